@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.22)
+project(hold VERSION 0.1.0 LANGUAGES CXX)
+
+option(HOLD_TESTS "Build the tests and the benchmark" ON)
+option(HOLD_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(Threads REQUIRED)
+
+add_subdirectory(src)
+if(HOLD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(tools/bench)
+endif()

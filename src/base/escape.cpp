@@ -1,0 +1,129 @@
+#include "base/escape.hpp"
+
+#include <algorithm>
+
+#include "base/limits.hpp"
+#include "base/text.hpp"
+
+namespace hold {
+namespace {
+
+unsigned byte_of(char c) {
+  return static_cast<unsigned char>(c);
+}
+
+bool is_control(char c) {
+  return byte_of(c) < 0x20 || c == 0x7f;
+}
+
+bool is_continuation(char c) {
+  return (byte_of(c) & 0xc0U) == 0x80;
+}
+
+bool is_alphanumeric(char c) {
+  return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+bool is_safe(char c) {
+  return is_alphanumeric(c) || c == '_' || c == '.' || c == '-';
+}
+
+std::string hex(char c) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  return {kDigits[byte_of(c) >> 4U], kDigits[byte_of(c) & 0xfU]};
+}
+
+// C1 controls, line separators, and the marks that make a terminal reorder the rest of the line.
+bool steers_terminal(unsigned code) {
+  return code < 0xa0 || (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+}
+
+// The length of the harmless character that `text` starts with, or 0.
+std::size_t printable_length(std::string_view text) {
+  const unsigned lead = byte_of(text[0]);
+  if (lead < 0x80) return is_control(text[0]) ? 0 : 1;
+  if (lead < 0xc2 || lead > 0xf4) return 0;
+  const unsigned length = lead < 0xe0 ? 2 : (lead < 0xf0 ? 3 : 4);
+  if (text.size() < length) return 0;
+  unsigned code = lead & (0x7fU >> length);
+  for (const char c : text.substr(1, length - 1)) {
+    if (!is_continuation(c)) return 0;
+    code = (code << 6U) | (byte_of(c) & 0x3fU);
+  }
+  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
+  const bool unassignable = (code >= 0xd800 && code <= 0xdfff) || code > 0x10ffff;
+  return overlong || unassignable || steers_terminal(code) ? 0 : length;
+}
+
+std::string shell_word(std::string_view word) {
+  const auto is_plain = [](char c) { return is_safe(c) || contains("/=:,+@%", {&c, 1}); };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  while (!text.empty()) {
+    const std::size_t length = printable_length(text);
+    shown += length > 0 ? std::string(text.substr(0, length)) : "\\x" + hex(text[0]);
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return shown;
+}
+
+std::string one_line(std::string_view text) {
+  std::string line(text);
+  std::ranges::replace_if(line, is_control, '_');
+  return line;
+}
+
+std::string safe_name(std::string_view label) {
+  std::string name(label.substr(0, limits::kLabelInFileName));
+  const auto is_unsafe = [](char c) { return !is_safe(c); };
+  std::ranges::replace_if(name, is_unsafe, '_');
+  return name;
+}
+
+std::string percent_encode(std::string_view text) {
+  std::string encoded;
+  for (const char c : text) {
+    if (is_control(c) || c == '%') {
+      encoded += '%' + hex(c);
+    } else {
+      encoded += c;
+    }
+  }
+  return encoded;
+}
+
+std::string percent_decode(std::string_view text) {
+  std::string decoded;
+  while (!text.empty()) {
+    const auto byte = text[0] == '%' && text.size() >= 3
+                          ? parse_number<unsigned char>(text.substr(1, 2), 16)
+                          : std::nullopt;
+    decoded += byte ? static_cast<char>(*byte) : text[0];
+    text.remove_prefix(byte ? 3 : 1);
+  }
+  return decoded;
+}
+
+std::string shell_words(std::span<const std::string> words) {
+  Words quoted;
+  for (const std::string& word : words) quoted.push_back(shell_word(word));
+  return join(quoted, " ");
+}
+
+std::string shorten(std::string_view text, std::size_t bytes) {
+  constexpr std::string_view kEllipsis = "...";
+  if (text.size() <= bytes) return std::string(text);
+  std::size_t keep = bytes - std::min(bytes, kEllipsis.size());
+  while (keep > 0 && is_continuation(text[keep])) --keep;
+  return concat(text.substr(0, keep), kEllipsis);
+}
+
+}  // namespace hold

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+
+// Every size that `hold` bounds. docs/reference.md states them.
+namespace hold::limits {
+
+constexpr std::size_t kKiB = 1024;
+constexpr std::size_t kMiB = 1024 * kKiB;
+
+constexpr std::size_t kTickets = 10'000;
+constexpr std::size_t kLabel = 16 * kKiB;
+constexpr std::size_t kLabelInFileName = 200;
+constexpr std::size_t kDeviceName = 32;
+constexpr std::size_t kRecordedCommand = 16 * kKiB;
+constexpr std::size_t kConfigFile = kMiB;
+constexpr std::size_t kStateFile = 256 * kKiB;  // read of a ticket, token or note
+constexpr std::size_t kHeldRecord = 4 * kMiB;   // grows by a line for each nested hold
+
+}  // namespace hold::limits

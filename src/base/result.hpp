@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace hold {
+
+// What was tried, on what, and the way out.
+struct Error {
+  std::string message;
+  int code = 0;  // errno, where a system call is the cause
+};
+
+struct Done {};
+
+template <class T = Done>
+class [[nodiscard]] Result {
+ public:
+  Result() : value_(std::in_place) {}
+  Result(T value) : value_(std::in_place, std::move(value)) {}
+  Result(Error error) : error_(std::move(error)) {}
+
+  explicit operator bool() const { return value_.has_value(); }
+  T& operator*() { return *value_; }
+  const T& operator*() const { return *value_; }
+  T* operator->() { return &*value_; }
+  const T* operator->() const { return &*value_; }
+
+  const Error& error() const { return error_; }
+  bool failed_with(int code) const { return !value_ && error_.code == code; }
+  T take() { return std::move(*value_); }
+  T value_or(T fallback) && { return value_ ? take() : std::move(fallback); }
+
+ private:
+  std::optional<T> value_;
+  Error error_;
+};
+
+// For work whose failure harms nobody; the caller's comment says why.
+template <class T>
+void best_effort(const Result<T>& /*result*/) {}
+
+}  // namespace hold
+
+// Yields a Result's value, or returns its error from the enclosing function.
+#define TRY(...)                      \
+  ({                                  \
+    auto tried = (__VA_ARGS__);       \
+    if (!tried) return tried.error(); \
+    tried.take();                     \
+  })

@@ -1,0 +1,131 @@
+#include "base/text.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace hold {
+namespace {
+
+// Levenshtein's distance, with a swap of neighbours as one edit.
+std::size_t edits_between(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), std::size_t{0});
+  std::vector<std::size_t> above = row;
+  for (std::size_t i = 1; i <= a.size(); ++i) {
+    const auto two_above = std::exchange(above, row);
+    row[0] = i;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      const std::size_t replace = above[j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1);
+      row[j] = std::min({replace, above[j] + 1, row[j - 1] + 1});
+      const bool swapped = i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1];
+      if (swapped) row[j] = std::min(row[j], two_above[j - 2] + 1);
+    }
+  }
+  return row.back();
+}
+
+std::string shift_letters(std::string_view text, char from, char to) {
+  std::string shifted(text);
+  for (char& c : shifted) {
+    if (c >= from && c < from + 26) c = static_cast<char>(c - from + to);
+  }
+  return shifted;
+}
+
+}  // namespace
+
+std::optional<double> parse_decimal(std::string_view text) {
+  double digits = 0;
+  double divisor = 1;
+  bool after_point = false;
+  for (const char c : text) {
+    if (c == '.' && !after_point) {
+      after_point = true;
+    } else if (c >= '0' && c <= '9') {
+      digits = digits * 10 + (c - '0');
+      if (after_point) divisor *= 10;
+    } else {
+      return std::nullopt;
+    }
+  }
+  if (text.empty() || text == "." || text.size() > 100) return std::nullopt;
+  return digits / divisor;
+}
+
+std::string format_decimal(double number) {
+  std::string text = std::to_string(number + 0.0005);
+  text.resize(text.find('.') + 4);
+  text.resize(text.find_last_not_of('0') + 1);
+  if (text.ends_with('.')) text.pop_back();
+  return text;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  while (!text.empty()) {
+    const std::size_t end = std::min(text.find(separator), text.size());
+    if (end > 0) pieces.push_back(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return pieces;
+}
+
+std::string join(std::span<const std::string> pieces, std::string_view separator) {
+  std::string text;
+  for (const std::string& piece : pieces) {
+    if (&piece != pieces.data()) text += separator;
+    text += piece;
+  }
+  return text;
+}
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+std::string_view first_line(std::string_view text) {
+  return text.substr(0, text.find('\n'));
+}
+
+std::string_view leading_digits(std::string_view text) {
+  return text.substr(0, text.find_first_not_of("0123456789"));
+}
+
+std::string upper(std::string_view text) {
+  return shift_letters(text, 'a', 'A');
+}
+
+std::string lower(std::string_view text) {
+  return shift_letters(text, 'A', 'a');
+}
+
+bool is_among(std::string_view word, std::span<const std::string> words) {
+  return std::ranges::find(words, word) != words.end();
+}
+
+std::string nearest(std::string_view word, std::span<const std::string> candidates) {
+  const std::string wanted = lower(word.substr(0, 64));
+  const auto best = std::ranges::min_element(candidates, {}, [&](const std::string& candidate) {
+    return edits_between(wanted, candidate);
+  });
+  return best == candidates.end() ? "" : *best;
+}
+
+std::string parent_of(std::string_view path) {
+  const std::size_t slash = path.rfind('/');
+  if (slash == std::string_view::npos) return ".";
+  return std::string(path.substr(0, std::max<std::size_t>(slash, 1)));
+}
+
+std::string name_of(std::string_view path) {
+  return std::string(path.substr(path.rfind('/') + 1));
+}
+
+std::string path_in(std::string_view directory, std::string_view name) {
+  return concat(directory, directory.ends_with('/') ? "" : "/", name);
+}
+
+}  // namespace hold

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+namespace hold {
+
+using Words = std::vector<std::string>;
+
+template <class Part>
+void append(std::string& text, const Part& part) {
+  if constexpr (std::is_enum_v<Part>) {
+    append(text, static_cast<std::underlying_type_t<Part>>(part));
+  } else if constexpr (std::is_integral_v<Part> && !std::is_same_v<Part, char>) {
+    text += std::to_string(part);
+  } else {
+    text += part;
+  }
+}
+
+// Joins strings, characters, integers and integer-like types.
+template <class... Parts>
+std::string concat(const Parts&... parts) {
+  std::string text;
+  (append(text, parts), ...);
+  return text;
+}
+
+// The whole of `text` as an integer or integer-like type.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text, int base = 10) {
+  if constexpr (std::is_enum_v<Number>) {
+    const auto raw = parse_number<std::underlying_type_t<Number>>(text, base);
+    return raw ? std::optional(Number{*raw}) : std::nullopt;
+  } else {
+    Number number{};
+    const char* const end = text.data() + text.size();
+    const auto [stop, error] = std::from_chars(text.data(), end, number, base);
+    return error == std::errc{} && stop == end ? std::optional(number) : std::nullopt;
+  }
+}
+
+// Digits with at most one point among them: no sign, no exponent.
+std::optional<double> parse_decimal(std::string_view text);
+// At most three places, and no trailing zeros.
+std::string format_decimal(double number);
+
+// The non-empty pieces between separators.
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(std::span<const std::string> pieces, std::string_view separator);
+std::string_view trim(std::string_view text);
+std::string_view first_line(std::string_view text);
+std::string_view leading_digits(std::string_view text);
+std::string upper(std::string_view text);
+std::string lower(std::string_view text);
+
+inline bool contains(std::string_view text, std::string_view piece) {
+  return text.find(piece) != std::string_view::npos;
+}
+bool is_among(std::string_view word, std::span<const std::string> words);
+
+// The candidate with the fewest edits from `word`.
+std::string nearest(std::string_view word, std::span<const std::string> candidates);
+
+std::string parent_of(std::string_view path);
+std::string name_of(std::string_view path);
+std::string path_in(std::string_view directory, std::string_view name);
+
+}  // namespace hold

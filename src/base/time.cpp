@@ -1,0 +1,107 @@
+#include "base/time.hpp"
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+
+#include "base/escape.hpp"
+#include "base/text.hpp"
+
+namespace hold {
+namespace {
+
+struct Unit {
+  std::string_view suffix;
+  Duration length;
+};
+constexpr std::array<Unit, 5> kUnits{{{"d", 24h}, {"h", 1h}, {"m", 1min}, {"s", 1s}, {"ms", 1ms}}};
+constexpr Duration kLongest = 3650 * 24h;
+
+std::string_view take_while(std::string_view& text, std::string_view set) {
+  const std::string_view taken = text.substr(0, text.find_first_not_of(set));
+  text.remove_prefix(taken.size());
+  return taken;
+}
+
+// In nanoseconds. Units must come largest first, so that "5m5m" is caught as the typo it is.
+std::optional<double> sum_of_parts(std::string_view text) {
+  double total = 0;
+  const auto* next_unit = kUnits.begin();
+  do {
+    const auto count = parse_decimal(take_while(text, "0123456789."));
+    const auto* unit =
+        std::ranges::find(next_unit, kUnits.end(), take_while(text, "dhms"), &Unit::suffix);
+    if (!count || unit == kUnits.end()) return std::nullopt;
+    total += *count * static_cast<double>(unit->length.count());
+    next_unit = unit + 1;
+  } while (!text.empty());
+  return total;
+}
+
+std::string local_time(WallTime time, std::string_view fraction) {
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
+  std::tm parts{};
+  localtime_r(&seconds, &parts);
+  std::array<char, 64> buffer{};
+  std::string text(buffer.data(), std::strftime(buffer.data(), buffer.size(), "%FT%T%z", &parts));
+  text.insert(text.size() - 2, ":");
+  return text.insert(text.size() - 6, fraction);
+}
+
+}  // namespace
+
+Result<Duration> parse_duration(std::string_view text, std::optional<Duration> bare_unit) {
+  const auto refuse = [&](std::string_view why) {
+    return Error{concat("'", shorten(text, 80), "' ", why)};
+  };
+  text = trim(text);
+  if (text == "none") return kForever;
+  const auto bare = parse_decimal(text);
+  if (bare && *bare > 0 && !bare_unit) {
+    return refuse(concat("has no unit; write ", text, "s for seconds or ", text, "m for minutes"));
+  }
+  const auto nanoseconds =
+      bare ? *bare * static_cast<double>(bare_unit.value_or(1s).count()) : sum_of_parts(text);
+  if (!nanoseconds)
+    return refuse("is not a duration; write it like 90s, 1.5m, 2h30m, 250ms or none");
+  if (*nanoseconds > static_cast<double>(kLongest.count())) {
+    return refuse("is over ten years; write none for no limit");
+  }
+  return std::chrono::round<Duration>(std::chrono::duration<double, std::nano>(*nanoseconds));
+}
+
+std::string format_duration(Duration duration) {
+  if (duration == kForever) return "none";
+  if (duration < 1s) return duration < 1ms ? "0s" : concat(duration / 1ms, "ms");
+  std::string text;
+  if (duration >= 1h) text += concat(duration / 1h, "h");
+  if (duration % 1h >= 1min) text += concat(duration % 1h / 1min, "m");
+  if (duration % 1min >= 1ms) text += format_decimal(in_seconds(duration % 1min)) + "s";
+  return text;
+}
+
+std::string roughly(Duration duration) {
+  Duration step = 1ms;
+  if (duration >= 1s) step = 100ms;
+  if (duration >= 10s) step = 1s;
+  if (duration >= 1h) step = 1min;
+  return format_duration(duration - duration % step);
+}
+
+std::string timestamp(WallTime time) {
+  return local_time(time, "");
+}
+
+std::string precise_timestamp(WallTime time) {
+  std::string fraction = concat(1'000'000 + time.time_since_epoch() % 1s / 1us);
+  fraction[0] = '.';
+  return local_time(time, fraction);
+}
+
+std::optional<WallTime> parse_epoch(std::string_view digits, Duration unit) {
+  const auto count = parse_number<std::int64_t>(digits);
+  if (!count || *count < 0 || *count > (kForever - 2 * kLongest) / unit) return std::nullopt;
+  return WallTime(*count * unit);
+}
+
+}  // namespace hold

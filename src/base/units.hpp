@@ -1,0 +1,21 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+
+namespace hold {
+
+enum class Pid : int {};
+enum class Uid : unsigned {};
+
+// Tells one hold's processes from all others; see os/mark.hpp.
+enum class Mark : std::uint64_t {};
+
+struct Temperature {
+  int millidegrees = 0;
+
+  int celsius() const { return millidegrees / 1000; }
+  auto operator<=>(const Temperature&) const = default;
+};
+
+}  // namespace hold

@@ -1,0 +1,70 @@
+#include "claim/announcement.hpp"
+
+#include <algorithm>
+
+#include "base/limits.hpp"
+#include "os/system.hpp"
+
+namespace hold {
+namespace {
+
+constexpr const char* kTextName = "keeper";
+constexpr const char* kSeatName = "keeper.lock";
+
+// The guardian of a keeper that was just killed keeps the seat until it has ended the server.
+constexpr Duration kSeatPatience = 500ms;
+
+Error second_keeper(const Paths& paths) {
+  const auto others = Announcement::find(paths);
+  const std::string who = others.empty() ? ""
+                                         : concat(" (", os::account_name(others[0].account),
+                                                  ", pid ", others[0].text.pid, ")");
+  return {concat("REFUSED: ", paths.device, " already has a keeper", who, "; stop that one first")};
+}
+
+}  // namespace
+
+Result<Announcement> Announcement::make(const Paths& paths, const DeviceLock& lock,
+                                        const AnnouncementText& text) {
+  Announcement announcement;
+  for (const auto& site : lock.sites()) {
+    os::File seat = TRY(site.dir.open_common(kSeatName, os::Dir::Writes::kAnywhere));
+    if (!TRY(os::lock_within(seat, os::kAllBytes, os::Lock::kExclusive, kSeatPatience))) {
+      return second_keeper(paths);
+    }
+    os::Draft draft = TRY(os::Draft::create(site.dir));
+    TRY(draft.file().write(text.format()));
+    TRY(os::try_lock(draft.file(), os::kAllBytes, os::Lock::kExclusive));
+    TRY(site.dir.remove(kTextName));
+    TRY(draft.publish(kTextName));
+    announcement.copies_.push_back({&site.dir, std::move(seat), std::move(draft)});
+  }
+  return announcement;
+}
+
+Announcement::~Announcement() {
+  // One that stays is unlocked, and so says nothing.
+  for (const Copy& copy : copies_)
+    best_effort(copy.dir->remove(kTextName, copy.text.file().info().inode));
+}
+
+std::vector<Announcement::Found> Announcement::find(const Paths& paths) {
+  std::vector<Found> found;
+  for (const std::string& path : paths.lock_directories()) {
+    if (!os::info_of(path_in(path, kTextName))) continue;
+    const auto dir = os::Dir::open(path);
+    const auto file = dir ? dir->open_to_read(kTextName) : dir.error();
+    if (!file || !os::would_block(*file, os::kAllBytes, os::Lock::kShared)) continue;
+    found.push_back(
+        {AnnouncementText::parse(file->read(limits::kStateFile).value_or("")), file->info().owner});
+  }
+  return found;
+}
+
+bool Announcement::is_intact() const {
+  return std::ranges::all_of(copies_, [](const Copy& copy) {
+    return copy.seat.info().links > 0 && copy.text.file().info().links > 0;
+  });
+}
+
+}  // namespace hold

@@ -1,0 +1,110 @@
+#include "claim/claim.hpp"
+
+#include <cerrno>
+
+#include "format/token.hpp"
+#include "os/system.hpp"
+
+namespace hold {
+
+Result<Claim> Claim::prepare(const Paths& paths, const DeviceLock& lock, HeldText text) {
+  Claim claim(paths, lock, std::move(text));
+  for (const auto& site : lock.sites()) TRY(claim.draft_record(site.dir));
+  TRY(claim.draft_token());
+  return claim;
+}
+
+Result<> Claim::draft_record(const os::Dir& dir) {
+  const os::File& file = records_.emplace_back(TRY(os::Draft::create(dir))).file();
+  TRY(file.write(text_.format()));
+  TRY(os::try_lock(file, kOwnerByte, os::Lock::kExclusive));
+  return {};
+}
+
+Result<> Claim::draft_token() {
+  token_.emplace(TRY(os::Draft::create(lock_->token_dir())));
+  TRY(os::try_lock(token_->file(), os::kAllBytes, os::Lock::kShared));
+  return {};
+}
+
+Result<bool> Claim::stake() {
+  text_.started = wall_now();
+  text_.guardian = os::own_pid();
+  text_.token_line = TokenText::format(text_.who.label, text_.who.pid, *text_.started);
+  const Result<> published = publish();
+  if (published) return true;
+  withdraw();
+  if (published.failed_with(EEXIST)) return false;
+  return published.error();
+}
+
+// The records come first and go last, so a token of ours is never without one.
+Result<> Claim::publish() {
+  const std::string start = text_.start_lines();
+  for (os::Draft& record : records_) {
+    TRY(record.file().write(start));
+    TRY(record.publish(record_name()));
+  }
+  return publish_token();
+}
+
+Result<> Claim::publish_token() {
+  TRY(token_->file().write(text_.token_line + "\n"));
+  return token_->publish(name_of(paths_.token));
+}
+
+bool Claim::has_token() const {
+  const auto named = lock_->token_dir().info(name_of(paths_.token));
+  return named && named->inode == token_->file().info().inode;
+}
+
+Words Claim::repair() {
+  Words deleted;
+  if (!lock_->is_intact()) lock_again();
+  for (const auto& site : lock_->sites()) {
+    if (!site.dir.info(record_name()) && restore_record(site.dir)) {
+      deleted.push_back(path_in(site.dir.path(), record_name()));
+    }
+  }
+  if (!lock_->token_dir().info(name_of(paths_.token)) && draft_token() && publish_token()) {
+    deleted.push_back(paths_.token);
+  }
+  return deleted;
+}
+
+Result<> Claim::restore_record(const os::Dir& dir) {
+  TRY(draft_record(dir));
+  return records_.back().publish(record_name());
+}
+
+// A site that was not replaced refuses us, since we hold it already. Where a newcomer was quicker,
+// our record stops it.
+void Claim::lock_again() {
+  auto fresh = DeviceLock::open(paths_);
+  if (!fresh) return;
+  lock_ = &later_locks_.emplace_back(fresh.take());
+  for (const auto& site : lock_->sites()) {
+    best_effort(os::try_lock(site.lock, os::kAllBytes, os::Lock::kExclusive));
+  }
+}
+
+// What cannot be removed is stale once we are gone, and the next holder deals with it.
+void Claim::remove_token() const {
+  best_effort(lock_->token_dir().remove(name_of(paths_.token), token_->file().info().inode));
+}
+
+void Claim::withdraw() const {
+  remove_token();
+  for (const auto& site : lock_->sites()) best_effort(site.dir.remove(record_name()));
+}
+
+void Claim::abandon(const std::vector<os::Process>& survivors) const {
+  std::string lines;
+  for (const os::Process& process : survivors) {
+    lines += HeldText::survivor_line({process.pid, process.start_ticks});
+  }
+  for (const os::Draft& record : records_) best_effort(record.file().write(lines));
+  remove_token();
+}
+
+}  // namespace hold

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <list>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "claim/device_lock.hpp"
+#include "claim/held_record.hpp"
+#include "os/process.hpp"
+
+namespace hold {
+
+// What shows that we own the device: a held record beside each lock, and the token. The files are
+// drafted while we wait, so that little is left to do at the hand-off. No destructor removes them:
+// if we die, the records must stay.
+class Claim {
+ public:
+  static Result<Claim> prepare(const Paths& paths, const DeviceLock& lock, HeldText text);
+
+  const HeldText& text() const { return text_; }
+  // The record on which the payload gets a descriptor.
+  const os::File& first_record() const { return records_.front().file(); }
+
+  // Call with the device lock held. False if a script has just made the token; the claim is then
+  // used up.
+  Result<bool> stake();
+
+  bool has_token() const;
+  // Makes again what has been deleted under us, as far as it can. Returns the paths of those files.
+  Words repair();
+
+  // Once the last process is gone.
+  void withdraw() const;
+  // When some could not be ended: the records stay, and the next holder waits for them.
+  void abandon(const std::vector<os::Process>& survivors) const;
+
+ private:
+  Claim(const Paths& paths, const DeviceLock& lock, HeldText text)
+      : paths_(paths), lock_(&lock), text_(std::move(text)) {}
+  std::string record_name() const { return HeldRecord::name_for(text_.who.id); }
+  Result<> draft_record(const os::Dir& dir);
+  Result<> draft_token();
+  Result<> publish();
+  Result<> publish_token();
+  Result<> restore_record(const os::Dir& dir);
+  void lock_again();
+  void remove_token() const;
+
+  const Paths& paths_;
+  const DeviceLock* lock_;
+  std::list<DeviceLock> later_locks_;  // taken on lock files that replaced ours
+  HeldText text_;
+  std::vector<os::Draft> records_;
+  std::optional<os::Draft> token_;
+};
+
+}  // namespace hold

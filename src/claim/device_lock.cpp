@@ -1,0 +1,78 @@
+#include "claim/device_lock.hpp"
+
+#include <algorithm>
+
+namespace hold {
+namespace {
+
+constexpr const char* kLockName = "lock";
+
+Result<DeviceLock::Site> open_site(const os::Dir& parent, const std::string& name) {
+  os::Dir dir = TRY(parent.own_child(name));
+  os::File lock = TRY(dir.open_common(kLockName, os::Dir::Writes::kAnywhere));
+  return DeviceLock::Site{std::move(dir), std::move(lock)};
+}
+
+Result<DeviceLock::Site> open_runtime_site(const Paths& paths) {
+  const auto runtime = os::Dir::open_or_create(paths.runtime);
+  auto site = runtime ? open_site(*runtime, paths.device) : runtime.error();
+  if (site) return site;
+  return Error{site.error().message + " (HOLD_RUNTIME_DIR moves the runtime directory)"};
+}
+
+bool is_locked(const os::File& lock) {
+  return os::would_block(lock, os::kAllBytes, os::Lock::kShared);
+}
+
+}  // namespace
+
+Result<DeviceLock> DeviceLock::open(const Paths& paths) {
+  os::Dir token_dir = TRY(os::Dir::open_or_create(parent_of(paths.token)));
+  std::vector<Site> sites;
+  sites.push_back(TRY(open_site(token_dir, name_of(lock_directory_of(paths.token)))));
+  if (!paths.private_token) sites.push_back(TRY(open_runtime_site(paths)));
+  return DeviceLock(std::move(token_dir), std::move(sites));
+}
+
+bool DeviceLock::is_held_at(const Paths& paths) {
+  return std::ranges::any_of(paths.lock_directories(), [](const std::string& path) {
+    const auto dir = os::Dir::open(path);
+    const auto lock = dir ? dir->open_to_read(kLockName) : dir.error();
+    return lock && is_locked(*lock);
+  });
+}
+
+Result<const DeviceLock::Site*> DeviceLock::try_acquire() const {
+  for (const Site& site : sites_) {
+    const auto taken = os::try_lock(site.lock, os::kAllBytes, os::Lock::kExclusive);
+    if (taken && *taken) continue;
+    release();
+    if (!taken) return taken.error();
+    return &site;
+  }
+  return {nullptr};
+}
+
+Result<std::unique_ptr<os::LockSleeper>> DeviceLock::sleep_on(const Site& site) {
+  return os::LockSleeper::start(site.lock, os::kAllBytes, os::Lock::kExclusive);
+}
+
+// Last first: the next in line sleeps on the first, and then finds the others free.
+void DeviceLock::release() const {
+  for (auto site = sites_.rbegin(); site != sites_.rend(); ++site) {
+    os::unlock(site->lock, os::kAllBytes);
+  }
+}
+
+bool DeviceLock::is_held_by_another() const {
+  return std::ranges::any_of(sites_, [](const Site& site) { return is_locked(site.lock); });
+}
+
+bool DeviceLock::is_intact() const {
+  return std::ranges::all_of(sites_, [](const Site& site) {
+    const auto named = os::info_of(site.lock.path());
+    return named && named->inode == site.lock.info().inode;
+  });
+}
+
+}  // namespace hold

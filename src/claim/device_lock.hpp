@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "os/dir.hpp"
+#include "os/lock.hpp"
+#include "settings/paths.hpp"
+
+namespace hold {
+
+// The lock that keeps two owners off a device, whatever becomes of the queue and the token. It is
+// taken beside the token, which a container can share, and in the runtime directory, which callers
+// with different queues share. It is held by every process forked after open().
+class DeviceLock {
+ public:
+  struct Site {
+    os::Dir dir;
+    os::File lock;
+  };
+
+  static Result<DeviceLock> open(const Paths& paths);
+  // For those who only look: nothing is created.
+  static bool is_held_at(const Paths& paths);
+
+  // The first is the one beside the token.
+  const std::vector<Site>& sites() const { return sites_; }
+  const os::Dir& token_dir() const { return token_dir_; }
+
+  // All or none. Returns the site that another holds, or null once we hold them all.
+  Result<const Site*> try_acquire() const;
+  static Result<std::unique_ptr<os::LockSleeper>> sleep_on(const Site& site);
+  void release() const;
+
+  bool is_held_by_another() const;
+  // False once a lock file has been deleted or replaced: newcomers would lock another.
+  bool is_intact() const;
+
+ private:
+  DeviceLock(os::Dir token_dir, std::vector<Site> sites)
+      : token_dir_(std::move(token_dir)), sites_(std::move(sites)) {}
+
+  os::Dir token_dir_;
+  std::vector<Site> sites_;
+};
+
+}  // namespace hold

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "format/held.hpp"
+#include "os/dir.hpp"
+#include "os/lock.hpp"
+
+namespace hold {
+
+// `hold` and its guardian lock the first byte of their held record. The payload's processes share
+// a lock on the second, through a descriptor that they inherit.
+constexpr os::Bytes kOwnerByte{0, 1};
+constexpr os::Bytes kPayloadByte{1, 1};
+
+// A held record, as found beside a device lock.
+struct HeldRecord {
+  static std::string name_for(std::string_view id);
+  static std::vector<HeldRecord> all_in(const os::Dir& dir);
+  static std::vector<HeldRecord> all_in(const Words& directories);
+
+  bool has_owner() const { return os::would_block(file, kOwnerByte, os::Lock::kShared); }
+  bool has_payload() const { return os::would_block(file, kPayloadByte, os::Lock::kExclusive); }
+  Uid account() const { return file.info().owner; }
+
+  os::File file;
+  HeldText text;
+};
+
+}  // namespace hold

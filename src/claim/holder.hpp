@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "claim/held_record.hpp"
+#include "claim/token.hpp"
+#include "settings/paths.hpp"
+
+namespace hold {
+
+// Who has the device, for telling people.
+struct Holder {
+  static Holder of(const HeldRecord& record);
+  static Holder of(const FoundToken& token);
+  // By a held record whose owner lives, else by the token. It only looks.
+  static std::optional<Holder> find(const Paths& paths, FoundToken::Rules rules);
+
+  // "'bench' (alice, pid 4242) for 3m12s"
+  std::string describe() const;
+
+  std::optional<std::string> id;
+  std::string label;
+  std::optional<Pid> pid;
+  Uid account;
+  std::optional<std::string> command;
+  WallTime since;
+  bool is_keeper = false;
+};
+
+}  // namespace hold

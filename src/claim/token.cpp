@@ -1,0 +1,57 @@
+#include "claim/token.hpp"
+
+#include "base/limits.hpp"
+#include "os/lock.hpp"
+#include "os/process.hpp"
+#include "os/system.hpp"
+
+namespace hold {
+namespace {
+
+using State = FoundToken::State;
+
+// There is no test of the process's age, as there is for a ticket: after a step of the clock it
+// would give the device away.
+State judge(const FoundToken& token, bool readable, FoundToken::Rules rules) {
+  if (token.locked) return State::kHeld;
+  if (!readable && token.info.is_regular()) {
+    const bool may_be_held = !rules.judge_pids || os::may_have_processes(token.info.owner);
+    return may_be_held ? State::kUnknown : State::kStale;
+  }
+  if (!token.text.pid) return token.info.age() < rules.grace ? State::kUnwritten : State::kStale;
+  if (!rules.judge_pids) return State::kUnknown;
+  return os::is_alive(*token.text.pid) ? State::kHeld : State::kStale;
+}
+
+FoundToken judged(const os::FileInfo& info, const Result<std::string>& content, bool locked,
+                  FoundToken::Rules rules) {
+  FoundToken token{State::kUnknown, TokenText::parse(content ? *content : ""), info, locked};
+  token.state = judge(token, static_cast<bool>(content), rules);
+  return token;
+}
+
+}  // namespace
+
+FoundToken::Rules FoundToken::Rules::of(const Paths& paths, const Settings& settings) {
+  return {settings.token_grace,
+          parent_of(paths.token) != paths.fleet || !os::is_guest_in(paths.fleet)};
+}
+
+std::optional<FoundToken> FoundToken::look(const os::Dir& dir, const std::string& name,
+                                           Rules rules) {
+  const auto info = dir.info(name);
+  if (!info) return std::nullopt;
+  const auto file = dir.open_to_read(name);
+  if (!file)
+    return dir.info(name) ? std::optional(judged(*info, file.error(), false, rules)) : std::nullopt;
+  const bool locked = os::would_block(*file, os::kAllBytes, os::Lock::kExclusive);
+  return judged(file->info(), file->read(limits::kStateFile), locked, rules);
+}
+
+std::optional<FoundToken> FoundToken::look(const std::string& path, Rules rules) {
+  const auto info = os::info_of(path);
+  if (!info || !info->is_regular()) return std::nullopt;
+  return judged(*info, os::read_file(path, limits::kStateFile), false, rules);
+}
+
+}  // namespace hold

@@ -1,0 +1,29 @@
+#include "cli/commands.hpp"
+#include "cli/query.hpp"
+#include "os/log.hpp"
+#include "report/setup.hpp"
+
+namespace hold {
+namespace {
+
+Syntax syntax() {
+  return {
+      .usage = "hold paths DEVICE [--json]",
+      .summary = "Shows the queue, token and log that a hold on DEVICE would use, and why those.",
+      .example = "hold paths npu --json | jq -r .queue",
+      .options = {kJsonOption},
+      .operands = 1};
+}
+
+Result<Exit> run(const Arguments& arguments) {
+  const Paths paths = TRY(paths_asked_for(arguments));
+  if (paths.warning) os::say(*paths.warning);
+  TRY(os::print(arguments.has("json") ? paths_json(paths) : paths_text(paths)));
+  return Exit{};
+}
+
+}  // namespace
+
+const Command kPaths{"paths", syntax, run};
+
+}  // namespace hold

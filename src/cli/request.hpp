@@ -1,0 +1,20 @@
+#pragma once
+
+#include "cli/arguments.hpp"
+#include "settings/config.hpp"
+#include "turn/request.hpp"
+
+// What the commands that run something on a device have in common.
+namespace hold {
+
+// The option that sets a row of the settings table.
+Option option_for(std::string_view key);
+
+constexpr Option kLabelOption{"label", "-l,--label", "TEXT", "A name for status and history"};
+constexpr Option kQuietOption{"quiet", "--quiet", "", "Print only errors"};
+constexpr Option kVerboseOption{"verbose", "-v,--verbose", "", "Print every step"};
+
+Result<Request> make_request(Program program, const std::string& device, const Arguments& arguments,
+                             const Config& config);
+
+}  // namespace hold

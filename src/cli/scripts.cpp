@@ -1,0 +1,46 @@
+#include "cli/commands.hpp"
+#include "cli/request.hpp"
+#include "turn/take.hpp"
+
+// `gpu-hold` and `npu-hold`: the same hold, with the command line of the scripts of those names.
+namespace hold {
+namespace {
+
+std::vector<Option> options() {
+  return {{"time", "-t", "MINUTES", "Limit on the hold; exit 124 when it is reached"},
+          {"label", "-l", "LABEL", "A name for the ticket and the token"},
+          {"wait", "-w", "SECONDS", "Limit on the wait; exit 75 when it runs out"},
+          {"queue", "-q", "DIR", "Another queue, for the same token"}};
+}
+
+Syntax gpu_syntax() {
+  return {.usage = "gpu-hold [-t MINUTES] [-l LABEL] [-w SECONDS] [-q DIR] [--] CMD [ARG...]",
+          .summary =
+              "Runs CMD alone on the GPU: `hold gpu` with the fleet's limits, log lines and exit "
+              "codes.",
+          .example = "gpu-hold -t 5 -l bench -- ./bench",
+          .options = options()};
+}
+
+Syntax npu_syntax() {
+  return {.usage = "npu-hold [-t MINUTES] [-l LABEL] [-w SECONDS] [-q DIR] [--] CMD [ARG...]",
+          .summary =
+              "Runs CMD alone on the NPU: `hold npu` with the fleet's limits, log lines and exit "
+              "codes.",
+          .example = "npu-hold -t 5 -l bench -- ./bench",
+          .options = options()};
+}
+
+template <Program kProgram>
+Result<Exit> run(const Arguments& arguments) {
+  const char* const device = kProgram == Program::kGpuHold ? "gpu" : "npu";
+  const Request request = TRY(make_request(kProgram, device, arguments, TRY(Config::load())));
+  return exit_for(TRY(take_device(request)), request);
+}
+
+}  // namespace
+
+const Command kGpuHold{"gpu-hold", gpu_syntax, run<Program::kGpuHold>};
+const Command kNpuHold{"npu-hold", npu_syntax, run<Program::kNpuHold>};
+
+}  // namespace hold

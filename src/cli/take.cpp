@@ -1,0 +1,52 @@
+#include "turn/take.hpp"
+
+#include "cli/commands.hpp"
+#include "cli/request.hpp"
+#include "settings/devices.hpp"
+
+namespace hold {
+namespace {
+
+Syntax syntax() {
+  return {
+      .usage = "hold DEVICE [OPTIONS] [--] COMMAND [ARG...]",
+      .summary =
+          "Waits its turn, runs COMMAND alone on DEVICE, and ends whatever it leaves running.\n"
+          "D is a duration: 90s, 1.5m, 2h30m, 250ms or none.\n"
+          "\n"
+          "Other commands, each with its own --help:\n"
+          "  hold status [DEVICE]  Who holds and who waits; also plain `hold`\n"
+          "  hold paths DEVICE     Where the queue, token and log are, and why\n"
+          "  hold inside DEVICE    Exits 0 only inside a live hold on DEVICE\n"
+          "  hold config [DEVICE]  Each setting and its origin\n"
+          "  hold --version",
+      .example = "hold npu -t 20m -l nightly -- ./bench --all",
+      .options = {option_for("time"),
+                  option_for("wait"),
+                  {"no_wait", "-n,--no-wait", "",
+                   "Exit 75 unless the device is free, as -w 0 does"},
+                  kLabelOption,
+                  option_for("grace"),
+                  {"reenter", "--reenter", "", "Inside a hold on the same device, run under it"},
+                  kQuietOption,
+                  kVerboseOption},
+      .operands = 1};
+}
+
+Result<Exit> run(const Arguments& arguments) {
+  if (arguments.operands.empty())
+    return Error{"no device given; write hold DEVICE -- COMMAND (try -h)"};
+  const Config config = TRY(Config::load());
+  Words commands;
+  for (const Command* command : subcommands()) commands.emplace_back(command->name);
+  TRY(require_known_device(arguments.operands[0], config, commands));
+  const Request request =
+      TRY(make_request(Program::kHold, arguments.operands[0], arguments, config));
+  return exit_for(TRY(take_device(request)), request);
+}
+
+}  // namespace
+
+const Command kTake{"", syntax, run};
+
+}  // namespace hold

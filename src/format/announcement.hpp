@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "base/units.hpp"
+#include "os/file.hpp"
+
+namespace hold {
+
+// What a keeper says of itself, in "keeper" beside each device lock, as percent-encoded fields:
+// hold_format, pid, command, fleet, queue, queue_device, queue_inode.
+struct AnnouncementText {
+  static AnnouncementText parse(std::string_view text);
+  std::string format() const;
+
+  Pid pid{};
+  std::string command;
+  std::string fleet;  // if a queue appears in here the keeper moves to it; empty if it would not
+  std::string queue;
+  os::Inode queue_inode;
+};
+
+}  // namespace hold

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/escape.hpp"
+#include "base/text.hpp"
+
+namespace hold {
+
+// The version of every file in this folder. A reader takes the fields it knows and skips the rest.
+constexpr int kFormatVersion = 1;
+
+// One `key=value` line, the value percent-encoded.
+template <class Value>
+std::string field(std::string_view key, const Value& value) {
+  return concat(key, "=", percent_encode(concat(value)), "\n");
+}
+
+// The `key=value` lines of a text that outlives this object.
+class Fields {
+ public:
+  explicit Fields(std::string_view text) : lines_(split(text, '\n')) {}
+  // A last line with no newline may have been cut short, and a number cut short is a wrong number.
+  static Fields whole_lines(std::string_view text) {
+    return Fields(text.substr(0, text.rfind('\n') + 1));
+  }
+
+  // The first with that key, as it is written.
+  std::optional<std::string_view> raw(std::string_view key) const;
+  std::optional<std::string> text(std::string_view key) const;
+  Words all(std::string_view key) const;
+
+  template <class Number>
+  std::optional<Number> number(std::string_view key) const {
+    return parse_number<Number>(raw(key).value_or(""));
+  }
+
+ private:
+  std::vector<std::string_view> lines_;
+};
+
+}  // namespace hold

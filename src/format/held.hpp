@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/text.hpp"
+#include "base/time.hpp"
+#include "base/units.hpp"
+
+namespace hold {
+
+// Who asked for what. It is the same in a hold's ticket, held record and history record.
+struct Identity {
+  std::string id;
+  std::string device;
+  std::string label;
+  Words command;
+  Pid pid{};
+  WallTime enqueued{};
+};
+
+struct Survivor {
+  Pid pid;
+  std::uint64_t start_ticks;
+
+  bool operator==(const Survivor&) const = default;
+};
+
+// The held record, "held.<id>" beside each device lock. It stands from just before a payload starts
+// until its last process is gone, so whoever finds one without an owner must recover first. Its
+// lines are percent-encoded fields, and it only ever grows:
+//
+//   hold_format, id, device, label, arg (one a word), pid, enqueued (ns), boot, pid_namespace,
+//   queue, token, private_token, keeper, mark     written before the claim
+//   started (ns), guardian, token_line            at the claim
+//   mark                                          again, by each hold nested in this one
+//   survivor (pid:start ticks)                    for a process that could not be ended
+struct HeldText {
+  static HeldText parse(std::string_view text);
+  std::string format() const;
+  std::string start_lines() const;
+  static std::string mark_line(Mark mark);
+  static std::string survivor_line(Survivor survivor);
+
+  bool has_mark(std::optional<Mark> mark) const;
+
+  Identity who;
+  std::string boot{};
+  std::uint64_t pid_namespace = 0;
+  std::string queue{};
+  std::string token{};
+  bool private_token = false;
+  bool keeper = false;
+  std::vector<Mark> marks{};
+  std::optional<WallTime> started{};
+  Pid guardian{};
+  std::string token_line{};
+  std::vector<Survivor> survivors{};
+};
+
+}  // namespace hold

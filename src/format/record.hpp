@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "format/held.hpp"
+#include "os/children.hpp"
+
+namespace hold {
+
+enum class Outcome { kOk, kFailed, kTimeout, kGaveUp, kCancelled, kLost };
+
+// One line of "<queue>/.history.jsonl"; docs/protocol.md lists its members.
+struct Record {
+  std::string format() const;
+  // A piece that this hold's line contains and no other does.
+  static std::string fingerprint(std::string_view id);
+
+  Identity who;
+  std::string user;
+  std::optional<WallTime> started{};
+  std::optional<WallTime> ended{};
+  std::optional<Duration> waited{};
+  std::optional<Duration> ran{};
+  Outcome outcome = Outcome::kLost;
+  std::optional<int> exit_code{};
+  std::optional<os::Usage> usage{};
+  Words notes{};
+};
+
+}  // namespace hold

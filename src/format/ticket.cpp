@@ -1,0 +1,54 @@
+#include "format/ticket.hpp"
+
+#include "format/fields.hpp"
+
+namespace hold {
+namespace {
+
+constexpr std::size_t kStampDigits = 20;
+
+}  // namespace
+
+std::string ticket_name(Stamp stamp, std::string_view label) {
+  const std::string digits = concat(stamp);
+  return concat(std::string(kStampDigits - digits.size(), '0'), digits, ".", safe_name(label));
+}
+
+std::optional<Stamp> stamp_of(std::string_view name) {
+  if (name.size() <= kStampDigits || name[kStampDigits] != '.') return std::nullopt;
+  return parse_number<Stamp>(name.substr(0, kStampDigits));
+}
+
+TicketText TicketText::parse(std::string_view text) {
+  const Fields fields(text);
+  TicketText ticket;
+  ticket.pid = parse_number<Pid>(leading_digits(fields.raw("pid").value_or("")));
+  ticket.label = fields.raw("label").value_or("");
+  ticket.command = fields.raw("cmd").value_or("");
+
+  // A script copies newlines into its label and command, so what looks like a field of ours may
+  // be a part of those. Ours stand after the last `enqueued=`.
+  const std::size_t last_of_theirs = text.rfind("\nenqueued=");
+  if (last_of_theirs == std::string_view::npos) return ticket;
+  const Fields own = Fields::whole_lines(text.substr(last_of_theirs));
+  ticket.version = own.number<int>("hold_format");
+  ticket.id = own.text("id").value_or("");
+  ticket.pid_namespace = own.number<std::uint64_t>("pid_namespace").value_or(0);
+  ticket.label = own.text("exact_label").value_or(ticket.label);
+  if (const Words gates = own.all("gate"); !gates.empty()) ticket.gate = gates.back();
+  return ticket;
+}
+
+std::string TicketText::format(WallTime enqueued) const {
+  const std::string plain_label = one_line(label);
+  return concat("pid=", pid.value_or(Pid{}), "\nlabel=", plain_label, "\ncmd=", one_line(command),
+                "\nenqueued=", timestamp(enqueued), "\n", field("hold_format", kFormatVersion),
+                field("id", id), field("pid_namespace", pid_namespace),
+                plain_label == label ? "" : field("exact_label", label));
+}
+
+std::string TicketText::gate_line(std::string_view reason) {
+  return field("gate", reason);
+}
+
+}  // namespace hold

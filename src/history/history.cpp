@@ -1,0 +1,27 @@
+#include "history/history.hpp"
+
+#include "base/limits.hpp"
+
+namespace hold {
+
+Result<History> History::open(const os::Dir& queue) {
+  return History(TRY(queue.open_common(".history.jsonl", os::Dir::Writes::kAtEnd)));
+}
+
+Result<> History::append(const Record& record) const {
+  // A full disk or a crash can leave half a line, which must not swallow this one.
+  const std::string last = tail(1);
+  return file_.write(concat(last.empty() || last == "\n" ? "" : "\n", record.format()));
+}
+
+Result<> History::append_unless_present(const Record& record) const {
+  if (contains(tail(limits::kMiB), Record::fingerprint(record.who.id))) return {};
+  return append(record);
+}
+
+std::string History::tail(std::size_t bytes) const {
+  const std::uint64_t size = file_.info().size;
+  return file_.read(bytes, size - std::min<std::uint64_t>(size, bytes)).value_or("");
+}
+
+}  // namespace hold

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "format/record.hpp"
+#include "os/dir.hpp"
+
+namespace hold {
+
+// A queue's log of holds. Each record is one append, so writers need no lock.
+class History {
+ public:
+  static Result<History> open(const os::Dir& queue);
+
+  bool is_deleted() const { return file_.info().links == 0; }
+  Result<> append(const Record& record) const;
+  // For a hold whose owner died, perhaps just after writing its own record.
+  Result<> append_unless_present(const Record& record) const;
+
+ private:
+  explicit History(os::File file) : file_(std::move(file)) {}
+  std::string tail(std::size_t bytes) const;
+
+  os::File file_;
+};
+
+}  // namespace hold

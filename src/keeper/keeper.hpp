@@ -1,0 +1,10 @@
+#pragma once
+
+#include "turn/request.hpp"
+
+namespace hold {
+
+// Runs the request's command whenever no ticket wants the device, until TERM, INT or HUP.
+Result<> keep_device(const Request& request);
+
+}  // namespace hold

@@ -1,0 +1,56 @@
+#include "keeper/lookout.hpp"
+
+#include "os/process.hpp"
+
+namespace hold {
+
+Lookout::Lookout(const Station& station, Pid keeper)
+    : station_(station),
+      keeper_(keeper),
+      queue_changes_(os::watch_directory(station.queue.dir())),
+      last_change_(station.queue.dir().info().modified) {
+  if (const auto fleet = os::Dir::open(station.paths.fleet + "/."))
+    fleet_changes_ = os::watch_directory(*fleet);
+}
+
+std::optional<std::string> Lookout::wanted_by() {
+  const auto label_if_wanting = [&](const std::string& name) -> std::optional<std::string> {
+    const Entry entry = station_.queue.inspect(name);
+    saw_tickets_ = saw_tickets_ || entry.is_live();
+    if (!entry.wants_device()) return std::nullopt;
+    witness_ = name;
+    return entry.text.label.empty() ? name : entry.text.label;
+  };
+  saw_tickets_ = false;
+  if (!witness_.empty()) {
+    if (auto label = label_if_wanting(std::exchange(witness_, {}))) return label;
+  }
+  const auto names = station_.queue.names();
+  if (!names) return names.error().message;  // when unsure, stay off the device
+  for (auto name = names->rbegin(); name != names->rend(); ++name) {
+    if (auto label = label_if_wanting(*name)) return label;
+  }
+  return std::nullopt;
+}
+
+bool Lookout::has_changed() {
+  const WallTime modified = station_.queue.dir().info().modified;
+  return std::exchange(last_change_, modified) != modified;
+}
+
+Duration Lookout::next_look_in() const {
+  return saw_tickets_ || !queue_changes_ ? 250ms : 2s;
+}
+
+Result<std::optional<Ending::Cause>> Lookout::check() {
+  if (wanted_by()) return {Ending::Cause::kLookAgain};
+  return {std::nullopt};
+}
+
+// The guardian looks for itself only when the keeper is stopped and cannot tell it.
+bool Lookout::must_yield() {
+  const auto keeper = os::Process::find(keeper_);
+  return keeper && keeper->state == 'T' && wanted_by();
+}
+
+}  // namespace hold

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+#include "base/result.hpp"
+#include "base/time.hpp"
+#include "base/units.hpp"
+
+// Being a parent: forking, adopting orphans, and learning how they ended.
+namespace hold::os {
+
+struct ExitStatus {
+  int code = 0;    // as a shell gives it: 128+N after signal N
+  int signal = 0;  // the one that killed it, if any
+};
+
+struct Usage {
+  Duration cpu{};
+  std::uint64_t max_rss_bytes = 0;
+};
+
+// The child runs `body` and ends there: no destructor of the parent's objects runs in it.
+Result<Pid> fork_into(const std::function<void()>& body);
+
+// From now on, orphans among our descendants become our children and not init's.
+void adopt_orphans();
+// Out of reach of the terminal and of signals to the caller's process group.
+void leave_session();
+
+bool has_children();
+// Collects every child that has ended. Returns whether any is left.
+bool reap_children(const std::function<void(Pid, ExitStatus)>& ended);
+// Of all that were reaped.
+Usage usage_of_children();
+
+// Safe only for our own unreaped child, whose pid cannot have been reused.
+void signal_child(Pid child, int signal);
+void continue_if_stopped(Pid child);
+
+}  // namespace hold::os

@@ -1,0 +1,108 @@
+#include "os/events.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <vector>
+
+namespace hold::os {
+namespace {
+
+constexpr int kRelayedFromTerminal = 0x686f6c64;
+
+bool is_from_terminal(const signalfd_siginfo& info) {
+  if (info.ssi_code == SI_QUEUE) return info.ssi_int == kRelayedFromTerminal;
+  if (info.ssi_code != SI_KERNEL) return false;
+  // A hang-up goes to the session's leader alone.
+  if (info.ssi_signo == SIGHUP) return getsid(0) != getpid();
+  return info.ssi_signo == SIGINT || info.ssi_signo == SIGQUIT || info.ssi_signo == SIGWINCH;
+}
+
+timespec time_until(Instant deadline) {
+  const Duration left = std::max<Duration>(deadline - now(), 0s);
+  return {whole_seconds(left), (left % 1s).count()};
+}
+
+}  // namespace
+
+bool Signal::is_fatal() const {
+  struct sigaction action {};
+  sigaction(number, nullptr, &action);
+  return action.sa_handler != SIG_IGN && number != SIGWINCH && number != SIGURG;
+}
+
+Result<Events> Events::take_over_signals() {
+  sigset_t ours;
+  sigfillset(&ours);
+  for (const int stop : {SIGTSTP, SIGTTIN, SIGTTOU}) sigdelset(&ours, stop);
+
+  Events events;
+  events.signals_ = Fd(signalfd(-1, &ours, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!events.signals_) return failure("read", "signals");
+  sigprocmask(SIG_BLOCK, &ours, &events.callers_mask_);
+  const struct sigaction by_default {};  // an ignored SIGCHLD would discard exit statuses
+  sigaction(SIGCHLD, &by_default, &events.callers_child_action_);
+  return events;
+}
+
+void Events::restore_signals() const {
+  sigaction(SIGCHLD, &callers_child_action_, nullptr);
+  sigprocmask(SIG_SETMASK, &callers_mask_, nullptr);
+}
+
+std::optional<Event> Events::next_signal() const {
+  signalfd_siginfo info{};
+  if (read(signals_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
+  const auto number = static_cast<int>(info.ssi_signo);
+  if (number == SIGCHLD) return Event{Event::Kind::kChild};
+  if (number == SIGCONT || (number == SIGIO && info.ssi_code > 0))
+    return Event{Event::Kind::kNudge};
+  // PIPE and XFSZ from our own writes, which have reported the error already.
+  if (info.ssi_code == SI_USER && static_cast<pid_t>(info.ssi_pid) == getpid()) return std::nullopt;
+  return Event{Event::Kind::kSignal, {number, is_from_terminal(info)}};
+}
+
+Event Events::wait(Instant deadline, std::initializer_list<int> readable) const {
+  std::vector<pollfd> watched{{lifeline_, 0, 0}, {signals_.get(), POLLIN, 0}};
+  for (const int fd : readable) watched.push_back({fd, POLLIN, 0});
+  for (;;) {
+    const timespec left = time_until(deadline);
+    const int ready =
+        ppoll(watched.data(), watched.size(), deadline == kNever ? nullptr : &left, nullptr);
+    if (ready == 0) return {Event::Kind::kDeadline};
+    if (ready < 0) continue;
+    if (watched[0].revents != 0) return {Event::Kind::kOrphaned};
+    if (watched[1].revents == 0) return {Event::Kind::kReady};
+    if (const auto event = next_signal()) return *event;
+  }
+}
+
+void relay(Pid child, Signal signal) {
+  sigqueue(static_cast<pid_t>(child), signal.number,
+           sigval{.sival_int = signal.from_terminal ? kRelayedFromTerminal : 0});
+}
+
+void die_by(int signal) {
+  const rlimit no_core{0, 0};  // nothing has crashed
+  setrlimit(RLIMIT_CORE, &no_core);
+  std::ignore = std::signal(signal, SIG_DFL);
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, signal);
+  sigprocmask(SIG_UNBLOCK, &only, nullptr);
+  kill(getpid(), signal);
+  _exit(128 + signal);  // a container's pid 1 is immune to its own signals
+}
+
+Fd watch_directory(const Dir& dir) {
+  Fd fd(openat(dir.fd(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  constexpr unsigned kChanges = DN_CREATE | DN_DELETE | DN_RENAME | DN_MULTISHOT;
+  if (fd && fcntl(fd.get(), F_NOTIFY, kChanges) != 0) fd.close();
+  return fd;
+}
+
+}  // namespace hold::os

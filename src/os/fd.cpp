@@ -1,0 +1,100 @@
+#include "os/fd.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+#include "base/text.hpp"
+
+namespace hold::os {
+namespace {
+
+std::string_view way_out(int code) {
+  switch (code) {
+    case EACCES:
+    case EPERM:
+      return "; this account needs access there (for a shared queue: join the directory's group)";
+    case ENOSPC:
+    case EDQUOT:
+      return "; free some space on that disk";
+    case EFBIG:
+      return "; raise the limit on file size (ulimit -f)";
+    case EROFS:
+      return "; mount it writable";
+    case EMFILE:
+      return "; raise the limit on open files (ulimit -n)";
+    case EAGAIN:
+      return "; end some processes or raise their limit (ulimit -u)";
+    default:
+      return "";
+  }
+}
+
+}  // namespace
+
+void Fd::close() {
+  const int cause = errno;  // an error on its way out still needs it
+  if (number_ >= 0) ::close(std::exchange(number_, -1));
+  errno = cause;
+}
+
+Result<Pipe> Pipe::open() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return failure("create", "a pipe");
+  return Pipe{Fd(ends[0]), Fd(ends[1])};
+}
+
+Error failure(std::string_view verb, std::string_view what) {
+  return failure(verb, what, errno);
+}
+
+Error failure(std::string_view verb, std::string_view what, int code) {
+  return {concat("cannot ", verb, " ", what, ": ", std::strerror(code), way_out(code)), code};
+}
+
+bool write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(fd, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
+  }
+  return true;
+}
+
+bool read_all(int fd, std::size_t limit, std::string& bytes) {
+  std::array<char, 4096> chunk;
+  while (bytes.size() < limit) {
+    const ssize_t got = ::read(fd, chunk.data(), std::min(chunk.size(), limit - bytes.size()));
+    if (got == 0) break;
+    if (got < 0 && errno != EINTR) return false;
+    if (got > 0) bytes.append(chunk.data(), static_cast<std::size_t>(got));
+  }
+  return true;
+}
+
+std::string read_available(int fd, std::size_t limit) {
+  std::string bytes;
+  fcntl(fd, F_SETFL, O_NONBLOCK);
+  read_all(fd, limit, bytes);
+  return bytes;
+}
+
+void reserve_standard_streams() {
+  std::array<pollfd, 3> streams{{{0, 0, 0}, {1, 0, 0}, {2, 0, 0}}};
+  poll(streams.data(), streams.size(), 0);
+  for (const pollfd& stream : streams) {
+    if ((stream.revents & POLLNVAL) != 0) ::open("/dev/null", O_RDWR | O_CLOEXEC);
+  }
+}
+
+Result<> print(std::string_view text) {
+  if (!write_all(STDOUT_FILENO, text)) return failure("write", "to standard output");
+  return {};
+}
+
+}  // namespace hold::os

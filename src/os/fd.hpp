@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/result.hpp"
+
+namespace hold::os {
+
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int number) : number_(number) {}
+  Fd(Fd&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Fd& operator=(Fd&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Fd() { close(); }
+
+  int get() const { return number_; }
+  explicit operator bool() const { return number_ >= 0; }
+  void close();
+
+ private:
+  int number_ = -1;
+};
+
+struct Pipe {
+  static Result<Pipe> open();
+  Fd reader;
+  Fd writer;
+};
+
+// "cannot <verb> <what>: <errno's text>; <the way out, where one is known>"
+Error failure(std::string_view verb, std::string_view what);
+Error failure(std::string_view verb, std::string_view what, int code);
+
+// Both leave the cause in errno. A read ends at the end of the file or at `limit` bytes.
+bool write_all(int fd, std::string_view bytes);
+bool read_all(int fd, std::size_t limit, std::string& bytes);
+// What a pipe holds now, without waiting for more.
+std::string read_available(int fd, std::size_t limit);
+
+// Fills the slots of a closed stdin, stdout or stderr until the next exec, so that none of our
+// files lands there and receives a message.
+void reserve_standard_streams();
+
+Result<> print(std::string_view text);
+
+}  // namespace hold::os

@@ -1,0 +1,123 @@
+#include "os/file.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+
+#include "base/text.hpp"
+
+namespace hold::os {
+namespace {
+
+WallTime wall_time(std::int64_t seconds, std::int64_t nanoseconds) {
+  constexpr std::int64_t kYear2200 = 7'258'118'400;  // a file's time can be set to anything
+  return WallTime(std::clamp<std::int64_t>(seconds, 0, kYear2200) * 1s + Duration(nanoseconds));
+}
+
+Result<std::string> read_path(const std::string& path, std::size_t limit, int flags) {
+  const Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | flags));
+  std::string bytes;
+  if (!fd || !read_all(fd.get(), limit, bytes)) return failure("read", path);
+  return bytes;
+}
+
+}  // namespace
+
+FileInfo::FileInfo(const struct stat& raw)
+    : inode{raw.st_dev, raw.st_ino},
+      mode(raw.st_mode),
+      owner(Uid{raw.st_uid}),
+      group(raw.st_gid),
+      links(raw.st_nlink),
+      size(static_cast<std::uint64_t>(raw.st_size)),
+      modified(wall_time(raw.st_mtim.tv_sec, raw.st_mtim.tv_nsec)) {}
+
+FileInfo File::info() const {
+  struct stat raw {};
+  fstat(fd(), &raw);  // if it fails, the file reads as deleted
+  return FileInfo(raw);
+}
+
+Result<std::string> File::read(std::size_t limit, std::uint64_t offset) const {
+  std::string bytes;
+  std::array<char, 4096> chunk;
+  while (bytes.size() < limit) {
+    const std::size_t wanted = std::min(chunk.size(), limit - bytes.size());
+    const ssize_t got =
+        pread(fd(), chunk.data(), wanted, static_cast<off_t>(offset + bytes.size()));
+    if (got < 0) return failure("read", path_);
+    bytes.append(chunk.data(), static_cast<std::size_t>(got));
+    if (static_cast<std::size_t>(got) < wanted) break;
+  }
+  return bytes;
+}
+
+Result<> File::write(std::string_view bytes) const {
+  if (!write_all(fd(), bytes)) return failure("write", path_);
+  return {};
+}
+
+Result<> File::overwrite(std::string_view bytes) const {
+  const auto size = static_cast<off_t>(bytes.size());
+  if (pwrite(fd(), bytes.data(), bytes.size(), 0) != size || ftruncate(fd(), size) != 0) {
+    return failure("write", path_);
+  }
+  return {};
+}
+
+Result<FileInfo> info_of(const std::string& path) {
+  struct stat raw {};
+  if (stat(path.c_str(), &raw) != 0) return failure("look at", path);
+  return FileInfo(raw);
+}
+
+bool is_directory(const std::string& path) {
+  const auto info = info_of(path);
+  return info && info->is_directory();
+}
+
+bool is_writable(const std::string& path) {
+  return access(path.c_str(), W_OK) == 0;
+}
+
+bool is_same_file(const std::string& a, const std::string& b) {
+  if (a == b) return true;
+  const auto first = info_of(a);
+  const auto second = info_of(b);
+  return first && second && first->inode == second->inode;
+}
+
+std::optional<WallTime> birth_of(const std::string& path) {
+  struct statx raw {};
+  if (statx(AT_FDCWD, path.c_str(), 0, STATX_BTIME, &raw) != 0) return std::nullopt;
+  if ((raw.stx_mask & STATX_BTIME) == 0) return std::nullopt;
+  return wall_time(raw.stx_btime.tv_sec, raw.stx_btime.tv_nsec);
+}
+
+std::string absolute(std::string_view path) {
+  while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
+  if (path.starts_with('/')) return std::string(path);
+  std::array<char, PATH_MAX> here{};
+  return path_in(getcwd(here.data(), here.size()) != nullptr ? here.data() : ".", path);
+}
+
+Result<std::string> read_file(const std::string& path, std::size_t limit) {
+  return read_path(path, limit, O_NONBLOCK);
+}
+
+Result<std::string> read_stream(const std::string& path, std::size_t limit) {
+  return read_path(path, limit, 0);
+}
+
+Result<File> open_to_append(const std::string& path) {
+  constexpr int kFlags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+  Fd fd(::open(path.c_str(), kFlags, 0666));
+  if (!fd) return failure("write", path);
+  return File(std::move(fd), path);
+}
+
+}  // namespace hold::os

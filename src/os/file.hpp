@@ -1,0 +1,75 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/result.hpp"
+#include "base/time.hpp"
+#include "base/units.hpp"
+#include "os/fd.hpp"
+
+namespace hold::os {
+
+// What a path names, however it is spelled.
+struct Inode {
+  std::uint64_t device = 0;
+  std::uint64_t number = 0;
+
+  bool operator==(const Inode&) const = default;
+};
+
+struct FileInfo {
+  explicit FileInfo(const struct stat& raw);
+
+  bool is_regular() const { return S_ISREG(mode); }
+  bool is_directory() const { return S_ISDIR(mode); }
+  bool is_link() const { return S_ISLNK(mode); }
+  // Since the last write. A time in the future counts as well, so a clock set back stalls nobody.
+  Duration age() const { return std::chrono::abs(wall_now() - modified); }
+
+  Inode inode;
+  mode_t mode;
+  Uid owner;
+  gid_t group;
+  std::uint64_t links;
+  std::uint64_t size;
+  WallTime modified;
+};
+
+class File {
+ public:
+  File(Fd fd, std::string path) : fd_(std::move(fd)), path_(std::move(path)) {}
+
+  int fd() const { return fd_.get(); }
+  const std::string& path() const { return path_; }
+  FileInfo info() const;
+
+  // Up to `limit` bytes from `offset`.
+  Result<std::string> read(std::size_t limit, std::uint64_t offset = 0) const;
+  Result<> write(std::string_view bytes) const;
+  Result<> overwrite(std::string_view bytes) const;
+
+ private:
+  Fd fd_;
+  std::string path_;
+};
+
+// The functions below follow links. They are for paths that the user or the kernel chose; what
+// lies in a shared directory is reached through Dir.
+Result<FileInfo> info_of(const std::string& path);
+bool is_directory(const std::string& path);
+bool is_writable(const std::string& path);
+bool is_same_file(const std::string& a, const std::string& b);
+std::optional<WallTime> birth_of(const std::string& path);
+std::string absolute(std::string_view path);
+
+// Up to `limit` bytes. Never waits for a writer, so a FIFO reads as empty.
+Result<std::string> read_file(const std::string& path, std::size_t limit);
+// The same, for a file that may well be a pipe.
+Result<std::string> read_stream(const std::string& path, std::size_t limit);
+Result<File> open_to_append(const std::string& path);
+
+}  // namespace hold::os

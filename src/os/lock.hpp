@@ -1,0 +1,62 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <csignal>
+#include <memory>
+
+#include "base/time.hpp"
+#include "os/file.hpp"
+
+// Open-file-description locks. A lock belongs to the opened file, so it is shared across fork,
+// ends when the last process that has the file open is gone, and is freed for all of them by one
+// unlock.
+namespace hold::os {
+
+struct Bytes {
+  off_t first;
+  off_t count;
+};
+constexpr Bytes kAllBytes{0, 0};
+
+enum class Lock { kShared, kExclusive };
+
+// False if another holds it.
+Result<bool> try_lock(const File& file, Bytes bytes, Lock kind);
+Result<bool> lock_within(const File& file, Bytes bytes, Lock kind, Duration patience);
+void unlock(const File& file, Bytes bytes);
+
+// Whether taking `kind` would have to wait. If the kernel cannot tell, it would.
+bool would_block(const File& file, Bytes bytes, Lock kind);
+
+// Sleeps on a lock in a helper thread, since the kernel gives no descriptor to poll for one.
+// Nobody may fork while one exists.
+class LockSleeper {
+ public:
+  static Result<std::unique_ptr<LockSleeper>> start(const File& file, Bytes bytes, Lock kind);
+  LockSleeper(const LockSleeper&) = delete;
+  // Gives the lock back unless keep() was called: a sleep that is cut short may have got it.
+  ~LockSleeper();
+
+  // Readable once the sleep is over.
+  int fd() const { return woken_.get(); }
+  // Call when fd() is readable.
+  void keep() { kept_ = true; }
+
+ private:
+  LockSleeper(const File& file, Bytes bytes, Lock kind) : file_(file), bytes_(bytes), kind_(kind) {}
+  static void* sleep(void* self);
+
+  const File& file_;
+  Bytes bytes_;
+  Lock kind_;
+  Fd woken_;
+  std::optional<pthread_t> thread_;
+  struct sigaction previous_action_ {};
+  std::atomic<bool> cancelled_ = false;
+  std::atomic<bool> finished_ = false;
+  bool kept_ = false;
+};
+
+}  // namespace hold::os

@@ -1,0 +1,112 @@
+#include "os/log.hpp"
+
+#include <poll.h>
+#include <spdlog/logger.h>
+#include <spdlog/sinks/sink.h>
+#include <unistd.h>
+
+#include <climits>
+
+#include "base/escape.hpp"
+#include "base/limits.hpp"
+#include "base/text.hpp"
+
+namespace hold::os {
+namespace {
+
+// spdlog's own sinks open files by path and write through stdio. A shared log has to be opened
+// without following links, and each line has to be one write.
+class DescriptorSink final : public spdlog::sinks::sink {
+ public:
+  explicit DescriptorSink(int fd) : fd_(fd) {}
+
+  void log(const spdlog::details::log_msg& message) override {
+    if (unwritten_.size() < limits::kMiB) {
+      unwritten_ += printable({message.payload.data(), message.payload.size()}) + '\n';
+    }
+    if (patient_) return flush();
+    // A pipe that polls as writable has room for PIPE_BUF bytes.
+    for (pollfd room{fd_, POLLOUT, 0}; !unwritten_.empty() && poll(&room, 1, 0) == 1;) {
+      write_all(fd_, std::string_view(unwritten_).substr(0, PIPE_BUF));
+      unwritten_.erase(0, PIPE_BUF);
+    }
+  }
+  void flush() override { write_all(fd_, std::exchange(unwritten_, {})); }
+  void set_pattern(const std::string& /*pattern*/) override {}
+  void set_formatter(std::unique_ptr<spdlog::formatter> /*formatter*/) override {}
+
+  void lose_patience() {
+    patient_ = false;
+    unwritten_.clear();  // in a forked process these lines are the parent's
+  }
+
+ private:
+  int fd_;
+  bool patient_ = true;
+  std::string unwritten_;
+};
+
+struct Stream {
+  explicit Stream(int fd) : sink(std::make_shared<DescriptorSink>(fd)), logger("", sink) {}
+
+  void write(std::string_view line) {
+    logger.log(spdlog::level::info, spdlog::string_view_t(line.data(), line.size()));
+  }
+
+  std::shared_ptr<DescriptorSink> sink;
+  spdlog::logger logger;
+};
+
+Stream& standard_error() {
+  static Stream stream(STDERR_FILENO);
+  return stream;
+}
+
+std::string& name() {
+  static std::string name = "hold";
+  return name;
+}
+
+}  // namespace
+
+void set_program_name(std::string new_name) {
+  name() = std::move(new_name);
+}
+
+const std::string& program_name() {
+  return name();
+}
+
+void say(std::string_view message) {
+  say_bare(concat(name(), ": ", message));
+}
+
+void say_bare(std::string_view line) {
+  standard_error().write(line);
+}
+
+void never_wait_for_stderr() {
+  standard_error().sink->lose_patience();
+}
+
+void flush_stderr() {
+  standard_error().sink->flush();
+}
+
+struct LogFile::Parts {
+  explicit Parts(File opened) : file(std::move(opened)), stream(file.fd()) {}
+
+  File file;
+  Stream stream;
+};
+
+LogFile::LogFile(File file) : parts_(std::make_unique<Parts>(std::move(file))) {}
+LogFile::LogFile(LogFile&&) noexcept = default;
+LogFile& LogFile::operator=(LogFile&&) noexcept = default;
+LogFile::~LogFile() = default;
+
+void LogFile::write(std::string_view line) const {
+  parts_->stream.write(line);
+}
+
+}  // namespace hold::os

@@ -1,0 +1,54 @@
+#include "os/mark.hpp"
+
+#include <sys/resource.h>
+
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "os/file.hpp"
+#include "os/system.hpp"
+
+namespace hold::os {
+namespace {
+
+constexpr unsigned kRandomBits = 52;
+constexpr std::uint64_t kPrefix = 0x401;
+
+std::optional<Mark> as_mark(std::uint64_t limit) {
+  return is_mark(Mark{limit}) ? std::optional(Mark{limit}) : std::nullopt;
+}
+
+}  // namespace
+
+Mark new_mark() {
+  return Mark{(kPrefix << kRandomBits) | (random_number() >> (64 - kRandomBits))};
+}
+
+bool is_mark(Mark mark) {
+  return static_cast<std::uint64_t>(mark) >> kRandomBits == kPrefix;
+}
+
+// Under a lowered hard limit this fails, and recovery goes by the inherited descriptor alone.
+void wear_mark(Mark mark) {
+  rlimit limit{};
+  getrlimit(RLIMIT_LOCKS, &limit);
+  limit.rlim_cur = static_cast<rlim_t>(mark);
+  setrlimit(RLIMIT_LOCKS, &limit);
+}
+
+std::optional<Mark> own_mark() {
+  rlimit limit{};
+  getrlimit(RLIMIT_LOCKS, &limit);
+  return as_mark(limit.rlim_cur);
+}
+
+MarkReading mark_of(Pid pid) {
+  constexpr std::string_view kRow = "Max file locks";
+  const std::string table =
+      read_file(concat("/proc/", pid, "/limits"), 4 * limits::kKiB).value_or("");
+  const std::size_t at = table.find(kRow);
+  if (at == std::string::npos) return {};
+  const auto soft = leading_digits(trim(std::string_view(table).substr(at + kRow.size())));
+  return {true, as_mark(parse_number<std::uint64_t>(soft).value_or(0))};
+}
+
+}  // namespace hold::os

@@ -1,0 +1,193 @@
+#include "os/process.hpp"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <ctime>
+
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "os/dir.hpp"
+#include "os/system.hpp"
+
+namespace hold::os {
+namespace {
+
+std::string proc_path(Pid pid, std::string_view name) {
+  return concat("/proc/", pid, "/", name);
+}
+
+std::string read_proc(Pid pid, std::string_view name) {
+  return read_file(proc_path(pid, name), 8 * limits::kMiB).value_or("");
+}
+
+bool file_says(const std::string& path, std::string_view phrase) {
+  return contains(read_file(path, limits::kKiB).value_or(""), phrase);
+}
+
+// A line of /proc/PID/cgroup is "id:controllers:path"; version 2 names no controllers.
+bool is_frozen(std::string_view cgroup_line) {
+  const std::string_view rest = cgroup_line.substr(cgroup_line.find(':') + 1);
+  const std::string_view controllers = rest.substr(0, rest.find(':'));
+  const std::string_view path = rest.substr(rest.find(':') + 1);
+  if (path == "/") return false;
+  if (controllers == "freezer") {
+    return file_says(concat("/sys/fs/cgroup/freezer", path, "/freezer.state"), "FROZEN");
+  }
+  return controllers.empty() &&
+         (file_says(concat("/sys/fs/cgroup", path, "/cgroup.events"), "frozen 1") ||
+          file_says(concat("/sys/fs/cgroup/unified", path, "/cgroup.events"), "frozen 1"));
+}
+
+std::vector<Pid> pids_among(const auto& words) {
+  std::vector<Pid> pids;
+  for (const auto& word : words) {
+    if (const auto pid = parse_number<Pid>(word)) pids.push_back(*pid);
+  }
+  return pids;
+}
+
+std::vector<Pid> likely_children(Pid parent) {
+  static const bool kernel_lists_them = static_cast<bool>(info_of("/proc/thread-self/children"));
+  if (!kernel_lists_them) return Process::all_pids();
+  std::string listed;
+  for (const std::string& thread : list_directory(proc_path(parent, "task"))) {
+    listed += read_proc(parent, concat("task/", thread, "/children"));
+  }
+  return pids_among(split(listed, ' '));
+}
+
+}  // namespace
+
+std::optional<Process> Process::find(Pid pid) {
+  const std::string stat = read_proc(pid, "stat");
+  const std::size_t name_begin = stat.find('(');
+  const std::size_t name_end = stat.rfind(')');  // the name may hold any character
+  if (name_begin == std::string::npos || name_end == std::string::npos) return std::nullopt;
+  const auto fields = split(std::string_view(stat).substr(name_end + 1), ' ');
+  if (fields.size() < 20) return std::nullopt;
+  return Process{.pid = pid,
+                 .parent = parse_number<Pid>(fields[1]).value_or(Pid{}),
+                 .start_ticks = parse_number<std::uint64_t>(fields[19]).value_or(0),
+                 .name = stat.substr(name_begin + 1, name_end - name_begin - 1),
+                 .state = fields[0][0],
+                 .threads = parse_number<int>(fields[17]).value_or(1)};
+}
+
+std::vector<Pid> Process::all_pids() {
+  return pids_among(list_directory("/proc"));
+}
+
+// Not 't': a process under strace is in that state half of the time.
+bool Process::is_suspended() const {
+  if (state == 'T') return true;
+  const std::string cgroups = read_proc(pid, "cgroup");
+  return std::ranges::any_of(split(cgroups, '\n'), is_frozen);
+}
+
+WallTime Process::started_at() const {
+  timespec uptime{};
+  clock_gettime(CLOCK_BOOTTIME, &uptime);
+  const Duration tick = Duration(1s) / sysconf(_SC_CLK_TCK);
+  const WallTime boot = wall_now() - uptime.tv_sec * 1s - Duration(uptime.tv_nsec);
+  return boot + static_cast<std::int64_t>(start_ticks) * tick;
+}
+
+std::optional<Uid> Process::account() const {
+  constexpr std::string_view kKey = "\nUid:\t";
+  const std::string status = read_proc(pid, "status");
+  const std::size_t at = status.find(kKey);
+  if (at == std::string::npos) return std::nullopt;
+  return parse_number<Uid>(leading_digits(std::string_view(status).substr(at + kKey.size())));
+}
+
+std::vector<Process> Process::children() const {
+  std::vector<Process> found;
+  for (const Pid candidate : likely_children(pid)) {
+    auto child = find(candidate);
+    if (child && child->parent == pid) found.push_back(std::move(*child));
+  }
+  // Had our pid been reused meanwhile, these would be a stranger's.
+  const auto still = find(pid);
+  if (!still || !still->is(*this)) found.clear();
+  return found;
+}
+
+std::vector<Process> Process::with_descendants() const {
+  std::vector<Process> family{*this};
+  for (std::size_t next = 0; next < family.size(); ++next) {
+    for (Process& child : family[next].children()) family.push_back(std::move(child));
+  }
+  return family;
+}
+
+bool Process::is_among(const std::vector<Process>& processes) const {
+  return std::ranges::any_of(processes, [this](const Process& other) { return is(other); });
+}
+
+bool Process::has_in_environment(std::string_view entry) const {
+  const std::string block = read_proc(pid, "environ");
+  const auto entries = split(block, '\0');
+  return std::ranges::find(entries, entry) != entries.end();
+}
+
+bool Process::has_locked(Inode file) const {
+  const std::string lock_on_file = concat(":", file.number, " ");
+  return std::ranges::any_of(list_directory(proc_path(pid, "fdinfo")), [&](const std::string& fd) {
+    // fdinfo first: a stat of every open file could hang on a dead network mount.
+    const std::string details = read_proc(pid, "fdinfo/" + fd);
+    if (!contains(details, "OFDLCK") || !contains(details, lock_on_file)) return false;
+    const auto opened = info_of(proc_path(pid, "fd/" + fd));
+    return opened && opened->inode == file;
+  });
+}
+
+bool Process::signal(int number) const {
+  const Fd handle = watch_exit(pid);
+  const auto current = find(pid);
+  if (!current || !current->is(*this)) return true;
+  const long sent = handle ? syscall(SYS_pidfd_send_signal, handle.get(), number, nullptr, 0)
+                           : kill(static_cast<pid_t>(pid), number);
+  return sent == 0 || errno == ESRCH;
+}
+
+std::string describe(const std::vector<Process>& processes) {
+  constexpr std::size_t kNamed = 5;
+  Words names;
+  for (const Process& process : processes) {
+    if (names.size() < kNamed) names.push_back(concat(process.name, " (pid ", process.pid, ")"));
+  }
+  const std::size_t rest = processes.size() - names.size();
+  return join(names, ", ") + (rest > 0 ? concat(" and ", rest, " more") : "");
+}
+
+bool is_alive(Pid pid) {
+  if (pid <= Pid{0}) return false;
+  if (const auto process = Process::find(pid)) return !process->is_dead();
+  return kill(static_cast<pid_t>(pid), 0) == 0 || errno == EPERM;
+}
+
+std::vector<Process> ancestors() {
+  std::vector<Process> line;
+  for (auto next = Process::find(parent_pid()); next; next = Process::find(next->parent)) {
+    line.push_back(*next);
+  }
+  return line;
+}
+
+bool may_have_processes(Uid uid) {
+  if (!Process::find(Pid{1})) return true;
+  return std::ranges::any_of(Process::all_pids(), [&](Pid pid) {
+    const auto process = Process::find(pid);
+    return process && !process->is_dead() && process->account() == uid;
+  });
+}
+
+Fd watch_exit(Pid pid) {
+  return Fd(static_cast<int>(syscall(SYS_pidfd_open, static_cast<pid_t>(pid), 0)));
+}
+
+}  // namespace hold::os

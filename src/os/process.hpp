@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time.hpp"
+#include "base/units.hpp"
+#include "os/file.hpp"
+
+namespace hold::os {
+
+// A process as /proc showed it at one moment. Pid and start time together name it for good.
+struct Process {
+  static std::optional<Process> find(Pid pid);
+  static std::vector<Pid> all_pids();
+
+  // A zombie is dead, unless it is the first thread of a process whose other threads still run.
+  bool is_dead() const { return (state == 'Z' || state == 'X') && threads <= 1; }
+  // Stopped by a signal, or frozen with its cgroup.
+  bool is_suspended() const;
+  bool is(const Process& other) const {
+    return pid == other.pid && start_ticks == other.start_ticks;
+  }
+  bool is_among(const std::vector<Process>& processes) const;
+  WallTime started_at() const;
+  std::optional<Uid> account() const;
+  std::vector<Process> children() const;
+  // Parents before their children.
+  std::vector<Process> with_descendants() const;
+  bool has_in_environment(std::string_view entry) const;
+  // Whether it has that file open, with a lock on it.
+  bool has_locked(Inode file) const;
+
+  // Reaches this process or none, even if its pid has been reused. False if we may not.
+  bool signal(int number) const;
+
+  Pid pid{};
+  Pid parent{};
+  std::uint64_t start_ticks = 0;
+  std::string name;
+  char state = '?';
+  int threads = 0;
+};
+
+// "sleep (pid 12), python3 (pid 15) and 3 more"
+std::string describe(const std::vector<Process>& processes);
+
+// A process that we may not see or signal counts as alive.
+bool is_alive(Pid pid);
+// Our parent, its parent, and so on.
+std::vector<Process> ancestors();
+// Whether an account runs anything. If others' processes are hidden from us, it may.
+bool may_have_processes(Uid uid);
+
+// Readable once the process has ended; closed if it has, or cannot be watched.
+Fd watch_exit(Pid pid);
+
+}  // namespace hold::os

@@ -1,0 +1,118 @@
+#include "os/system.hpp"
+
+#include <pwd.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "base/limits.hpp"
+#include "os/file.hpp"
+#include "os/process.hpp"
+
+namespace hold::os {
+namespace {
+
+constexpr std::uint64_t kFirstPidNamespace = 0xEFFFFFFC;  // the kernel's PROC_PID_INIT_INO
+
+// getpwuid loads the name services, which costs a quarter of a whole hold.
+std::optional<std::string> name_in_passwd_file(Uid uid) {
+  const std::string passwd = read_file("/etc/passwd", limits::kMiB).value_or("");
+  const std::string number = concat(uid);
+  for (const std::string_view line : split(passwd, '\n')) {
+    const std::size_t before_uid = line.find(':', line.find(':') + 1);
+    const std::string_view rest = line.substr(before_uid + 1);
+    if (rest.substr(0, rest.find(':')) == number)
+      return std::string(line.substr(0, line.find(':')));
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Pid own_pid() {
+  return Pid{getpid()};
+}
+
+Pid parent_pid() {
+  return Pid{getppid()};
+}
+
+Uid own_uid() {
+  return Uid{geteuid()};
+}
+
+std::string account_name(Uid uid) {
+  if (auto name = name_in_passwd_file(uid)) return *name;
+  const passwd* entry = getpwuid(static_cast<uid_t>(uid));
+  return entry != nullptr ? entry->pw_name : concat(uid);
+}
+
+std::optional<std::string> home_directory() {
+  if (const auto home = variable("HOME")) return absolute(*home);
+  const passwd* entry = getpwuid(geteuid());
+  if (entry == nullptr || *entry->pw_dir == '\0') return std::nullopt;
+  return absolute(entry->pw_dir);
+}
+
+std::optional<std::string> variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+Words environment() {
+  Words entries;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    entries.emplace_back(*entry);
+  }
+  return entries;
+}
+
+std::string boot_id() {
+  return std::string(trim(read_file("/proc/sys/kernel/random/boot_id", 37).value_or("")));
+}
+
+std::uint64_t pid_namespace() {
+  static const std::uint64_t number = [] {
+    const auto info = info_of("/proc/self/ns/pid");
+    return info ? info->inode.number : kFirstPidNamespace;
+  }();
+  return number;
+}
+
+bool is_guest_in(const std::string& directory) {
+  if (pid_namespace() == kFirstPidNamespace) return false;
+  const auto made = birth_of(directory);
+  const auto init = Process::find(Pid{1});
+  constexpr Duration kClockTicks = 20ms;
+  return !made || !init || *made < init->started_at() + kClockTicks;
+}
+
+Result<> require_own_proc() {
+  std::array<char, 16> link{};
+  const bool mounted = readlink("/proc/self", link.data(), link.size() - 1) > 0;
+  if (mounted && link.data() == concat(own_pid())) return {};
+  return Error{
+      "/proc does not show this pid namespace, so no process can be tracked; mount it "
+      "(mount -t proc proc /proc)"};
+}
+
+std::uint64_t random_number() {
+  std::uint64_t number = 0;
+  if (getrandom(&number, sizeof number, GRND_NONBLOCK) == sizeof number) return number;
+  // Early in boot there is no entropy yet; we need only to differ from other processes.
+  const auto time = static_cast<std::uint64_t>(wall_now().time_since_epoch().count());
+  return (time ^ (static_cast<std::uint64_t>(getpid()) << 40U)) * 0x9E3779B97F4A7C15U;
+}
+
+std::string random_id() {
+  constexpr std::string_view kDigits = "0123456789abcdefghjkmnpqrstvwxyz";
+  std::uint64_t bits = random_number();
+  std::string id(10, ' ');
+  for (char& digit : id) digit = kDigits[std::exchange(bits, bits >> 5U) % kDigits.size()];
+  return id;
+}
+
+}  // namespace hold::os

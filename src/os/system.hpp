@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/result.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+// Who and where this process is.
+namespace hold::os {
+
+constexpr Uid kRoot{0};
+
+Pid own_pid();
+Pid parent_pid();
+Uid own_uid();
+
+// The account's name, or its number if it has none.
+std::string account_name(Uid uid);
+// $HOME, else the account's entry in passwd.
+std::optional<std::string> home_directory();
+
+// An empty variable counts as unset.
+std::optional<std::string> variable(const std::string& name);
+// Every NAME=value.
+Words environment();
+
+std::string boot_id();
+std::uint64_t pid_namespace();
+// Whether `directory` is older than our pid namespace, and so may be shared with processes whose
+// pids mean nothing here.
+bool is_guest_in(const std::string& directory);
+// Every judgement of a process rests on /proc, so it must be ours.
+Result<> require_own_proc();
+
+std::uint64_t random_number();
+std::string random_id();
+
+}  // namespace hold::os

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "format/ticket.hpp"
+#include "os/dir.hpp"
+#include "os/lock.hpp"
+
+namespace hold {
+
+// The owner of a ticket holds exclusive locks on these bytes of it. Others probe and sleep with
+// shared locks, so that they never look like an owner to each other.
+constexpr os::Bytes kAliveByte{0, 1};
+constexpr os::Bytes kWaitingByte{1, 1};
+constexpr os::Bytes kGatedByte{2, 1};
+
+// Somebody's ticket, as found in the queue.
+struct Entry {
+  enum class State {
+    kNoTicket,  // junk, or gone
+    kDead,
+    kHolding,
+    kWaiting,  // a script's ticket stays so while it holds
+    kGated,
+    kStopped,
+  };
+
+  // `judge_pids` is false where the scripts' pids may be another namespace's.
+  static Entry inspect(const os::Dir& queue, const std::string& name, bool judge_pids);
+
+  bool is_live() const { return state != State::kNoTicket && state != State::kDead; }
+  bool wants_device() const { return is_live() && state != State::kStopped; }
+
+  std::string name;
+  State state = State::kNoTicket;
+  bool locked = false;  // one of ours, so its locks tell its state
+  bool opaque = false;  // its process is out of our sight: it may be stopped, or if unlocked, dead
+  TicketText text{};
+  std::optional<os::FileInfo> info{};
+  std::optional<os::File> file{};
+};
+
+}  // namespace hold

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "queue/entry.hpp"
+#include "settings/paths.hpp"
+
+namespace hold {
+
+// The directory of tickets.
+class Queue {
+ public:
+  using OnDropped = std::function<void(const Entry&)>;
+
+  // Creates it if need be, and proves that we can write there.
+  static Result<Queue> open(const Paths& paths, OnDropped on_dropped);
+
+  const os::Dir& dir() const { return dir_; }
+
+  // Every name that may be a ticket, in the order of the queue.
+  Result<Words> names() const { return names_in(dir_); }
+  static Result<Words> names_in(const os::Dir& dir);
+  static bool can_judge_pids(const Paths& paths);
+
+  // Removes the ticket if it is dead.
+  Entry inspect(const std::string& name) const;
+
+  // Held from reading the newest stamp until the new ticket is visible, so that stamps appear in
+  // order. False after a second without it: its owner may be stopped.
+  Result<bool> lock_order() const;
+  void unlock_order() const;
+
+  // Changes whenever a ticket may have appeared ahead of one that was already there. A waiter that
+  // finds it unchanged need not read the directory again.
+  std::string order_version() const;
+  void raise_order_version() const;
+
+ private:
+  Queue(os::Dir dir, os::File order, bool judge_pids, OnDropped on_dropped)
+      : dir_(std::move(dir)),
+        order_(std::move(order)),
+        judge_pids_(judge_pids),
+        on_dropped_(std::move(on_dropped)) {}
+
+  os::Dir dir_;
+  os::File order_;
+  bool judge_pids_;
+  OnDropped on_dropped_;
+};
+
+}  // namespace hold

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+
+#include "queue/queue.hpp"
+
+namespace hold {
+
+// Our own place in a queue, which must outlive it. It is removed when destroyed.
+class Ticket {
+ public:
+  // `stamp` is for a ticket that moves here from another queue and keeps its place.
+  static Result<Ticket> publish(const Queue& queue, const TicketText& text, WallTime enqueued,
+                                std::optional<Stamp> stamp = {});
+  Ticket(Ticket&& other) noexcept;
+  ~Ticket() { remove(); }
+
+  const std::string& name() const { return name_; }
+  bool is_gone() const;
+
+  // The names ahead of ours, in order. The first call uses the listing that publish() made.
+  Result<Words> names_ahead();
+  // Whether one may have appeared ahead of ours since then.
+  bool may_be_overtaken() const { return queue_.order_version() != order_version_; }
+
+  // Lets those behind pass while the device lies free.
+  void mark_gated(std::string_view reason) const;
+  void mark_open() const;
+  // Wakes the next in line, so that it is ready when we release.
+  void mark_holding() const;
+  void remove() const;
+
+ private:
+  Ticket(const Queue& queue, os::Draft draft) : queue_(queue), draft_(std::move(draft)) {}
+  Result<> take_place(std::string_view label, std::optional<Stamp> stamp);
+  Result<Words> list();
+
+  const Queue& queue_;
+  os::Draft draft_;
+  std::string name_;
+  std::optional<Words> first_listing_;
+  std::string order_version_;
+};
+
+}  // namespace hold

@@ -1,0 +1,69 @@
+#include "report/setup.hpp"
+
+#include "base/escape.hpp"
+#include "format/fields.hpp"
+#include "format/json.hpp"
+#include "report/columns.hpp"
+#include "settings/values.hpp"
+
+namespace hold {
+namespace {
+
+struct AsJson {
+  Json operator()(std::monostate /*none*/) const { return nullptr; }
+  Json operator()(Temperature temperature) const { return temperature.millidegrees / 1e3; }
+  Json operator()(const auto& value) const { return json_of(value); }
+};
+
+}  // namespace
+
+std::string paths_text(const Paths& paths) {
+  return columns({{"device", paths.device},
+                  {"queue", paths.queue},
+                  {"token", paths.token},
+                  {"log", paths.log.value_or("none")},
+                  {"shared", paths.shared ? "yes" : "no"},
+                  {"why", paths.why}});
+}
+
+std::string paths_json(const Paths& paths) {
+  return json_line({{"device", paths.device},
+                    {"queue", paths.queue},
+                    {"token", paths.token},
+                    {"log", json_of(paths.log)},
+                    {"shared", paths.shared},
+                    {"why", paths.why}});
+}
+
+std::string config_text(const Config& config, const std::vector<DeviceSettings>& devices) {
+  std::string text = concat("config file: ", printable(config.path.value_or("none")), "\n");
+  const auto add_section = [&](std::string_view heading, const DeviceSettings& device, bool top) {
+    std::vector<Words> rows;
+    for (const Setting& setting : settings_table()) {
+      if ((setting.scope == Scope::kTop) != top) continue;
+      rows.push_back({std::string(setting.key), format_value(value_of(device.settings, setting)),
+                      device.origins.at(setting.key)});
+    }
+    text += concat("\n", heading, "\n", columns(rows, "  "));
+  };
+  add_section("all devices", devices.front(), true);
+  for (const DeviceSettings& device : devices) add_section(device.device, device, false);
+  return text;
+}
+
+std::string config_json(const Config& config, const std::vector<DeviceSettings>& devices) {
+  Json list = Json::array();
+  for (const DeviceSettings& device : devices) {
+    Json settings;
+    for (const Setting& setting : settings_table()) {
+      settings[std::string(setting.key)] = {
+          {"value", std::visit(AsJson{}, value_of(device.settings, setting))},
+          {"origin", device.origins.at(setting.key)}};
+    }
+    list.push_back({{"name", device.device}, {"settings", std::move(settings)}});
+  }
+  return json_line(
+      {{"v", kFormatVersion}, {"file", json_of(config.path)}, {"devices", std::move(list)}});
+}
+
+}  // namespace hold

@@ -1,0 +1,125 @@
+#include "settings/config.hpp"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/escape.hpp"
+#include "base/limits.hpp"
+#include "os/file.hpp"
+#include "os/system.hpp"
+#include "settings/devices.hpp"
+#include "settings/toml.hpp"
+#include "settings/values.hpp"
+
+namespace hold {
+namespace {
+
+using Section = Config::Section;
+
+bool belongs_in(Section section, Scope scope) {
+  switch (section) {
+    case Section::kTop:
+      return scope != Scope::kKeeper;
+    case Section::kDevice:
+      return scope == Scope::kDevice || scope == Scope::kDeviceOrKeeper;
+    case Section::kKeeper:
+      return scope == Scope::kKeeper || scope == Scope::kDeviceOrKeeper;
+  }
+  return false;
+}
+
+Error unknown_key(std::string_view key) {
+  Words keys{"device", "keeper"};
+  for (const Setting& setting : settings_table()) keys.emplace_back(setting.key);
+  return {
+      concat("unknown key '", shorten(key, 80), "'; the nearest is '", nearest(key, keys), "'")};
+}
+
+Error misplaced(const Setting& setting) {
+  const char* place = "under [device.NAME]";
+  if (setting.scope == Scope::kTop) place = "at the top of the file, before any [section]";
+  if (setting.scope == Scope::kKeeper) place = "under [keeper.NAME]";
+  return {concat("'", setting.key, "' belongs ", place)};
+}
+
+Result<> add_entry(Config& config, const TomlItem& item, Section section) {
+  const std::string& key = item.path.back();
+  const Setting* setting = find_setting(key);
+  if (setting == nullptr) return unknown_key(key);
+  if (!belongs_in(section, setting->scope)) return misplaced(*setting);
+  if (item.kind == TomlItem::Kind::kTable)
+    return Error{concat("'", key, "' is a key, not a section")};
+  if (item.kind == TomlItem::Kind::kList && !setting->is_list()) {
+    return Error{concat("'", key, "' takes one value, not a list")};
+  }
+  Settings scratch;
+  if (auto checked = assign(scratch, *setting, item.values); !checked) {
+    return Error{concat(key, ": ", checked.error().message)};
+  }
+  const std::string device = section == Section::kTop ? "" : item.path[1];
+  config.entries.push_back({setting, section, device, item.values, item.line});
+  return {};
+}
+
+Result<> add_item(Config& config, const TomlItem& item) {
+  const std::string& head = item.path[0];
+  const bool is_table = item.kind == TomlItem::Kind::kTable;
+  if (head != "device" && head != "keeper") {
+    if (is_table && (head == "gpu" || head == "npu")) {
+      return Error{concat("unknown key '", head, "'; write [device.", head, "]")};
+    }
+    return add_entry(config, item, Section::kTop);
+  }
+  if (item.path.size() > 2) {
+    return add_entry(config, item, head == "device" ? Section::kDevice : Section::kKeeper);
+  }
+  if (!is_table) return Error{concat("name the device in the section's heading: [", head, ".npu]")};
+  if (item.path.size() == 2) {
+    TRY(check_device_name(item.path[1]));
+    config.devices.push_back(item.path[1]);
+  }
+  return {};
+}
+
+Result<Config> load_from(const std::string& path) {
+  const std::string text = TRY(os::read_stream(path, limits::kConfigFile + 1));
+  if (text.size() > limits::kConfigFile) {
+    return Error{path + " is over 1 MiB, the limit for a config file; is it the right file?"};
+  }
+  const auto items = parse_toml(text);
+  if (!items) return Error{concat(path, ":", items.error().message)};
+  Config config;
+  config.path = path;
+  for (const TomlItem& item : *items) {
+    if (auto added = add_item(config, item); !added) {
+      return Error{concat(path, ":", item.line, ": ", added.error().message)};
+    }
+  }
+  return config;
+}
+
+}  // namespace
+
+Result<Config> Config::load() {
+  if (const auto chosen = os::variable("HOLD_CONFIG")) {
+    auto config = load_from(os::absolute(*chosen));
+    if (config || config.error().code == 0) return config;
+    return Error{config.error().message + "; correct HOLD_CONFIG or unset it"};
+  }
+  if (auto system = load_from("/etc/hold.toml"); !system.failed_with(ENOENT)) return system;
+  const auto home = os::home_directory();
+  if (!home) return Config{};
+  const std::string personal = path_in(*home, ".config/hold/hold.toml");
+  // Under sudo or setpriv, HOME is often a directory that this account cannot look into.
+  return os::info_of(personal) ? load_from(personal) : Config{};
+}
+
+const Config::Entry* Config::find(const Setting& setting, Section section,
+                                  std::string_view device) const {
+  const auto found = std::ranges::find_if(entries, [&](const Entry& entry) {
+    return entry.setting == &setting && entry.section == section && entry.device == device;
+  });
+  return found == entries.end() ? nullptr : &*found;
+}
+
+}  // namespace hold

@@ -1,0 +1,76 @@
+#include "settings/devices.hpp"
+
+#include <algorithm>
+
+#include "base/escape.hpp"
+#include "base/limits.hpp"
+#include "os/dir.hpp"
+#include "settings/paths.hpp"
+
+namespace hold {
+namespace {
+
+// `hold WORD` is a command or a device, so a device may not take a word that a command has or may
+// get: a config that works today must work after an upgrade.
+constexpr std::string_view kCommandWords =
+    " acquire cancel config doctor extend help history init inside metrics paths pause release"
+    " report resume status version ";
+
+constexpr std::string_view kQueueSuffix = "-queue";
+
+}  // namespace
+
+Result<> check_device_name(std::string_view name) {
+  const bool well_formed =
+      !name.empty() && name.size() <= limits::kDeviceName && name[0] != '-' &&
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == std::string_view::npos;
+  if (!well_formed) {
+    return Error{concat("'", shorten(name, 80), "' cannot name a device; use up to ",
+                        limits::kDeviceName, " of a-z, 0-9, _ and -")};
+  }
+  if (contains(kCommandWords, concat(" ", name, " "))) {
+    return Error{concat("'", name, "' is kept for a command and cannot name a device")};
+  }
+  return {};
+}
+
+Words known_devices(const Config& config) {
+  Words others = config.devices;
+  const std::string fleet = fleet_directory();
+  for (const std::string& entry : os::list_directory(fleet)) {
+    if (!entry.ends_with(kQueueSuffix)) continue;
+    const std::string name = entry.substr(0, entry.size() - kQueueSuffix.size());
+    if (check_device_name(name) && os::is_directory(path_in(fleet, entry))) others.push_back(name);
+  }
+  std::ranges::sort(others);
+  Words devices{"gpu", "npu"};
+  for (const std::string& name : others) {
+    if (!is_among(name, devices)) devices.push_back(name);
+  }
+  return devices;
+}
+
+Result<> require_known_device(const std::string& name, const Config& config,
+                              const Words& commands) {
+  if (name == "gpu" || name == "npu") return {};
+  const Words devices = known_devices(config);
+  if (is_among(name, devices)) return {};
+
+  const std::string shown = shorten(name, 80);
+  if (const std::string whole = name.substr(0, name.find(':')); is_among(whole, devices)) {
+    return Error{concat("'", shown, "' is ambiguous (a count, or an index?); write '", whole,
+                        "' for the whole device")};
+  }
+  if (contains(name, ",")) {
+    return Error{concat("'", shown,
+                        "' names several devices, and a hold takes one; nest them, "
+                        "always in the same order: hold gpu -- hold npu -- COMMAND")};
+  }
+  Words candidates = devices;
+  candidates.insert(candidates.end(), commands.begin(), commands.end());
+  return Error{concat("unknown device '", shown, "'; did you mean '", nearest(name, candidates),
+                      "'? (devices: ", join(devices, ", "),
+                      "; add one as [device.NAME] in the config file)")};
+}
+
+}  // namespace hold

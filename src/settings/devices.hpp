@@ -1,0 +1,20 @@
+#pragma once
+
+#include "base/result.hpp"
+#include "base/text.hpp"
+#include "settings/config.hpp"
+
+// Which words are devices.
+namespace hold {
+
+Result<> check_device_name(std::string_view name);
+
+// gpu, npu, those of the config, and those with a queue in the fleet directory.
+Words known_devices(const Config& config);
+
+// Refuses any other word, so that a typo never gets a private queue. `commands` are further
+// words that the user may have meant.
+Result<> require_known_device(const std::string& name, const Config& config,
+                              const Words& commands = {});
+
+}  // namespace hold

@@ -1,0 +1,95 @@
+#include "settings/settings.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "os/system.hpp"
+#include "settings/paths.hpp"
+#include "settings/values.hpp"
+
+namespace hold {
+namespace {
+
+// npu-hold overwrites these for its own run, and removes them for its payload.
+constexpr std::array<std::string_view, 6> kForcedByNpuHold{
+    "GPU_HOLD_MINUTES",      "GPU_HOLD_WAIT",     "GPU_HOLD_TCTL_START",
+    "GPU_HOLD_RELEASE_WAIT", "GPU_HOLD_COOLDOWN", "GPU_HOLD_IGNORE_THERMAL_HOLD"};
+
+struct Choice {
+  Words words;
+  std::string origin;
+  BareNumbers bare = BareNumbers::kWhereTheTableSays;
+};
+
+Words words_for(const Setting& setting, std::string_view text) {
+  if (!setting.is_list()) return {std::string(text)};
+  const auto pieces = split(text, ':');
+  return {pieces.begin(), pieces.end()};
+}
+
+std::optional<Choice> from_flag(const Setting& setting, const SettingsQuery& query) {
+  const auto flag = query.flags.find(setting.key);
+  if (flag == query.flags.end()) return std::nullopt;
+  return Choice{words_for(setting, flag->second), concat("flag ", split(setting.flag, ',').back())};
+}
+
+std::optional<Choice> from_variable(const Setting& setting, const SettingsQuery& query) {
+  if (const auto value = os::variable(setting.variable())) {
+    return Choice{words_for(setting, *value), "variable " + setting.variable()};
+  }
+  const std::string scripts(setting.script_variable.of(query.asked_as));
+  if (const auto value = os::variable(scripts)) {
+    return Choice{{*value}, "variable " + scripts, BareNumbers::kAsInScripts};
+  }
+  return std::nullopt;
+}
+
+std::optional<Choice> from_config(const Setting& setting, const SettingsQuery& query,
+                                  const Config& config) {
+  using Section = Config::Section;
+  const bool keepers = query.for_keeper || setting.scope == Scope::kKeeper;
+  const auto* entry = keepers ? config.find(setting, Section::kKeeper, query.device) : nullptr;
+  if (entry == nullptr) entry = config.find(setting, Section::kDevice, query.device);
+  if (entry == nullptr) entry = config.find(setting, Section::kTop, "");
+  if (entry == nullptr) return std::nullopt;
+  return Choice{entry->values, concat("config ", config.path.value_or(""), ":", entry->line)};
+}
+
+Choice from_profile(const Setting& setting, const SettingsQuery& query, Profile profile) {
+  const bool fleet = profile == Profile::kFleet;
+  const ByDevice defaults = fleet ? setting.fleet.value_or(setting.plain) : setting.plain;
+  return {words_for(setting, defaults.of(query.device)), fleet ? "profile fleet" : "profile plain"};
+}
+
+}  // namespace
+
+Result<Settings> resolve_settings(const SettingsQuery& query, const Config& config,
+                                  Origins* origins) {
+  Settings settings;
+  settings.profile = query.first_profile;
+  for (const Setting& setting : settings_table()) {
+    const bool is_profile = setting.key == "profile";
+    if (is_profile && query.first_profile == Profile::kFleet) continue;
+    auto choice = from_flag(setting, query);
+    if (!choice) choice = from_variable(setting, query);
+    if (!choice) choice = from_config(setting, query, config);
+    if (!choice) choice = from_profile(setting, query, settings.profile);
+    if (auto assigned = assign(settings, setting, choice->words, choice->bare); !assigned) {
+      return Error{concat(choice->origin, ": ", assigned.error().message)};
+    }
+    if (origins != nullptr) (*origins)[setting.key] = choice->origin;
+  }
+  return settings;
+}
+
+bool is_queue_variable(std::string_view name, bool as_gpu_hold) {
+  if (name.starts_with("HOLD_")) {
+    return std::ranges::any_of(settings_table(),
+                               [&](const Setting& setting) { return setting.variable() == name; });
+  }
+  if (name == "NPU_HOLD_MINUTES" || name == "NPU_HOLD_WAIT") return true;
+  return !as_gpu_hold && (std::ranges::count(kPathVariables, name) > 0 ||
+                          std::ranges::count(kForcedByNpuHold, name) > 0);
+}
+
+}  // namespace hold

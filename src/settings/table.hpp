@@ -1,0 +1,93 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "base/result.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
+#include "base/units.hpp"
+
+namespace hold {
+
+enum class Profile { kPlain, kFleet };
+
+// One field for each row of the table in table.cpp, which says what they mean.
+struct Settings {
+  Profile profile = Profile::kPlain;
+  Words keeper_homes;
+  bool record_command = true;
+
+  Duration time{};
+  Duration wait{};
+  Duration grace{};
+  Duration survive_wait{};
+  Duration token_grace{};
+
+  std::optional<Temperature> start_below;
+  std::optional<std::string> temperature_file;
+  std::optional<std::string> thermal_flag;
+  bool ignore_thermal_flag = false;
+  Duration release_wait{};
+  Duration cooldown{};
+  std::optional<Temperature> cooldown_at;
+
+  Duration linger{};
+};
+
+// Where in the config file a key may stand. A device's key may also stand at the top, for all.
+enum class Scope { kTop, kDevice, kDeviceOrKeeper, kKeeper };
+
+// A duration for which `none` means for ever.
+struct LimitField {
+  Duration Settings::*member;
+  std::optional<Duration> bare_unit{};
+  bool zero_is_none = false;
+};
+
+// A duration for which `none` means no pause.
+struct PauseField {
+  Duration Settings::*member;
+};
+
+using Field = std::variant<LimitField, PauseField, bool Settings::*, Profile Settings::*,
+                           std::optional<Temperature> Settings::*,
+                           std::optional<std::string> Settings::*, Words Settings::*>;
+
+struct ByDevice {
+  constexpr ByDevice() = default;
+  constexpr ByDevice(const char* all) : gpu(all), npu(all), other(all) {}
+  constexpr ByDevice(const char* gpu, const char* npu, const char* other)
+      : gpu(gpu), npu(npu), other(other) {}
+
+  std::string_view of(std::string_view device) const {
+    if (device == "gpu") return gpu;
+    return device == "npu" ? npu : other;
+  }
+
+  std::string_view gpu;
+  std::string_view npu;
+  std::string_view other;
+};
+
+struct Setting {
+  std::string variable() const { return "HOLD_" + upper(key); }
+  bool is_list() const { return std::holds_alternative<Words Settings::*>(field); }
+
+  std::string_view key;
+  std::string_view flag{};  // as the parser wants it: "-t,--time"
+  Scope scope;
+  Field field;
+  ByDevice plain;
+  std::optional<ByDevice> fleet{};  // where it differs from plain
+  ByDevice script_variable{};
+  std::string_view help;
+};
+
+std::span<const Setting> settings_table();
+const Setting* find_setting(std::string_view key);
+
+}  // namespace hold

@@ -1,0 +1,78 @@
+#include "settings/toml.hpp"
+
+#include <toml++/toml.h>
+
+#include "base/escape.hpp"
+
+namespace hold {
+namespace {
+
+constexpr std::size_t kDeepest = 8;
+
+// Other kinds of value come out as words that no setting accepts, for the error to quote.
+std::string text_of(const toml::node& node) {
+  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* number = node.as_integer()) return concat(number->get());
+  if (const auto* flag = node.as_boolean()) return flag->get() ? "true" : "false";
+  if (const auto* number = node.as_floating_point()) {
+    const double value = number->get();
+    return value >= 0 && value < 1e15 ? format_decimal(value) : std::to_string(value);
+  }
+  return node.is_array() || node.is_table() ? "[...]" : "<date or time>";
+}
+
+void flatten(const toml::table& table, const Words& parents, std::vector<TomlItem>& items) {
+  for (const auto& [key, node] : table) {
+    TomlItem item{parents, TomlItem::Kind::kScalar, {}, key.source().begin.line};
+    item.path.emplace_back(key.str());
+    if (const auto* inner = node.as_table()) {
+      item.kind = TomlItem::Kind::kTable;
+      items.push_back(item);
+      if (item.path.size() < kDeepest) flatten(*inner, item.path, items);
+      continue;
+    }
+    if (const auto* list = node.as_array()) {
+      item.kind = TomlItem::Kind::kList;
+      for (const toml::node& element : *list) item.values.push_back(text_of(element));
+    } else {
+      item.values.push_back(text_of(node));
+    }
+    items.push_back(std::move(item));
+  }
+}
+
+std::string_view line_at(std::string_view text, unsigned number) {
+  for (; number > 1 && contains(text, "\n"); --number) text.remove_prefix(text.find('\n') + 1);
+  return trim(first_line(text));
+}
+
+// The commonest slip is time = 20m.
+std::string advice_for(std::string_view line) {
+  const std::size_t equals = line.find('=');
+  if (equals == std::string_view::npos) return "";
+  const std::string_view rest = line.substr(equals + 1);
+  const std::string_view value = trim(rest.substr(0, rest.find('#')));
+  const bool is_toml = value == "true" || value == "false" || parse_decimal(value);
+  if (value.empty() || is_toml || value.find_first_of("\"'[{") != std::string_view::npos) return "";
+  return concat("; put the value in quotes: \"", shorten(value, 80), "\"");
+}
+
+}  // namespace
+
+Result<std::vector<TomlItem>> parse_toml(std::string_view text) {
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    return Error{"1: the file is UTF-16; save it as UTF-8"};
+  }
+  const toml::parse_result parsed = toml::parse(text);
+  if (!parsed) {
+    const unsigned number = parsed.error().source().begin.line;
+    const std::string_view line = line_at(text, number);
+    return Error{concat(number, ": cannot read '", shorten(line, 80), "' as TOML (",
+                        parsed.error().description(), ")", advice_for(line))};
+  }
+  std::vector<TomlItem> items;
+  flatten(parsed.table(), {}, items);
+  return items;
+}
+
+}  // namespace hold

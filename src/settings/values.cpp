@@ -1,0 +1,124 @@
+#include "settings/values.hpp"
+
+#include "base/escape.hpp"
+#include "os/file.hpp"
+#include "os/system.hpp"
+
+namespace hold {
+namespace {
+
+Error not_a(std::string_view text, std::string_view expected) {
+  return {concat("'", shorten(text, 80), "' is not ", expected)};
+}
+
+std::string expand_path(std::string_view text) {
+  const bool in_home = text == "~" || text.starts_with("~/");
+  const auto home = in_home ? os::home_directory() : std::nullopt;
+  return os::absolute(home ? concat(*home, text.substr(1)) : text);
+}
+
+struct Reader {
+  Result<Duration> duration(std::optional<Duration> unit) const {
+    return parse_duration(words[0], bare == BareNumbers::kAsInScripts ? unit.value_or(1s) : unit);
+  }
+
+  Result<> operator()(const LimitField& field) const {
+    const Duration limit = TRY(duration(field.bare_unit));
+    settings.*field.member = limit == 0s && field.zero_is_none ? kForever : limit;
+    return {};
+  }
+
+  Result<> operator()(const PauseField& field) const {
+    const Duration pause = TRY(duration(std::nullopt));
+    settings.*field.member = pause == kForever ? 0s : pause;
+    return {};
+  }
+
+  Result<> operator()(bool Settings::*member) const {
+    const std::string word = lower(trim(words[0]));
+    settings.*member = word == "true" || word == "1" || word == "yes";
+    if (settings.*member || word == "false" || word == "0" || word == "no") return {};
+    return not_a(words[0], "true or false");
+  }
+
+  Result<> operator()(Profile Settings::*member) const {
+    if (words[0] != "plain" && words[0] != "fleet") return not_a(words[0], "plain or fleet");
+    settings.*member = words[0] == "plain" ? Profile::kPlain : Profile::kFleet;
+    return {};
+  }
+
+  Result<> operator()(std::optional<Temperature> Settings::*member) const {
+    settings.*member = std::nullopt;
+    if (words[0] == "none") return {};
+    const auto degrees = parse_decimal(trim(words[0]));
+    if (!degrees || *degrees > 1e6) return not_a(words[0], "a number of degrees Celsius, or none");
+    settings.*member = Temperature{static_cast<int>(*degrees * 1000 + 0.5)};
+    return {};
+  }
+
+  Result<> operator()(std::optional<std::string> Settings::*member) const {
+    settings.*member = std::nullopt;
+    if (words[0] != "none" && !words[0].empty()) settings.*member = expand_path(words[0]);
+    return {};
+  }
+
+  Result<> operator()(Words Settings::*member) const {
+    (settings.*member).clear();
+    for (const std::string& word : words) {
+      if (!word.starts_with('/') && !word.starts_with("~/")) return not_a(word, "an absolute path");
+      (settings.*member).push_back(expand_path(word));
+    }
+    return {};
+  }
+
+  Settings& settings;
+  const Words& words;
+  BareNumbers bare;
+};
+
+struct Getter {
+  Value operator()(const LimitField& field) const {
+    return settings.*field.member == kForever ? Value{} : settings.*field.member;
+  }
+  Value operator()(const PauseField& field) const { return settings.*field.member; }
+  Value operator()(Profile Settings::*member) const {
+    return std::string(settings.*member == Profile::kPlain ? "plain" : "fleet");
+  }
+  template <class T>
+  Value operator()(std::optional<T> Settings::*member) const {
+    return settings.*member ? *(settings.*member) : Value{};
+  }
+  template <class T>
+  Value operator()(T Settings::*member) const {
+    return settings.*member;
+  }
+
+  const Settings& settings;
+};
+
+struct Formatter {
+  std::string operator()(std::monostate /*none*/) const { return "none"; }
+  std::string operator()(Duration duration) const { return format_duration(duration); }
+  std::string operator()(Temperature heat) const { return format_decimal(heat.millidegrees / 1e3); }
+  std::string operator()(bool flag) const { return flag ? "true" : "false"; }
+  std::string operator()(const std::string& text) const { return text; }
+  std::string operator()(const Words& list) const {
+    return list.empty() ? "none" : join(list, ":");
+  }
+};
+
+}  // namespace
+
+Result<> assign(Settings& settings, const Setting& setting, const Words& words, BareNumbers bare) {
+  return std::visit(Reader{settings, words, bare}, setting.field);
+}
+
+Value value_of(const Settings& settings, const Setting& setting) {
+  return std::visit(Getter{settings}, setting.field);
+}
+
+std::string format_value(const Value& value) {
+  return std::visit(Formatter{}, value);
+}
+
+}  // namespace hold

@@ -1,0 +1,143 @@
+#include "supervise/run.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+namespace hold {
+namespace {
+
+using Cause = Ending::Cause;
+using Kind = os::Event::Kind;
+
+constexpr Duration kTick = 1s;
+constexpr Duration kRelayDelay = 20ms;
+
+bool asks_to_end(int signal) {
+  return signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
+}
+
+class Run {
+ public:
+  Run(Pid payload, Tree& tree, os::Events& events, const RunRules& rules, RunObserver& observer)
+      : payload_(payload), tree_(tree), events_(events), rules_(rules), observer_(observer) {
+    tree_.watch(payload);
+  }
+
+  RunResult finish() {
+    while (state_ == State::kRunning || state_ == State::kInGrace) {
+      handle(events_.wait(std::min(deadline_, next_tick_)));
+      if (state_ != State::kOver) check_clock();
+    }
+    RunResult result{ending_, {}};
+    if (state_ == State::kKilling) result.survivors = tree_.kill(events_, rules_.survive_wait);
+    result.ending.payload = tree_.watched_status().value_or(os::ExitStatus{});
+    if (!result.survivors.empty()) result.ending.cause = Cause::kSurvivors;
+    if (result.ending.cause == Cause::kExited && was_cancelled(result.ending.payload.signal)) {
+      result.ending.cause = Cause::kCancelled;
+      result.ending.signal = result.ending.payload.signal;
+    }
+    return result;
+  }
+
+ private:
+  enum class State { kRunning, kInGrace, kKilling, kOver };
+
+  void handle(const os::Event& event) {
+    if (event.kind == Kind::kSignal) on_signal(event.signal);
+    if (event.kind == Kind::kChild) on_child();
+    if (event.kind == Kind::kOrphaned) {
+      events_.set_lifeline(-1);
+      ending_ = {Cause::kLost};
+      state_ = State::kKilling;
+    }
+  }
+
+  void on_child() {
+    if (!tree_.reap()) {
+      state_ = State::kOver;
+    } else if (tree_.watched_status()) {
+      const auto leftovers = tree_.ask_to_end();
+      if (!leftovers.empty() && !tree_was_asked_) observer_.ending_leftovers(leftovers);
+      start_grace();
+    }
+  }
+
+  void on_signal(os::Signal signal) {
+    last_signal_ = signal.number;
+    if (tree_.watched_status()) return;
+    const bool ends = asks_to_end(signal.number) && signal.is_fatal();
+    if (ends && rules_.signals_end_tree) return end_tree(Cause::kCancelled, signal.number);
+    if (!signal.from_terminal) os::signal_child(payload_, signal.number);
+    if (ends && signal.number == SIGTERM) {
+      os::signal_child(payload_, SIGCONT);
+      blame(Cause::kCancelled, SIGTERM);
+      start_grace();
+    }
+  }
+
+  void check_clock() {
+    if (now() >= next_tick_) {
+      next_tick_ = now() + kTick;
+      if (observer_.tick()) end_tree(Cause::kCancelled, SIGTERM);
+    }
+    if (now() < deadline_) return;
+    if (state_ == State::kRunning) {
+      observer_.time_is_up();
+      end_tree(Cause::kTimeLimit, 0);
+    } else if (state_ == State::kInGrace) {
+      if (const auto left = tree_.members(); !left.empty()) observer_.killing(left);
+      state_ = State::kKilling;
+    }
+  }
+
+  void end_tree(Cause cause, int signal) {
+    blame(cause, signal);
+    tree_was_asked_ = true;
+    tree_.ask_to_end();
+    start_grace();
+  }
+
+  void blame(Cause cause, int signal) {
+    if (state_ == State::kRunning) ending_ = {.cause = cause, .signal = signal};
+  }
+
+  void start_grace() {
+    if (state_ != State::kRunning) return;
+    state_ = State::kInGrace;
+    deadline_ = after(now(), rules_.grace);
+  }
+
+  // A signal to the whole process group can kill the payload before `hold` has relayed it to us.
+  bool was_cancelled(int fatal_signal) {
+    if (!asks_to_end(fatal_signal)) return false;
+    const Instant limit = now() + kRelayDelay;
+    while (last_signal_ != fatal_signal) {
+      const os::Event event = events_.wait(limit);
+      if (event.kind == Kind::kDeadline || event.kind == Kind::kOrphaned) return false;
+      last_signal_ = event.signal.number;
+    }
+    return true;
+  }
+
+  Pid payload_;
+  Tree& tree_;
+  os::Events& events_;
+  const RunRules& rules_;
+  RunObserver& observer_;
+
+  State state_ = State::kRunning;
+  Instant deadline_ = after(now(), rules_.time);  // of the state
+  Instant next_tick_ = now() + kTick;
+  Ending ending_{Cause::kExited};
+  int last_signal_ = 0;
+  bool tree_was_asked_ = false;
+};
+
+}  // namespace
+
+RunResult supervise(Pid payload, Tree& tree, os::Events& events, const RunRules& rules,
+                    RunObserver& observer) {
+  return Run(payload, tree, events, rules, observer).finish();
+}
+
+}  // namespace hold

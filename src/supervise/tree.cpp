@@ -1,0 +1,79 @@
+#include "supervise/tree.hpp"
+
+#include <csignal>
+
+#include "os/mark.hpp"
+#include "os/system.hpp"
+
+namespace hold {
+namespace {
+
+std::vector<os::Process> own_children() {
+  const auto self = os::Process::find(os::own_pid());
+  return self ? self->children() : std::vector<os::Process>{};
+}
+
+}  // namespace
+
+Tree::Tree() {
+  os::adopt_orphans();
+  if (os::has_children()) bystanders_ = own_children();
+}
+
+bool Tree::reap() {
+  const bool has_children = os::reap_children([this](Pid child, os::ExitStatus status) {
+    if (child == watched_ && !status_) status_ = status;
+  });
+  return has_children && (bystanders_.empty() || !branches().empty());
+}
+
+// The orphans of bystanders come to us as well. Only a mark tells them from a payload's.
+bool Tree::is_bystander(const os::Process& child) const {
+  if (bystanders_.empty() || child.pid == watched_) return false;
+  const auto mark = os::mark_of(child.pid).mark;
+  return child.is_among(bystanders_) || !mark || mark == os::own_mark();
+}
+
+std::vector<os::Process> Tree::branches() const {
+  std::vector<os::Process> children = own_children();
+  std::erase_if(children, [this](const os::Process& child) { return is_bystander(child); });
+  return children;
+}
+
+std::vector<os::Process> Tree::members() const {
+  std::vector<os::Process> members;
+  for (const os::Process& branch : branches()) {
+    for (os::Process& process : branch.with_descendants()) {
+      if (!process.is_dead()) members.push_back(std::move(process));
+    }
+  }
+  return members;
+}
+
+std::vector<os::Process> Tree::ask_to_end() {
+  std::vector<os::Process> asked_now;
+  for (const os::Process& branch : branches()) {
+    if (branch.is_among(asked_)) continue;
+    for (const os::Process& process : branch.with_descendants()) {
+      if (process.is_dead()) continue;
+      process.signal(SIGTERM);
+      process.signal(SIGCONT);
+      asked_now.push_back(process);
+    }
+  }
+  asked_.insert(asked_.end(), asked_now.begin(), asked_now.end());
+  return asked_now;
+}
+
+std::vector<os::Process> Tree::kill(const os::Events& events, Duration patience) {
+  const Instant deadline = after(now(), patience);
+  for (Duration pause = 1ms; reap(); pause = std::min<Duration>(2 * pause, 250ms)) {
+    std::vector<os::Process> left = members();
+    for (const os::Process& process : left) process.signal(SIGKILL);
+    if (now() >= deadline && pause >= 250ms && !left.empty()) return left;
+    events.wait(now() + pause);
+  }
+  return {};
+}
+
+}  // namespace hold

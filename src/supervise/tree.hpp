@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "os/children.hpp"
+#include "os/events.hpp"
+#include "os/process.hpp"
+
+namespace hold {
+
+// Every process that descends from this one. Orphans come to us and not to init, so a daemon
+// cannot leave it, and having no children proves that it is empty.
+class Tree {
+ public:
+  // Children that we have already (`tail -f log & exec hold ...`) are no part of it.
+  Tree();
+
+  // Remembers how `child` ends.
+  void watch(Pid child) { watched_ = child; }
+  const std::optional<os::ExitStatus>& watched_status() const { return status_; }
+
+  // Collects those that have ended. Returns whether any is left.
+  bool reap();
+  std::vector<os::Process> members() const;
+
+  // TERM, and CONT so that the stopped can act on it, to every branch that has not had them. What
+  // a branch starts afterwards is its clean-up, and is left alone. Returns those newly asked.
+  std::vector<os::Process> ask_to_end();
+  // KILL until nothing is left. Returns those that outlast `patience`.
+  std::vector<os::Process> kill(const os::Events& events, Duration patience);
+
+ private:
+  std::vector<os::Process> branches() const;
+  bool is_bystander(const os::Process& child) const;
+
+  std::vector<os::Process> bystanders_;
+  std::vector<os::Process> asked_;
+  std::optional<Pid> watched_;
+  std::optional<os::ExitStatus> status_;
+};
+
+}  // namespace hold

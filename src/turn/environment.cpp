@@ -1,0 +1,58 @@
+#include "turn/environment.hpp"
+
+#include "base/escape.hpp"
+#include "os/system.hpp"
+#include "settings/settings.hpp"
+#include "turn/nesting.hpp"
+
+namespace hold {
+namespace {
+
+constexpr std::string_view kTokenPrefix = "GPU_HOLD_TICKET=";
+
+std::string_view name_in(std::string_view entry) {
+  return entry.substr(0, entry.find('='));
+}
+
+void unset(Words& environment, std::string_view name) {
+  std::erase_if(environment, [&](const std::string& entry) { return name_in(entry) == name; });
+}
+
+void set(Words& environment, std::string entry) {
+  unset(environment, name_in(entry));
+  environment.push_back(std::move(entry));
+}
+
+}  // namespace
+
+Words environment_without_queue(const Request& request) {
+  Words environment = os::environment();
+  std::erase_if(environment, [&](const std::string& entry) {
+    return is_queue_variable(name_in(entry), request.program == Program::kGpuHold);
+  });
+  for (const std::string& assignment : request.assignments) set(environment, assignment);
+  return environment;
+}
+
+Words environment_inside(const HeldText& hold, const Request& request) {
+  const Identity& who = hold.who;
+  const auto outer_tokens = os::variable(kOuterTokensVariable);
+  Words environment = environment_without_queue(request);
+  set(environment, "HOLD_ID=" + who.id);
+  set(environment, "HOLD_DEVICES=" + who.device);
+  set(environment,
+      concat(kOuterTokensVariable, "=", outer_tokens ? *outer_tokens + ":" : "", hold.token));
+  set(environment, "GPU_HOLD_LABEL=" + safe_name(who.label));
+  set(environment, "GPU_HOLD_HELD_LABEL=" + who.label);
+  set(environment, "GPU_HOLD_HELD_QUEUE=" + hold.queue);
+  set(environment, "GPU_HOLD_HELD_TOKEN=" + hold.token);
+  if (who.device == "npu") set(environment, concat("NPU_HOLD_TICKET=npu-hold pid ", who.pid));
+  unset(environment, name_in(kTokenPrefix));
+  return environment;
+}
+
+std::string token_variable(const HeldText& hold) {
+  return concat(kTokenPrefix, hold.token_line);
+}
+
+}  // namespace hold

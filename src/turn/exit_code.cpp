@@ -1,0 +1,62 @@
+#include "turn/exit_code.hpp"
+
+#include <csignal>
+
+namespace hold {
+namespace {
+
+using Cause = Ending::Cause;
+
+constexpr int kTerminated = 128 + SIGTERM;
+
+// A shell stops its loop only if the command itself died of the Ctrl-C.
+Exit as_the_payload(os::ExitStatus payload) {
+  return {payload.code, payload.signal == SIGINT ? SIGINT : 0};
+}
+
+}  // namespace
+
+Exit exit_for(const Ending& ending, const Request& request) {
+  const bool script = request.is_script();
+  switch (ending.cause) {
+    case Cause::kExited:
+      return script ? Exit{ending.payload.code} : as_the_payload(ending.payload);
+    case Cause::kTimeLimit:
+      return {script && ending.payload.code != kTerminated ? ending.payload.code : kExitTimeLimit};
+    case Cause::kCancelled:
+      return script ? Exit{kTerminated} : as_the_payload(ending.payload);
+    case Cause::kInterrupted:
+      return script ? Exit{kTerminated} : Exit{128 + ending.signal, ending.signal};
+    case Cause::kGaveUp:
+    case Cause::kTicketGone:
+      return {kExitNeverStarted};
+    case Cause::kLost:
+    case Cause::kSurvivors:
+    case Cause::kLookAgain:
+      break;
+  }
+  return {kExitHoldFailed};
+}
+
+Outcome outcome_of(const Ending& ending) {
+  switch (ending.cause) {
+    case Cause::kExited:
+      return ending.payload.code == 0 ? Outcome::kOk : Outcome::kFailed;
+    case Cause::kSurvivors:
+      return Outcome::kFailed;
+    case Cause::kTimeLimit:
+      return Outcome::kTimeout;
+    case Cause::kGaveUp:
+      return Outcome::kGaveUp;
+    case Cause::kCancelled:
+    case Cause::kInterrupted:
+    case Cause::kTicketGone:
+      return Outcome::kCancelled;
+    case Cause::kLost:
+    case Cause::kLookAgain:
+      break;
+  }
+  return Outcome::kLost;
+}
+
+}  // namespace hold

@@ -1,0 +1,212 @@
+#include "turn/line.hpp"
+
+#include "base/escape.hpp"
+#include "format/fields.hpp"
+#include "os/process.hpp"
+#include "os/system.hpp"
+#include "turn/refusal.hpp"
+
+namespace hold {
+namespace {
+
+using Cause = Ending::Cause;
+using Kind = os::Event::Kind;
+
+// A gate that is closed for both of us must open for the one ahead first. It looks every
+// kGatePoll, so if it is still gated when ours has been open for this long, its gate is its own.
+constexpr Duration kGateHeadStart = 2 * kGatePoll + 100ms;
+
+// Longer than a script's poll and a healthy waiter's nap.
+constexpr Duration kOpaqueHeadStart = 5s;
+
+// What wakes a waiter when the ticket before it starts, leaves or dies.
+struct Alarm {
+  static Result<Alarm> set(const Entry& blocker, const Queue& queue) {
+    Alarm alarm;
+    if (blocker.locked) {
+      alarm.sleeper = TRY(os::LockSleeper::start(*blocker.file, kWaitingByte, os::Lock::kShared));
+      return alarm;
+    }
+    alarm.changes = os::watch_directory(queue.dir());
+    if (blocker.text.pid && !blocker.opaque) alarm.exit = os::watch_exit(*blocker.text.pid);
+    return alarm;
+  }
+
+  int fd() const { return sleeper ? sleeper->fd() : exit.get(); }
+
+  std::unique_ptr<os::LockSleeper> sleeper;
+  os::Fd changes;
+  os::Fd exit;
+};
+
+Reason behind(const Entry& ticket) {
+  const std::string label =
+      ticket.text.label.empty() ? ticket.name : shorten(ticket.text.label, 200);
+  std::string text = concat("behind '", label, "'");
+  if (ticket.text.pid) text += concat(" (pid ", *ticket.text.pid, ")");
+  if (!ticket.locked) text += ", a script, which looks at the queue every few seconds";
+  if (ticket.state == Entry::State::kGated) text += ", which is " + ticket.text.gate;
+  return {"behind " + ticket.name, text};
+}
+
+}  // namespace
+
+Result<Ticket> Line::publish(const Queue& queue, std::optional<Stamp> stamp) const {
+  const Identity& who = turn_.who;
+  const TicketText text{.pid = who.pid,
+                        .label = who.label,
+                        .command = shell_words(who.command),
+                        .id = who.id,
+                        .pid_namespace = os::pid_namespace()};
+  return Ticket::publish(queue, text, who.enqueued, stamp);
+}
+
+Result<> Line::join() {
+  ticket_.emplace(TRY(publish(turn_.station->queue, std::nullopt)));
+  turn_.narrator.queued(turn_.who.label, ticket_->name());
+  return {};
+}
+
+Result<std::optional<Ending>> Line::wait_until_first() {
+  gates_open_since_.reset();
+  for (;;) {
+    if (ticket_->is_gone()) return {Ending{Cause::kTicketGone}};
+    TRY(follow_the_files());
+    Words ahead = TRY(ticket_->names_ahead());
+    const Standing standing = look(ahead);
+    if (standing.is_first()) return {std::nullopt};
+
+    std::size_t position = 0;
+    const Reason reason = explain_wait(std::exchange(ahead, {}), standing, position);
+    if (now() >= turn_.wait_deadline())
+      return {Ending{.cause = Cause::kGaveUp, .reason = reason.text}};
+    turn_.narrator.waiting(position, reason);
+    if (auto ending = TRY(sleep_behind(standing))) return ending;
+  }
+}
+
+// The queue may have become shared, or a lock file been deleted. The ticket keeps its stamp.
+Result<> Line::follow_the_files() {
+  Station& station = *turn_.station;
+  if (!station.has_moved(turn_.request.where)) {
+    if (!station.lock.is_intact()) station.lock = TRY(DeviceLock::open(station.paths));
+    return {};
+  }
+  const Paths paths = TRY(resolve_paths(turn_.request.where));
+  auto next = TRY(Station::open(paths, turn_.request.settings, turn_.narrator));
+  TRY(require_keepers_see(*next, turn_.request.settings));
+  Ticket moved = TRY(publish(next->queue, stamp_of(ticket_->name())));
+  ticket_.emplace(std::move(moved));
+  if (paths.queue != station.paths.queue)
+    turn_.narrator.notice("the queue has moved to " + paths.queue);
+  later_station_ = std::move(next);
+  turn_.station = later_station_.get();
+  return {};
+}
+
+Standing Line::stand_behind(const Words& ahead) const {
+  const Queue& queue = turn_.station->queue;
+  return find_standing(ahead, passing_,
+                       [&](const std::string& name) { return queue.inspect(name); });
+}
+
+Standing Line::look(const Words& ahead) {
+  passing_ = {};
+  Standing standing = stand_behind(ahead);
+  if (standing.blocker && standing.blocker->opaque && may_pass_opaque(ahead.size())) {
+    passing_.opaque = true;
+    standing = stand_behind(ahead);
+  }
+  if (!standing.blocker || standing.blocker->state != Entry::State::kGated) {
+    gates_open_since_.reset();
+  } else if (may_pass_gated()) {
+    passing_.gated = true;
+    standing = stand_behind(ahead);
+  }
+  passed_ = standing.passed;
+  return standing;
+}
+
+bool Line::may_pass_gated() {
+  if (turn_.gates.read(turn_.station->queue.dir()).closed) {
+    gates_open_since_.reset();
+    return false;
+  }
+  if (!gates_open_since_) gates_open_since_ = now();
+  return now() >= std::min(*gates_open_since_ + kGateHeadStart, turn_.wait_deadline());
+}
+
+// We cannot see whether they are stopped, so we go by their leaving a free device unclaimed.
+bool Line::may_pass_opaque(std::size_t ahead) {
+  const bool is_free = !turn_.station->lock.is_held_by_another() && !turn_.station->holder();
+  if (!is_free || std::exchange(ahead_when_idle_, ahead) != ahead) idle_since_.reset();
+  if (is_free && !idle_since_) idle_since_ = now();
+  return idle_since_ && now() >= *idle_since_ + kOpaqueHeadStart + nap_at(ahead);
+}
+
+Reason Line::explain_wait(const Words& ahead, const Standing& standing,
+                          std::size_t& position) const {
+  const Station& station = *turn_.station;
+  const std::optional<Holder> holder = station.holder();
+  // The holder's ticket, and any junk, is at the front. The rest are taken to be waiters.
+  position = standing.ahead + 1;
+  for (std::size_t index = 0; index < standing.ahead; ++index, --position) {
+    const Entry entry = station.queue.inspect(ahead[index]);
+    const bool holds =
+        entry.state == Entry::State::kHolding || (holder && entry.text.pid == holder->pid);
+    if (entry.is_live() && !holds) break;
+  }
+  Reason reason = holder ? held_by(holder, station) : behind(*standing.blocker);
+  if (standing.blocker->text.version > kFormatVersion) {
+    reason.text += "; the ticket ahead is from a newer hold, and is respected";
+  }
+  return reason;
+}
+
+Result<std::optional<Ending>> Line::sleep_behind(const Standing& standing) {
+  const Station& station = *turn_.station;
+  const Entry& blocker = *standing.blocker;
+  const Alarm alarm = TRY(Alarm::set(blocker, station.queue));
+  const WallTime last_change = station.queue.dir().info().modified;
+  if (!station.queue.dir().info(blocker.name)) return {std::nullopt};
+
+  const Duration nap = gates_open_since_ ? kGateHeadStart : nap_at(standing.ahead);
+  for (;;) {
+    const os::Event event =
+        turn_.events.wait(std::min(now() + nap, turn_.wait_deadline()), {alarm.fd()});
+    if (auto ending = interruption(event)) return ending;
+    if (event.kind == Kind::kSignal || event.kind == Kind::kChild) continue;
+    const bool all_is_as_it_was = event.kind == Kind::kDeadline && now() < turn_.wait_deadline() &&
+                                  station.queue.dir().info().modified == last_change &&
+                                  station.lock.is_held_by_another() &&
+                                  !station.has_moved(turn_.request.where);
+    if (!all_is_as_it_was) return {std::nullopt};
+  }
+}
+
+Result<std::optional<Cause>> Line::check() {
+  if (ticket_->is_gone()) return {Cause::kTicketGone};
+  if (!passed_ && !ticket_->may_be_overtaken()) return {std::nullopt};
+  const Standing standing = stand_behind(TRY(ticket_->names_ahead()));
+  passed_ = standing.passed;
+  if (!standing.is_first()) return {Cause::kLookAgain};
+  return {std::nullopt};
+}
+
+void Line::kept_back(std::string_view reason) {
+  passing_.gated = false;  // it may be the same gate after all
+  ticket_->mark_gated(reason);
+}
+
+void Line::explain(const Ending& ending) const {
+  const Station& station = *turn_.station;
+  if (ending.cause == Cause::kTicketGone)
+    turn_.narrator.ticket_gone(ticket_->name(), station.paths.queue);
+  if (ending.cause != Cause::kGaveUp) return;
+  const Words names = station.queue.names().value_or({});
+  const auto token = station.token();
+  turn_.narrator.gave_up(turn_.waited(), ending.reason, names.empty() ? "none" : names.front(),
+                         token ? token->text.line : "free");
+}
+
+}  // namespace hold

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "queue/order.hpp"
+#include "queue/ticket.hpp"
+#include "turn/place.hpp"
+#include "turn/turn.hpp"
+
+namespace hold {
+
+// A hold's time in the queue, from taking its ticket until nobody is before it.
+class Line final : public Place {
+ public:
+  explicit Line(Turn& turn) : turn_(turn) {}
+
+  Result<> join();
+  // Returns nothing once we are first.
+  Result<std::optional<Ending>> wait_until_first();
+  // Says why a hold that never started is over.
+  void explain(const Ending& ending) const;
+
+  Result<std::optional<Ending::Cause>> check() override;
+  void kept_back(std::string_view reason) override;
+  void free_to_start() override { ticket_->mark_open(); }
+  void holding() override { ticket_->mark_holding(); }
+  void leave() override { ticket_->remove(); }
+
+ private:
+  Result<Ticket> publish(const Queue& queue, std::optional<Stamp> stamp) const;
+  Result<> follow_the_files();
+  Standing stand_behind(const Words& ahead) const;
+  Standing look(const Words& ahead);
+  bool may_pass_gated();
+  bool may_pass_opaque(std::size_t ahead);
+  Reason explain_wait(const Words& ahead, const Standing& standing, std::size_t& position) const;
+  Result<std::optional<Ending>> sleep_behind(const Standing& standing);
+
+  Turn& turn_;
+  std::unique_ptr<Station> later_station_;
+  std::optional<Ticket> ticket_;
+
+  Passing passing_;
+  bool passed_ = false;
+  std::optional<Instant> gates_open_since_;
+  std::optional<Instant> idle_since_;
+  std::size_t ahead_when_idle_ = 0;
+};
+
+}  // namespace hold

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "os/dir.hpp"
+#include "os/log.hpp"
+#include "queue/entry.hpp"
+#include "turn/request.hpp"
+
+namespace hold {
+
+// Why a hold does not start yet.
+struct Reason {
+  std::string key;  // the same for as long as the reason is, though times and readings change
+  std::string text;
+  std::string scripts_text{};  // where the scripts word it differently
+};
+
+// Tells what happens to a hold. The log file always gets the scripts' wording; stderr gets that
+// under their names, and otherwise ours.
+class Narrator {
+ public:
+  explicit Narrator(const Request& request);
+
+  void open_log(const Paths& paths, const os::Dir& queue);
+  // False where nobody would read the reason, which then need not be looked up.
+  bool tells_of_waiting() const { return log_ || request_.verbosity != Verbosity::kQuiet; }
+
+  void queued(std::string_view label, std::string_view ticket) const;
+  void waiting(std::size_t position, const Reason& reason);
+  void gave_up(Duration waited, std::string_view reason, std::string_view head,
+               std::string_view token) const;
+  void ticket_gone(std::string_view ticket, std::string_view queue) const;
+  void dropped(const Entry& ticket) const;
+  void took(std::string_view token, Duration waited, std::optional<Temperature> temperature) const;
+  void time_is_up() const;
+  void exited(int code, Duration ran) const;
+  void released(std::string_view token) const;
+
+  // Something that the caller should know, and something that only -v shows.
+  void notice(std::string_view text) const { tell(Verbosity::kNormal, text, text); }
+  void detail(std::string_view text) const { tell(Verbosity::kVerbose, text, text); }
+  // Not even --quiet hides it.
+  void alarm(std::string_view text) const;
+
+ private:
+  void tell(Verbosity from, std::string_view ours, std::string_view scripts) const;
+
+  const Request& request_;
+  Pid pid_;  // the caller's child, also when the guardian speaks
+  std::optional<os::LogFile> log_;
+  std::string last_wait_;
+};
+
+}  // namespace hold

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "settings/paths.hpp"
+
+namespace hold {
+
+// The tokens of all the holds around a payload, with colons between.
+constexpr const char* kOuterTokensVariable = "HOLD_OUTER_TOKENS";
+
+// A hold that this process runs inside.
+struct OuterHold {
+  // Whether a hold with these paths would wait for this one.
+  bool blocks(const Paths& paths) const;
+  Error refusal() const;
+
+  std::string device;
+  std::string label;
+  Pid pid;
+  std::string queue;
+  std::string token;
+  bool private_token = false;
+  bool proved = false;                  // it is live, and we are a part of it
+  std::optional<std::string> record{};  // a script has none
+};
+
+// At any depth, and whatever has become of the environment: we are inside one of our own holds if
+// we wear its mark or descend from its guardian. A hold with two records is listed twice.
+std::vector<OuterHold> find_outer_holds(const Paths& paths);
+// A quick no for the usual case, in which the device is free and nothing hints at a hold.
+bool shows_signs_of_nesting();
+
+// Our payload's mark replaces theirs, so their records must list it for their recovery to find it.
+void add_mark_to(const std::vector<OuterHold>& outer_holds, Mark mark);
+
+}  // namespace hold

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "base/result.hpp"
+#include "supervise/ending.hpp"
+
+namespace hold {
+
+// What entitles a process to the device next: a hold's ticket, or for a keeper an empty queue.
+class Place {
+ public:
+  virtual ~Place() = default;
+
+  // Why we may no longer claim, if so.
+  virtual Result<std::optional<Ending::Cause>> check() = 0;
+
+  // A gate of our own has closed, or all are open again.
+  virtual void kept_back(std::string_view /*reason*/) {}
+  virtual void free_to_start() {}
+
+  virtual void holding() {}
+  // Asked every second while we hold.
+  virtual bool must_yield() { return false; }
+  virtual void leave() {}
+};
+
+}  // namespace hold

@@ -1,0 +1,74 @@
+#include "turn/take.hpp"
+
+#include "os/spawn.hpp"
+#include "os/system.hpp"
+#include "turn/environment.hpp"
+#include "turn/line.hpp"
+#include "turn/nesting.hpp"
+#include "turn/refusal.hpp"
+#include "turn/tenure.hpp"
+#include "turn/watcher.hpp"
+
+namespace hold {
+namespace {
+
+// Under the outer hold's claim, but with this one's limits and its own leftovers ended.
+Result<Ending> run_under_outer_hold(const Request& request, os::Events& events,
+                                    const Narrator& narrator) {
+  Guardian guardian = TRY(Guardian::start(events, [&]() -> Result<Ending> {
+    Tree tree;
+    auto payload =
+        TRY(os::ParkedProcess::park({request.command, environment_without_queue(request)}, events));
+    os::leave_session();
+    payload.start("");
+    RunReporter reporter(request, narrator);
+    return supervise(payload.pid(), tree, events, run_rules(request), reporter).ending;
+  }));
+  return guardian.attend(request.settings.survive_wait);
+}
+
+Result<Ending> wait_and_run(Turn& turn, Line& line) {
+  for (;;) {
+    if (const auto ending = TRY(line.wait_until_first())) return *ending;
+    Tenure tenure = TRY(Tenure::begin(turn, line));
+    const Ending ending =
+        TRY(tenure.conclude(tenure.guardian().attend(turn.request.settings.survive_wait)));
+    if (ending.cause != Ending::Cause::kLookAgain) return ending;
+    line.free_to_start();
+  }
+}
+
+}  // namespace
+
+Result<Ending> take_device(const Request& request) {
+  TRY(os::require_own_proc());
+  os::Events events = TRY(os::Events::take_over_signals());
+  Narrator narrator(request);
+  const auto station = TRY(Station::open(request.paths, request.settings, narrator));
+
+  const bool may_be_nested =
+      shows_signs_of_nesting() || station->lock.is_held_by_another() || station->token();
+  const auto outer_holds =
+      may_be_nested ? find_outer_holds(request.paths) : std::vector<OuterHold>{};
+  for (const OuterHold& outer : outer_holds) {
+    if (!outer.blocks(request.paths)) continue;
+    if (request.reenter && outer.proved) return run_under_outer_hold(request, events, narrator);
+    return outer.refusal();
+  }
+  TRY(require_keepers_see(*station, request.settings));
+  if (request.paths.warning) narrator.notice(*request.paths.warning);
+
+  Turn turn(request, events, narrator, *station);
+  add_mark_to(outer_holds, turn.mark);
+  Line line(turn);
+  TRY(line.join());
+  const Ending ending = TRY(wait_and_run(turn, line));
+  if (ending.never_started()) {
+    line.explain(ending);
+    line.leave();
+    turn.save(turn.record_of(ending));
+  }
+  return ending;
+}
+
+}  // namespace hold

@@ -1,0 +1,114 @@
+#include "turn/turn.hpp"
+
+#include "base/escape.hpp"
+#include "base/limits.hpp"
+#include "os/mark.hpp"
+#include "os/system.hpp"
+#include "turn/exit_code.hpp"
+
+namespace hold {
+namespace {
+
+Identity identify(const Request& request) {
+  const Pid pid = os::own_pid();
+  const std::string program = shorten(name_of(request.command[0]), limits::kLabelInFileName);
+  return {.id = os::random_id(),
+          .device = request.paths.device,
+          .label = request.label.value_or(concat(program, "-", pid)),
+          .command = recorded_command(request),
+          .pid = pid,
+          .enqueued = wall_now()};
+}
+
+// A default label has our pid in it and never comes again, so it needs no note of its release.
+std::optional<std::string> label_for_release_wait(const Request& request) {
+  const bool wanted = request.is_script() || request.settings.release_wait > 0s;
+  return wanted && request.program != Program::kKeeper ? request.label : std::nullopt;
+}
+
+}  // namespace
+
+Words recorded_command(const Request& request) {
+  if (!request.settings.record_command) return {request.command[0]};
+  Words words;
+  std::size_t room = limits::kRecordedCommand;
+  for (const std::string& word : request.command) {
+    words.push_back(shorten(word, room));
+    if (word.size() >= room) break;
+    room -= word.size() + 1;
+  }
+  return words;
+}
+
+Result<std::unique_ptr<Station>> Station::open(const Paths& paths, const Settings& settings,
+                                               Narrator& narrator) {
+  Queue queue = TRY(Queue::open(paths, [&narrator](const Entry& dead) { narrator.dropped(dead); }));
+  DeviceLock lock = TRY(DeviceLock::open(paths));
+  History history = TRY(History::open(queue.dir()));
+  narrator.open_log(paths, queue.dir());
+  return std::make_unique<Station>(Station{paths, std::move(queue), std::move(lock),
+                                           std::move(history),
+                                           FoundToken::Rules::of(paths, settings)});
+}
+
+bool Station::has_moved(const PathQuery& where) const {
+  const auto current = resolve_paths(where);
+  return current && (current->queue != paths.queue || current->token != paths.token ||
+                     current->runtime != paths.runtime);
+}
+
+std::optional<FoundToken> Station::token() const {
+  return FoundToken::look(lock.token_dir(), name_of(paths.token), token_rules);
+}
+
+Turn::Turn(const Request& request, os::Events& events, Narrator& narrator, Station& station)
+    : request(request),
+      events(events),
+      narrator(narrator),
+      station(&station),
+      arrived(now()),
+      who(identify(request)),
+      mark(os::new_mark()),
+      gates(request.paths.device, request.settings, label_for_release_wait(request)) {}
+
+Record Turn::record_of(const Ending& ending) const {
+  return {.who = who,
+          .user = os::account_name(os::own_uid()),
+          .ended = wall_now(),
+          .waited = waited(),
+          .outcome = outcome_of(ending),
+          .exit_code = exit_for(ending, request).code};
+}
+
+// A keeper's serving is not a hold, and leaves no record.
+void Turn::save(const Record& record) const {
+  if (request.program == Program::kKeeper) return;
+  const auto append = [&]() -> Result<> {
+    if (!station->history.is_deleted()) return station->history.append(record);
+    const os::Dir queue = TRY(os::Dir::open_or_create(TRY(resolve_paths(request.where)).queue));
+    return TRY(History::open(queue)).append(record);
+  };
+  if (const auto saved = append(); !saved) {
+    narrator.alarm("this hold is missing from the history: " + saved.error().message);
+  }
+}
+
+std::optional<Ending> interruption(const os::Event& event) {
+  const bool orphaned = event.kind == os::Event::Kind::kOrphaned;
+  const bool signalled = event.kind == os::Event::Kind::kSignal && event.signal.is_fatal();
+  if (!orphaned && !signalled) return std::nullopt;
+  return Ending{.cause = Ending::Cause::kInterrupted,
+                .signal = orphaned ? SIGKILL : event.signal.number};
+}
+
+Reason held_by(const std::optional<Holder>& holder, const Station& station) {
+  if (!holder) return {"held", "it is changing hands"};
+  const auto token = station.token();
+  const std::string who = holder->describe();
+  return {concat("held ", holder->pid.value_or(Pid{})),
+          concat(holder->is_keeper ? "held by the keeper " : "held by ", who),
+          concat("waiting for ", station.paths.token, " (held by: ", token ? token->text.line : who,
+                 ")")};
+}
+
+}  // namespace hold

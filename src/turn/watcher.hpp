@@ -1,0 +1,53 @@
+#pragma once
+
+#include "claim/claim.hpp"
+#include "supervise/run.hpp"
+#include "turn/place.hpp"
+#include "turn/turn.hpp"
+
+namespace hold {
+
+RunRules run_rules(const Request& request);
+
+// Tells of what is done to a running payload.
+class RunReporter : public RunObserver {
+ public:
+  RunReporter(const Request& request, const Narrator& narrator)
+      : request_(request), narrator_(narrator) {}
+
+  void time_is_up() override { narrator_.time_is_up(); }
+  void ending_leftovers(const std::vector<os::Process>& processes) override;
+  void killing(const std::vector<os::Process>& processes) override;
+  bool tick() override { return false; }
+
+  // For the history record.
+  const Words& notes() const { return notes_; }
+
+ protected:
+  void note(const std::string& text);
+
+ private:
+  const Request& request_;
+  const Narrator& narrator_;
+  Words notes_;
+};
+
+// Also keeps the claim's files in place.
+class ClaimWatcher final : public RunReporter {
+ public:
+  ClaimWatcher(const Turn& turn, Claim& claim, Place& place)
+      : RunReporter(turn.request, turn.narrator),
+        station_(*turn.station),
+        claim_(claim),
+        place_(place) {}
+
+  bool tick() override;
+  void check_token();
+
+ private:
+  const Station& station_;
+  Claim& claim_;
+  Place& place_;
+};
+
+}  // namespace hold
