@@ -45,7 +45,7 @@ Result<Announcement> Announcement::make(const Paths& paths, const DeviceLock& lo
 Announcement::~Announcement() {
   // One that stays is unlocked, and so says nothing.
   for (const Copy& copy : copies_)
-    best_effort(copy.dir->remove(kTextName, copy.text.file().info().inode));
+    best_effort(copy.dir->remove(kTextName, copy.text.file().inode()));
 }
 
 std::vector<Announcement::Found> Announcement::find(const Paths& paths) {

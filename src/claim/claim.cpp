@@ -27,6 +27,12 @@ Result<> Claim::draft_token() {
   return {};
 }
 
+Result<os::File> Claim::open_tag() const {
+  os::File tag = TRY(records_.front().file().reopen_to_read());
+  TRY(os::try_lock(tag, kPayloadByte, os::Lock::kShared));
+  return tag;
+}
+
 Result<bool> Claim::stake() {
   text_.started = wall_now();
   text_.guardian = os::own_pid();
@@ -55,7 +61,7 @@ Result<> Claim::publish_token() {
 
 bool Claim::has_token() const {
   const auto named = lock_->token_dir().info(name_of(paths_.token));
-  return named && named->inode == token_->file().info().inode;
+  return named && named->inode == token_->file().inode();
 }
 
 Words Claim::repair() {
@@ -90,7 +96,7 @@ void Claim::lock_again() {
 
 // What cannot be removed is stale once we are gone, and the next holder deals with it.
 void Claim::remove_token() const {
-  best_effort(lock_->token_dir().remove(name_of(paths_.token), token_->file().info().inode));
+  best_effort(lock_->token_dir().remove(name_of(paths_.token), token_->file().inode()));
 }
 
 void Claim::withdraw() const {

@@ -19,8 +19,8 @@ class Claim {
   static Result<Claim> prepare(const Paths& paths, const DeviceLock& lock, HeldText text);
 
   const HeldText& text() const { return text_; }
-  // The record on which the payload gets a descriptor.
-  const os::File& first_record() const { return records_.front().file(); }
+  // The descriptor that the payload inherits, by which recovery finds it without its mark.
+  Result<os::File> open_tag() const;
 
   // Call with the device lock held. False if a script has just made the token; the claim is then
   // used up.

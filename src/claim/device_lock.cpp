@@ -71,7 +71,7 @@ bool DeviceLock::is_held_by_another() const {
 bool DeviceLock::is_intact() const {
   return std::ranges::all_of(sites_, [](const Site& site) {
     const auto named = os::info_of(site.lock.path());
-    return named && named->inode == site.lock.info().inode;
+    return named && named->inode == site.lock.inode();
   });
 }
 

@@ -47,7 +47,7 @@ Sighting judge_by_record(Pid pid, const HeldRecord& record, bool tag_is_held) {
   if (!reading.process_found) return Sighting::kVanished;
   if (record.text.has_mark(reading.mark)) return Sighting::kOurs;
   const auto process = tag_is_held ? os::Process::find(pid) : std::nullopt;
-  return sighting_if(process && process->has_locked(record.file.info().inode));
+  return sighting_if(process && process->has_locked(record.file.inode()));
 }
 
 // Anyone may have written a file that others can write, so it speaks for no account.

@@ -23,7 +23,7 @@ int run_command(const Command& command, std::span<const std::string> words) {
     return kExitRefused;
   }
   if (exit->signal != 0) os::die_by(exit->signal);
-  return exit->code;
+  os::exit_now(exit->code);
 }
 
 }  // namespace hold

@@ -7,11 +7,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 namespace hold::os {
 namespace {
 
+constexpr std::array kJobControl{SIGTSTP, SIGTTIN, SIGTTOU};
 constexpr int kRelayedFromTerminal = 0x686f6c64;
 
 bool is_from_terminal(const signalfd_siginfo& info) {
@@ -38,7 +40,7 @@ bool Signal::is_fatal() const {
 Result<Events> Events::take_over_signals() {
   sigset_t ours;
   sigfillset(&ours);
-  for (const int stop : {SIGTSTP, SIGTTIN, SIGTTOU}) sigdelset(&ours, stop);
+  for (const int stop : kJobControl) sigdelset(&ours, stop);
 
   Events events;
   events.signals_ = Fd(signalfd(-1, &ours, SFD_CLOEXEC | SFD_NONBLOCK));
@@ -81,6 +83,13 @@ Event Events::wait(Instant deadline, std::initializer_list<int> readable) const 
   }
 }
 
+void block_job_control() {
+  sigset_t stops;
+  sigemptyset(&stops);
+  for (const int stop : kJobControl) sigaddset(&stops, stop);
+  sigprocmask(SIG_BLOCK, &stops, nullptr);
+}
+
 void relay(Pid child, Signal signal) {
   sigqueue(static_cast<pid_t>(child), signal.number,
            sigval{.sival_int = signal.from_terminal ? kRelayedFromTerminal : 0});
@@ -96,6 +105,10 @@ void die_by(int signal) {
   sigprocmask(SIG_UNBLOCK, &only, nullptr);
   kill(getpid(), signal);
   _exit(128 + signal);  // a container's pid 1 is immune to its own signals
+}
+
+void exit_now(int code) {
+  _exit(code);
 }
 
 Fd watch_directory(const Dir& dir) {

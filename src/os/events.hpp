@@ -54,9 +54,14 @@ class Events {
   struct sigaction callers_child_action_ {};
 };
 
+// Makes this process deaf to Ctrl-Z. Events::restore_signals undoes it for a child.
+void block_job_control();
+
 // Passes a signal to our own unreaped child, with its origin.
 void relay(Pid child, Signal signal);
 [[noreturn]] void die_by(int signal);
+// Without the destructors of statics: they have nothing to give back, and are slow to page in.
+[[noreturn]] void exit_now(int code);
 
 // Nudges this process whenever a name in `dir` appears or goes, until the descriptor is closed.
 // This is dnotify: unlike inotify it has no per-user limit, and closing it costs nothing. Where the

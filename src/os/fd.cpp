@@ -14,6 +14,11 @@
 namespace hold::os {
 namespace {
 
+// A missing file is often the expected answer, and strerror would page in the translations.
+const char* describe_errno(int code) {
+  return code == ENOENT ? "No such file or directory" : std::strerror(code);
+}
+
 std::string_view way_out(int code) {
   switch (code) {
     case EACCES:
@@ -54,7 +59,7 @@ Error failure(std::string_view verb, std::string_view what) {
 }
 
 Error failure(std::string_view verb, std::string_view what, int code) {
-  return {concat("cannot ", verb, " ", what, ": ", std::strerror(code), way_out(code)), code};
+  return {concat("cannot ", verb, " ", what, ": ", describe_errno(code), way_out(code)), code};
 }
 
 bool write_all(int fd, std::string_view bytes) {

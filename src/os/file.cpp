@@ -39,7 +39,9 @@ FileInfo::FileInfo(const struct stat& raw)
 FileInfo File::info() const {
   struct stat raw {};
   fstat(fd(), &raw);  // if it fails, the file reads as deleted
-  return FileInfo(raw);
+  const FileInfo info(raw);
+  inode_ = info.inode;
+  return info;
 }
 
 Result<std::string> File::read(std::size_t limit, std::uint64_t offset) const {
@@ -67,6 +69,12 @@ Result<> File::overwrite(std::string_view bytes) const {
     return failure("write", path_);
   }
   return {};
+}
+
+Result<File> File::reopen_to_read() const {
+  Fd again(::open(concat("/proc/self/fd/", fd()).c_str(), O_RDONLY | O_CLOEXEC));
+  if (!again) return failure("read", path_);
+  return File(std::move(again), path_);
 }
 
 Result<FileInfo> info_of(const std::string& path) {

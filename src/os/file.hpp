@@ -46,15 +46,19 @@ class File {
   int fd() const { return fd_.get(); }
   const std::string& path() const { return path_; }
   FileInfo info() const;
+  Inode inode() const { return inode_ ? *inode_ : info().inode; }
 
   // Up to `limit` bytes from `offset`.
   Result<std::string> read(std::size_t limit, std::uint64_t offset = 0) const;
   Result<> write(std::string_view bytes) const;
   Result<> overwrite(std::string_view bytes) const;
+  // With locks of its own.
+  Result<File> reopen_to_read() const;
 
  private:
   Fd fd_;
   std::string path_;
+  mutable std::optional<Inode> inode_;
 };
 
 // The functions below follow links. They are for paths that the user or the kernel chose; what

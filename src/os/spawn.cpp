@@ -2,34 +2,32 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <cstring>
 #include <utility>
 
+#define BOOST_POSIX_HAS_VFORK 1  // Boost asks POSIX, which has dropped it; Linux has not
 #if __has_include(<boost/process/v1/child.hpp>)
 #define BOOST_PROCESS_VERSION 1
 #include <boost/process/v1/child.hpp>
 #include <boost/process/v1/error.hpp>
 #include <boost/process/v1/extend.hpp>
+#include <boost/process/v1/posix.hpp>
 #else
 #include <boost/process/child.hpp>
 #include <boost/process/error.hpp>
 #include <boost/process/extend.hpp>
+#include <boost/process/posix.hpp>
 #endif
 
 #include "base/escape.hpp"
-#include "os/log.hpp"
 #include "os/mark.hpp"
 
 namespace hold::os {
 namespace {
 
-constexpr int kNotFound = 127;
-constexpr int kNotRunnable = 126;
 constexpr int kTagDescriptor = 50;  // clear of the numbers that scripts redirect by hand
 
 std::string_view search_path(const Words& environment) {
@@ -53,86 +51,46 @@ Error cannot_run(const std::string& name, int cause) {
   return {concat(shorten(name, 200), ": ", why), cause};
 }
 
-[[noreturn]] void give_up(const Error& error) {
-  say(error.message);
-  _exit(error.code == ENOENT ? kNotFound : kNotRunnable);
-}
-
-std::vector<char*> pointers_to(Words& words) {
+std::vector<char*> pointers_to(const Words& words) {
   std::vector<char*> pointers;
-  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.reserve(words.size() + 3);
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
   pointers.push_back(nullptr);
   return pointers;
 }
 
-// What the forked child does until, and in place of, its exec.
-class Launch {
- public:
-  Launch(Command command, const Events& events, Pipe& go)
-      : command_(std::move(command)), events_(events), go_(go) {}
+// Runs in the child, which shares our memory until its exec: system calls only.
+void prepare_child(const Command& command, const Events& events) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (command.mark) wear_mark(*command.mark);
+  if (command.tag != nullptr) fcntl(command.tag->fd(), F_DUPFD, kTagDescriptor);
+  if (command.empty_stdin) dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  events.restore_signals();
+}
 
-  void before_exec(auto& executor) {
-    go_.writer.close();
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (command_.mark) wear_mark(*command_.mark);
-    if (command_.tag != nullptr) take_tag();
-    if (command_.empty_stdin) empty_stdin();
-    await_word();
+// By vfork: a second copy of our page tables would cost a sixth of a whole hold.
+Result<Pid> exec_child(const std::string& program, const Words& arguments, const Command& command,
+                       const Events& events) {
+  namespace bp = boost::process;
+  std::vector<char*> argv = pointers_to(arguments);
+  std::vector<char*> envp = pointers_to(command.environment);
+  std::error_code error;
+  bp::child child(
+      bp::posix::use_vfork, error, bp::extend::on_setup([&](auto& executor) {
+        executor.exe = program.c_str();
+        executor.cmd_line = argv.data();
+        executor.env = envp.data();
+      }),
+      bp::extend::on_exec_setup([&](auto& /*executor*/) { prepare_child(command, events); }));
+  if (error) return cannot_run(program, error.value());
+  const Pid pid{child.id()};
+  child.detach();  // it is reaped with the rest of its tree
+  return pid;
+}
 
-    auto found = find_program(command_.arguments[0], command_.environment);
-    if (!found) give_up(found.error());
-    program_ = found.take();
-    argv_ = pointers_to(command_.arguments);
-    envp_ = pointers_to(command_.environment);
-    executor.exe = program_.c_str();
-    executor.cmd_line = argv_.data();
-    executor.env = envp_.data();
-    events_.restore_signals();
-  }
-
-  // A text file with no #! line is a shell script, as it is for a shell.
-  [[noreturn]] void exec_failed(int cause) {
-    if (cause == ENOEXEC &&
-        !contains(first_line(read_file(program_, 80).value_or("")), {"\0", 1})) {
-      command_.arguments[0] = program_;
-      command_.arguments.insert(command_.arguments.begin(), "sh");
-      execve("/bin/sh", pointers_to(command_.arguments).data(), envp_.data());
-    }
-    if (cause == ENOENT) give_up({program_ + ": the interpreter that it names is missing", cause});
-    give_up(cannot_run(program_, cause));
-  }
-
- private:
-  void take_tag() const {
-    const std::string path = concat("/proc/self/fd/", command_.tag->fd());
-    const File own(Fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC)), path);
-    if (try_lock(own, command_.tag_bytes, Lock::kShared)) fcntl(own.fd(), F_DUPFD, kTagDescriptor);
-  }
-
-  static void empty_stdin() {
-    dup2(Fd(::open("/dev/null", O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO);
-  }
-
-  // The word ends in a NUL, which tells it from the parent's death.
-  void await_word() {
-    std::string word;
-    std::array<char, 512> chunk;
-    while (!word.ends_with('\0')) {
-      const ssize_t got = read(go_.reader.get(), chunk.data(), chunk.size());
-      if (got <= 0) _exit(0);
-      word.append(chunk.data(), static_cast<std::size_t>(got));
-    }
-    word.pop_back();
-    if (!word.empty()) command_.environment.push_back(std::move(word));
-  }
-
-  Command command_;
-  const Events& events_;
-  Pipe& go_;
-  std::string program_;
-  std::vector<char*> argv_;
-  std::vector<char*> envp_;
-};
+bool is_text(const std::string& path) {
+  return !contains(first_line(read_file(path, 80).value_or("")), {"\0", 1});
+}
 
 }  // namespace
 
@@ -155,32 +113,16 @@ Result<std::string> find_program(const std::string& name, const Words& environme
   return cannot_run(name, cause);
 }
 
-Result<ParkedProcess> ParkedProcess::park(const Command& command, const Events& events) {
-  namespace bp = boost::process;
-  Pipe go = TRY(Pipe::open());
-  std::optional<Launch> launch;  // made in the child, whose time is not yet precious
-  // With ignore_error Boost returns at the fork and does not wait for the exec.
-  bp::child child(bp::ignore_error, bp::extend::on_exec_setup([&](auto& executor) {
-                    launch.emplace(command, events, go).before_exec(executor);
-                  }),
-                  bp::extend::on_exec_error([&](auto& /*executor*/, const std::error_code& error) {
-                    launch->exec_failed(error.value());
-                  }));
-  if (!child.valid()) return failure("start", "a process");
-  const Pid pid{child.id()};
-  child.detach();  // it is reaped with the rest of its tree
-  return ParkedProcess(pid, std::move(go.writer));
-}
-
-ParkedProcess::~ParkedProcess() {
-  if (!go_) return;
-  kill(static_cast<pid_t>(pid_), SIGKILL);
-  waitpid(static_cast<pid_t>(pid_), nullptr, 0);
-}
-
-void ParkedProcess::start(std::string_view variable) {
-  write_all(go_.get(), concat(variable, '\0'));  // if it has died, its status tells
-  go_.close();
+Result<Pid> spawn(const Command& command, const Events& events) {
+  const std::string program = TRY(find_program(command.arguments[0], command.environment));
+  Result<Pid> pid = exec_child(program, command.arguments, command, events);
+  if (pid.failed_with(ENOENT))
+    return Error{program + ": the interpreter that it names is missing", ENOENT};
+  if (!pid.failed_with(ENOEXEC) || !is_text(program)) return pid;
+  // A text file with no #! line is a shell script.
+  Words arguments{"sh", program};
+  arguments.insert(arguments.end(), command.arguments.begin() + 1, command.arguments.end());
+  return exec_child("/bin/sh", arguments, command, events);
 }
 
 }  // namespace hold::os

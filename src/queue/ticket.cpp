@@ -66,7 +66,7 @@ Ticket::Ticket(Ticket&& other) noexcept
 
 bool Ticket::is_gone() const {
   const auto named = queue_.dir().info(name_);
-  return !named || named->inode != draft_.file().info().inode;
+  return !named || named->inode != draft_.file().inode();
 }
 
 Result<Words> Ticket::list() {
@@ -99,7 +99,7 @@ void Ticket::mark_holding() const {
 // One that cannot be removed is dead without its locks, and the next waiter skips it.
 void Ticket::remove() const {
   if (name_.empty()) return;
-  best_effort(queue_.dir().remove(name_, draft_.file().info().inode));
+  best_effort(queue_.dir().remove(name_, draft_.file().inode()));
   os::unlock(draft_.file(), os::kAllBytes);
 }
 

@@ -42,6 +42,8 @@ Result<Guardian> Guardian::start(os::Events& events, const Work& work) {
   os::Pipe verdict = TRY(os::Pipe::open());
   const Pid pid = TRY(os::fork_into([&] {
     verdict.reader.close();
+    os::block_job_control();
+    os::never_wait_for_stderr();
     events.set_lifeline(verdict.writer.get());
     os::write_all(verdict.writer.get(), encode(work()));  // if that fails, nobody is left to tell
     os::flush_stderr();

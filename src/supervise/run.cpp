@@ -1,7 +1,10 @@
 #include "supervise/run.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <csignal>
+
+#include "os/log.hpp"
 
 namespace hold {
 namespace {
@@ -9,6 +12,8 @@ namespace {
 using Cause = Ending::Cause;
 using Kind = os::Event::Kind;
 
+constexpr int kNotRunnable = 126;
+constexpr int kNotFound = 127;
 constexpr Duration kTick = 1s;
 constexpr Duration kRelayDelay = 20ms;
 
@@ -135,9 +140,18 @@ class Run {
 
 }  // namespace
 
-RunResult supervise(Pid payload, Tree& tree, os::Events& events, const RunRules& rules,
+RunResult supervise(const os::Command& command, os::Events& events, const RunRules& rules,
                     RunObserver& observer) {
-  return Run(payload, tree, events, rules, observer).finish();
+  Tree tree;
+  const Result<Pid> payload = os::spawn(command, events);
+  if (!payload) {
+    os::say(payload.error().message);
+    return {{Cause::kExited, {.code = payload.failed_with(ENOENT) ? kNotFound : kNotRunnable}}, {}};
+  }
+  // Only now, so that the payload stays in the caller's process group and on its terminal.
+  os::leave_session();
+  observer.started();
+  return Run(*payload, tree, events, rules, observer).finish();
 }
 
 }  // namespace hold

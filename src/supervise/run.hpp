@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "os/events.hpp"
+#include "os/spawn.hpp"
 #include "supervise/ending.hpp"
 #include "supervise/tree.hpp"
 
@@ -21,6 +22,7 @@ class RunObserver {
  public:
   virtual ~RunObserver() = default;
 
+  virtual void started() = 0;
   virtual void time_is_up() = 0;
   virtual void ending_leftovers(const std::vector<os::Process>& processes) = 0;
   virtual void killing(const std::vector<os::Process>& processes) = 0;
@@ -33,8 +35,8 @@ struct RunResult {
   std::vector<os::Process> survivors;
 };
 
-// Watches a started payload until its whole tree is gone.
-RunResult supervise(Pid payload, Tree& tree, os::Events& events, const RunRules& rules,
+// For a guardian: starts the payload, and watches it until its whole tree is gone.
+RunResult supervise(const os::Command& command, os::Events& events, const RunRules& rules,
                     RunObserver& observer);
 
 }  // namespace hold

@@ -16,13 +16,9 @@ namespace {
 Result<Ending> run_under_outer_hold(const Request& request, os::Events& events,
                                     const Narrator& narrator) {
   Guardian guardian = TRY(Guardian::start(events, [&]() -> Result<Ending> {
-    Tree tree;
-    auto payload =
-        TRY(os::ParkedProcess::park({request.command, environment_without_queue(request)}, events));
-    os::leave_session();
-    payload.start("");
     RunReporter reporter(request, narrator);
-    return supervise(payload.pid(), tree, events, run_rules(request), reporter).ending;
+    const os::Command command{request.command, environment_without_queue(request)};
+    return supervise(command, events, run_rules(request), reporter).ending;
   }));
   return guardian.attend(request.settings.survive_wait);
 }

@@ -24,13 +24,12 @@ HeldText held_text(const Turn& turn) {
           .marks = {turn.mark}};
 }
 
-os::Command payload_command(const Turn& turn, const Claim& claim) {
+os::Command payload_command(const Turn& turn, const Claim& claim, const os::File& tag) {
   return {.arguments = turn.request.command,
           .environment = environment_inside(claim.text(), turn.request),
           .empty_stdin = turn.request.program != Program::kHold,
           .mark = turn.mark,
-          .tag = &claim.first_record(),
-          .tag_bytes = kPayloadByte};
+          .tag = &tag};
 }
 
 // The guardian's side.
@@ -39,11 +38,8 @@ class Holding {
   Holding(Turn& turn, Place& place, Claim& claim) : turn_(turn), place_(place), claim_(claim) {}
 
   Result<Ending> hold() {
-    Tree tree;
-    // Forked first, so that it stays in the caller's process group and on the terminal.
-    auto payload = TRY(os::ParkedProcess::park(payload_command(turn_, claim_), turn_.events));
-    os::leave_session();
-    os::never_wait_for_stderr();
+    const os::File tag = TRY(claim_.open_tag());
+    os::Command payload = payload_command(turn_, claim_, tag);
 
     Admission admission(turn_, place_);
     if (const auto ending = TRY(admission.wait())) return give_up(*ending);
@@ -52,11 +48,9 @@ class Holding {
     turn_.narrator.took(turn_.station->paths.token, waited_, admission.temperature());
     Recovery(turn_).read_out_note();
 
-    payload.start(token_variable(claim_.text()));
-    place_.holding();
+    payload.environment.push_back(token_variable(claim_.text()));
     ClaimWatcher watcher(turn_, claim_, place_);
-    const RunResult run =
-        supervise(payload.pid(), tree, turn_.events, run_rules(turn_.request), watcher);
+    const RunResult run = supervise(payload, turn_.events, run_rules(turn_.request), watcher);
     watcher.check_token();
     record(run, watcher.notes());
     release(run);

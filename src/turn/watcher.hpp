@@ -15,6 +15,7 @@ class RunReporter : public RunObserver {
   RunReporter(const Request& request, const Narrator& narrator)
       : request_(request), narrator_(narrator) {}
 
+  void started() override {}
   void time_is_up() override { narrator_.time_is_up(); }
   void ending_leftovers(const std::vector<os::Process>& processes) override;
   void killing(const std::vector<os::Process>& processes) override;
@@ -41,6 +42,7 @@ class ClaimWatcher final : public RunReporter {
         claim_(claim),
         place_(place) {}
 
+  void started() override { place_.holding(); }
   bool tick() override;
   void check_token();
 

@@ -1,5 +1,6 @@
 add_executable(hold-bench bench.cpp)
 target_link_libraries(hold-bench PRIVATE hold_os)
+target_link_options(hold-bench PRIVATE -no-pie)
 add_executable(hold-bench-payload payload.cpp)
 target_link_options(hold-bench-payload PRIVATE LINKER:--as-needed)
 target_compile_definitions(hold-bench PRIVATE
