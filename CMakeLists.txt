@@ -1,12 +1,13 @@
 cmake_minimum_required(VERSION 3.22)
 project(hold VERSION 0.1.0 LANGUAGES CXX)
 
-option(HOLD_TESTS "Build the tests and the benchmark" ON)
+option(HOLD_TESTS "Build the tests and the benchmark" OFF)
 option(HOLD_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
+# A hold's time goes into paging code in, not into running it.
 set(CMAKE_CXX_FLAGS_RELEASE "-Os -DNDEBUG")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -15,9 +16,10 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 find_package(Threads REQUIRED)
 
+set(HOLD_BIN ${PROJECT_BINARY_DIR}/bin)
 add_subdirectory(src)
 if(HOLD_TESTS)
   enable_testing()
   add_subdirectory(tests)
-  add_subdirectory(tools/bench)
+  add_subdirectory(tools/benchmark)
 endif()

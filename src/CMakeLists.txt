@@ -9,10 +9,15 @@ endforeach()
 target_include_directories(hold_options INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(hold_options INTERFACE Threads::Threads)
 
+# At a fixed address there is nothing to relocate, and so fewer pages to copy at a start or a fork.
+target_compile_options(hold_options INTERFACE -fno-pie -fno-plt)
+target_link_options(hold_options INTERFACE -no-pie)
+
 set(warnings -Wall -Wextra -Wconversion $<$<BOOL:${HOLD_WERROR}>:-Werror>)
 
 function(hold_compile target)
-  target_compile_options(${target} PRIVATE ${warnings} -ffunction-sections -fdata-sections -fno-pie -fno-plt -flto=auto)
+  target_compile_options(${target} PRIVATE ${warnings} -ffunction-sections -fdata-sections
+    $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-flto=auto>)
   target_compile_definitions(${target} PRIVATE HOLD_VERSION="${PROJECT_VERSION}")
 endfunction()
 
@@ -38,20 +43,26 @@ hold_library(settings os)
 hold_library(os base)
 hold_library(base options)
 
-target_compile_definitions(hold_os PRIVATE FMT_HEADER_ONLY FMT_USE_FLOAT=0 FMT_USE_DOUBLE=0 FMT_USE_LONG_DOUBLE=0 BOOST_PROCESS_USE_STD_FS)
+# fmt's floating point would load libm.
+target_compile_definitions(hold_os PRIVATE BOOST_PROCESS_USE_STD_FS
+  FMT_HEADER_ONLY FMT_USE_FLOAT=0 FMT_USE_DOUBLE=0 FMT_USE_LONG_DOUBLE=0)
 target_compile_definitions(hold_settings PRIVATE TOML_EXCEPTIONS=0 TOML_ENABLE_FORMATTERS=0)
 
-set(bin ${PROJECT_BINARY_DIR}/bin)
+# bin/ gets a copy: a rename replaces it under running holds, and a file that was written in one go
+# is paged in faster than the linker's.
 function(hold_program name main)
   add_executable(${name} cli/${main})
   target_link_libraries(${name} PRIVATE hold_cli)
-  target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc -no-pie LINKER:--gc-sections,--as-needed,-z,now,-z,noseparate-code)
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${bin})
+  target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc
+    LINKER:--gc-sections,--as-needed,-z,now,-z,noseparate-code)
   hold_compile(${name})
+  add_custom_command(TARGET ${name} POST_BUILD BYPRODUCTS ${HOLD_BIN}/${name}
+    COMMAND cp $<TARGET_FILE:${name}> ${HOLD_BIN}/.${name}
+    COMMAND mv -f ${HOLD_BIN}/.${name} ${HOLD_BIN}/${name})
 endfunction()
 
+file(MAKE_DIRECTORY ${HOLD_BIN})
 hold_program(hold hold_main.cpp)
 hold_program(hold-keeper keeper_main.cpp)
-add_custom_command(TARGET hold POST_BUILD
-  COMMAND ${CMAKE_COMMAND} -E create_symlink hold ${bin}/gpu-hold
-  COMMAND ${CMAKE_COMMAND} -E create_symlink hold ${bin}/npu-hold)
+file(CREATE_LINK hold ${HOLD_BIN}/gpu-hold SYMBOLIC)
+file(CREATE_LINK hold ${HOLD_BIN}/npu-hold SYMBOLIC)

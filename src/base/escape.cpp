@@ -67,12 +67,16 @@ std::string shell_word(std::string_view word) {
 
 std::string printable(std::string_view text) {
   std::string shown;
-  while (!text.empty()) {
-    const std::size_t length = printable_length(text);
-    shown += length > 0 ? std::string(text.substr(0, length)) : "\\x" + hex(text[0]);
-    text.remove_prefix(std::max<std::size_t>(length, 1));
+  std::size_t copied = 0;
+  for (std::size_t at = 0; at < text.size();) {
+    const std::size_t length = printable_length(text.substr(at));
+    if (length == 0) {
+      shown += concat(text.substr(copied, at - copied), "\\x", hex(text[at]));
+      copied = at + 1;
+    }
+    at += std::max<std::size_t>(length, 1);
   }
-  return shown;
+  return shown += text.substr(copied);
 }
 
 std::string one_line(std::string_view text) {
@@ -89,9 +93,11 @@ std::string safe_name(std::string_view label) {
 }
 
 std::string percent_encode(std::string_view text) {
+  const auto is_special = [](char c) { return is_control(c) || c == '%'; };
+  if (std::ranges::none_of(text, is_special)) return std::string(text);
   std::string encoded;
   for (const char c : text) {
-    if (is_control(c) || c == '%') {
+    if (is_special(c)) {
       encoded += '%' + hex(c);
     } else {
       encoded += c;

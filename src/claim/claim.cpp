@@ -9,14 +9,15 @@ namespace hold {
 
 Result<Claim> Claim::prepare(const Paths& paths, const DeviceLock& lock, HeldText text) {
   Claim claim(paths, lock, std::move(text));
-  for (const auto& site : lock.sites()) TRY(claim.draft_record(site.dir));
+  const std::string content = claim.text_.format();
+  for (const auto& site : lock.sites()) TRY(claim.draft_record(site.dir, content));
   TRY(claim.draft_token());
   return claim;
 }
 
-Result<> Claim::draft_record(const os::Dir& dir) {
+Result<> Claim::draft_record(const os::Dir& dir, std::string_view content) {
   const os::File& file = records_.emplace_back(TRY(os::Draft::create(dir))).file();
-  TRY(file.write(text_.format()));
+  TRY(file.write(content));
   TRY(os::try_lock(file, kOwnerByte, os::Lock::kExclusive));
   return {};
 }
@@ -79,7 +80,7 @@ Words Claim::repair() {
 }
 
 Result<> Claim::restore_record(const os::Dir& dir) {
-  TRY(draft_record(dir));
+  TRY(draft_record(dir, text_.format()));
   return records_.back().publish(record_name());
 }
 

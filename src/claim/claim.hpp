@@ -39,7 +39,7 @@ class Claim {
   Claim(const Paths& paths, const DeviceLock& lock, HeldText text)
       : paths_(paths), lock_(&lock), text_(std::move(text)) {}
   std::string record_name() const { return HeldRecord::name_for(text_.who.id); }
-  Result<> draft_record(const os::Dir& dir);
+  Result<> draft_record(const os::Dir& dir, std::string_view content);
   Result<> draft_token();
   Result<> publish();
   Result<> publish_token();

@@ -35,6 +35,7 @@ TicketText TicketText::parse(std::string_view text) {
   ticket.id = own.text("id").value_or("");
   ticket.pid_namespace = own.number<std::uint64_t>("pid_namespace").value_or(0);
   ticket.label = own.text("exact_label").value_or(ticket.label);
+  ticket.was_first = own.raw("first") == "1";
   if (const Words gates = own.all("gate"); !gates.empty()) ticket.gate = gates.back();
   return ticket;
 }
@@ -45,6 +46,10 @@ std::string TicketText::format(WallTime enqueued) const {
                 "\nenqueued=", timestamp(enqueued), "\n", field("hold_format", kFormatVersion),
                 field("id", id), field("pid_namespace", pid_namespace),
                 plain_label == label ? "" : field("exact_label", label));
+}
+
+std::string TicketText::was_first_line() {
+  return field("first", 1);
 }
 
 std::string TicketText::gate_line(std::string_view reason) {

@@ -29,10 +29,12 @@ std::optional<Stamp> stamp_of(std::string_view name);
 //   pid_namespace=4026531836
 //   exact_label=a%0ab        only if `label` lost something
 //   gate=...                 appended when a gate keeps it back; the last one counts
+//   first=1                  appended when it starts with no live ticket before it
 struct TicketText {
   static TicketText parse(std::string_view text);
   std::string format(WallTime enqueued) const;
   static std::string gate_line(std::string_view reason);
+  static std::string was_first_line();
 
   std::optional<Pid> pid{};
   std::string label{};
@@ -41,6 +43,7 @@ struct TicketText {
   std::string id{};
   std::uint64_t pid_namespace = 0;
   std::string gate{};
+  bool was_first = false;
 };
 
 }  // namespace hold

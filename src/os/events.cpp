@@ -16,9 +16,10 @@ namespace {
 constexpr std::array kJobControl{SIGTSTP, SIGTTIN, SIGTTOU};
 constexpr int kRelayedFromTerminal = 0x686f6c64;
 
-bool is_from_terminal(const signalfd_siginfo& info) {
+// The terminal reaches a guardian only before its payload is up, so the payload has not had that one.
+bool is_from_terminal(const signalfd_siginfo& info, bool in_guardian) {
   if (info.ssi_code == SI_QUEUE) return info.ssi_int == kRelayedFromTerminal;
-  if (info.ssi_code != SI_KERNEL) return false;
+  if (info.ssi_code != SI_KERNEL || in_guardian) return false;
   // A hang-up goes to the session's leader alone.
   if (info.ssi_signo == SIGHUP) return getsid(0) != getpid();
   return info.ssi_signo == SIGINT || info.ssi_signo == SIGQUIT || info.ssi_signo == SIGWINCH;
@@ -65,7 +66,7 @@ std::optional<Event> Events::next_signal() const {
     return Event{Event::Kind::kNudge};
   // PIPE and XFSZ from our own writes, which have reported the error already.
   if (info.ssi_code == SI_USER && static_cast<pid_t>(info.ssi_pid) == getpid()) return std::nullopt;
-  return Event{Event::Kind::kSignal, {number, is_from_terminal(info)}};
+  return Event{Event::Kind::kSignal, {number, is_from_terminal(info, lifeline_ >= 0)}};
 }
 
 Event Events::wait(Instant deadline, std::initializer_list<int> readable) const {

@@ -63,11 +63,9 @@ Result<> File::write(std::string_view bytes) const {
   return {};
 }
 
-Result<> File::overwrite(std::string_view bytes) const {
-  const auto size = static_cast<off_t>(bytes.size());
-  if (pwrite(fd(), bytes.data(), bytes.size(), 0) != size || ftruncate(fd(), size) != 0) {
-    return failure("write", path_);
-  }
+Result<> File::write_at(std::uint64_t offset, std::string_view bytes) const {
+  const ssize_t written = pwrite(fd(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+  if (written != std::ssize(bytes)) return failure("write", path_);
   return {};
 }
 

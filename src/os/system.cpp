@@ -49,6 +49,11 @@ std::string account_name(Uid uid) {
   return entry != nullptr ? entry->pw_name : concat(uid);
 }
 
+const std::string& own_account_name() {
+  static const std::string name = account_name(own_uid());
+  return name;
+}
+
 std::optional<std::string> home_directory() {
   if (const auto home = variable("HOME")) return absolute(*home);
   const passwd* entry = getpwuid(geteuid());

@@ -19,6 +19,7 @@ Uid own_uid();
 
 // The account's name, or its number if it has none.
 std::string account_name(Uid uid);
+const std::string& own_account_name();
 // $HOME, else the account's entry in passwd.
 std::optional<std::string> home_directory();
 

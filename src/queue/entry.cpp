@@ -48,6 +48,10 @@ State judge_unreadable(Entry& entry, bool judge_pids) {
 
 }  // namespace
 
+bool Entry::has_started_as_first() const {
+  return locked && TicketText::parse(file->read(limits::kStateFile).value_or("")).was_first;
+}
+
 Entry Entry::inspect(const os::Dir& queue, const std::string& name, bool judge_pids) {
   Entry entry{.name = name};
   auto file = queue.open_to_read(name);

@@ -30,6 +30,8 @@ struct Entry {
   static Entry inspect(const os::Dir& queue, const std::string& name, bool judge_pids);
 
   bool is_live() const { return state != State::kNoTicket && state != State::kDead; }
+  // Reads it anew; it may be gone by now.
+  bool has_started_as_first() const;
   bool wants_device() const { return is_live() && state != State::kStopped; }
 
   std::string name;

@@ -6,6 +6,19 @@
 
 namespace hold {
 
+namespace {
+
+// Versions are kept apart by stamp, so that one late arrival does not send a thousand to the
+// directory.
+constexpr std::uint64_t kSlots = 251;
+constexpr std::size_t kSlotSize = 11;
+
+std::uint64_t slot_of(std::string_view ticket) {
+  return stamp_of(ticket).value_or(0) % kSlots * kSlotSize;
+}
+
+}  // namespace
+
 Result<Queue> Queue::open(const Paths& paths, OnDropped on_dropped) {
   os::Dir dir = TRY(os::Dir::open_or_create(paths.queue));
   if (!os::is_writable(paths.queue)) return os::failure("write", "in " + paths.queue);
@@ -33,21 +46,24 @@ Entry Queue::inspect(const std::string& name) const {
   return entry;
 }
 
-Result<bool> Queue::lock_order() const {
-  return os::lock_within(order_, os::kAllBytes, os::Lock::kExclusive, 1s);
+Result<> Queue::lock_order() const {
+  TRY(os::lock_within(order_, os::kAllBytes, os::Lock::kExclusive, 1s));
+  return {};
 }
 
 void Queue::unlock_order() const {
   os::unlock(order_, os::kAllBytes);
 }
 
-std::string Queue::order_version() const {
-  return order_.read(64).value_or("");
+std::string Queue::order_version(std::string_view ticket) const {
+  std::string version = order_.read(kSlotSize, slot_of(ticket)).value_or("");
+  version.resize(kSlotSize);  // one that was never written is zeros, also past the file's end
+  return version;
 }
 
 // A fresh random value needs no lock, as an increment would. Failing costs order, not exclusion.
-void Queue::raise_order_version() const {
-  best_effort(order_.overwrite(os::random_id() + "\n"));
+void Queue::raise_order_version(std::string_view ticket) const {
+  best_effort(order_.write_at(slot_of(ticket), os::random_id() + "\n"));
 }
 
 }  // namespace hold

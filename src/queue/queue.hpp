@@ -26,15 +26,15 @@ class Queue {
   // Removes the ticket if it is dead.
   Entry inspect(const std::string& name) const;
 
-  // Held from reading the newest stamp until the new ticket is visible, so that stamps appear in
-  // order. False after a second without it: its owner may be stopped.
-  Result<bool> lock_order() const;
+  // Held from reading the clock until the new ticket is visible, so that stamps appear in
+  // order. After a second we go on without it: its owner may be stopped.
+  Result<> lock_order() const;
   void unlock_order() const;
 
-  // Changes whenever a ticket may have appeared ahead of one that was already there. A waiter that
-  // finds it unchanged need not read the directory again.
-  std::string order_version() const;
-  void raise_order_version() const;
+  // Changes whenever another may have appeared ahead of `ticket`. A waiter that finds it unchanged
+  // need not read the directory again.
+  std::string order_version(std::string_view ticket) const;
+  void raise_order_version(std::string_view ticket) const;
 
  private:
   Queue(os::Dir dir, os::File order, bool judge_pids, OnDropped on_dropped)

@@ -9,23 +9,27 @@
 namespace hold {
 namespace {
 
-// Never before a live ticket, so that a clock set back reorders nobody.
-Stamp next_stamp(const Queue& queue, const Words& names) {
+Stamp clock_stamp() {
+  return static_cast<Stamp>(wall_now().time_since_epoch() / 1ns);
+}
+
+// The newest live ticket, if its stamp is ahead of the clock.
+std::optional<Stamp> stamp_from_the_future(const Queue& queue, const Words& names) {
   constexpr Stamp kLatestBelievable = std::numeric_limits<std::int64_t>::max();
-  const auto clock = static_cast<Stamp>(wall_now().time_since_epoch() / 1ns);
+  const Stamp clock = clock_stamp();
   for (auto name = names.rbegin(); name != names.rend(); ++name) {
     const auto stamp = stamp_of(*name);
     if (!stamp || *stamp > kLatestBelievable) continue;
-    if (*stamp < clock) break;
-    if (queue.inspect(*name).is_live()) return *stamp + 1;
+    if (*stamp <= clock) break;
+    if (queue.inspect(*name).is_live()) return stamp;
   }
-  return clock;
+  return std::nullopt;
 }
 
-Result<> require_room(const Queue& queue, const Words& names) {
-  if (names.size() < limits::kTickets) return {};
-  const auto is_live = [&](const std::string& name) { return queue.inspect(name).is_live(); };
-  if (static_cast<std::size_t>(std::ranges::count_if(names, is_live)) < limits::kTickets) return {};
+Result<> require_room(const Queue& queue, const Words& names, const std::string& own) {
+  if (names.size() <= limits::kTickets) return {};
+  const auto is_ahead = [&](const std::string& name) { return name < own && queue.inspect(name).is_live(); };
+  if (static_cast<std::size_t>(std::ranges::count_if(names, is_ahead)) < limits::kTickets) return {};
   return Error{concat(queue.dir().path(), " already has ", limits::kTickets,
                       " tickets, which is the limit; try again when some have run")};
 }
@@ -38,19 +42,29 @@ Result<Ticket> Ticket::publish(const Queue& queue, const TicketText& text, WallT
   TRY(ticket.draft_.file().write(text.format(enqueued)));
   TRY(os::try_lock(ticket.draft_.file(), {kAliveByte.first, 2}, os::Lock::kExclusive));
 
-  const bool in_order = TRY(queue.lock_order());
-  const Result<> placed = ticket.take_place(text.label, stamp);
-  if (!in_order || stamp) queue.raise_order_version();
+  TRY(queue.lock_order());
+  const Result<> placed = ticket.take_place(text.label, stamp.value_or(clock_stamp()));
+  const Stamp visible_at = clock_stamp();
   queue.unlock_order();
   if (!placed) return placed.error();
+
+  // Not under the lock: in a burst, every arrival would wait for every other's listing.
+  const Words& names = ticket.first_listing_.emplace(TRY(ticket.list()));
+  // The clock was set back, which must reorder nobody.
+  if (const auto newest = stamp ? std::nullopt : stamp_from_the_future(queue, names)) {
+    return publish(queue, text, enqueued, *newest + 1);
+  }
+  TRY(require_room(queue, names, ticket.name_));
+  // Those behind ours that were stamped before it appeared may not have seen it.
+  for (auto next = std::ranges::upper_bound(names, ticket.name_); next != names.end(); ++next) {
+    if (stamp || stamp_of(*next) <= visible_at) queue.raise_order_version(*next);
+  }
   return ticket;
 }
 
-Result<> Ticket::take_place(std::string_view label, std::optional<Stamp> stamp) {
-  first_listing_ = TRY(list());
-  TRY(require_room(queue_, *first_listing_));
-  for (Stamp next = stamp ? *stamp : next_stamp(queue_, *first_listing_);; ++next) {
-    const std::string name = ticket_name(next, label);
+Result<> Ticket::take_place(std::string_view label, Stamp stamp) {
+  for (;; ++stamp) {
+    const std::string name = ticket_name(stamp, label);
     Result<> published = draft_.publish(name);
     if (published) name_ = name;
     if (!published.failed_with(EEXIST)) return published;
@@ -70,7 +84,7 @@ bool Ticket::is_gone() const {
 }
 
 Result<Words> Ticket::list() {
-  order_version_ = queue_.order_version();
+  order_version_ = queue_.order_version(name_);
   return queue_.names();
 }
 
@@ -92,7 +106,8 @@ void Ticket::mark_open() const {
   os::unlock(draft_.file(), kGatedByte);
 }
 
-void Ticket::mark_holding() const {
+void Ticket::mark_holding(bool passed_nobody) const {
+  if (passed_nobody) best_effort(draft_.file().write(TicketText::was_first_line()));
   os::unlock(draft_.file(), kWaitingByte);
 }
 

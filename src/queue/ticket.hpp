@@ -21,18 +21,18 @@ class Ticket {
   // The names ahead of ours, in order. The first call uses the listing that publish() made.
   Result<Words> names_ahead();
   // Whether one may have appeared ahead of ours since then.
-  bool may_be_overtaken() const { return queue_.order_version() != order_version_; }
+  bool may_be_overtaken() const { return queue_.order_version(name_) != order_version_; }
 
   // Lets those behind pass while the device lies free.
   void mark_gated(std::string_view reason) const;
   void mark_open() const;
   // Wakes the next in line, so that it is ready when we release.
-  void mark_holding() const;
+  void mark_holding(bool passed_nobody) const;
   void remove() const;
 
  private:
   Ticket(const Queue& queue, os::Draft draft) : queue_(queue), draft_(std::move(draft)) {}
-  Result<> take_place(std::string_view label, std::optional<Stamp> stamp);
+  Result<> take_place(std::string_view label, Stamp stamp);
   Result<Words> list();
 
   const Queue& queue_;

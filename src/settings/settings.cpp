@@ -83,10 +83,12 @@ Result<Settings> resolve_settings(const SettingsQuery& query, const Config& conf
 }
 
 bool is_queue_variable(std::string_view name, bool as_gpu_hold) {
-  if (name.starts_with("HOLD_")) {
-    return std::ranges::any_of(settings_table(),
-                               [&](const Setting& setting) { return setting.variable() == name; });
+  constexpr std::string_view kOurs = "HOLD_";
+  if (name.starts_with(kOurs)) {
+    const Setting* setting = find_setting(lower(name.substr(kOurs.size())));
+    return setting != nullptr && setting->variable() == name;
   }
+  if (!name.starts_with("GPU_") && !name.starts_with("NPU_")) return false;
   if (name == "NPU_HOLD_MINUTES" || name == "NPU_HOLD_WAIT") return true;
   return !as_gpu_hold && (std::ranges::count(kPathVariables, name) > 0 ||
                           std::ranges::count(kForcedByNpuHold, name) > 0);

@@ -40,7 +40,7 @@ std::optional<Obstacle> Admission::own_gate() {
   const auto gate = [](Reason reason) {
     return Obstacle{.reason = std::move(reason), .recheck = kGatePoll, .is_own_gate = true};
   };
-  // We are out of reach of Ctrl-Z, but a stopped waiter must not start.
+  // We are deaf to Ctrl-Z, but a stopped waiter must not start.
   const auto caller = first_blocked_ ? os::Process::find(turn_.who.pid) : std::nullopt;
   if (caller && caller->state == 'T') return gate({"stopped", "stopped, and keeping its place"});
 
@@ -56,6 +56,11 @@ std::optional<Obstacle> Admission::own_gate() {
 }
 
 Obstacle Admission::lock_holder(const DeviceLock::Site& site) const {
+  // We have told of this wait already, and the next word can do without being on time.
+  const bool is_brief = !first_blocked_ && turn_.narrator.has_told_of_waiting() &&
+                        now() + kFleeting < turn_.wait_deadline();
+  if (is_brief) return {.reason = held_by(std::nullopt, station_), .lock = &site, .is_fleeting = true};
+
   const std::optional<Holder> holder = station_.holder();
   Obstacle obstacle{.reason = held_by(holder, station_), .lock = &site};
   if (!holder) {

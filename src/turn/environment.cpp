@@ -15,7 +15,9 @@ std::string_view name_in(std::string_view entry) {
 }
 
 void unset(Words& environment, std::string_view name) {
-  std::erase_if(environment, [&](const std::string& entry) { return name_in(entry) == name; });
+  std::erase_if(environment, [&](const std::string& entry) {
+    return entry.size() > name.size() && entry[name.size()] == '=' && entry.starts_with(name);
+  });
 }
 
 void set(Words& environment, std::string entry) {

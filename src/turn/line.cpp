@@ -82,7 +82,13 @@ Result<std::optional<Ending>> Line::wait_until_first() {
       return {Ending{.cause = Cause::kGaveUp, .reason = reason.text}};
     turn_.narrator.waiting(position, reason);
     if (auto ending = TRY(sleep_behind(standing))) return ending;
+    if (is_next_after(*standing.blocker)) return {std::nullopt};
   }
+}
+
+// Spares the next in line a listing of the queue, which would slow the hand-off between short jobs.
+bool Line::is_next_after(const Entry& blocker) const {
+  return !passed_ && blocker.state == Entry::State::kWaiting && blocker.has_started_as_first() && !ticket_->may_be_overtaken();
 }
 
 // The queue may have become shared, or a lock file been deleted. The ticket keeps its stamp.

@@ -24,11 +24,12 @@ class Line final : public Place {
   Result<std::optional<Ending::Cause>> check() override;
   void kept_back(std::string_view reason) override;
   void free_to_start() override { ticket_->mark_open(); }
-  void holding() override { ticket_->mark_holding(); }
+  void holding() override { ticket_->mark_holding(!passed_); }
   void leave() override { ticket_->remove(); }
 
  private:
   Result<Ticket> publish(const Queue& queue, std::optional<Stamp> stamp) const;
+  bool is_next_after(const Entry& blocker) const;
   Result<> follow_the_files();
   Standing stand_behind(const Words& ahead) const;
   Standing look(const Words& ahead);

@@ -24,8 +24,7 @@ class Narrator {
   explicit Narrator(const Request& request);
 
   void open_log(const Paths& paths, const os::Dir& queue);
-  // False where nobody would read the reason, which then need not be looked up.
-  bool tells_of_waiting() const { return log_ || request_.verbosity != Verbosity::kQuiet; }
+  bool has_told_of_waiting() const { return !last_wait_.empty(); }
 
   void queued(std::string_view label, std::string_view ticket) const;
   void waiting(std::size_t position, const Reason& reason);

@@ -37,9 +37,7 @@ class Holding {
  public:
   Holding(Turn& turn, Place& place, Claim& claim) : turn_(turn), place_(place), claim_(claim) {}
 
-  Result<Ending> hold() {
-    const os::File tag = TRY(claim_.open_tag());
-    os::Command payload = payload_command(turn_, claim_, tag);
+  Result<Ending> hold(os::Command& payload) {
 
     Admission admission(turn_, place_);
     if (const auto ending = TRY(admission.wait())) return give_up(*ending);
@@ -121,8 +119,10 @@ class Holding {
 Result<Tenure> Tenure::begin(Turn& turn, Place& place) {
   const Station& station = *turn.station;
   Claim claim = TRY(Claim::prepare(station.paths, station.lock, held_text(turn)));
+  const os::File tag = TRY(claim.open_tag());
+  os::Command payload = payload_command(turn, claim, tag);
   Guardian guardian = TRY(Guardian::start(turn.events, [&] {
-    Result<Ending> result = Holding(turn, place, claim).hold();
+    Result<Ending> result = Holding(turn, place, claim).hold(payload);
     station.lock.release();  // if it never started; its parent may be stopped
     return result;
   }));

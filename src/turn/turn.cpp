@@ -73,7 +73,7 @@ Turn::Turn(const Request& request, os::Events& events, Narrator& narrator, Stati
 
 Record Turn::record_of(const Ending& ending) const {
   return {.who = who,
-          .user = os::account_name(os::own_uid()),
+          .user = os::own_account_name(),
           .ended = wall_now(),
           .waited = waited(),
           .outcome = outcome_of(ending),

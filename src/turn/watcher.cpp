@@ -28,6 +28,12 @@ void RunReporter::note(const std::string& text) {
   narrator_.notice(text);
 }
 
+void ClaimWatcher::started() {
+  place_.holding();
+  // A rehearsal while we are idle: the name is looked up and the code paged in before the release.
+  turn_.record_of({Ending::Cause::kExited}).format();
+}
+
 bool ClaimWatcher::tick() {
   check_token();
   for (const std::string& path : claim_.repair())
@@ -37,8 +43,8 @@ bool ClaimWatcher::tick() {
 
 void ClaimWatcher::check_token() {
   if (claim_.has_token()) return;
-  const auto other = station_.token();
-  note(concat("the token ", station_.paths.token, " vanished during this hold",
+  const auto other = turn_.station->token();
+  note(concat("the token ", turn_.station->paths.token, " vanished during this hold",
               other ? concat(" and is now '", shorten(other->text.line, 200), "'") : "",
               "; a script may have used the device at the same time"));
 }

@@ -38,16 +38,16 @@ class ClaimWatcher final : public RunReporter {
  public:
   ClaimWatcher(const Turn& turn, Claim& claim, Place& place)
       : RunReporter(turn.request, turn.narrator),
-        station_(*turn.station),
+        turn_(turn),
         claim_(claim),
         place_(place) {}
 
-  void started() override { place_.holding(); }
+  void started() override;
   bool tick() override;
   void check_token();
 
  private:
-  const Station& station_;
+  const Turn& turn_;
   Claim& claim_;
   Place& place_;
 };
