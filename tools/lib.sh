@@ -62,7 +62,7 @@ in_turn() {
 }
 
 configure() {
-  [[ -f $build/build.ninja ]] || set -- -G Ninja "$@"
+  [[ -f $build/CMakeCache.txt ]] || set -- -G Ninja "$@"
   in_turn cmake -S "$root" -B "$build" "$@"
 }
 
@@ -73,7 +73,7 @@ compile() {
 build_programs() {
   need_build_packages
   [[ -x $build/bin/hold ]] || echo "building in $build, which takes a minute or two" >&2
-  [[ -f $build/build.ninja ]] || configure
+  [[ -f $build/build.ninja || -f $build/Makefile ]] || configure
   compile hold hold-keeper
 }
 

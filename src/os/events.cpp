@@ -16,7 +16,8 @@ namespace {
 constexpr std::array kJobControl{SIGTSTP, SIGTTIN, SIGTTOU};
 constexpr int kRelayedFromTerminal = 0x686f6c64;
 
-// The terminal reaches a guardian only before its payload is up, so the payload has not had that one.
+// The terminal reaches a guardian only before its payload is up, so the payload has not had that
+// one.
 bool is_from_terminal(const signalfd_siginfo& info, bool in_guardian) {
   if (info.ssi_code == SI_QUEUE) return info.ssi_int == kRelayedFromTerminal;
   if (info.ssi_code != SI_KERNEL || in_guardian) return false;

@@ -28,8 +28,11 @@ std::optional<Stamp> stamp_from_the_future(const Queue& queue, const Words& name
 
 Result<> require_room(const Queue& queue, const Words& names, const std::string& own) {
   if (names.size() <= limits::kTickets) return {};
-  const auto is_ahead = [&](const std::string& name) { return name < own && queue.inspect(name).is_live(); };
-  if (static_cast<std::size_t>(std::ranges::count_if(names, is_ahead)) < limits::kTickets) return {};
+  const auto is_ahead = [&](const std::string& name) {
+    return name < own && queue.inspect(name).is_live();
+  };
+  if (static_cast<std::size_t>(std::ranges::count_if(names, is_ahead)) < limits::kTickets)
+    return {};
   return Error{concat(queue.dir().path(), " already has ", limits::kTickets,
                       " tickets, which is the limit; try again when some have run")};
 }

@@ -59,7 +59,8 @@ Obstacle Admission::lock_holder(const DeviceLock::Site& site) const {
   // We have told of this wait already, and the next word can do without being on time.
   const bool is_brief = !first_blocked_ && turn_.narrator.has_told_of_waiting() &&
                         now() + kFleeting < turn_.wait_deadline();
-  if (is_brief) return {.reason = held_by(std::nullopt, station_), .lock = &site, .is_fleeting = true};
+  if (is_brief)
+    return {.reason = held_by(std::nullopt, station_), .lock = &site, .is_fleeting = true};
 
   const std::optional<Holder> holder = station_.holder();
   Obstacle obstacle{.reason = held_by(holder, station_), .lock = &site};

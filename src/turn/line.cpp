@@ -88,7 +88,8 @@ Result<std::optional<Ending>> Line::wait_until_first() {
 
 // Spares the next in line a listing of the queue, which would slow the hand-off between short jobs.
 bool Line::is_next_after(const Entry& blocker) const {
-  return !passed_ && blocker.state == Entry::State::kWaiting && blocker.has_started_as_first() && !ticket_->may_be_overtaken();
+  return !passed_ && blocker.state == Entry::State::kWaiting && blocker.has_started_as_first() &&
+         !ticket_->may_be_overtaken();
 }
 
 // The queue may have become shared, or a lock file been deleted. The ticket keeps its stamp.

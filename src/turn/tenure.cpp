@@ -38,7 +38,6 @@ class Holding {
   Holding(Turn& turn, Place& place, Claim& claim) : turn_(turn), place_(place), claim_(claim) {}
 
   Result<Ending> hold(os::Command& payload) {
-
     Admission admission(turn_, place_);
     if (const auto ending = TRY(admission.wait())) return give_up(*ending);
     if (!TRY(claim_.stake())) return Ending{Cause::kLookAgain};

@@ -37,10 +37,7 @@ class RunReporter : public RunObserver {
 class ClaimWatcher final : public RunReporter {
  public:
   ClaimWatcher(const Turn& turn, Claim& claim, Place& place)
-      : RunReporter(turn.request, turn.narrator),
-        turn_(turn),
-        claim_(claim),
-        place_(place) {}
+      : RunReporter(turn.request, turn.narrator), turn_(turn), claim_(claim), place_(place) {}
 
   void started() override;
   bool tick() override;

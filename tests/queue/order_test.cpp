@@ -1,0 +1,133 @@
+#include "queue/order.hpp"
+#include "support/box.hpp"
+
+namespace hold::test {
+namespace {
+
+using Order = Box;
+
+using State = Entry::State;
+
+// One letter a ticket, oldest first: waiting, holding, dead, stopped, gated, and a script's 'p'.
+Standing stand_behind(const std::string& queue, Passing passing = {}) {
+  Words names;
+  for (std::size_t index = 0; index < queue.size(); ++index) names.push_back(std::to_string(index));
+  return find_standing(names, passing, [&](const std::string& name) {
+    const std::map<char, State> states{{'w', State::kWaiting}, {'h', State::kHolding},
+                                       {'d', State::kDead},    {'s', State::kStopped},
+                                       {'g', State::kGated},   {'p', State::kWaiting}};
+    const char letter = queue[std::stoul(name)];
+    return Entry{.name = name, .state = states.at(letter), .locked = letter != 'p'};
+  });
+}
+
+TEST(Standing, OnlyALiveWaiterGoesFirst) {
+  EXPECT_TRUE(stand_behind("").is_first());
+  EXPECT_TRUE(stand_behind("hdd").is_first());
+  EXPECT_EQ(stand_behind("hwwd").blocker->name, "2");
+  EXPECT_EQ(stand_behind("pp").blocker->name, "1");
+}
+
+TEST(Standing, TheStoppedArePassedAndTheGatedOnlyWhenAllowed) {
+  EXPECT_TRUE(stand_behind("hs").is_first());
+  EXPECT_TRUE(stand_behind("hs").passed);
+  EXPECT_EQ(stand_behind("ws").blocker->name, "0");
+  EXPECT_FALSE(stand_behind("g").is_first());
+  EXPECT_TRUE(stand_behind("g", {.gated = true}).is_first());
+}
+
+TEST(Standing, AScriptThatIsStuckBehindAStoppedTicketIsPassedToo) {
+  EXPECT_TRUE(stand_behind("sp").is_first());
+  EXPECT_FALSE(stand_behind("ps").is_first());
+}
+
+Lines labels_of(Lines tickets) {
+  for (std::string& name : tickets) name.erase(0, name.find('.') + 1);
+  return tickets;
+}
+
+TEST_F(Order, ABurstOfAHundredRunsInTheOrderOfItsTickets) {
+  holder("first");
+  Child& burst = start("bash -c 'for n in {1..100}; do hold npu -l $n -- job $n & done; wait'");
+  await("all tickets", [&] { return tickets().size() == 101; });
+  const Lines queued = labels_of(tickets());
+  finish("first");
+  burst.wait();
+  EXPECT_EQ(starts(), queued);
+  EXPECT_THAT(leftovers(), IsEmpty());
+}
+
+TEST_F(Order, NoNewcomerInABurstPassesThoseWhoWait) {
+  holder("first");
+  Lines waiting{"first"};
+  for (int n = 0; n < 10; ++n) brief_waiter(waiting.emplace_back("w" + std::to_string(n)));
+  Child& burst = start("bash -c 'for n in {1..100}; do hold npu -- job new & done; wait'");
+  await("the burst", [&] { return tickets().size() > 15; });
+  finish("first");
+  burst.wait();
+  waiting.insert(waiting.end(), 100, "new");
+  EXPECT_EQ(starts(), waiting);
+}
+
+TEST_F(Order, AScriptWaitsForUsAndWeForIt) {
+  holder("ours");
+  Child& theirs = start(script("theirs") + "job theirs stay");
+  await_ticket("theirs");
+  Child& last = brief_waiter("last");
+  finish("ours");
+  await_start("theirs");
+  last.await_saying("held by 'theirs'");
+  finish("theirs");
+  EXPECT_THAT(last.wait(), Exits(0));
+  EXPECT_THAT(theirs.wait(), Exits(0));
+  EXPECT_THAT(starts(), ElementsAre("ours", "theirs", "last"));
+}
+
+TEST_F(Order, ScriptsAndHoldsTakeTurnsInOneQueue) {
+  start(script("0") + "job 0 stay");
+  await_start("0");
+  Lines expected{"0"};
+  for (int n = 1; n <= 12; ++n) {
+    const std::string name = expected.emplace_back(std::to_string(n));
+    start((n % 3 == 0 ? script(name) : (n % 3 == 1 ? "hold npu -l " : "npu-hold -l ") + name) +
+          " job " + name);
+    await_ticket(name);
+  }
+  finish("0");
+  await("an empty queue", [&] { return tickets().empty(); });
+  EXPECT_EQ(starts(), expected);
+}
+
+TEST_F(Order, AScriptsTokenAloneKeepsUsOut) {
+  Child& owner = start("sleep 600");
+  write("fleet/npu-token",
+        "gpu-hold old pid " + std::to_string(owner.pid()) + " 2026-01-01T00:00:00+00:00\n");
+  Child& ours = brief_waiter("a");
+  ours.await_saying("held by 'old'");
+  EXPECT_THAT(starts(), IsEmpty());
+  owner.signal(SIGKILL);  // and left a zombie, which is dead
+  EXPECT_THAT(ours.wait(), Exits(0));
+}
+
+TEST_F(Order, AScriptsHalfWrittenFilesAreGivenTime) {
+  write("fleet/npu-queue/00000000000000000001.half", "");
+  EXPECT_THAT(run("hold npu -n -- true"), Exits(75));
+  EXPECT_THAT(run("touch -d '-6 seconds' fleet/npu-queue/*; hold npu -n -- true"), Exits(0));
+  write("fleet/npu-token", "");
+  EXPECT_THAT(run("hold npu -n -- true"), Exits(75));
+  EXPECT_THAT(run("touch -d '-6 seconds' fleet/npu-token; hold npu -n -- true"), Exits(0));
+  EXPECT_THAT(leftovers(), IsEmpty());
+}
+
+TEST_F(Order, AFullQueueRefusesTheNext) {
+  const std::string ticket = "pid=" + std::to_string(start("sleep 600").pid()) + "\n";
+  for (int n = 10'000; n < 20'000; ++n)
+    write("fleet/npu-queue/000000000000000" + std::to_string(n) + ".x", ticket);
+  EXPECT_THAT(run("hold npu -- job a"), Exits(2, {"already has 10000 tickets"}));
+  EXPECT_EQ(tickets().size(), 10'000U);
+  remove("fleet/npu-queue/" + tickets()[0]);
+  EXPECT_THAT(run("hold npu -n -- job a"), Exits(75));
+}
+
+}  // namespace
+}  // namespace hold::test

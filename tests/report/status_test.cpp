@@ -1,0 +1,61 @@
+#include "support/box.hpp"
+
+namespace hold::test {
+namespace {
+
+using Status = Box;
+
+TEST_F(Status, AFreeBoxShowsEachDeviceAndIsNotTouched) {
+  EXPECT_THAT(run("hold"), Prints("gpu: free\nnpu: free\n"));
+  EXPECT_EQ(json("hold status --json")["v"], 1);
+  EXPECT_THAT(run("find fleet/* home run -mindepth 1"), Prints(""));
+}
+
+TEST_F(Status, ListsTheHolderAndTheWaitersInOrder) {
+  const pid_t pid = holder("a").pid();
+  waiter("b");
+  start(script("c") + "job c");
+  await_ticket("c");
+
+  const Json npu = status();
+  EXPECT_EQ(npu["state"], "held");
+  ASSERT_EQ(npu["holders"].size(), 1U);
+  const Json& held = npu["holders"][0];
+  EXPECT_EQ(held["label"], "a");
+  EXPECT_EQ(held["pid"], pid);
+  EXPECT_EQ(held["command"], "job a stay");
+  EXPECT_EQ(held["user"].get<std::string>() + "\n", run("id -un 2>/dev/null").out);
+  ASSERT_EQ(npu["waiters"].size(), 2U);
+  EXPECT_EQ(npu["waiters"][0]["label"], "b");
+  EXPECT_EQ(npu["waiters"][0]["position"], 1);
+  EXPECT_EQ(npu["waiters"][1]["label"], "c");
+  EXPECT_EQ(npu["waiters"][1]["id"], nullptr);
+  EXPECT_THAT(
+      lines_of(run("hold status npu").out),
+      ElementsAre("npu: held, 2 waiting", HasSubstr("LABEL"), testing::ContainsRegex("holder +a "),
+                  testing::ContainsRegex("1 +b "), testing::ContainsRegex("2 +c ")));
+}
+
+TEST_F(Status, AScriptThatHoldsIsNotAlsoAWaiter) {
+  start(script("s") + "job s stay");
+  await_start("s");
+  EXPECT_EQ(status()["holders"][0]["label"], "s");
+  EXPECT_THAT(status()["waiters"], IsEmpty());
+}
+
+TEST_F(Status, AServingKeeperIsShown) {
+  const pid_t pid = start("hold-keeper npu --linger 0 -- job server stay").pid();
+  await_start("server");
+  EXPECT_EQ(status()["state"], "kept");
+  EXPECT_EQ(status()["keeper"]["pid"], pid);
+}
+
+TEST_F(Status, ADeadTicketIsNeitherShownNorRemoved) {
+  write("fleet/npu-queue/00000000000000000001.x",
+        "pid=1\nlabel=x\ncmd=\nenqueued=\nhold_format=1\n");
+  EXPECT_THAT(status()["waiters"], IsEmpty());
+  EXPECT_EQ(tickets().size(), 1U);
+}
+
+}  // namespace
+}  // namespace hold::test
