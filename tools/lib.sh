@@ -48,11 +48,12 @@ boost_package() {
 
 need_build_packages() {
   need_packages g++ cmake ninja-build "$(boost_package)" libcli11-dev libspdlog-dev \
-    libtomlplusplus-dev nlohmann-json3-dev "$@"
+    libtomlplusplus-dev nlohmann-json3-dev
 }
 
 need_test_packages() {
-  need_build_packages libgtest-dev libgmock-dev util-linux procps "$@"
+  need_build_packages
+  need_packages libgtest-dev libgmock-dev util-linux procps
 }
 
 # One at a time, since several `tools/run` may well start together.
