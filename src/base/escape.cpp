@@ -124,6 +124,10 @@ std::string shell_words(std::span<const std::string> words) {
   return join(quoted, " ");
 }
 
+std::string quoted_label(std::string_view label) {
+  return concat("'", shorten(label, 200), "'");
+}
+
 std::string shorten(std::string_view text, std::size_t bytes) {
   constexpr std::string_view kEllipsis = "...";
   if (text.size() <= bytes) return std::string(text);

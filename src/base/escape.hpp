@@ -23,6 +23,9 @@ std::string percent_decode(std::string_view text);
 // A command as it could be typed again.
 std::string shell_words(std::span<const std::string> words);
 
+// A label within a sentence.
+std::string quoted_label(std::string_view label);
+
 // At most `bytes` long, never cut inside a character, and ending in "..." if it was cut.
 std::string shorten(std::string_view text, std::size_t bytes);
 

@@ -28,7 +28,7 @@ Result<Announcement> Announcement::make(const Paths& paths, const DeviceLock& lo
                                         const AnnouncementText& text) {
   Announcement announcement;
   for (const auto& site : lock.sites()) {
-    os::File seat = TRY(site.dir.open_common(kSeatName, os::Dir::Writes::kAnywhere));
+    os::File seat = TRY(site.dir.open_common(kSeatName, os::Dir::Writes::kNever));
     if (!TRY(os::lock_within(seat, os::kAllBytes, os::Lock::kExclusive, kSeatPatience))) {
       return second_keeper(paths);
     }

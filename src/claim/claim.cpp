@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "base/limits.hpp"
 #include "format/token.hpp"
 #include "os/system.hpp"
 
@@ -28,10 +29,21 @@ Result<> Claim::draft_token() {
   return {};
 }
 
-Result<os::File> Claim::open_tag() const {
-  os::File tag = TRY(records_.front().file().reopen_to_read());
-  TRY(os::try_lock(tag, kPayloadByte, os::Lock::kShared));
-  return tag;
+Result<std::vector<os::File>> Claim::open_tags() const {
+  std::vector<os::File> tags;
+  for (const os::Draft& record : records_) {
+    const os::File& tag = tags.emplace_back(TRY(record.file().reopen_to_read()));
+    TRY(os::try_lock(tag, kPayloadByte, os::Lock::kShared));
+  }
+  return tags;
+}
+
+HeldText Claim::text_on_file() const {
+  const auto content = records_.front().file().read(limits::kHeldRecord);
+  if (content) return HeldText::parse(*content);
+  HeldText unsure = text_;
+  unsure.started = unsure.started.value_or(wall_now());
+  return unsure;
 }
 
 Result<bool> Claim::stake() {
@@ -80,7 +92,7 @@ Words Claim::repair() {
 }
 
 Result<> Claim::restore_record(const os::Dir& dir) {
-  TRY(draft_record(dir, text_.format()));
+  TRY(draft_record(dir, text_on_file().format()));
   return records_.back().publish(record_name());
 }
 
@@ -100,18 +112,23 @@ void Claim::remove_token() const {
   best_effort(lock_->token_dir().remove(name_of(paths_.token), token_->file().inode()));
 }
 
+void Claim::release_later_locks() const {
+  for (const DeviceLock& lock : later_locks_) lock.release();
+}
+
 void Claim::withdraw() const {
   remove_token();
   for (const auto& site : lock_->sites()) best_effort(site.dir.remove(record_name()));
+  release_later_locks();
 }
 
-void Claim::abandon(const std::vector<os::Process>& survivors) const {
-  std::string lines;
-  for (const os::Process& process : survivors) {
-    lines += HeldText::survivor_line({process.pid, process.start_ticks});
-  }
-  for (const os::Draft& record : records_) best_effort(record.file().write(lines));
+void Claim::abandon(std::string_view lines) const {
   remove_token();
+  for (const os::Draft& record : records_) {
+    best_effort(record.file().write(lines));
+    os::unlock(record.file(), kOwnerByte);
+  }
+  release_later_locks();
 }
 
 }  // namespace hold

@@ -19,8 +19,10 @@ class Claim {
   static Result<Claim> prepare(const Paths& paths, const DeviceLock& lock, HeldText text);
 
   const HeldText& text() const { return text_; }
-  // The descriptor that the payload inherits, by which recovery finds it without its mark.
-  Result<os::File> open_tag() const;
+  // The descriptors that the payload inherits, by which recovery finds it without its mark.
+  Result<std::vector<os::File>> open_tags() const;
+  // As the files have it, so also in the process that did not stake it.
+  HeldText text_on_file() const;
 
   // Call with the device lock held. False if a script has just made the token; the claim is then
   // used up.
@@ -32,8 +34,9 @@ class Claim {
 
   // Once the last process is gone.
   void withdraw() const;
-  // When some could not be ended: the records stay, and the next holder waits for them.
-  void abandon(const std::vector<os::Process>& survivors) const;
+  // When the device is not fit to be handed on: the records stay, with these lines added, and the
+  // next holder takes over.
+  void abandon(std::string_view lines) const;
 
  private:
   Claim(const Paths& paths, const DeviceLock& lock, HeldText text)
@@ -46,6 +49,7 @@ class Claim {
   Result<> restore_record(const os::Dir& dir);
   void lock_again();
   void remove_token() const;
+  void release_later_locks() const;
 
   const Paths& paths_;
   const DeviceLock* lock_;

@@ -9,7 +9,7 @@ constexpr const char* kLockName = "lock";
 
 Result<DeviceLock::Site> open_site(const os::Dir& parent, const std::string& name) {
   os::Dir dir = TRY(parent.own_child(name));
-  os::File lock = TRY(dir.open_common(kLockName, os::Dir::Writes::kAnywhere));
+  os::File lock = TRY(dir.open_common(kLockName, os::Dir::Writes::kNever));
   return DeviceLock::Site{std::move(dir), std::move(lock)};
 }
 
@@ -32,14 +32,6 @@ Result<DeviceLock> DeviceLock::open(const Paths& paths) {
   sites.push_back(TRY(open_site(token_dir, name_of(lock_directory_of(paths.token)))));
   if (!paths.private_token) sites.push_back(TRY(open_runtime_site(paths)));
   return DeviceLock(std::move(token_dir), std::move(sites));
-}
-
-bool DeviceLock::is_held_at(const Paths& paths) {
-  return std::ranges::any_of(paths.lock_directories(), [](const std::string& path) {
-    const auto dir = os::Dir::open(path);
-    const auto lock = dir ? dir->open_to_read(kLockName) : dir.error();
-    return lock && is_locked(*lock);
-  });
 }
 
 Result<const DeviceLock::Site*> DeviceLock::try_acquire() const {
@@ -66,6 +58,12 @@ void DeviceLock::release() const {
 
 bool DeviceLock::is_held_by_another() const {
   return std::ranges::any_of(sites_, [](const Site& site) { return is_locked(site.lock); });
+}
+
+// If this fails, the next holder looks again.
+void DeviceLock::vouch() const {
+  const os::File& lock = sites_.back().lock;
+  if (lock.info().links == 1) best_effort(lock.resize(1));
 }
 
 bool DeviceLock::is_intact() const {

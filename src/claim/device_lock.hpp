@@ -20,9 +20,6 @@ class DeviceLock {
   };
 
   static Result<DeviceLock> open(const Paths& paths);
-  // For those who only look: nothing is created.
-  static bool is_held_at(const Paths& paths);
-
   // The first is the one beside the token.
   const std::vector<Site>& sites() const { return sites_; }
   const os::Dir& token_dir() const { return token_dir_; }
@@ -35,6 +32,11 @@ class DeviceLock {
   bool is_held_by_another() const;
   // False once a lock file has been deleted or replaced: newcomers would lock another.
   bool is_intact() const;
+  // Deleted, and no longer held by whoever had it then.
+  bool should_be_reopened() const { return !is_intact() && !is_held_by_another(); }
+  // A lock file is new until a holder vouches that nobody still holds one that it replaced.
+  bool is_new() const { return sites_.back().lock.info().size == 0; }
+  void vouch() const;
 
  private:
   DeviceLock(os::Dir token_dir, std::vector<Site> sites)

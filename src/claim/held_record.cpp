@@ -1,5 +1,6 @@
 #include "claim/held_record.hpp"
 
+#include <cerrno>
 #include "base/limits.hpp"
 
 namespace hold {
@@ -14,13 +15,15 @@ std::string HeldRecord::name_for(std::string_view id) {
 }
 
 // We always write a record as a plain file that all can read, so anything else is junk.
-std::vector<HeldRecord> HeldRecord::all_in(const os::Dir& dir) {
+Result<std::vector<HeldRecord>> HeldRecord::all_in(const os::Dir& dir) {
   std::vector<HeldRecord> records;
-  for (const std::string& name : dir.names_starting(kPrefix)) {
-    auto file = dir.open_to_read(name);
-    if (!file) continue;
-    HeldText text = HeldText::parse(file->read(limits::kHeldRecord).value_or(""));
-    records.push_back({file.take(), std::move(text)});
+  for (const std::string& name : TRY(dir.names_starting(kPrefix))) {
+    auto opened = dir.open_to_read(name);
+    if (opened.failed_with(ENOENT) || opened.failed_with(ELOOP) || opened.failed_with(EACCES))
+      continue;
+    os::File file = TRY(std::move(opened));
+    HeldText text = HeldText::parse(TRY(file.read(limits::kHeldRecord)));
+    records.push_back({std::move(file), std::move(text)});
   }
   return records;
 }
@@ -30,7 +33,7 @@ std::vector<HeldRecord> HeldRecord::all_in(const Words& directories) {
   for (const std::string& path : directories) {
     const auto dir = os::Dir::open(path);
     if (!dir) continue;
-    for (HeldRecord& record : all_in(*dir)) records.push_back(std::move(record));
+    for (HeldRecord& record : all_in(*dir).value_or({})) records.push_back(std::move(record));
   }
   return records;
 }

@@ -17,7 +17,8 @@ constexpr os::Bytes kPayloadByte{1, 1};
 // A held record, as found beside a device lock.
 struct HeldRecord {
   static std::string name_for(std::string_view id);
-  static std::vector<HeldRecord> all_in(const os::Dir& dir);
+  static Result<std::vector<HeldRecord>> all_in(const os::Dir& dir);
+  // For those who only look: what cannot be read is left out.
   static std::vector<HeldRecord> all_in(const Words& directories);
 
   bool has_owner() const { return os::would_block(file, kOwnerByte, os::Lock::kShared); }

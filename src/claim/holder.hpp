@@ -26,6 +26,7 @@ struct Holder {
   std::optional<std::string> command;
   WallTime since;
   bool is_keeper = false;
+  bool is_stopped = false;
 };
 
 }  // namespace hold

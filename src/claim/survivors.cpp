@@ -11,24 +11,30 @@
 namespace hold {
 namespace {
 
-enum class Sighting { kStranger, kOurs, kVanished };
+enum class Sighting { kStranger, kOurs, kUnknown };
 
-// A process can fork and exit between our listing and our look at it. So whenever one has
-// vanished, those that have appeared since are looked at too.
+const Remains kUnseen{.killed = {}, .out_of_reach = {}, .unseen = true};
+
+// A process can fork and exit between our listing and our look at it, and a look can fail. So
+// whenever one was missed, /proc is listed again. Returns nothing if that never ends.
 std::optional<std::vector<os::Process>> scan(const std::function<Sighting(Pid)>& judge) {
   constexpr int kRounds = 50;
   std::vector<os::Process> found;
-  std::set<Pid> seen;
+  std::set<Pid> settled{os::own_pid()};
   for (int round = 0; round < kRounds; ++round) {
+    const auto pids = os::Process::all_pids();
+    if (!pids) break;
     bool missed_one = false;
-    for (const Pid pid : os::Process::all_pids()) {
-      if (!seen.insert(pid).second) continue;
+    for (const Pid pid : *pids) {
+      if (settled.contains(pid)) continue;
       const Sighting sighting = judge(pid);
+      const auto process = sighting == Sighting::kStranger ? std::nullopt : os::Process::find(pid);
+      if (sighting == Sighting::kStranger || (process && process->is_dead())) settled.insert(pid);
       if (sighting == Sighting::kStranger) continue;
-      const auto process = os::Process::find(pid);
       // The second look proves that the start time is that of the process which we judged.
       if (process && !process->is_dead() && judge(pid) == Sighting::kOurs) {
         found.push_back(*process);
+        settled.insert(pid);
       } else {
         missed_one = true;
       }
@@ -44,10 +50,10 @@ Sighting sighting_if(bool is_ours) {
 
 Sighting judge_by_record(Pid pid, const HeldRecord& record, bool tag_is_held) {
   const os::MarkReading reading = os::mark_of(pid);
-  if (!reading.process_found) return Sighting::kVanished;
+  if (!reading.is_known) return Sighting::kUnknown;
   if (record.text.has_mark(reading.mark)) return Sighting::kOurs;
   const auto process = tag_is_held ? os::Process::find(pid) : std::nullopt;
-  return sighting_if(process && process->has_locked(record.file.inode()));
+  return sighting_if(process && process->shares_lock(record.file.inode(), kPayloadByte.first));
 }
 
 // Anyone may have written a file that others can write, so it speaks for no account.
@@ -56,59 +62,96 @@ std::optional<Uid> author_of(const os::FileInfo& file) {
 }
 
 bool is_a_wrapper(const os::Process& process) {
-  return process.name == "hold" || process.name == "gpu-hold" || process.name == "npu-hold";
+  return process.name == "hold" || process.name == "gpu-hold" || process.name == "npu-hold" ||
+         process.name == "hold-keeper";
+}
+
+bool is_or_descends_from(os::Process process, const Words& programs, const HeldText& hold) {
+  while (!process.runs_one_of(programs)) {
+    auto parent = programs.empty() ? std::nullopt : os::Process::find(process.parent);
+    if (!parent || !hold.has_mark(os::mark_of(parent->pid).mark)) return false;
+    process = std::move(*parent);
+  }
+  return true;
 }
 
 }  // namespace
 
-Remains Survivors::of(const HeldRecord& record) {
+Remains Survivors::kill(const HeldRecord& record) {
+  const HeldText& hold = record.text;
   const bool tag_is_held = record.has_payload();
-  if (!tag_is_held && record.text.boot != os::boot_id()) return {};
-
-  auto found = scan([&](Pid pid) { return judge_by_record(pid, record, tag_is_held); });
-  if (!found) return {.killed = {}, .out_of_reach = {}, .unseen = true};
-  for (const Survivor survivor : record.text.survivors) {
+  if (!tag_is_held && hold.is_from_another_boot()) return {};
+  bool spared_any = false;
+  auto found = scan([&](Pid pid) {
+    const Sighting sighting = judge_by_record(pid, record, tag_is_held);
+    const auto process = sighting == Sighting::kOurs ? os::Process::find(pid) : std::nullopt;
+    if (!process || !is_or_descends_from(*process, hold.spare, hold)) return sighting;
+    spared_any = true;
+    return Sighting::kStranger;
+  });
+  if (!found) return kUnseen;
+  for (const Survivor survivor : hold.survivors) {
     const auto process = os::Process::find(survivor.pid);
-    const bool comparable = record.text.pid_namespace == os::pid_namespace();
-    if (comparable && process && process->start_ticks == survivor.start_ticks)
+    const bool comparable = hold.pid_namespace == os::pid_namespace();
+    if (comparable && process && !process->is_dead() &&
+        process->start_ticks == survivor.start_ticks)
       found->push_back(*process);
   }
-  Remains remains = end(std::move(*found), author_of(record.file.info()));
-  remains.unseen = !remains.any() && record.has_payload();
+  Remains remains =
+      kill_with_descendants(std::move(*found), author_of(record.file.info()), hold.spare);
+  // A spared process has the descriptor too, which then proves nothing.
+  if (!remains.any() && !spared_any && record.has_payload()) return kUnseen;
   return remains;
 }
 
-Remains Survivors::of(const FoundToken& token) {
+Remains Survivors::kill(const FoundToken& token) {
   if (!token.text.pid) return {};
   const std::string entry = "GPU_HOLD_TICKET=" + token.text.line;
   const std::vector<os::Process> callers = os::ancestors();
   auto found = scan([&](Pid pid) {
     const auto process = os::Process::find(pid);
-    if (!process) return Sighting::kVanished;
+    if (!process) return os::mark_of(pid).is_known ? Sighting::kStranger : Sighting::kUnknown;
     return sighting_if(process->has_in_environment(entry) && !is_a_wrapper(*process) &&
                        !process->is_among(callers));
   });
-  if (!found) return {.killed = {}, .out_of_reach = {}, .unseen = true};
-  return end(std::move(*found), token.info.owner);
+  if (!found) return kUnseen;
+  return kill_with_descendants(std::move(*found), token.info.owner, {});
 }
 
-Remains Survivors::end(std::vector<os::Process> found, std::optional<Uid> account) {
-  found.insert(found.end(), known_.begin(), known_.end());
+Remains Survivors::kill_with_descendants(std::vector<os::Process> roots, std::optional<Uid> account,
+                                         const Words& spare) {
+  Remains remains;
+  // One that ended since the scan may have forked first, so that calls for another.
+  remains.look_again = !roots.empty();
+  roots.insert(roots.end(), known_.begin(), known_.end());
   known_.clear();
-  for (const os::Process& root : found) {
+  for (const os::Process& root : roots) {
     const auto current = os::Process::find(root.pid);
     if (!current || !current->is(root) || current->is_among(known_)) continue;
-    for (const os::Process& process : current->with_descendants()) {
+    for (const os::Process& process : current->with_descendants(spare)) {
       if (!process.is_dead() && !process.is_among(known_)) known_.push_back(process);
     }
   }
-  Remains remains;
+
   for (const os::Process& process : known_) {
     const auto owner = process.account();
     const bool killed = !owner || (owner == account && process.signal(SIGKILL));
     (killed ? remains.killed : remains.out_of_reach).push_back(process);
   }
   return remains;
+}
+
+std::optional<os::Process> find_guarded_payload(Mark like) {
+  for (const Pid pid : os::Process::all_pids().value_or({})) {
+    const auto mark = os::mark_of(pid).mark;
+    if (!mark || mark == os::own_mark() || !os::may_be_from_same_place(*mark, like)) continue;
+    auto process = os::Process::find(pid);
+    const auto guardian = process ? os::Process::find(process->parent) : std::nullopt;
+    const auto hold = guardian ? os::Process::find(guardian->parent) : std::nullopt;
+    if (hold && is_a_wrapper(*hold) && is_a_wrapper(*guardian) && !process->is_dead())
+      return process;
+  }
+  return std::nullopt;
 }
 
 }  // namespace hold

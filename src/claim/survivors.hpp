@@ -9,11 +9,12 @@
 namespace hold {
 
 struct Remains {
-  bool any() const { return !killed.empty() || !out_of_reach.empty() || unseen; }
+  bool any() const { return !killed.empty() || !out_of_reach.empty() || unseen || look_again; }
 
   std::vector<os::Process> killed;
   std::vector<os::Process> out_of_reach;  // another account's
   bool unseen = false;                    // something lives that /proc does not show us
+  bool look_again = false;
 };
 
 // Finds and kills what is left of a hold whose owners are dead. This is the only place that scans
@@ -21,14 +22,18 @@ struct Remains {
 class Survivors {
  public:
   // By mark, by the inherited descriptor, and by descent from either.
-  Remains of(const HeldRecord& record);
+  Remains kill(const HeldRecord& record);
   // Of a script that was killed: by the ticket in their environment, as its own sweep finds them.
-  Remains of(const FoundToken& token);
+  Remains kill(const FoundToken& token);
 
  private:
-  Remains end(std::vector<os::Process> found, std::optional<Uid> account);
+  Remains kill_with_descendants(std::vector<os::Process> roots, std::optional<Uid> account,
+                                const Words& spare);
 
   std::vector<os::Process> known_;  // an unmarked child is lost from view when its parent dies
 };
+
+// A payload that a guardian watches now, on the device that `like` is a mark for.
+std::optional<os::Process> find_guarded_payload(Mark like);
 
 }  // namespace hold

@@ -49,7 +49,8 @@ Result<std::map<std::string_view, std::string>> read_options(const std::vector<O
   std::map<std::string_view, std::string> values;
   for (std::size_t index = 0; index < options.size(); ++index) {
     const auto& given = declared[index]->results();
-    if (!given.empty()) values[options[index].key] = given.back();
+    if (!given.empty())
+      values[options[index].key] = options[index].is_list ? join(given, ":") : given.back();
   }
   return values;
 }

@@ -5,7 +5,6 @@
 // CLI11 stays behind this header, because it is slow to compile.
 namespace hold {
 
-// The last of a repeated option counts.
 Result<std::map<std::string_view, std::string>> read_options(const std::vector<Option>& options,
                                                              Words words);
 

@@ -24,6 +24,7 @@ extern const Command kStatus;
 extern const Command kPaths;
 extern const Command kInside;
 extern const Command kConfig;
+extern const Command kResume;
 
 // Those that `hold` has besides taking a device.
 std::span<const Command* const> subcommands();

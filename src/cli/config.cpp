@@ -22,10 +22,14 @@ Result<Exit> run(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   std::vector<DeviceSettings> devices;
   for (const std::string& device : TRY(devices_asked_for(arguments, config))) {
-    const SettingsQuery query{.device = device, .asked_as = device, .flags = arguments.options};
+    SettingsQuery query{.device = device, .asked_as = device, .flags = arguments.options};
     Origins origins;
     Settings settings = TRY(resolve_settings(query, config, &origins));
-    devices.push_back({device, std::move(settings), std::move(origins)});
+    DeviceSettings& shown =
+        devices.emplace_back(DeviceSettings{device, std::move(settings), origins});
+    query.for_keeper = true;
+    const Duration grace = TRY(resolve_settings(query, config, &origins)).grace;
+    if (origins["grace"] != shown.origins["grace"]) shown.keeper_grace = {grace, origins["grace"]};
   }
   TRY(os::print(arguments.has("json") ? config_json(config, devices)
                                       : config_text(config, devices)));

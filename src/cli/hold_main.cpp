@@ -8,7 +8,7 @@
 namespace hold {
 namespace {
 
-constexpr std::array kSubcommands{&kStatus, &kPaths, &kInside, &kConfig};
+constexpr std::array kSubcommands{&kStatus, &kPaths, &kInside, &kConfig, &kResume};
 
 int dispatch(const std::string& program, std::span<const std::string> words) {
   for (const Command* script : {&kGpuHold, &kNpuHold}) {

@@ -39,7 +39,9 @@ Result<> take_label(Request& request, const std::optional<std::string>& label) {
 
 Option option_for(std::string_view key) {
   const Setting& setting = *find_setting(key);
-  return {setting.key, setting.flag, "D", setting.help};
+  const char* const value_name =
+      setting.is<bool Settings::*>() ? "" : (setting.is_list() ? "NAME" : "D");
+  return {setting.key, setting.flag, value_name, setting.help, setting.is_list()};
 }
 
 Result<Request> make_request(Program program, const std::string& device, const Arguments& arguments,

@@ -18,11 +18,10 @@ Result<Exit> parse_and_run(const Command& command, std::span<const std::string> 
 int run_command(const Command& command, std::span<const std::string> words) {
   os::reserve_standard_streams();
   const Result<Exit> exit = parse_and_run(command, words);
-  if (!exit) {
-    os::say(exit.error().message);
-    return kExitRefused;
-  }
-  if (exit->signal != 0) os::die_by(exit->signal);
+  if (exit && exit->signal != 0) os::die_by(exit->signal);
+  if (!exit) os::say(exit.error().message);
+  os::flush_stderr();
+  if (!exit) return kExitRefused;
   os::exit_now(exit->code);
 }
 

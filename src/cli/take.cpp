@@ -19,14 +19,17 @@ Syntax syntax() {
           "  hold paths DEVICE     Where the queue, token and log are, and why\n"
           "  hold inside DEVICE    Exits 0 only inside a live hold on DEVICE\n"
           "  hold config [DEVICE]  Each setting and its origin\n"
+          "  hold resume DEVICE    Tries a failed clean-up again\n"
           "  hold --version",
       .example = "hold npu -t 20m -l nightly -- ./bench --all",
       .options = {option_for("time"),
                   option_for("wait"),
                   {"no_wait", "-n,--no-wait", "",
-                   "Exit 75 unless the device is free, as -w 0 does"},
+                   "Exit 75 unless the device is free or a keeper yields it"},
                   kLabelOption,
                   option_for("grace"),
+                  option_for("with_parent"),
+                  option_for("spare"),
                   {"reenter", "--reenter", "", "Inside a hold on the same device, run under it"},
                   kQuietOption,
                   kVerboseOption},

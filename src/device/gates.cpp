@@ -27,10 +27,15 @@ std::string epoch_second() {
 
 }  // namespace
 
-GateReading Gates::read(const os::Dir& queue) const {
+GateReading Gates::read_without_notes() const {
   GateReading reading{.closed = std::nullopt, .temperature = thermometer_.read()};
   reading.closed = heat(reading.temperature);
   if (!reading.closed) reading.closed = thermal_flag();
+  return reading;
+}
+
+GateReading Gates::read(const os::Dir& queue) const {
+  GateReading reading = read_without_notes();
   if (!reading.closed) reading.closed = release_wait(queue);
   if (!reading.closed) reading.closed = cooldown(queue);
   return reading;
@@ -84,7 +89,7 @@ std::optional<Temperature> Gates::note_heat(const os::Dir& queue) const {
 // The scripts leave a note for every label for ever, and every waiter has to list them.
 void Gates::forget_old_releases(const os::Dir& queue) const {
   if (!label_) return;
-  for (const std::string& note : queue.names_starting(kReleasedAt)) {
+  for (const std::string& note : queue.names_starting(kReleasedAt).value_or({})) {
     const auto info = queue.info(note);
     const bool is_old = info && info->age() > std::max<Duration>(24h, settings_.release_wait);
     if (is_old) best_effort(queue.remove(note, info->inode));

@@ -31,6 +31,7 @@ class Gates {
       : settings_(settings), label_(std::move(label)), thermometer_(device, settings) {}
 
   GateReading read(const os::Dir& queue) const;
+  GateReading read_without_notes() const;
   const Thermometer& thermometer() const { return thermometer_; }
 
   void note_release(const os::Dir& queue) const;

@@ -10,7 +10,8 @@
 
 namespace hold {
 
-// The version of every file in this folder. A reader takes the fields it knows and skips the rest.
+// The version of the files that are made of fields. A reader takes the fields it knows and skips
+// the rest.
 constexpr int kFormatVersion = 1;
 
 // One `key=value` line, the value percent-encoded.

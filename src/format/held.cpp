@@ -4,6 +4,7 @@
 
 #include "format/fields.hpp"
 #include "os/mark.hpp"
+#include "os/system.hpp"
 
 namespace hold {
 namespace {
@@ -36,6 +37,8 @@ HeldText HeldText::parse(std::string_view text) {
                 .token = fields.text("token").value_or(""),
                 .private_token = fields.raw("private_token") == "1",
                 .keeper = fields.raw("keeper") == "1",
+                .cleanup = fields.raw("cleanup") == "1",
+                .spare = fields.all("spare"),
                 .started = time_in(fields, "started"),
                 .guardian = fields.number<Pid>("guardian").value_or(Pid{}),
                 .token_line = fields.text("token_line").value_or("")};
@@ -46,6 +49,7 @@ HeldText HeldText::parse(std::string_view text) {
   for (const std::string& value : fields.all("survivor")) {
     if (const auto survivor = parse_survivor(value)) held.survivors.push_back(*survivor);
   }
+  if (const Words reasons = fields.all("blocked"); !reasons.empty()) held.blocked = reasons.back();
   return held;
 }
 
@@ -56,11 +60,12 @@ std::string HeldText::format() const {
   text += concat(field("pid", who.pid), field("enqueued", who.enqueued.time_since_epoch() / 1ns),
                  field("boot", boot), field("pid_namespace", pid_namespace), field("queue", queue),
                  field("token", token), field("private_token", private_token ? 1 : 0),
-                 field("keeper", keeper ? 1 : 0));
+                 field("keeper", keeper ? 1 : 0), field("cleanup", cleanup ? 1 : 0));
+  for (const std::string& program : spare) text += field("spare", program);
   for (const Mark mark : marks) text += mark_line(mark);
   text += start_lines();
   for (const Survivor survivor : survivors) text += survivor_line(survivor);
-  return text;
+  return blocked ? text + blocked_line(*blocked) : text;
 }
 
 std::string HeldText::start_lines() const {
@@ -75,6 +80,15 @@ std::string HeldText::mark_line(Mark mark) {
 
 std::string HeldText::survivor_line(Survivor survivor) {
   return field("survivor", concat(survivor.pid, ":", survivor.start_ticks));
+}
+
+std::string HeldText::blocked_line(std::string_view reason) {
+  return field("blocked", reason);
+}
+
+bool HeldText::is_from_another_boot() const {
+  const std::string current = os::boot_id();
+  return !boot.empty() && !current.empty() && boot != current;
 }
 
 bool HeldText::has_mark(std::optional<Mark> mark) const {

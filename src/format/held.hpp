@@ -33,10 +33,11 @@ struct Survivor {
 // lines are percent-encoded fields, and it only ever grows:
 //
 //   hold_format, id, device, label, arg (one a word), pid, enqueued (ns), boot, pid_namespace,
-//   queue, token, private_token, keeper, mark     written before the claim
-//   started (ns), guardian, token_line            at the claim
-//   mark                                          again, by each hold nested in this one
-//   survivor (pid:start ticks)                    for a process that could not be ended
+//   queue, token, private_token, keeper, cleanup, spare, mark     written before the claim
+//   started (ns), guardian, token_line      at the claim
+//   mark                                    again, by each hold nested in this one
+//   survivor (pid:start ticks)              for a process that could not be ended
+//   blocked                                 why nobody may start; the last one counts
 struct HeldText {
   static HeldText parse(std::string_view text);
   std::string format() const;
@@ -44,6 +45,11 @@ struct HeldText {
   static std::string mark_line(Mark mark);
   static std::string survivor_line(Survivor survivor);
 
+  static std::string blocked_line(std::string_view reason);
+
+  bool is_from_another_boot() const;
+  // Whether a clean-up must succeed before anyone starts. A reboot has cleaned up.
+  bool needs_cleanup() const { return (cleanup || blocked) && !is_from_another_boot(); }
   bool has_mark(std::optional<Mark> mark) const;
 
   Identity who;
@@ -53,11 +59,14 @@ struct HeldText {
   std::string token{};
   bool private_token = false;
   bool keeper = false;
+  bool cleanup = false;
+  Words spare{};
   std::vector<Mark> marks{};
   std::optional<WallTime> started{};
   Pid guardian{};
   std::string token_line{};
   std::vector<Survivor> survivors{};
+  std::optional<std::string> blocked{};
 };
 
 }  // namespace hold

@@ -11,6 +11,8 @@ namespace hold {
 
 using Json = nlohmann::ordered_json;
 
+constexpr int kJsonVersion = 1;
+
 inline Json json_of(WallTime time) {
   return precise_timestamp(time);
 }

@@ -1,6 +1,5 @@
 #include "format/record.hpp"
 
-#include "format/fields.hpp"
 #include "format/json.hpp"
 
 namespace hold {
@@ -29,12 +28,13 @@ const char* name_of(Outcome outcome) {
 std::string Record::format() const {
   Json line = Json::object();
   line.get_ref<Json::object_t&>().reserve(24);  // growing would copy every member
-  line["v"] = kFormatVersion;
+  line["v"] = kJsonVersion;
   line["id"] = who.id;
   line["devices"] = Json::array({who.device});
   line["members"] = Json::array();
   line["label"] = who.label;
   line["user"] = user;
+  line["uid"] = account;
   line["pid"] = who.pid;
   line["command"] = who.command;
   line["enqueued"] = json_of(who.enqueued);

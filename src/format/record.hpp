@@ -17,6 +17,7 @@ struct Record {
   static std::string fingerprint(std::string_view id);
 
   Identity who;
+  Uid account;
   std::string user;
   std::optional<WallTime> started{};
   std::optional<WallTime> ended{};

@@ -32,7 +32,7 @@ struct Post {
                                 .queue = paths.queue,
                                 .queue_inode = station->queue.dir().info().inode};
     Announcement announcement = TRY(Announcement::make(paths, station->lock, text));
-    TRY(require_keepers_see(*station, request.settings));
+    TRY(require_keepers_see(paths, request.settings));
     Lookout lookout(*station, text.pid);
     return std::make_unique<Post>(
         Post{std::move(station), std::move(announcement), std::move(lookout)});
@@ -40,7 +40,8 @@ struct Post {
 
   bool is_outdated(const Request& request) const {
     return station->has_moved(request.where) || !station->queue.dir().is_still_at_path() ||
-           !station->lock.is_intact() || !announcement.is_intact();
+           station->lock.should_be_reopened() ||
+           (station->lock.is_intact() && !announcement.is_intact());
   }
 
   std::unique_ptr<Station> station;
@@ -69,10 +70,13 @@ class Keeper {
   enum class State { kWaiting, kServing, kStopping };
 
   Result<> take_post() {
+    const Duration linger = request_.settings.linger;
     post_.reset();
     post_ = TRY(Post::take(request_, narrator_));
-    narrator_.notice(
-        concat("keeping ", request_.paths.device, " for tickets in ", post_->station->paths.queue));
+    narrator_.notice(concat(
+        "keeping ", request_.paths.device, " for tickets in ", post_->station->paths.queue,
+        linger > 0s ? "; the server starts once that has been empty for " + format_duration(linger)
+                    : ""));
     return {};
   }
 
@@ -88,7 +92,7 @@ class Keeper {
     if (lookout.has_changed() || wanted_by) schedule_.queue_was_busy(now());
     const Instant next_look = now() + lookout.next_look_in();
     if (state_ == State::kServing) {
-      return wanted_by ? stop(concat("yielding to '", shorten(*wanted_by, 200), "'")) : next_look;
+      return wanted_by ? stop("yielding to " + quoted_label(*wanted_by)) : next_look;
     }
     if (wanted_by) return next_look;
     if (now() < schedule_.start_at()) return std::min(next_look, schedule_.start_at());
@@ -105,7 +109,7 @@ class Keeper {
   }
 
   Instant stop(std::string_view why) {
-    tenure_->guardian().relay({SIGTERM});
+    tenure_->guardian().dismiss();
     state_ = State::kStopping;
     narrator_.notice(concat("stopping the server: ", why));
     return kNever;
@@ -134,14 +138,14 @@ class Keeper {
     tenure_.reset();
     const bool was_asked = std::exchange(state_, State::kWaiting) == State::kStopping;
     if (!ending) return back_off(ending.error().message);
-    if (was_asked || ending->never_started()) return;
+    if (was_asked || ending->never_started() || ending->cause == Cause::kCancelled) return;
     back_off(ending->cause == Cause::kLost ? "the server is gone"
                                            : concat("the server exited ", ending->payload.code));
   }
 
   void back_off(std::string_view why) {
     const Duration pause = schedule_.server_failed(now(), turn_->waited());
-    narrator_.notice(concat(why, "; trying again in ", format_duration(pause)));
+    narrator_.alarm(concat(why, "; trying again in ", format_duration(pause)));
   }
 
   const Request& request_;
@@ -164,7 +168,7 @@ Result<> keep_device(const Request& request) {
     return Error{"cannot run the server: " + found.error().message};
   }
   for (const OuterHold& outer : find_outer_holds(request.paths)) {
-    if (outer.blocks(request.paths)) return outer.refusal();
+    if (outer.blocks(request.paths)) return outer.refusal(request.program);
   }
   os::Events events = TRY(os::Events::take_over_signals());
   if (request.paths.warning && request.verbosity != Verbosity::kQuiet)

@@ -50,7 +50,7 @@ Result<std::optional<Ending::Cause>> Lookout::check() {
 // The guardian looks for itself only when the keeper is stopped and cannot tell it.
 bool Lookout::must_yield() {
   const auto keeper = os::Process::find(keeper_);
-  return keeper && keeper->state == 'T' && wanted_by();
+  return keeper && keeper->is_stopped() && wanted_by();
 }
 
 }  // namespace hold

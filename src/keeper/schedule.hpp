@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/back_off.hpp"
 #include "base/time.hpp"
 
 namespace hold {
@@ -20,7 +21,7 @@ class Schedule {
   Duration linger_;
   Instant quiet_since_;
   Instant retry_at_{};
-  Duration back_off_{};
+  BackOff back_off_;
 };
 
 }  // namespace hold

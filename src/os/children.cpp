@@ -53,6 +53,14 @@ bool reap_children(const std::function<void(Pid, ExitStatus)>& ended) {
   }
 }
 
+void await_child(Duration patience) {
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, SIGCHLD);
+  const timespec limit{whole_seconds(patience), (patience % 1s).count()};
+  sigtimedwait(&only, nullptr, &limit);
+}
+
 Usage usage_of_children() {
   rusage usage{};
   getrusage(RUSAGE_CHILDREN, &usage);

@@ -32,6 +32,8 @@ void leave_session();
 bool has_children();
 // Collects every child that has ended. Returns whether any is left.
 bool reap_children(const std::function<void(Pid, ExitStatus)>& ended);
+// Sleeps until a child changes, and leaves every other signal pending.
+void await_child(Duration patience);
 // Of all that were reaped.
 Usage usage_of_children();
 

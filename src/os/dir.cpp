@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "base/escape.hpp"
 #include "os/system.hpp"
 
 namespace hold::os {
@@ -97,52 +98,45 @@ bool Dir::is_still_at_path() const {
   return named && named->inode == info().inode;
 }
 
-Result<> Dir::for_each_name(const std::function<void(std::string_view)>& visit) const {
+Result<Words> Dir::names_starting(std::string_view prefix) const {
+  Words names;
   const Fd own_offset(openat(fd(), ".", kDirectory));  // fd() may be shared with a forked process
   if (!own_offset) return failure("list", path());
   alignas(dirent64) std::array<char, 8192> buffer;
   for (;;) {
     const ssize_t filled = getdents64(own_offset.get(), buffer.data(), buffer.size());
-    if (filled == 0 || (filled < 0 && errno == ENOENT)) return {};
+    if (filled == 0 || (filled < 0 && errno == ENOENT)) return names;
     if (filled < 0) return failure("list", path());
     for (ssize_t at = 0; at < filled;) {
       const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + at);
       const std::string_view name = entry->d_name;
-      if (name != "." && name != "..") visit(name);
+      if (name != "." && name != ".." && name.starts_with(prefix)) names.emplace_back(name);
       at += entry->d_reclen;
     }
   }
 }
 
-Words Dir::names_starting(std::string_view prefix) const {
-  Words names;
-  best_effort(for_each_name([&](std::string_view name) {
-    if (name.starts_with(prefix)) names.emplace_back(name);
-  }));
-  return names;
-}
-
-Result<File> Dir::open_regular(const std::string& name, int flags) const {
-  const bool writing = (flags & O_ACCMODE) != O_RDONLY;
+Result<File> Dir::open_regular(const std::string& name, int flags, bool will_write) const {
   const std::string file_path = path_in(path(), name);
   Fd opened(openat(fd(), name.c_str(), flags | kWary));
   if (!opened) {
     if (errno == ELOOP || errno == EISDIR || errno == ENXIO) return not_a_plain_file(file_path);
-    return failure(writing ? "write" : "read", file_path);
+    return failure(flags != O_RDONLY ? "write" : "read", file_path);
   }
   File file(std::move(opened), file_path);
   const FileInfo found = file.info();
+  if (found.mode == 0) return failure("look at", file_path);
   if (!found.is_regular()) return not_a_plain_file(file_path);
-  if (writing && found.links > 1) return not_a_plain_file(file_path);
+  if (will_write && found.links > 1) return not_a_plain_file(file_path);
   return file;
 }
 
 Result<File> Dir::open_to_read(const std::string& name) const {
-  return open_regular(name, O_RDONLY);
+  return open_regular(name, O_RDONLY, false);
 }
 
 Result<File> Dir::open_to_append(const std::string& name) const {
-  return open_regular(name, O_RDWR | O_APPEND);
+  return open_regular(name, O_RDWR | O_APPEND, true);
 }
 
 Result<std::string> Dir::read(const std::string& name, std::size_t limit) const {
@@ -151,10 +145,14 @@ Result<std::string> Dir::read(const std::string& name, std::size_t limit) const 
 
 Result<File> Dir::open_common(const std::string& name, Writes writes) const {
   for (int attempt = 0;; ++attempt) {
-    auto file = open_regular(name, O_RDWR | (writes == Writes::kAtEnd ? O_APPEND : 0));
+    auto file = open_regular(name, O_RDWR | (writes == Writes::kAtEnd ? O_APPEND : 0),
+                             writes != Writes::kNever);
     if (file || attempt == kRaces) return file;
     if (file.failed_with(ELOOP)) {
-      TRY(remove(name));
+      // A log with a second hard link may be a backup's doing, and must not be lost.
+      const auto found = info(name);
+      TRY(found && found->is_regular() && writes == Writes::kAtEnd ? set_aside(name)
+                                                                   : remove(name));
     } else if (!file.failed_with(ENOENT)) {
       return file;
     }
@@ -175,9 +173,14 @@ Result<> Dir::replace(const std::string& name, std::string_view content) const {
 Result<> Dir::remove(const std::string& name) const {
   if (unlinkat(fd(), name.c_str(), 0) == 0 || errno == ENOENT) return {};
   if (errno == EISDIR) {
-    if (unlinkat(fd(), name.c_str(), AT_REMOVEDIR) == 0) return {};
-    if (renameat(fd(), name.c_str(), fd(), (".junk." + random_id()).c_str()) == 0) return {};
+    return unlinkat(fd(), name.c_str(), AT_REMOVEDIR) == 0 ? Done{} : set_aside(name);
   }
+  return failure("remove", path_in(path(), name));
+}
+
+Result<> Dir::set_aside(const std::string& name) const {
+  const std::string hidden = concat(".aside.", random_id(), ".", safe_name(name));
+  if (renameat(fd(), name.c_str(), fd(), hidden.c_str()) == 0 || errno == ENOENT) return {};
   return failure("remove", path_in(path(), name));
 }
 
@@ -229,7 +232,7 @@ Result<> Draft::publish(const std::string& name) {
 
 Words list_directory(const std::string& path) {
   const auto dir = Dir::open(path + "/.");
-  return dir ? dir->names_starting("") : Words{};
+  return dir ? dir->names_starting("").value_or({}) : Words{};
 }
 
 }  // namespace hold::os

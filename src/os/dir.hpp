@@ -27,8 +27,7 @@ class Dir {
   std::optional<FileInfo> info(const std::string& name) const;
   bool is_still_at_path() const;
 
-  Result<> for_each_name(const std::function<void(std::string_view)>& visit) const;
-  Words names_starting(std::string_view prefix) const;
+  Result<Words> names_starting(std::string_view prefix) const;
 
   // Regular files only.
   Result<File> open_to_read(const std::string& name) const;
@@ -36,7 +35,7 @@ class Dir {
   Result<std::string> read(const std::string& name, std::size_t limit) const;
 
   // A lasting file that every account of the directory may write, made on first use.
-  enum class Writes { kAnywhere, kAtEnd };
+  enum class Writes { kNever, kAnywhere, kAtEnd };
   Result<File> open_common(const std::string& name, Writes writes) const;
 
   Result<> replace(const std::string& name, std::string_view content) const;
@@ -47,7 +46,8 @@ class Dir {
 
  private:
   explicit Dir(File self) : self_(std::move(self)) {}
-  Result<File> open_regular(const std::string& name, int flags) const;
+  Result<File> open_regular(const std::string& name, int flags, bool will_write) const;
+  Result<> set_aside(const std::string& name) const;
   Result<> make_child(const std::string& name) const;
   void share(int fd) const;
 

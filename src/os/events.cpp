@@ -6,15 +6,19 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include <sys/prctl.h>
 #include <algorithm>
 #include <array>
 #include <vector>
+#include "os/process.hpp"
+#include "os/system.hpp"
 
 namespace hold::os {
 namespace {
 
 constexpr std::array kJobControl{SIGTSTP, SIGTTIN, SIGTTOU};
 constexpr int kRelayedFromTerminal = 0x686f6c64;
+constexpr int kDismissal = kRelayedFromTerminal + 1;
 
 // The terminal reaches a guardian only before its payload is up, so the payload has not had that
 // one.
@@ -24,6 +28,17 @@ bool is_from_terminal(const signalfd_siginfo& info, bool in_guardian) {
   // A hang-up goes to the session's leader alone.
   if (info.ssi_signo == SIGHUP) return getsid(0) != getpid();
   return info.ssi_signo == SIGINT || info.ssi_signo == SIGQUIT || info.ssi_signo == SIGWINCH;
+}
+
+// CONT takes effect as it is sent, so a timer can send it to a process that is stopped.
+void continue_every_second() {
+  sigevent event{};
+  event.sigev_notify = SIGEV_SIGNAL;
+  event.sigev_signo = SIGCONT;
+  timer_t timer{};
+  const itimerspec every_second{{1, 0}, {1, 0}};
+  if (timer_create(CLOCK_MONOTONIC, &event, &timer) == 0)
+    timer_settime(timer, 0, &every_second, nullptr);
 }
 
 timespec time_until(Instant deadline) {
@@ -65,31 +80,68 @@ std::optional<Event> Events::next_signal() const {
   if (number == SIGCHLD) return Event{Event::Kind::kChild};
   if (number == SIGCONT || (number == SIGIO && info.ssi_code > 0))
     return Event{Event::Kind::kNudge};
+  if (info.ssi_code == SI_QUEUE && info.ssi_int == kDismissal)
+    return Event{Event::Kind::kDismissed};
   // PIPE and XFSZ from our own writes, which have reported the error already.
   if (info.ssi_code == SI_USER && static_cast<pid_t>(info.ssi_pid) == getpid()) return std::nullopt;
-  return Event{Event::Kind::kSignal, {number, is_from_terminal(info, lifeline_ >= 0)}};
+  return Event{Event::Kind::kSignal, {number, is_from_terminal(info, parent_.has_value())}};
 }
 
-Event Events::wait(Instant deadline, std::initializer_list<int> readable) const {
-  std::vector<pollfd> watched{{lifeline_, 0, 0}, {signals_.get(), POLLIN, 0}};
+Event Events::wait(Instant deadline, std::initializer_list<int> readable) {
+  std::vector<pollfd> watched{{caller_.get(), POLLIN, 0}, {signals_.get(), POLLIN, 0}};
   for (const int fd : readable) watched.push_back({fd, POLLIN, 0});
   for (;;) {
+    if (parent_ && parent_pid() != *parent_) {
+      parent_.reset();
+      return {Event::Kind::kOrphaned};
+    }
     const timespec left = time_until(deadline);
     const int ready =
         ppoll(watched.data(), watched.size(), deadline == kNever ? nullptr : &left, nullptr);
     if (ready == 0) return {Event::Kind::kDeadline};
     if (ready < 0) continue;
-    if (watched[0].revents != 0) return {Event::Kind::kOrphaned};
+    if (watched[0].revents != 0) {
+      caller_.close();
+      return {Event::Kind::kDismissed};
+    }
     if (watched[1].revents == 0) return {Event::Kind::kReady};
     if (const auto event = next_signal()) return *event;
   }
 }
 
-void block_job_control() {
+// By pidfd: PR_SET_PDEATHSIG would fire when the caller's thread ends.
+Result<> Events::watch_caller() {
+  const Pid caller = parent_pid();
+  if (caller == Pid{0}) return Error{"the calling process is outside this pid namespace"};
+  caller_ = watch_exit(caller);
+  if (parent_pid() != caller) return Error{"the calling process has ended already"};
+  if (!caller_) return failure("watch", "the calling process");
+  return {};
+}
+
+void Events::tie_to(Pid parent) {
+  parent_ = parent;
   sigset_t stops;
   sigemptyset(&stops);
   for (const int stop : kJobControl) sigaddset(&stops, stop);
   sigprocmask(SIG_BLOCK, &stops, nullptr);
+  prctl(PR_SET_PDEATHSIG, SIGCONT);
+  continue_every_second();
+}
+
+void dismiss(Pid child) {
+  // A real-time signal is never merged with another that is pending.
+  sigqueue(static_cast<pid_t>(child), SIGRTMIN, sigval{.sival_int = kDismissal});
+}
+
+void continue_on_news_from(const Fd& reader) {
+  fcntl(reader.get(), F_SETOWN, getpid());
+  fcntl(reader.get(), F_SETSIG, SIGCONT);
+  fcntl(reader.get(), F_SETFL, O_ASYNC);
+}
+
+void call_off_continuing(const Fd& reader) {
+  fcntl(reader.get(), F_SETFL, 0);
 }
 
 void relay(Pid child, Signal signal) {

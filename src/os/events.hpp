@@ -21,10 +21,11 @@ struct Signal {
 struct Event {
   enum class Kind {
     kSignal,
-    kOrphaned,  // the lifeline was cut
-    kChild,     // a child stopped or ended
-    kNudge,     // a watched directory changed, or we were continued
-    kReady,     // one of the descriptors is readable
+    kOrphaned,   // the parent that we are tied to has died
+    kDismissed,  // by dismiss(), or by the end of a watched caller
+    kChild,      // a child stopped or ended
+    kNudge,      // a watched directory changed, or we were continued
+    kReady,      // one of the descriptors is readable
     kDeadline,
   };
   Kind kind;
@@ -38,10 +39,14 @@ class Events {
   static Result<Events> take_over_signals();
 
   // Negative descriptors are skipped.
-  Event wait(Instant deadline, std::initializer_list<int> readable = {}) const;
+  Event wait(Instant deadline, std::initializer_list<int> readable = {});
 
-  // `fd` is the writing end of a pipe; it is cut when the last reader is gone.
-  void set_lifeline(int fd) { lifeline_ = fd; }
+  // Our parent's end will be a kDismissed, here and in processes forked from here.
+  Result<> watch_caller();
+  // For a guardian. It becomes deaf to Ctrl-Z, is continued within a second of any STOP, and gets a
+  // kOrphaned when `parent` dies.
+  void tie_to(Pid parent);
+
   // In a forked child, just before exec.
   void restore_signals() const;
 
@@ -49,16 +54,21 @@ class Events {
   std::optional<Event> next_signal() const;
 
   Fd signals_;
-  int lifeline_ = -1;
+  Fd caller_;
+  std::optional<Pid> parent_;
   sigset_t callers_mask_{};
   struct sigaction callers_child_action_ {};
 };
 
-// Makes this process deaf to Ctrl-Z. Events::restore_signals undoes it for a child.
-void block_job_control();
-
 // Passes a signal to our own unreaped child, with its origin.
 void relay(Pid child, Signal signal);
+// Tells our own unreaped child to end its work, whichever signals it ignores.
+void dismiss(Pid child);
+
+// Has this process continued, should it be stopped, when the pipe is written to or its last writer
+// is gone. Any process that shares `reader` can call it off.
+void continue_on_news_from(const Fd& reader);
+void call_off_continuing(const Fd& reader);
 [[noreturn]] void die_by(int signal);
 // Without the destructors of statics: they have nothing to give back, and are slow to page in.
 [[noreturn]] void exit_now(int code);

@@ -69,6 +69,11 @@ Result<> File::write_at(std::uint64_t offset, std::string_view bytes) const {
   return {};
 }
 
+Result<> File::resize(std::uint64_t size) const {
+  if (ftruncate(fd(), static_cast<off_t>(size)) != 0) return failure("write", path_);
+  return {};
+}
+
 Result<File> File::reopen_to_read() const {
   Fd again(::open(concat("/proc/self/fd/", fd()).c_str(), O_RDONLY | O_CLOEXEC));
   if (!again) return failure("read", path_);

@@ -7,6 +7,7 @@
 
 #include <climits>
 
+#include <csignal>
 #include "base/escape.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
@@ -34,6 +35,8 @@ class DescriptorSink final : public spdlog::sinks::sink {
   void flush() override { write_all(fd_, std::exchange(unwritten_, {})); }
   void set_pattern(const std::string& /*pattern*/) override {}
   void set_formatter(std::unique_ptr<spdlog::formatter> /*formatter*/) override {}
+
+  bool is_behind() const { return !unwritten_.empty(); }
 
   void lose_patience() {
     patient_ = false;
@@ -90,6 +93,10 @@ void never_wait_for_stderr() {
 }
 
 void flush_stderr() {
+  if (!standard_error().sink->is_behind()) return;
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
   standard_error().sink->flush();
 }
 

@@ -17,7 +17,7 @@ void say(std::string_view message);
 void say_bare(std::string_view line);
 
 // While a device is at stake, a reader who has stopped reading stderr must not stop us. Lines that
-// it has no room for are kept, and written by flush_stderr().
+// it has no room for are kept, and written by flush_stderr(), which any signal may end.
 void never_wait_for_stderr();
 void flush_stderr();
 

@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include <cerrno>
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "os/file.hpp"
@@ -10,7 +11,8 @@
 namespace hold::os {
 namespace {
 
-constexpr unsigned kRandomBits = 52;
+constexpr unsigned kRandomBits = 36;
+constexpr unsigned kPlaceBits = 16;
 constexpr std::uint64_t kPrefix = 0x401;
 
 std::optional<Mark> as_mark(std::uint64_t limit) {
@@ -19,12 +21,21 @@ std::optional<Mark> as_mark(std::uint64_t limit) {
 
 }  // namespace
 
-Mark new_mark() {
-  return Mark{(kPrefix << kRandomBits) | (random_number() >> (64 - kRandomBits))};
+Mark new_mark(std::string_view place) {
+  std::uint16_t hash = 0;
+  for (const char c : place)
+    hash = static_cast<std::uint16_t>(hash * 31U + static_cast<unsigned char>(c));
+  return Mark{(kPrefix << kPlaceBits | hash) << kRandomBits |
+              random_number() >> (64 - kRandomBits)};
+}
+
+bool may_be_from_same_place(Mark a, Mark b) {
+  return static_cast<std::uint64_t>(a) >> kRandomBits ==
+         static_cast<std::uint64_t>(b) >> kRandomBits;
 }
 
 bool is_mark(Mark mark) {
-  return static_cast<std::uint64_t>(mark) >> kRandomBits == kPrefix;
+  return static_cast<std::uint64_t>(mark) >> (kPlaceBits + kRandomBits) == kPrefix;
 }
 
 // Under a lowered hard limit this fails, and recovery goes by the inherited descriptor alone.
@@ -43,8 +54,9 @@ std::optional<Mark> own_mark() {
 
 MarkReading mark_of(Pid pid) {
   constexpr std::string_view kRow = "Max file locks";
-  const std::string table =
-      read_file(concat("/proc/", pid, "/limits"), 4 * limits::kKiB).value_or("");
+  auto read = read_file(concat("/proc/", pid, "/limits"), 4 * limits::kKiB);
+  if (read.failed_with(EACCES) || read.failed_with(EPERM)) return {true, std::nullopt};  // hidepid
+  const std::string table = std::move(read).value_or("");
   const std::size_t at = table.find(kRow);
   if (at == std::string::npos) return {};
   const auto soft = leading_digits(trim(std::string_view(table).substr(at + kRow.size())));

@@ -2,13 +2,16 @@
 
 #include <optional>
 
+#include <string_view>
 #include "base/units.hpp"
 
 // A payload carries its hold's mark as its soft RLIMIT_LOCKS. Linux has not enforced that limit
 // since 2.4, every descendant inherits it, `env -i` leaves it alone, and any account can read it.
 namespace hold::os {
 
-Mark new_mark();
+// `place` names the device; only a hash of it is kept.
+Mark new_mark(std::string_view place);
+bool may_be_from_same_place(Mark a, Mark b);
 // False for any limit that somebody might have meant as one.
 bool is_mark(Mark mark);
 
@@ -16,7 +19,7 @@ void wear_mark(Mark mark);
 std::optional<Mark> own_mark();
 
 struct MarkReading {
-  bool process_found = false;
+  bool is_known = false;  // not if the process has vanished, or the read failed
   std::optional<Mark> mark;
 };
 MarkReading mark_of(Pid pid);

@@ -52,7 +52,7 @@ std::vector<Pid> pids_among(const auto& words) {
 
 std::vector<Pid> likely_children(Pid parent) {
   static const bool kernel_lists_them = static_cast<bool>(info_of("/proc/thread-self/children"));
-  if (!kernel_lists_them) return Process::all_pids();
+  if (!kernel_lists_them) return Process::all_pids().value_or({});
   std::string listed;
   for (const std::string& thread : list_directory(proc_path(parent, "task"))) {
     listed += read_proc(parent, concat("task/", thread, "/children"));
@@ -77,13 +77,12 @@ std::optional<Process> Process::find(Pid pid) {
                  .threads = parse_number<int>(fields[17]).value_or(1)};
 }
 
-std::vector<Pid> Process::all_pids() {
-  return pids_among(list_directory("/proc"));
+Result<std::vector<Pid>> Process::all_pids() {
+  return pids_among(TRY(TRY(Dir::open("/proc")).names_starting("")));
 }
 
-// Not 't': a process under strace is in that state half of the time.
 bool Process::is_suspended() const {
-  if (state == 'T') return true;
+  if (is_stopped()) return true;
   const std::string cgroups = read_proc(pid, "cgroup");
   return std::ranges::any_of(split(cgroups, '\n'), is_frozen);
 }
@@ -116,10 +115,12 @@ std::vector<Process> Process::children() const {
   return found;
 }
 
-std::vector<Process> Process::with_descendants() const {
+std::vector<Process> Process::with_descendants(const Words& except) const {
   std::vector<Process> family{*this};
   for (std::size_t next = 0; next < family.size(); ++next) {
-    for (Process& child : family[next].children()) family.push_back(std::move(child));
+    for (Process& child : family[next].children()) {
+      if (!child.runs_one_of(except)) family.push_back(std::move(child));
+    }
   }
   return family;
 }
@@ -134,8 +135,28 @@ bool Process::has_in_environment(std::string_view entry) const {
   return std::ranges::find(entries, entry) != entries.end();
 }
 
-bool Process::has_locked(Inode file) const {
-  const std::string lock_on_file = concat(":", file.number, " ");
+bool Process::runs_one_of(const Words& programs) const {
+  if (programs.empty()) return false;
+  constexpr std::size_t kLongestName = 15;
+  const std::string arguments = read_proc(pid, "cmdline");
+  const std::string first = name_of(arguments.substr(0, arguments.find('\0')));
+  return std::ranges::any_of(programs, [&](const std::string& program) {
+    return first == program || name == program.substr(0, kLongestName);
+  });
+}
+
+bool Process::is_in_group(gid_t group) const {
+  const std::string status = read_proc(pid, "status");
+  return std::ranges::any_of(split(status, '\n'), [&](std::string_view line) {
+    std::string numbers(line);
+    std::ranges::replace(numbers, '\t', ' ');
+    return (line.starts_with("Gid:") || line.starts_with("Groups:")) &&
+           contains(numbers + " ", concat(" ", group, " "));
+  });
+}
+
+bool Process::shares_lock(Inode file, off_t byte) const {
+  const std::string lock_on_file = concat(":", file.number, " ", byte, " ", byte, "\n");
   return std::ranges::any_of(list_directory(proc_path(pid, "fdinfo")), [&](const std::string& fd) {
     // fdinfo first: a stat of every open file could hang on a dead network mount.
     const std::string details = read_proc(pid, "fdinfo/" + fd);
@@ -179,8 +200,9 @@ std::vector<Process> ancestors() {
 }
 
 bool may_have_processes(Uid uid) {
-  if (!Process::find(Pid{1})) return true;
-  return std::ranges::any_of(Process::all_pids(), [&](Pid pid) {
+  const auto pids = Process::all_pids();
+  if (!pids || !Process::find(Pid{1})) return true;
+  return std::ranges::any_of(*pids, [&](Pid pid) {
     const auto process = Process::find(pid);
     return process && !process->is_dead() && process->account() == uid;
   });

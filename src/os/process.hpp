@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/text.hpp"
 #include "base/time.hpp"
 #include "base/units.hpp"
 #include "os/file.hpp"
@@ -14,11 +15,13 @@ namespace hold::os {
 // A process as /proc showed it at one moment. Pid and start time together name it for good.
 struct Process {
   static std::optional<Process> find(Pid pid);
-  static std::vector<Pid> all_pids();
+  static Result<std::vector<Pid>> all_pids();
 
   // A zombie is dead, unless it is the first thread of a process whose other threads still run.
   bool is_dead() const { return (state == 'Z' || state == 'X') && threads <= 1; }
-  // Stopped by a signal, or frozen with its cgroup.
+  // Not 't': a process under strace is in that state half of the time.
+  bool is_stopped() const { return state == 'T'; }
+  // Stopped, or frozen with its cgroup.
   bool is_suspended() const;
   bool is(const Process& other) const {
     return pid == other.pid && start_ticks == other.start_ticks;
@@ -27,11 +30,14 @@ struct Process {
   WallTime started_at() const;
   std::optional<Uid> account() const;
   std::vector<Process> children() const;
-  // Parents before their children.
-  std::vector<Process> with_descendants() const;
+  // Parents before their children. Descent stops at a process that runs one of `except`.
+  std::vector<Process> with_descendants(const Words& except) const;
   bool has_in_environment(std::string_view entry) const;
-  // Whether it has that file open, with a lock on it.
-  bool has_locked(Inode file) const;
+  // By the kernel's name for it or by its first argument, without directories.
+  bool runs_one_of(const Words& programs) const;
+  bool is_in_group(gid_t group) const;
+  // Whether it has that file open, with a shared lock on that byte.
+  bool shares_lock(Inode file, off_t byte) const;
 
   // Reaches this process or none, even if its pid has been reused. False if we may not.
   bool signal(int number) const;

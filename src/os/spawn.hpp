@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include <span>
 #include "base/text.hpp"
 #include "os/events.hpp"
 #include "os/lock.hpp"
@@ -13,8 +14,9 @@ struct Command {
   Words arguments;
   Words environment;
   bool empty_stdin = false;
+  bool detached = false;  // in a session of its own, with its stdout thrown away
   std::optional<Mark> mark{};
-  const File* tag = nullptr;  // one more descriptor for it to inherit
+  std::span<const File> tags{};  // more descriptors for it to inherit
 };
 
 // Where a shell would find `name`, by the PATH in `environment`. Fails with ENOENT, or with the

@@ -27,10 +27,8 @@ Result<Queue> Queue::open(const Paths& paths, OnDropped on_dropped) {
 }
 
 Result<Words> Queue::names_in(const os::Dir& dir) {
-  Words names;
-  TRY(dir.for_each_name([&](std::string_view name) {
-    if (!name.starts_with('.')) names.emplace_back(name);
-  }));
+  Words names = TRY(dir.names_starting(""));
+  std::erase_if(names, [](const std::string& name) { return name.starts_with('.'); });
   std::ranges::sort(names);
   return names;
 }

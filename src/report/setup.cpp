@@ -1,7 +1,6 @@
 #include "report/setup.hpp"
 
 #include "base/escape.hpp"
-#include "format/fields.hpp"
 #include "format/json.hpp"
 #include "report/columns.hpp"
 #include "settings/values.hpp"
@@ -44,6 +43,8 @@ std::string config_text(const Config& config, const std::vector<DeviceSettings>&
       rows.push_back({std::string(setting.key), format_value(value_of(device.settings, setting)),
                       device.origins.at(setting.key)});
     }
+    if (const auto& grace = device.keeper_grace; grace && !top)
+      rows.push_back({"keeper.grace", format_duration(grace->first), grace->second});
     text += concat("\n", heading, "\n", columns(rows, "  "));
   };
   add_section("all devices", devices.front(), true);
@@ -60,10 +61,15 @@ std::string config_json(const Config& config, const std::vector<DeviceSettings>&
           {"value", std::visit(AsJson{}, value_of(device.settings, setting))},
           {"origin", device.origins.at(setting.key)}};
     }
+    if (const auto& grace = device.keeper_grace) {
+      settings["keeper.grace"] = {
+          {"value", grace->first == kForever ? Json() : json_of(grace->first)},
+          {"origin", grace->second}};
+    }
     list.push_back({{"name", device.device}, {"settings", std::move(settings)}});
   }
   return json_line(
-      {{"v", kFormatVersion}, {"file", json_of(config.path)}, {"devices", std::move(list)}});
+      {{"v", kJsonVersion}, {"file", json_of(config.path)}, {"devices", std::move(list)}});
 }
 
 }  // namespace hold

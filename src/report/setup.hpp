@@ -16,6 +16,8 @@ struct DeviceSettings {
   std::string device;
   Settings settings;
   Origins origins;
+  // Where [keeper.NAME] gives the keeper a grace of its own.
+  std::optional<std::pair<Duration, std::string>> keeper_grace{};
 };
 
 std::string config_text(const Config& config, const std::vector<DeviceSettings>& devices);

@@ -6,6 +6,8 @@
 #include "base/escape.hpp"
 #include "os/system.hpp"
 #include "queue/queue.hpp"
+#include "turn/cleanup.hpp"
+#include "turn/elsewhere.hpp"
 
 namespace hold {
 namespace {
@@ -55,15 +57,28 @@ Result<> add_waiters(DeviceStatus& status) {
   return {};
 }
 
+std::optional<std::string> closed_gate(const Paths& paths, const Settings& settings) {
+  const Gates gates(paths.device, settings, std::nullopt);
+  const auto queue = os::Dir::open(paths.queue);
+  const GateReading reading = queue ? gates.read(*queue) : gates.read_without_notes();
+  return reading.closed ? std::optional(reading.closed->reason) : std::nullopt;
+}
+
 void add_lost_holds(DeviceStatus& status) {
   for (const HeldRecord& record : HeldRecord::all_in(status.paths.lock_directories())) {
     if (record.has_owner()) continue;
-    const bool still_runs = record.has_payload();
-    if (still_runs) status.state = State::kBlocked;
-    status.reason = concat("the hold '", shorten(record.text.who.label, 200), "' was lost",
-                           still_runs ? " and its processes still run" : "",
-                           "; the next hold clears up after it");
-    if (still_runs) return;
+    const HeldText& hold = record.text;
+    const bool still_runs = hold.spare.empty() && record.has_payload();
+    if (hold.needs_cleanup()) {
+      status.reason = why_blocked(hold);
+    } else {
+      status.reason = concat("the hold ", quoted_label(hold.who.label), " was lost",
+                             still_runs ? " and its processes still run" : "",
+                             "; the next hold clears up after it");
+    }
+    if (!still_runs && !hold.needs_cleanup()) continue;
+    status.state = State::kBlocked;
+    return;
   }
 }
 
@@ -73,10 +88,16 @@ Result<DeviceStatus> DeviceStatus::look(const Paths& paths, const Settings& sett
   DeviceStatus status{.paths = paths};
   status.holder = Holder::find(paths, FoundToken::Rules::of(paths, settings));
   if (auto keepers = Announcement::find(paths); !keepers.empty()) status.keeper = keepers.front();
+  if (auto other = status.holder ? std::nullopt : find_holder_elsewhere(paths, settings)) {
+    status.holder = other->holder;
+    status.reason = "through " + other->through;
+  }
   if (status.holder) {
     status.state = status.holder->is_keeper ? State::kKept : State::kHeld;
+    if (status.holder->is_stopped) status.reason = "the holder is stopped";
   } else {
     add_lost_holds(status);
+    if (!status.reason) status.reason = closed_gate(paths, settings);
   }
   TRY(add_waiters(status));
   return status;

@@ -1,5 +1,4 @@
 #include "base/escape.hpp"
-#include "format/fields.hpp"
 #include "format/json.hpp"
 #include "os/system.hpp"
 #include "report/columns.hpp"
@@ -114,7 +113,7 @@ std::string status_text(const std::vector<DeviceStatus>& devices) {
 std::string status_json(const std::vector<DeviceStatus>& devices) {
   Json list = Json::array();
   for (const DeviceStatus& device : devices) list.push_back(device_json(device));
-  return json_line({{"v", kFormatVersion}, {"devices", std::move(list)}});
+  return json_line({{"v", kJsonVersion}, {"devices", std::move(list)}});
 }
 
 }  // namespace hold

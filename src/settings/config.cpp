@@ -76,7 +76,7 @@ Result<> add_item(Config& config, const TomlItem& item) {
   if (!is_table) return Error{concat("name the device in the section's heading: [", head, ".npu]")};
   if (item.path.size() == 2) {
     TRY(check_device_name(item.path[1]));
-    config.devices.push_back(item.path[1]);
+    if (head == "device") config.devices.push_back(item.path[1]);
   }
   return {};
 }
@@ -93,6 +93,12 @@ Result<Config> load_from(const std::string& path) {
   for (const TomlItem& item : *items) {
     if (auto added = add_item(config, item); !added) {
       return Error{concat(path, ":", item.line, ": ", added.error().message)};
+    }
+  }
+  for (const TomlItem& item : *items) {
+    if (item.path.size() != 2 || item.path[0] != "keeper") continue;
+    if (auto known = require_known_device(item.path[1], config); !known) {
+      return Error{concat(path, ":", item.line, ": ", known.error().message)};
     }
   }
   return config;

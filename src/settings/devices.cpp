@@ -61,6 +61,9 @@ Result<> require_known_device(const std::string& name, const Config& config,
     return Error{concat("'", shown, "' is ambiguous (a count, or an index?); write '", whole,
                         "' for the whole device")};
   }
+  if (contains(kCommandWords, concat(" ", name, " ")) && !is_among(name, commands)) {
+    return Error{concat("'", name, "' is no device, and no command of this version (try hold -h)")};
+  }
   if (contains(name, ",")) {
     return Error{concat("'", shown,
                         "' names several devices, and a hold takes one; nest them, "

@@ -34,9 +34,17 @@ Result<std::string> home() {
                       " has no home for one of its own; set HOME or ", kFleetVariable)};
 }
 
-std::string runtime_directory() {
-  if (const auto chosen = os::variable("HOLD_RUNTIME_DIR")) return os::absolute(*chosen);
-  return os::is_writable("/run/hold") ? "/run/hold" : "/dev/shm/hold";
+void choose_runtime(Paths& paths) {
+  constexpr const char* kOpenToAll = "/dev/shm/hold";
+  if (const auto chosen = os::variable("HOLD_RUNTIME_DIR")) {
+    paths.runtime = os::absolute(*chosen);
+  } else if (!os::is_directory(kSystemRuntime)) {
+    paths.runtime = kOpenToAll;
+  } else {
+    const bool is_member = os::is_writable(kSystemRuntime);
+    paths.runtime = is_member ? kSystemRuntime : kOpenToAll;
+    paths.other_runtime = is_member ? kOpenToAll : kSystemRuntime;
+  }
 }
 
 std::optional<std::string> gpu_override(const PathQuery& query, const char* name) {
@@ -97,7 +105,7 @@ Result<> choose_token(Paths& paths, bool fleet_has_queue) {
 Result<Paths> resolve_paths(const PathQuery& query) {
   Paths paths;
   paths.fleet = fleet_directory();
-  paths.runtime = runtime_directory();
+  choose_runtime(paths);
   paths.token = gpu_override(query, "GPU_TOKEN_FILE").value_or("");
   paths.device = paths.token.empty() ? query.device : device_of_scripts_token(paths.token);
 

@@ -13,6 +13,7 @@ namespace hold {
 constexpr std::array<const char*, 3> kPathVariables{"GPU_QUEUE_DIR", "GPU_TOKEN_FILE",
                                                     "GPU_HOLD_LOG"};
 
+constexpr const char* kSystemRuntime = "/run/hold";
 constexpr const char* kQueueLogName = ".log";
 
 struct PathQuery {
@@ -30,7 +31,8 @@ struct Paths {
   std::optional<std::string> log;
   std::string fleet;
   std::string runtime;
-  bool shared = false;         // the queue is the fleet's
+  std::optional<std::string> other_runtime;  // of those who can write the system's, or cannot
+  bool shared = false;                       // the queue is the fleet's
   bool private_token = false;  // the caller named a token of its own, as a hermetic test does
   std::string why;
   std::optional<std::string> warning;

@@ -23,14 +23,19 @@ struct Choice {
 
 Words words_for(const Setting& setting, std::string_view text) {
   if (!setting.is_list()) return {std::string(text)};
-  const auto pieces = split(text, ':');
+  std::string list(text);
+  if (setting.is<ProgramsField>()) std::ranges::replace(list, ',', ':');
+  const auto pieces = split(list, ':');
   return {pieces.begin(), pieces.end()};
 }
 
 std::optional<Choice> from_flag(const Setting& setting, const SettingsQuery& query) {
   const auto flag = query.flags.find(setting.key);
   if (flag == query.flags.end()) return std::nullopt;
-  return Choice{words_for(setting, flag->second), concat("flag ", split(setting.flag, ',').back())};
+  const auto names = split(setting.flag, ',');
+  const bool is_script = query.first_profile == Profile::kFleet;  // they have no long options
+  return Choice{words_for(setting, flag->second),
+                concat("flag ", is_script ? names.front() : names.back())};
 }
 
 std::optional<Choice> from_variable(const Setting& setting, const SettingsQuery& query) {

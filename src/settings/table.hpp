@@ -24,6 +24,10 @@ struct Settings {
   Duration time{};
   Duration wait{};
   Duration grace{};
+  bool with_parent = false;
+  Words spare;
+  std::optional<std::string> cleanup;
+  Duration cleanup_time{};
   Duration survive_wait{};
   Duration token_grace{};
 
@@ -53,8 +57,17 @@ struct PauseField {
   Duration Settings::*member;
 };
 
-using Field = std::variant<LimitField, PauseField, bool Settings::*, Profile Settings::*,
-                           std::optional<Temperature> Settings::*,
+struct ProgramsField {
+  Words Settings::*member;
+};
+
+struct CommandField {
+  std::optional<std::string> Settings::*member;
+};
+
+// A plain string or list is of paths.
+using Field = std::variant<LimitField, PauseField, ProgramsField, CommandField, bool Settings::*,
+                           Profile Settings::*, std::optional<Temperature> Settings::*,
                            std::optional<std::string> Settings::*, Words Settings::*>;
 
 struct ByDevice {
@@ -75,7 +88,11 @@ struct ByDevice {
 
 struct Setting {
   std::string variable() const { return "HOLD_" + upper(key); }
-  bool is_list() const { return std::holds_alternative<Words Settings::*>(field); }
+  template <class Kind>
+  bool is() const {
+    return std::holds_alternative<Kind>(field);
+  }
+  bool is_list() const { return is<Words Settings::*>() || is<ProgramsField>(); }
 
   std::string_view key;
   std::string_view flag{};  // as the parser wants it: "-t,--time"

@@ -48,6 +48,9 @@ std::string_view line_at(std::string_view text, unsigned number) {
 
 // The commonest slip is time = 20m.
 std::string advice_for(std::string_view line) {
+  for (const char* curly : {"“", "”", "‘", "’"}) {
+    if (contains(line, curly)) return "; replace the curly quotes with straight ones";
+  }
   const std::size_t equals = line.find('=');
   if (equals == std::string_view::npos) return "";
   const std::string_view rest = line.substr(equals + 1);

@@ -34,6 +34,22 @@ struct Reader {
     return {};
   }
 
+  Result<> operator()(const ProgramsField& field) const {
+    (settings.*field.member).clear();
+    for (const std::string& word : words) {
+      const std::string name = name_of(trim(word));
+      if (name.empty()) return not_a(word, "a program's name");
+      (settings.*field.member).push_back(name);
+    }
+    return {};
+  }
+
+  Result<> operator()(const CommandField& field) const {
+    settings.*field.member = std::nullopt;
+    if (words[0] != "none" && !trim(words[0]).empty()) settings.*field.member = words[0];
+    return {};
+  }
+
   Result<> operator()(bool Settings::*member) const {
     const std::string word = lower(trim(words[0]));
     settings.*member = word == "true" || word == "1" || word == "yes";
@@ -51,8 +67,12 @@ struct Reader {
     settings.*member = std::nullopt;
     if (words[0] == "none") return {};
     const auto degrees = parse_decimal(trim(words[0]));
-    if (!degrees || *degrees > 1e6) return not_a(words[0], "a number of degrees Celsius, or none");
-    settings.*member = Temperature{static_cast<int>(*degrees * 1000 + 0.5)};
+    if (!degrees) return not_a(words[0], "a number of degrees Celsius, or none");
+    // The scripts' callers open a gate with any large number.
+    if (*degrees > 1000 && bare != BareNumbers::kAsInScripts)
+      return not_a(words[0], "in degrees Celsius; write 90 for 90000 millidegrees");
+    const auto tenths_of_millidegrees = static_cast<int>(std::min(*degrees, 1e5) * 10'000);
+    settings.*member = Temperature{(tenths_of_millidegrees + 5) / 10};
     return {};
   }
 
@@ -81,6 +101,8 @@ struct Getter {
     return settings.*field.member == kForever ? Value{} : settings.*field.member;
   }
   Value operator()(const PauseField& field) const { return settings.*field.member; }
+  Value operator()(const ProgramsField& field) const { return (*this)(field.member); }
+  Value operator()(const CommandField& field) const { return (*this)(field.member); }
   Value operator()(Profile Settings::*member) const {
     return std::string(settings.*member == Profile::kPlain ? "plain" : "fleet");
   }

@@ -2,7 +2,9 @@
 
 #include <string>
 
+#include <optional>
 #include "os/children.hpp"
+#include "os/events.hpp"
 
 namespace hold {
 
@@ -19,15 +21,23 @@ struct Ending {
     kGaveUp,
     kTicketGone,
     kInterrupted,  // by `signal`
+    kAbandoned,    // `hold` died while its guardian waited
     kLookAgain,    // we are no longer first, or the files that we opened are no longer the ones
   };
 
-  bool never_started() const { return cause >= Cause::kGaveUp; }
+  bool never_started() const {
+    return cause == Cause::kGaveUp || cause == Cause::kTicketGone || cause == Cause::kInterrupted ||
+           cause == Cause::kAbandoned || cause == Cause::kLookAgain;
+  }
 
   Cause cause;
   os::ExitStatus payload{};
   int signal = 0;
   std::string reason{};  // why we gave up, or lost the hold
+  bool cleanup_failed = false;
 };
+
+// How a wait ends on this event, if it does.
+std::optional<Ending> interruption(const os::Event& event);
 
 }  // namespace hold

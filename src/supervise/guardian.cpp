@@ -5,6 +5,7 @@
 #include "base/escape.hpp"
 #include "base/limits.hpp"
 #include "os/log.hpp"
+#include "os/system.hpp"
 
 namespace hold {
 namespace {
@@ -15,12 +16,14 @@ struct VerdictHead {
   Ending::Cause cause;
   os::ExitStatus payload;
   int signal;
+  bool cleanup_failed;
 };
 constexpr std::size_t kLongestVerdict = 4 * limits::kKiB;
 
 std::string encode(const Result<Ending>& result) {
   const Ending ending = result ? *result : Ending{.cause = {}, .reason = result.error().message};
-  const VerdictHead head{!result, ending.cause, ending.payload, ending.signal};
+  const VerdictHead head{!result, ending.cause, ending.payload, ending.signal,
+                         ending.cleanup_failed};
   std::string bytes(sizeof head, '\0');
   std::memcpy(bytes.data(), &head, sizeof head);
   return bytes + shorten(ending.reason, kLongestVerdict - sizeof head);
@@ -32,21 +35,24 @@ std::optional<Result<Ending>> decode(std::string_view bytes) {
   std::memcpy(&head, bytes.data(), sizeof head);
   const std::string text(bytes.substr(sizeof head));
   if (head.failed) return Error{text};
-  return Ending{head.cause, head.payload, head.signal, text};
+  return Ending{head.cause, head.payload, head.signal, text, head.cleanup_failed};
 }
 
 }  // namespace
 
-Result<Guardian> Guardian::start(os::Events& events, const Work& work) {
-  Tree tree;
+Result<Guardian> Guardian::start(os::Events& events, const Words& spare, const Work& work) {
+  Tree tree(spare);
   os::Pipe verdict = TRY(os::Pipe::open());
+  os::continue_on_news_from(verdict.reader);  // if it is killed, ending the tree falls to us
+  const Pid parent = os::own_pid();
   const Pid pid = TRY(os::fork_into([&] {
-    verdict.reader.close();
-    os::block_job_control();
+    events.tie_to(parent);
     os::never_wait_for_stderr();
-    events.set_lifeline(verdict.writer.get());
-    os::write_all(verdict.writer.get(), encode(work()));  // if that fails, nobody is left to tell
-    os::flush_stderr();
+    const Result<Ending> result = work();
+    os::call_off_continuing(verdict.reader);
+    os::write_all(verdict.writer.get(), encode(result));  // if that fails, nobody is left to tell
+    // Otherwise our parent still has its place in the queue, and must not be kept waiting.
+    if (result && !result->never_started()) os::flush_stderr();
   }));
   tree.watch(pid);
   return Guardian(events, std::move(tree), pid, std::move(verdict.reader));
@@ -60,7 +66,7 @@ std::optional<Result<Ending>> Guardian::collect(Duration patience) {
   }
   if (auto result = decode(os::read_available(verdict_.get(), kLongestVerdict))) return result;
   died_ = true;
-  const bool all_ended = tree_.kill(events_, patience).empty();
+  const bool all_ended = tree_.kill(patience).empty();
   return Ending{.cause = all_ended ? Ending::Cause::kLost : Ending::Cause::kSurvivors,
                 .reason = concat("its guardian (pid ", pid_, ") died")};
 }
@@ -69,6 +75,8 @@ Result<Ending> Guardian::attend(Duration patience) {
   for (;;) {
     const os::Event event = events_.wait(kNever);
     if (event.kind == os::Event::Kind::kSignal) relay(event.signal);
+    if (event.kind == os::Event::Kind::kDismissed) dismiss();
+    if (!interrupted_) interrupted_ = interruption(event);
     if (event.kind != os::Event::Kind::kChild) continue;
     if (auto result = collect(patience)) return std::move(*result);
   }

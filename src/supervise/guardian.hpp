@@ -16,9 +16,10 @@ class Guardian {
  public:
   using Work = std::function<Result<Ending>()>;
 
-  static Result<Guardian> start(os::Events& events, const Work& work);
+  static Result<Guardian> start(os::Events& events, const Words& spare, const Work& work);
 
   void relay(os::Signal signal) const { os::relay(pid_, signal); }
+  void dismiss() const { os::dismiss(pid_); }
 
   // Call when a child has changed. Gives the work's result once the guardian has exited. If it
   // died, its tree is killed first and the ending is kLost, or kSurvivors.
@@ -27,6 +28,8 @@ class Guardian {
   // Passes signals on until then.
   Result<Ending> attend(Duration patience);
 
+  // What would have ended a wait, among all that attend() passed on.
+  const std::optional<Ending>& interrupted() const { return interrupted_; }
   // Without a verdict.
   bool has_died() const { return died_; }
 
@@ -37,7 +40,8 @@ class Guardian {
   os::Events& events_;
   Tree tree_;
   Pid pid_;
-  os::Fd verdict_;  // also the guardian's lifeline
+  os::Fd verdict_;
+  std::optional<Ending> interrupted_;
   bool died_ = false;
 };
 

@@ -34,7 +34,8 @@ class Run {
       if (state_ != State::kOver) check_clock();
     }
     RunResult result{ending_, {}};
-    if (state_ == State::kKilling) result.survivors = tree_.kill(events_, rules_.survive_wait);
+    if (state_ == State::kKilling) result.survivors = tree_.kill(rules_.survive_wait);
+    if (const auto spared = tree_.spared(); !spared.empty()) observer_.spared(spared);
     result.ending.payload = tree_.watched_status().value_or(os::ExitStatus{});
     if (!result.survivors.empty()) result.ending.cause = Cause::kSurvivors;
     if (result.ending.cause == Cause::kExited && was_cancelled(result.ending.payload.signal)) {
@@ -48,17 +49,26 @@ class Run {
   enum class State { kRunning, kInGrace, kKilling, kOver };
 
   void handle(const os::Event& event) {
-    if (event.kind == Kind::kSignal) on_signal(event.signal);
     if (event.kind == Kind::kChild) on_child();
+    if (rules_.signals == RunRules::Signals::kIgnored) return;
+    if (event.kind == Kind::kSignal) on_signal(event.signal);
+    if (event.kind == Kind::kDismissed && state_ == State::kRunning) {
+      observer_.dismissed();
+      end_tree(Cause::kCancelled, SIGTERM);
+    }
     if (event.kind == Kind::kOrphaned) {
-      events_.set_lifeline(-1);
       ending_ = {Cause::kLost};
       state_ = State::kKilling;
     }
   }
 
   void on_child() {
-    if (!tree_.reap()) {
+    bool any_left = tree_.reap();
+    if (any_left && tree_.watched_status() && state_ == State::kRunning) {
+      tree_.let_spared_start();
+      any_left = tree_.reap();
+    }
+    if (!any_left) {
       state_ = State::kOver;
     } else if (tree_.watched_status()) {
       const auto leftovers = tree_.ask_to_end();
@@ -70,8 +80,10 @@ class Run {
   void on_signal(os::Signal signal) {
     last_signal_ = signal.number;
     if (tree_.watched_status()) return;
-    const bool ends = asks_to_end(signal.number) && signal.is_fatal();
-    if (ends && rules_.signals_end_tree) return end_tree(Cause::kCancelled, signal.number);
+    const bool ends = signal.is_fatal() &&
+                      (asks_to_end(signal.number) || rules_.signals == RunRules::Signals::kStopAll);
+    if (ends && rules_.signals != RunRules::Signals::kPassedOn)
+      return end_tree(Cause::kCancelled, signal.number);
     if (!signal.from_terminal) os::signal_child(payload_, signal.number);
     if (ends && signal.number == SIGTERM) {
       os::signal_child(payload_, SIGCONT);
@@ -83,6 +95,7 @@ class Run {
   void check_clock() {
     if (now() >= next_tick_) {
       next_tick_ = now() + kTick;
+      if (tree_.watched_status()) on_child();  // no event tells of one that has come to be spared
       if (observer_.tick()) end_tree(Cause::kCancelled, SIGTERM);
     }
     if (now() < deadline_) return;
@@ -142,14 +155,12 @@ class Run {
 
 RunResult supervise(const os::Command& command, os::Events& events, const RunRules& rules,
                     RunObserver& observer) {
-  Tree tree;
+  Tree tree(rules.spare);
   const Result<Pid> payload = os::spawn(command, events);
   if (!payload) {
     os::say(payload.error().message);
     return {{Cause::kExited, {.code = payload.failed_with(ENOENT) ? kNotFound : kNotRunnable}}, {}};
   }
-  // Only now, so that the payload stays in the caller's process group and on its terminal.
-  os::leave_session();
   observer.started();
   return Run(*payload, tree, events, rules, observer).finish();
 }

@@ -10,24 +10,31 @@
 namespace hold {
 
 struct RunRules {
+  enum class Signals {
+    kPassedOn,    // to the payload; TERM also starts the grace
+    kEndTheTree,  // INT, HUP and TERM do, as under the scripts
+    kStopAll,     // any signal does that would have ended us
+    kIgnored,     // and so are a dismissal and our parent's death
+  };
+
   Duration time;
   Duration grace;
   Duration survive_wait;
-  // Whether INT, HUP and TERM end the whole tree, as under the scripts. Otherwise each is passed
-  // to the payload, and only TERM starts the grace.
-  bool signals_end_tree;
+  Signals signals;
+  Words spare;
 };
 
 class RunObserver {
  public:
   virtual ~RunObserver() = default;
-
-  virtual void started() = 0;
-  virtual void time_is_up() = 0;
-  virtual void ending_leftovers(const std::vector<os::Process>& processes) = 0;
-  virtual void killing(const std::vector<os::Process>& processes) = 0;
+  virtual void started() {}
+  virtual void time_is_up() {}
+  virtual void dismissed() {}
+  virtual void ending_leftovers(const std::vector<os::Process>& /*processes*/) {}
+  virtual void killing(const std::vector<os::Process>& /*processes*/) {}
+  virtual void spared(const std::vector<os::Process>& /*processes*/) {}
   // About once a second. True ends the run, as TERM does.
-  virtual bool tick() = 0;
+  virtual bool tick() { return false; }
 };
 
 struct RunResult {
@@ -35,7 +42,7 @@ struct RunResult {
   std::vector<os::Process> survivors;
 };
 
-// For a guardian: starts the payload, and watches it until its whole tree is gone.
+// Starts the payload, and watches it until its whole tree is gone.
 RunResult supervise(const os::Command& command, os::Events& events, const RunRules& rules,
                     RunObserver& observer);
 

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include <algorithm>
 #include "os/mark.hpp"
 #include "os/system.hpp"
 
@@ -15,7 +16,7 @@ std::vector<os::Process> own_children() {
 
 }  // namespace
 
-Tree::Tree() {
+Tree::Tree(Words spare) : spare_(std::move(spare)) {
   os::adopt_orphans();
   if (os::has_children()) bystanders_ = own_children();
 }
@@ -24,37 +25,58 @@ bool Tree::reap() {
   const bool has_children = os::reap_children([this](Pid child, os::ExitStatus status) {
     if (child == watched_ && !status_) status_ = status;
   });
-  return has_children && (bystanders_.empty() || !branches().empty());
+  if (!has_children || (bystanders_.empty() && spare_.empty())) return has_children;
+  const std::vector<os::Process> children = own_children();
+  const auto outside = [this](const os::Process& child) { return is_outside(child); };
+  return children.empty() || !std::ranges::all_of(children, outside);  // none: /proc has failed us
+}
+
+bool Tree::is_outside(const os::Process& child) const {
+  return child.pid != watched_ && (is_bystander(child) || child.runs_one_of(spare_));
 }
 
 // The orphans of bystanders come to us as well. Only a mark tells them from a payload's.
 bool Tree::is_bystander(const os::Process& child) const {
-  if (bystanders_.empty() || child.pid == watched_) return false;
+  if (bystanders_.empty()) return false;
   const auto mark = os::mark_of(child.pid).mark;
   return child.is_among(bystanders_) || !mark || mark == os::own_mark();
 }
 
 std::vector<os::Process> Tree::branches() const {
   std::vector<os::Process> children = own_children();
-  std::erase_if(children, [this](const os::Process& child) { return is_bystander(child); });
+  std::erase_if(children, [this](const os::Process& child) { return is_outside(child); });
   return children;
 }
 
 std::vector<os::Process> Tree::members() const {
   std::vector<os::Process> members;
   for (const os::Process& branch : branches()) {
-    for (os::Process& process : branch.with_descendants()) {
+    for (os::Process& process : branch.with_descendants(spare_)) {
       if (!process.is_dead()) members.push_back(std::move(process));
     }
   }
   return members;
 }
 
+std::vector<os::Process> Tree::spared() const {
+  if (spare_.empty()) return {};
+  std::vector<os::Process> children = own_children();
+  std::erase_if(children, [this](const os::Process& child) {
+    return is_bystander(child) || !child.runs_one_of(spare_);
+  });
+  return children;
+}
+
+void Tree::let_spared_start() {
+  const Instant limit = now() + 250ms;
+  while (!spare_.empty() && reap() && now() < limit) os::await_child(2ms);
+}
+
 std::vector<os::Process> Tree::ask_to_end() {
   std::vector<os::Process> asked_now;
   for (const os::Process& branch : branches()) {
     if (branch.is_among(asked_)) continue;
-    for (const os::Process& process : branch.with_descendants()) {
+    for (const os::Process& process : branch.with_descendants(spare_)) {
       if (process.is_dead()) continue;
       process.signal(SIGTERM);
       process.signal(SIGCONT);
@@ -65,13 +87,13 @@ std::vector<os::Process> Tree::ask_to_end() {
   return asked_now;
 }
 
-std::vector<os::Process> Tree::kill(const os::Events& events, Duration patience) {
+std::vector<os::Process> Tree::kill(Duration patience) {
   const Instant deadline = after(now(), patience);
   for (Duration pause = 1ms; reap(); pause = std::min<Duration>(2 * pause, 250ms)) {
     std::vector<os::Process> left = members();
     for (const os::Process& process : left) process.signal(SIGKILL);
     if (now() >= deadline && pause >= 250ms && !left.empty()) return left;
-    events.wait(now() + pause);
+    os::await_child(pause);
   }
   return {};
 }

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "os/children.hpp"
-#include "os/events.hpp"
 #include "os/process.hpp"
 
 namespace hold {
@@ -13,8 +12,9 @@ namespace hold {
 // cannot leave it, and having no children proves that it is empty.
 class Tree {
  public:
-  // Children that we have already (`tail -f log & exec hold ...`) are no part of it.
-  Tree();
+  // Children that we have already (`tail -f log & exec hold ...`) are no part of it, and nor
+  // is what runs a program of `spare`, or descends from one.
+  explicit Tree(Words spare);
 
   // Remembers how `child` ends.
   void watch(Pid child) { watched_ = child; }
@@ -23,17 +23,22 @@ class Tree {
   // Collects those that have ended. Returns whether any is left.
   bool reap();
   std::vector<os::Process> members() const;
+  std::vector<os::Process> spared() const;
 
+  // A program that is to be spared may have been forked, and not be exec'd yet.
+  void let_spared_start();
   // TERM, and CONT so that the stopped can act on it, to every branch that has not had them. What
   // a branch starts afterwards is its clean-up, and is left alone. Returns those newly asked.
   std::vector<os::Process> ask_to_end();
   // KILL until nothing is left. Returns those that outlast `patience`.
-  std::vector<os::Process> kill(const os::Events& events, Duration patience);
+  std::vector<os::Process> kill(Duration patience);
 
  private:
   std::vector<os::Process> branches() const;
+  bool is_outside(const os::Process& child) const;
   bool is_bystander(const os::Process& child) const;
 
+  Words spare_;
   std::vector<os::Process> bystanders_;
   std::vector<os::Process> asked_;
   std::optional<Pid> watched_;

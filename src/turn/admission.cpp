@@ -17,8 +17,9 @@ constexpr Duration kFleeting = 250ms;
 Result<std::optional<Ending>> Admission::wait() {
   for (;;) {
     const std::optional<Obstacle> obstacle = TRY(try_to_enter());
+    if (obstacle && obstacle->ends_wait) return obstacle->ends_wait;
     // After locking, look again.
-    if (const auto cause = TRY(lost_place())) return {Ending{*cause}};
+    if (const auto cause = TRY(lost_place(!obstacle))) return {Ending{*cause}};
     if (!obstacle) return interruption(turn_.events.wait(now()));
     station_.lock.release();
     if (auto ending = TRY(wait_out(*obstacle))) return ending;
@@ -42,7 +43,7 @@ std::optional<Obstacle> Admission::own_gate() {
   };
   // We are deaf to Ctrl-Z, but a stopped waiter must not start.
   const auto caller = first_blocked_ ? os::Process::find(turn_.who.pid) : std::nullopt;
-  if (caller && caller->state == 'T') return gate({"stopped", "stopped, and keeping its place"});
+  if (caller && caller->is_stopped()) return gate({"stopped", "stopped, and keeping its place"});
 
   const GateReading reading = turn_.gates.read(station_.queue.dir());
   temperature_ = reading.temperature;
@@ -68,26 +69,31 @@ Obstacle Admission::lock_holder(const DeviceLock::Site& site) const {
     obstacle.reason.text = concat("something has locked ", site.lock.path(), " and left no record");
     obstacle.overtime = kTimeToChangeHands;
     obstacle.is_fleeting = true;
-  } else if (holder->is_keeper && holder->id && keeper_will_yield(station_)) {
+  } else if (holder->is_keeper && holder->id && keeper_will_yield(station_.paths)) {
     obstacle.reason.text += ", which is yielding";
     obstacle.overtime = kTimeToYield;
   }
   return obstacle;
 }
 
-Result<std::optional<Cause>> Admission::lost_place() {
+Result<std::optional<Cause>> Admission::lost_place(bool about_to_claim) {
   if (const auto cause = TRY(place_.check())) return cause;
-  if (!station_.lock.is_intact() || station_.has_moved(turn_.request.where))
-    return {Cause::kLookAgain};
+  const bool lock_is_void =
+      about_to_claim ? !station_.lock.is_intact() : station_.lock.should_be_reopened();
+  if (lock_is_void || station_.has_moved(turn_.request.where)) return {Cause::kLookAgain};
   return {std::nullopt};
 }
 
 Result<std::optional<Ending>> Admission::wait_out(const Obstacle& obstacle) {
   // A keeper of another queue may have started since we came.
-  if (first_blocked_) TRY(require_keepers_see(station_, turn_.request.settings));
+  if (first_blocked_) TRY(require_keepers_see(station_.paths, turn_.request.settings));
   if (!first_blocked_) first_blocked_ = now();
   const Instant deadline = after(turn_.wait_deadline(), obstacle.overtime);
-  if (now() >= deadline) return {Ending{.cause = Cause::kGaveUp, .reason = obstacle.reason.text}};
+  if (now() >= deadline) {
+    // The scripts' last words name no reason.
+    if (turn_.request.is_script()) turn_.narrator.waiting(1, obstacle.reason);
+    return {Ending{.cause = Cause::kGaveUp, .reason = obstacle.reason.text}};
+  }
 
   const bool in_silence = obstacle.is_fleeting && now() < *first_blocked_ + kFleeting;
   if (!in_silence) turn_.narrator.waiting(1, obstacle.reason);
@@ -102,7 +108,7 @@ Result<std::optional<Ending>> Admission::wait_out(const Obstacle& obstacle) {
       obstacle.lock != nullptr ? TRY(DeviceLock::sleep_on(*obstacle.lock)) : nullptr;
   const os::Fd exit = obstacle.ends_with ? os::watch_exit(*obstacle.ends_with) : os::Fd();
   if (obstacle.ends_with && !exit && !os::is_alive(*obstacle.ends_with)) return {std::nullopt};
-  const Instant recheck = now() + (in_silence ? kFleeting : obstacle.recheck);
+  const Instant recheck = now() + std::min(obstacle.recheck, in_silence ? kFleeting : kForever);
   const os::Event event =
       turn_.events.wait(std::min(deadline, recheck), {sleeper ? sleeper->fd() : exit.get()});
   if (sleeper && event.kind == Kind::kReady) sleeper->keep();

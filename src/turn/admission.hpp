@@ -23,7 +23,7 @@ class Admission {
   Result<std::optional<Obstacle>> try_to_enter();
   std::optional<Obstacle> own_gate();
   Obstacle lock_holder(const DeviceLock::Site& site) const;
-  Result<std::optional<Ending::Cause>> lost_place();
+  Result<std::optional<Ending::Cause>> lost_place(bool about_to_claim);
   Result<std::optional<Ending>> wait_out(const Obstacle& obstacle);
 
   Turn& turn_;

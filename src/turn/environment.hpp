@@ -15,4 +15,6 @@ Words environment_without_queue(const Request& request);
 Words environment_inside(const HeldText& hold, const Request& request);
 std::string token_variable(const HeldText& hold);
 
+Words environment_of_cleanup(const HeldText& hold, const Request& request);
+
 }  // namespace hold

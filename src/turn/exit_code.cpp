@@ -17,6 +17,7 @@ Exit as_the_payload(os::ExitStatus payload) {
 }  // namespace
 
 Exit exit_for(const Ending& ending, const Request& request) {
+  if (ending.cleanup_failed) return {kExitHoldFailed};
   const bool script = request.is_script();
   switch (ending.cause) {
     case Cause::kExited:
@@ -32,6 +33,7 @@ Exit exit_for(const Ending& ending, const Request& request) {
       return {kExitNeverStarted};
     case Cause::kLost:
     case Cause::kSurvivors:
+    case Cause::kAbandoned:
     case Cause::kLookAgain:
       break;
   }
@@ -41,7 +43,7 @@ Exit exit_for(const Ending& ending, const Request& request) {
 Outcome outcome_of(const Ending& ending) {
   switch (ending.cause) {
     case Cause::kExited:
-      return ending.payload.code == 0 ? Outcome::kOk : Outcome::kFailed;
+      return ending.payload.code == 0 && !ending.cleanup_failed ? Outcome::kOk : Outcome::kFailed;
     case Cause::kSurvivors:
       return Outcome::kFailed;
     case Cause::kTimeLimit:
@@ -53,6 +55,7 @@ Outcome outcome_of(const Ending& ending) {
     case Cause::kTicketGone:
       return Outcome::kCancelled;
     case Cause::kLost:
+    case Cause::kAbandoned:
     case Cause::kLookAgain:
       break;
   }

@@ -40,9 +40,8 @@ struct Alarm {
 };
 
 Reason behind(const Entry& ticket) {
-  const std::string label =
-      ticket.text.label.empty() ? ticket.name : shorten(ticket.text.label, 200);
-  std::string text = concat("behind '", label, "'");
+  std::string text =
+      "behind " + quoted_label(ticket.text.label.empty() ? ticket.name : ticket.text.label);
   if (ticket.text.pid) text += concat(" (pid ", *ticket.text.pid, ")");
   if (!ticket.locked) text += ", a script, which looks at the queue every few seconds";
   if (ticket.state == Entry::State::kGated) text += ", which is " + ticket.text.gate;
@@ -96,12 +95,12 @@ bool Line::is_next_after(const Entry& blocker) const {
 Result<> Line::follow_the_files() {
   Station& station = *turn_.station;
   if (!station.has_moved(turn_.request.where)) {
-    if (!station.lock.is_intact()) station.lock = TRY(DeviceLock::open(station.paths));
+    if (station.lock.should_be_reopened()) station.lock = TRY(DeviceLock::open(station.paths));
     return {};
   }
   const Paths paths = TRY(resolve_paths(turn_.request.where));
+  TRY(require_keepers_see(paths, turn_.request.settings));
   auto next = TRY(Station::open(paths, turn_.request.settings, turn_.narrator));
-  TRY(require_keepers_see(*next, turn_.request.settings));
   Ticket moved = TRY(publish(next->queue, stamp_of(ticket_->name())));
   ticket_.emplace(std::move(moved));
   if (paths.queue != station.paths.queue)

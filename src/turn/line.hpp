@@ -21,6 +21,7 @@ class Line final : public Place {
   // Says why a hold that never started is over.
   void explain(const Ending& ending) const;
 
+  // These run in the guardian, on its copy of this object.
   Result<std::optional<Ending::Cause>> check() override;
   void kept_back(std::string_view reason) override;
   void free_to_start() override { ticket_->mark_open(); }

@@ -65,7 +65,10 @@ void Narrator::ticket_gone(std::string_view ticket, std::string_view queue) cons
 }
 
 void Narrator::dropped(const Entry& ticket) const {
-  detail(concat("dropped stale ticket ", ticket.name, " (owner pid gone)"));
+  const std::string text =
+      concat("dropped stale ticket ", ticket.name,
+             ticket.text.pid ? " (owner pid gone)" : " (damaged: it names no pid)");
+  tell(ticket.text.pid ? Verbosity::kVerbose : Verbosity::kNormal, text, text);
 }
 
 void Narrator::took(std::string_view token, Duration waited,

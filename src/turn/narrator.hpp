@@ -43,9 +43,9 @@ class Narrator {
   // Not even --quiet hides it.
   void alarm(std::string_view text) const;
 
- private:
   void tell(Verbosity from, std::string_view ours, std::string_view scripts) const;
 
+ private:
   const Request& request_;
   Pid pid_;  // the caller's child, also when the guardian speaks
   std::optional<os::LogFile> log_;

@@ -23,7 +23,8 @@ Words directories_to_search(const Paths& paths) {
   for (const std::string& device : os::list_directory(paths.runtime))
     add(path_in(paths.runtime, device));
   const std::string tokens = os::variable(kOuterTokensVariable).value_or("");
-  for (const std::string_view token : split(tokens, ':')) add(lock_directory_of(token));
+  for (const std::string_view token : split(tokens, ':'))
+    add(lock_directory_of(percent_decode(token)));
   return directories;
 }
 
@@ -88,11 +89,13 @@ bool OuterHold::blocks(const Paths& paths) const {
   return private_token || (record && is_among(parent_of(*record), paths.lock_directories()));
 }
 
-Error OuterHold::refusal() const {
-  return {concat("REFUSED: refusing to queue inside the ticket of '", shorten(label, 200),
-                 "' (pid ", pid, "), which holds the ", device,
-                 " already: this would wait for itself. Run the command directly",
-                 proved ? concat(", or with hold ", device, " --reenter") : "", ".")};
+Error OuterHold::refusal(Program program) const {
+  std::string mend = "Run the command directly";
+  if (proved) mend += concat(", or with hold ", device, " --reenter");
+  if (program == Program::kKeeper) mend = "Start the keeper outside that hold";
+  return {concat("REFUSED: refusing to queue inside the ticket of ", quoted_label(label), " (pid ",
+                 pid, "), which holds the ", device, " already: this would wait for itself. ", mend,
+                 ".")};
 }
 
 std::vector<OuterHold> find_outer_holds(const Paths& paths) {

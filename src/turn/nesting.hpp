@@ -7,17 +7,18 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "settings/paths.hpp"
+#include "turn/request.hpp"
 
 namespace hold {
 
-// The tokens of all the holds around a payload, with colons between.
+// The tokens of all the holds around a payload, percent-encoded, with colons between.
 constexpr const char* kOuterTokensVariable = "HOLD_OUTER_TOKENS";
 
 // A hold that this process runs inside.
 struct OuterHold {
   // Whether a hold with these paths would wait for this one.
   bool blocks(const Paths& paths) const;
-  Error refusal() const;
+  Error refusal(Program program) const;
 
   std::string device;
   std::string label;

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "claim/device_lock.hpp"
+#include "supervise/ending.hpp"
 #include "turn/narrator.hpp"
 
 namespace hold {
@@ -20,6 +21,8 @@ struct Obstacle {
   Duration overtime = 0s;
   // So short-lived that it is not worth a word, unless it stays.
   bool is_fleeting = false;
+  // It is not to be waited out: this is how the wait ends.
+  std::optional<Ending> ends_wait{};
 };
 
 }  // namespace hold

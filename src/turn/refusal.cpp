@@ -21,27 +21,26 @@ Error refusal(const Paths& paths, std::string_view reason, std::string_view mend
                  override_variable(paths.device), "=1 once you have checked that it will yield.")};
 }
 
-bool sees(const AnnouncementText& keeper, const Station& station) {
-  const bool about_to_follow =
-      station.paths.shared && os::is_same_file(keeper.fleet, station.paths.fleet);
-  return keeper.queue_inode == station.queue.dir().info().inode || about_to_follow ||
-         os::is_same_file(keeper.queue, station.paths.queue);
+bool sees(const AnnouncementText& keeper, const Paths& paths) {
+  const bool about_to_follow = paths.shared && os::is_same_file(keeper.fleet, paths.fleet);
+  const auto queue = os::info_of(paths.queue);
+  return (queue && keeper.queue_inode == queue->inode) || about_to_follow ||
+         os::is_same_file(keeper.queue, paths.queue);
 }
 
-Result<> check_our_keeper(const Station& station) {
-  for (const auto& [keeper, account] : Announcement::find(station.paths)) {
-    if (sees(keeper, station)) continue;
-    return refusal(station.paths,
-                   concat("the keeper of ", station.paths.device, " (", os::account_name(account),
-                          ", pid ", keeper.pid, ") watches ", keeper.queue),
+Result<> check_our_keeper(const Paths& paths) {
+  for (const auto& [keeper, account] : Announcement::find(paths)) {
+    if (sees(keeper, paths)) continue;
+    return refusal(paths,
+                   concat("the keeper of ", paths.device, " (", os::account_name(account), ", pid ",
+                          keeper.pid, ") watches ", keeper.queue),
                    concat("Give both one queue: the same ONEBIT_HOLD_DIR, with a directory ",
-                          station.paths.device, "-queue in it"));
+                          paths.device, "-queue in it"));
   }
   return {};
 }
 
-Result<> check_old_keeper(const Station& station, const std::string& home) {
-  const Paths& paths = station.paths;
+Result<> check_old_keeper(const Paths& paths, const std::string& home) {
   const std::string queue = queue_in_home(home, "npu");
   if (os::is_same_file(queue, paths.queue)) return {};
   const std::string mend = concat("Point it at ", paths.queue, " or replace it with hold-keeper");
@@ -82,17 +81,28 @@ std::string_view without_comment(std::string_view line) {
 
 }  // namespace
 
-Result<> require_keepers_see(const Station& station, const Settings& settings) {
-  if (os::variable(override_variable(station.paths.device)) == "1") return {};
-  TRY(check_our_keeper(station));
-  if (station.paths.device != "npu") return {};
-  for (const std::string& home : homes_to_check(station.paths, settings))
-    TRY(check_old_keeper(station, home));
+Result<> require_keepers_see(const Paths& paths, const Settings& settings) {
+  if (os::variable(override_variable(paths.device)) == "1") return {};
+  TRY(check_our_keeper(paths));
+  if (paths.device != "npu") return {};
+  for (const std::string& home : homes_to_check(paths, settings))
+    TRY(check_old_keeper(paths, home));
   return {};
 }
 
-bool keeper_will_yield(const Station& station) {
-  return static_cast<bool>(check_our_keeper(station));
+bool keeper_will_yield(const Paths& paths) {
+  return static_cast<bool>(check_our_keeper(paths));
+}
+
+Words warnings_about_homes(const Settings& settings) {
+  Words warnings;
+  for (const std::string& home : settings.keeper_homes) {
+    if (!os::info_of(home + "/.").failed_with(EACCES)) continue;
+    warnings.push_back(concat("cannot look into ", home,
+                              " of keeper_homes, so a keeper or token there goes unseen; let this "
+                              "account pass through it"));
+  }
+  return warnings;
 }
 
 Words homes_to_check(const Paths& paths, const Settings& settings) {

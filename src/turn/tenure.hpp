@@ -21,6 +21,8 @@ class Tenure {
   Tenure(Turn& turn, Claim claim, Guardian guardian)
       : turn_(turn), claim_(std::move(claim)), guardian_(std::move(guardian)) {}
 
+  void take_over(const HeldText& held, const Ending& ending);
+
   Turn& turn_;
   Claim claim_;  // kept open, so that its locks outlive the guardian
   Guardian guardian_;

@@ -68,11 +68,12 @@ Turn::Turn(const Request& request, os::Events& events, Narrator& narrator, Stati
       station(&station),
       arrived(now()),
       who(identify(request)),
-      mark(os::new_mark()),
+      mark(os::new_mark(request.paths.lock_directories().back())),
       gates(request.paths.device, request.settings, label_for_release_wait(request)) {}
 
 Record Turn::record_of(const Ending& ending) const {
   return {.who = who,
+          .account = os::own_uid(),
           .user = os::own_account_name(),
           .ended = wall_now(),
           .waited = waited(),
@@ -80,9 +81,9 @@ Record Turn::record_of(const Ending& ending) const {
           .exit_code = exit_for(ending, request).code};
 }
 
-// A keeper's serving is not a hold, and leaves no record.
+// A keeper's serving is not a hold, and leaves a record only if it is lost.
 void Turn::save(const Record& record) const {
-  if (request.program == Program::kKeeper) return;
+  if (request.program == Program::kKeeper && record.outcome != Outcome::kLost) return;
   const auto append = [&]() -> Result<> {
     if (!station->history.is_deleted()) return station->history.append(record);
     const os::Dir queue = TRY(os::Dir::open_or_create(TRY(resolve_paths(request.where)).queue));
@@ -91,14 +92,6 @@ void Turn::save(const Record& record) const {
   if (const auto saved = append(); !saved) {
     narrator.alarm("this hold is missing from the history: " + saved.error().message);
   }
-}
-
-std::optional<Ending> interruption(const os::Event& event) {
-  const bool orphaned = event.kind == os::Event::Kind::kOrphaned;
-  const bool signalled = event.kind == os::Event::Kind::kSignal && event.signal.is_fatal();
-  if (!orphaned && !signalled) return std::nullopt;
-  return Ending{.cause = Ending::Cause::kInterrupted,
-                .signal = orphaned ? SIGKILL : event.signal.number};
 }
 
 Reason held_by(const std::optional<Holder>& holder, const Station& station) {

@@ -56,9 +56,6 @@ struct Turn {
 // The command as others may see it. The payload itself always gets all of it.
 Words recorded_command(const Request& request);
 
-// How a wait ends on this event, if it does.
-std::optional<Ending> interruption(const os::Event& event);
-
 // The reason to give while `holder` has the device.
 Reason held_by(const std::optional<Holder>& holder, const Station& station);
 

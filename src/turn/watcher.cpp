@@ -9,7 +9,23 @@ RunRules run_rules(const Request& request) {
   return {.time = settings.time,
           .grace = settings.grace,
           .survive_wait = settings.survive_wait,
-          .signals_end_tree = request.program != Program::kHold};
+          .signals = request.program == Program::kHold ? RunRules::Signals::kPassedOn
+                                                       : RunRules::Signals::kEndTheTree,
+          .spare = settings.spare};
+}
+
+// Only now, so that the payload stays in the caller's process group and on its terminal.
+void RunReporter::started() {
+  os::leave_session();
+}
+
+void RunReporter::dismissed() {
+  if (request_.program != Program::kKeeper)
+    note("the calling process has ended, so the command is ended too");
+}
+
+void RunReporter::spared(const std::vector<os::Process>& processes) {
+  note("spared " + os::describe(processes), Verbosity::kVerbose);
 }
 
 void RunReporter::ending_leftovers(const std::vector<os::Process>& processes) {
@@ -21,31 +37,36 @@ void RunReporter::killing(const std::vector<os::Process>& processes) {
               " after TERM: ", os::describe(processes)));
 }
 
-void RunReporter::note(const std::string& text) {
+void RunReporter::note(const std::string& text, Verbosity from) {
   constexpr std::size_t kMostNotes = 20;
   if (notes_.size() == kMostNotes || is_among(text, notes_)) return;
   notes_.push_back(text);
-  narrator_.notice(text);
+  narrator_.tell(from, text, text);
 }
 
 void ClaimWatcher::started() {
+  RunReporter::started();
   place_.holding();
   // A rehearsal while we are idle: the name is looked up and the code paged in before the release.
   turn_.record_of({Ending::Cause::kExited}).format();
 }
 
 bool ClaimWatcher::tick() {
+  keep_files();
+  return place_.must_yield();
+}
+
+void ClaimWatcher::keep_files() {
   check_token();
   for (const std::string& path : claim_.repair())
     note(concat("made ", path, " again: it was deleted"));
-  return place_.must_yield();
 }
 
 void ClaimWatcher::check_token() {
   if (claim_.has_token()) return;
   const auto other = turn_.station->token();
   note(concat("the token ", turn_.station->paths.token, " vanished during this hold",
-              other ? concat(" and is now '", shorten(other->text.line, 200), "'") : "",
+              other ? " and is now " + quoted_label(other->text.line) : "",
               "; a script may have used the device at the same time"));
 }
 

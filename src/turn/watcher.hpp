@@ -15,17 +15,16 @@ class RunReporter : public RunObserver {
   RunReporter(const Request& request, const Narrator& narrator)
       : request_(request), narrator_(narrator) {}
 
-  void started() override {}
+  void started() override;
+  void dismissed() override;
+  void spared(const std::vector<os::Process>& processes) override;
   void time_is_up() override { narrator_.time_is_up(); }
   void ending_leftovers(const std::vector<os::Process>& processes) override;
   void killing(const std::vector<os::Process>& processes) override;
-  bool tick() override { return false; }
 
   // For the history record.
   const Words& notes() const { return notes_; }
-
- protected:
-  void note(const std::string& text);
+  void note(const std::string& text, Verbosity from = Verbosity::kNormal);
 
  private:
   const Request& request_;
@@ -41,6 +40,7 @@ class ClaimWatcher final : public RunReporter {
 
   void started() override;
   bool tick() override;
+  void keep_files();
   void check_token();
 
  private:

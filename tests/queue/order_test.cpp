@@ -89,8 +89,9 @@ TEST_F(Order, ScriptsAndHoldsTakeTurnsInOneQueue) {
   Lines expected{"0"};
   for (int n = 1; n <= 12; ++n) {
     const std::string name = expected.emplace_back(std::to_string(n));
-    start((n % 3 == 0 ? script(name) : (n % 3 == 1 ? "hold npu -l " : "npu-hold -l ") + name) +
-          " job " + name);
+    std::string command =
+        n % 3 == 0 ? script(name) : (n % 3 == 1 ? "hold npu -l " : "npu-hold -l ") + name;
+    start(command.append(" job ").append(name));
     await_ticket(name);
   }
   finish("0");

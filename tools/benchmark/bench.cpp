@@ -159,7 +159,7 @@ void run(std::string_view only) {
   setenv("PATH", "/usr/bin:/bin", 1);
 
   const auto tickets = [&] {
-    return must(os::Dir::open(disk / "fleet/npu-queue")).names_starting("0").size();
+    return must(must(os::Dir::open(disk / "fleet/npu-queue")).names_starting("0")).size();
   };
   const std::array tools{Tool{{must(os::find_program("flock", os::environment())), disk / "flock"},
                               [&] { return blocked_on(disk / "flock"); }},

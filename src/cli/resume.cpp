@@ -1,0 +1,34 @@
+#include "admin/resume.hpp"
+#include "cli/commands.hpp"
+#include "cli/query.hpp"
+#include "cli/request.hpp"
+
+namespace hold {
+namespace {
+
+Syntax syntax() {
+  return {.usage = "hold resume DEVICE [--force]",
+          .summary =
+              "Runs the clean-up that blocks DEVICE again, and lifts the block if it succeeds.\n"
+              "Exits 125 if the device is still blocked.",
+          .example = "hold resume npu",
+          .options = {{"force", "--force", "", "Lift the block without the clean-up"},
+                      kQuietOption,
+                      kVerboseOption},
+          .operands = 1};
+}
+
+Result<Exit> run(const Arguments& arguments) {
+  TRY(paths_asked_for(arguments));
+  Arguments as_a_hold = arguments;
+  as_a_hold.command = {"resume"};
+  const Request request =
+      TRY(make_request(Program::kHold, arguments.operands[0], as_a_hold, TRY(Config::load())));
+  return resume_device(request, arguments.has("force"));
+}
+
+}  // namespace
+
+const Command kResume{"resume", syntax, run};
+
+}  // namespace hold

@@ -1,0 +1,45 @@
+#include "turn/elsewhere.hpp"
+
+#include "os/process.hpp"
+#include "os/system.hpp"
+#include "turn/refusal.hpp"
+
+namespace hold {
+namespace {
+
+std::optional<HolderElsewhere> in_a_home(const Paths& paths, const Settings& settings) {
+  for (const std::string& home : homes_to_check(paths, settings)) {
+    const std::string path = token_in_home(home, paths.device);
+    const auto token = FoundToken::look(path, {settings.token_grace, true});
+    if (token && token->state != FoundToken::State::kStale) return {{Holder::of(*token), path}};
+  }
+  return std::nullopt;
+}
+
+// Anyone can write the open runtime directory, and an outsider must not block the fleet.
+bool is_of_the_fleet(const HeldRecord& record) {
+  if (record.account() == os::kRoot) return true;
+  const auto system = os::info_of(kSystemRuntime);
+  const auto process = os::Process::find(record.text.who.pid);
+  return system && process && process->account() == record.account() &&
+         process->is_in_group(system->group);
+}
+
+std::optional<HolderElsewhere> in_other_runtime(const Paths& paths) {
+  if (!paths.other_runtime || paths.private_token) return std::nullopt;
+  for (const HeldRecord& record :
+       HeldRecord::all_in(Words{path_in(*paths.other_runtime, paths.device)})) {
+    const bool counts = paths.runtime != kSystemRuntime || is_of_the_fleet(record);
+    if (counts && record.has_owner()) return {{Holder::of(record), record.file.path()}};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<HolderElsewhere> find_holder_elsewhere(const Paths& paths, const Settings& settings) {
+  if (auto found = in_a_home(paths, settings)) return found;
+  return in_other_runtime(paths);
+}
+
+}  // namespace hold

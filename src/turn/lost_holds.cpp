@@ -1,0 +1,132 @@
+#include "turn/lost_holds.hpp"
+
+#include <algorithm>
+#include "base/escape.hpp"
+#include "os/system.hpp"
+#include "turn/cleanup.hpp"
+
+namespace hold {
+namespace {
+
+using Cause = Ending::Cause;
+
+Obstacle ends_wait(Ending ending) {
+  return {.reason = {}, .ends_wait = std::move(ending)};
+}
+
+}  // namespace
+
+Record lost_record(const HeldText& hold, Uid account) {
+  Record record{.who = hold.who,
+                .account = account,
+                .user = os::account_name(account),
+                .started = hold.started,
+                .ended = wall_now()};
+  if (hold.started) record.waited = std::max<Duration>(*hold.started - hold.who.enqueued, 0s);
+  return record;
+}
+
+Result<std::optional<Obstacle>> LostHolds::clear() {
+  const std::vector<Found> all = TRY(find());
+  for (const Found& found : all) {
+    // Its lock file was deleted, or it is in the last moments of being killed.
+    if (found.record.has_owner()) {
+      return {Obstacle{.reason = held_by(Holder::of(found.record), station_), .recheck = 50ms}};
+    }
+    if (auto obstacle = sweep_.after(found.record)) return obstacle;
+  }
+  for (const Found& found : all) settle(found);
+
+  const auto dirty = std::ranges::find_if(
+      all, [](const Found& found) { return found.record.text.needs_cleanup(); });
+  const bool must_clean = dirty != all.end() && !rules_.skip_cleanup;
+  if (must_clean) {
+    if (auto obstacle = clean_up_after(dirty->record.text)) return obstacle;
+  }
+
+  // One that stays, in a sticky directory, is cleared again by the next holder.
+  bool all_removed = true;
+  for (const Found& found : all) {
+    all_removed = found.dir->remove(name_of(found.record.file.path())) && all_removed;
+  }
+  // A new guardian runs our payload, so that the clean-up's usage is not counted as the payload's.
+  if (must_clean && all_removed) return {ends_wait({Cause::kLookAgain})};
+  return {std::nullopt};
+}
+
+Result<std::vector<LostHolds::Found>> LostHolds::find() const {
+  std::vector<Found> all;
+  for (const auto& site : station_.lock.sites()) {
+    for (HeldRecord& record : TRY(HeldRecord::all_in(site.dir))) {
+      if (!rules_.only_id || record.text.who.id == rules_.only_id)
+        all.push_back({std::move(record), &site.dir});
+    }
+  }
+  return all;
+}
+
+// Drops its token, and writes its history.
+void LostHolds::settle(const Found& found) {
+  const HeldText& hold = found.record.text;
+  const std::string& path = found.record.file.path();
+  if (is_among(path, settled_)) return;
+
+  // Its pid may be alive, as another process's or in another namespace. The line proves whose it
+  // is.
+  const auto token = station_.token();
+  if (token && !token->locked && hold.started && token->text.line == hold.token_line) {
+    best_effort(station_.lock.token_dir().remove(name_of(station_.paths.token), token->info.inode));
+    turn_.narrator.detail("dropped stale token (its hold was lost): " +
+                          shorten(token->text.line, 200));
+  }
+
+  // A hold from another queue is recorded there, from the copy beside its own token.
+  const bool of_this_queue =
+      found.dir == &station_.lock.sites().front().dir || hold.token == station_.paths.token;
+  const bool has_own_record = hold.blocked || !hold.survivors.empty();
+  if (hold.who.id.empty()) {
+    turn_.narrator.notice(concat("dropping ", path, ": it is damaged, and names no hold"));
+  } else if (of_this_queue && !has_own_record) {
+    Record record = lost_record(hold, found.record.account());
+    record.notes = {hold.is_from_another_boot() ? "the machine was restarted"
+                                                : "it was killed together with its guardian"};
+    best_effort(station_.history.append_unless_present(record));  // a full disk must not block
+  }
+  settled_.push_back(path);
+}
+
+std::optional<Obstacle> LostHolds::clean_up_after(const HeldText& hold) {
+  const std::string force = concat("`hold resume ", station_.paths.device, " --force`");
+  // Never the command of the hold itself: the record may be another account's word.
+  if (!turn_.request.settings.cleanup) {
+    return Obstacle{
+        .reason = {
+            "blocked",
+            concat(why_blocked(hold),
+                   "; this config has no cleanup command to try, so check the device and run ",
+                   force)}};
+  }
+  if (now() >= next_cleanup_) {
+    turn_.narrator.detail("running the clean-up after " + quoted_label(hold.who.label));
+    RunObserver nobody;
+    const auto [run, failure] = run_cleanup(turn_, hold, {}, RunRules::Signals::kStopAll, nobody);
+    if (run.ending.cause == Cause::kLost) return ends_wait({Cause::kAbandoned});
+    if (run.ending.cause == Cause::kCancelled)
+      return ends_wait({.cause = Cause::kInterrupted, .signal = run.ending.signal});
+    if (!failure) {
+      turn_.narrator.notice(
+          concat("the clean-up after ", quoted_label(hold.who.label), " has succeeded"));
+      return std::nullopt;
+    }
+    last_failure_ = *failure;
+    next_cleanup_ = now() + back_off_.next();
+  }
+  HeldText latest = hold;
+  latest.blocked = last_failure_;
+  return Obstacle{.reason = {"blocked: " + last_failure_,
+                             concat(why_blocked(latest), "; the first in line tries it again, and ",
+                                    force, " goes on without it")},
+                  .recheck = std::min<Duration>(next_cleanup_ - now(), 1s)};
+}
+
+}  // namespace hold

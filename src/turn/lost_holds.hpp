@@ -1,0 +1,48 @@
+#pragma once
+
+#include "base/back_off.hpp"
+#include "turn/sweep.hpp"
+#include "turn/turn.hpp"
+
+namespace hold {
+
+// Deals with the held records that have no owner: ends their processes, writes their history, runs
+// their clean-up and removes them. Each step can be done again, since we too may be killed.
+class LostHolds {
+ public:
+  struct Rules {
+    std::optional<std::string> only_id{};
+    bool skip_cleanup = false;
+  };
+
+  LostHolds(const Turn& turn, Rules rules)
+      : turn_(turn), station_(*turn.station), rules_(std::move(rules)), sweep_(turn.narrator) {}
+
+  // Call with the device lock held. Returns what still stands in the way.
+  Result<std::optional<Obstacle>> clear();
+
+ private:
+  struct Found {
+    HeldRecord record;
+    const os::Dir* dir;
+  };
+
+  Result<std::vector<Found>> find() const;
+  void settle(const Found& found);
+  std::optional<Obstacle> clean_up_after(const HeldText& hold);
+
+  const Turn& turn_;
+  const Station& station_;
+  Rules rules_;
+  Sweep sweep_;
+  Words settled_;  // paths of records
+
+  BackOff back_off_;
+  Instant next_cleanup_{};
+  std::string last_failure_;
+};
+
+// The history record of a hold that did not write its own.
+Record lost_record(const HeldText& hold, Uid account);
+
+}  // namespace hold

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "claim/survivors.hpp"
+#include "turn/obstacle.hpp"
+
+namespace hold {
+
+// Kills what a dead holder left running and tells of it. Whatever is not gone yet is an obstacle.
+class Sweep {
+ public:
+  explicit Sweep(const Narrator& narrator) : narrator_(narrator) {}
+
+  std::optional<Obstacle> after(const HeldRecord& record);
+  std::optional<Obstacle> after(const FoundToken& token);
+
+ private:
+  std::optional<Obstacle> obstacle_of(const Remains& remains, const std::string& whose);
+
+  const Narrator& narrator_;
+  Survivors survivors_;
+  std::vector<os::Process> reported_;
+  Duration pause_{};
+};
+
+}  // namespace hold
