@@ -1,13 +1,35 @@
 find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
 include(GoogleTest)
+
+# These stand for other people's programs, so no sanitizer of ours is in them.
+add_library(fake-clock MODULE helpers/fake_clock.cpp)
+add_executable(stray helpers/stray.cpp)
+foreach(helper fake-clock stray)
+  target_compile_options(${helper} PRIVATE -fno-sanitize=all)
+  target_link_options(${helper} PRIVATE -fno-sanitize=all LINKER:--as-needed)
+endforeach()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
 add_executable(hold-tests ${sources})
 target_include_directories(hold-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(hold-tests PRIVATE hold_keeper GTest::gmock_main)
+target_link_libraries(hold-tests PRIVATE hold_keeper GTest::gmock_main rapidcheck)
 target_compile_options(hold-tests PRIVATE -O0 -Wall -Wextra)
 target_compile_definitions(hold-tests PRIVATE
-  HOLD_BIN="${HOLD_BIN}" HOLD_SOURCE="${PROJECT_SOURCE_DIR}")
-target_precompile_headers(hold-tests PRIVATE <gmock/gmock.h> <nlohmann/json.hpp> <filesystem>)
-add_dependencies(hold-tests hold hold-keeper)
-gtest_discover_tests(hold-tests PROPERTIES TIMEOUT 180 DISCOVERY_TIMEOUT 60)
+  HOLD_BIN="${HOLD_BIN}" HOLD_SOURCE="${PROJECT_SOURCE_DIR}"
+  FAKE_CLOCK="$<TARGET_FILE:fake-clock>" STRAY="$<TARGET_FILE:stray>")
+# Most of a test file's time to compile and to lint goes into the headers that all of them share.
+set_target_properties(hold-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+add_dependencies(hold-tests hold hold-keeper fake-clock stray)
+gtest_discover_tests(hold-tests PROPERTIES TIMEOUT 300 DISCOVERY_TIMEOUT 60)
+
+# Without libFuzzer it is only compiled, so that it keeps up with the source.
+if(HOLD_SANITIZE)
+  add_executable(hold-fuzz fuzz/parsers.cpp)
+  target_link_options(hold-fuzz PRIVATE -fsanitize=fuzzer)
+  add_test(NAME Fuzz COMMAND hold-fuzz -seed=1 -runs=60000 -max_len=512 -verbosity=0
+    -dict=${CMAKE_CURRENT_SOURCE_DIR}/fuzz/words.dict)
+else()
+  add_library(hold-fuzz OBJECT fuzz/parsers.cpp)
+endif()
+target_link_libraries(hold-fuzz PRIVATE hold_cli)

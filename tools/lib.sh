@@ -53,7 +53,7 @@ need_build_packages() {
 
 need_test_packages() {
   need_build_packages
-  need_packages libgtest-dev libgmock-dev util-linux procps
+  need_packages libgtest-dev libgmock-dev librapidcheck-dev spin util-linux procps less
 }
 
 # One at a time, since several `tools/run` may well start together.
@@ -83,4 +83,8 @@ build_tests() {
   echo "building in $build" >&2
   configure -DHOLD_TESTS=ON -DHOLD_WERROR=ON
   compile "$@"
+}
+
+run_tests() {
+  exec ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"
 }

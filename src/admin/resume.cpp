@@ -16,6 +16,7 @@ bool has_lost_holds(const Paths& paths) {
 
 // One try. The lock is busy while the first in line makes a try of its own.
 Result<std::optional<Obstacle>> try_to_clear(const Turn& turn, LostHolds& lost_holds) {
+  const os::Unstoppable while_we_lock;
   const DeviceLock& lock = turn.station->lock;
   if (TRY(lock.try_acquire()) != nullptr) {
     return {

@@ -52,6 +52,10 @@ std::string Record::format() const {
   return json_line(line);
 }
 
+bool Record::is_whole(std::string_view line) {
+  return Json::accept(line);
+}
+
 std::string Record::fingerprint(std::string_view id) {
   return concat("\"id\":\"", id, "\",");
 }

@@ -16,6 +16,8 @@ struct Record {
   // A piece that this hold's line contains and no other does.
   static std::string fingerprint(std::string_view id);
 
+  static bool is_whole(std::string_view line);
+
   Identity who;
   Uid account;
   std::string user;

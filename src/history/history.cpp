@@ -1,5 +1,6 @@
 #include "history/history.hpp"
 
+#include <algorithm>
 #include "base/limits.hpp"
 
 namespace hold {
@@ -15,8 +16,12 @@ Result<> History::append(const Record& record) const {
 }
 
 Result<> History::append_unless_present(const Record& record) const {
-  if (contains(tail(limits::kMiB), Record::fingerprint(record.who.id))) return {};
-  return append(record);
+  const std::string recent = tail(limits::kMiB);
+  const std::string fingerprint = Record::fingerprint(record.who.id);
+  const auto is_its_record = [&](std::string_view line) {
+    return contains(line, fingerprint) && Record::is_whole(line);
+  };
+  return std::ranges::any_of(split(recent, '\n'), is_its_record) ? Done{} : append(record);
 }
 
 std::string History::tail(std::size_t bytes) const {

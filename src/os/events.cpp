@@ -30,23 +30,28 @@ bool is_from_terminal(const signalfd_siginfo& info, bool in_guardian) {
   return info.ssi_signo == SIGINT || info.ssi_signo == SIGQUIT || info.ssi_signo == SIGWINCH;
 }
 
-// CONT takes effect as it is sent, so a timer can send it to a process that is stopped.
-void continue_every_second() {
-  sigevent event{};
-  event.sigev_notify = SIGEV_SIGNAL;
-  event.sigev_signo = SIGCONT;
-  timer_t timer{};
-  const itimerspec every_second{{1, 0}, {1, 0}};
-  if (timer_create(CLOCK_MONOTONIC, &event, &timer) == 0)
-    timer_settime(timer, 0, &every_second, nullptr);
-}
-
 timespec time_until(Instant deadline) {
   const Duration left = std::max<Duration>(deadline - now(), 0s);
   return {whole_seconds(left), (left % 1s).count()};
 }
 
 }  // namespace
+
+// CONT takes effect as it is sent, so a timer can send it to a process that is stopped.
+Unstoppable::Unstoppable() {
+  sigevent event{};
+  event.sigev_notify = SIGEV_SIGNAL;
+  event.sigev_signo = SIGCONT;
+  timer_t timer{};
+  if (timer_create(CLOCK_MONOTONIC, &event, &timer) != 0) return;
+  timer_ = timer;
+  const itimerspec every_second{{1, 0}, {1, 0}};
+  timer_settime(timer, 0, &every_second, nullptr);
+}
+
+Unstoppable::~Unstoppable() {
+  if (timer_) timer_delete(*timer_);
+}
 
 bool Signal::is_fatal() const {
   struct sigaction action {};
@@ -126,7 +131,7 @@ void Events::tie_to(Pid parent) {
   for (const int stop : kJobControl) sigaddset(&stops, stop);
   sigprocmask(SIG_BLOCK, &stops, nullptr);
   prctl(PR_SET_PDEATHSIG, SIGCONT);
-  continue_every_second();
+  unstoppable_ = std::make_unique<Unstoppable>();
 }
 
 void dismiss(Pid child) {

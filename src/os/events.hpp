@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <optional>
 
+#include <memory>
 #include "base/time.hpp"
 #include "base/units.hpp"
 #include "os/dir.hpp"
@@ -32,6 +33,18 @@ struct Event {
   Signal signal{};
 };
 
+// While one exists, this process is continued within a second of any stop. It is for work that
+// others wait for.
+class Unstoppable {
+ public:
+  Unstoppable();
+  Unstoppable(const Unstoppable&) = delete;
+  ~Unstoppable();
+
+ private:
+  std::optional<timer_t> timer_;
+};
+
 // The one place where a process of ours sleeps. Signals arrive here as events; there are no
 // handlers. The signals that stop a job are left alone, so that Ctrl-Z works.
 class Events {
@@ -43,8 +56,8 @@ class Events {
 
   // Our parent's end will be a kDismissed, here and in processes forked from here.
   Result<> watch_caller();
-  // For a guardian. It becomes deaf to Ctrl-Z, is continued within a second of any STOP, and gets a
-  // kOrphaned when `parent` dies.
+  // For a guardian. It becomes deaf to Ctrl-Z and Unstoppable, and gets a kOrphaned when `parent`
+  // dies.
   void tie_to(Pid parent);
 
   // In a forked child, just before exec.
@@ -56,6 +69,7 @@ class Events {
   Fd signals_;
   Fd caller_;
   std::optional<Pid> parent_;
+  std::unique_ptr<Unstoppable> unstoppable_;
   sigset_t callers_mask_{};
   struct sigaction callers_child_action_ {};
 };

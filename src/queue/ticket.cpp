@@ -55,6 +55,7 @@ Result<Ticket> Ticket::publish(const Queue& queue, const TicketText& text, WallT
   const Words& names = ticket.first_listing_.emplace(TRY(ticket.list()));
   // The clock was set back, which must reorder nobody.
   if (const auto newest = stamp ? std::nullopt : stamp_from_the_future(queue, names)) {
+    ticket.remove();
     return publish(queue, text, enqueued, *newest + 1);
   }
   TRY(require_room(queue, names, ticket.name_));

@@ -65,7 +65,7 @@ std::optional<Result<Ending>> Guardian::collect(Duration patience) {
     return std::nullopt;
   }
   if (auto result = decode(os::read_available(verdict_.get(), kLongestVerdict))) return result;
-  died_ = true;
+  in_charge_ = std::make_unique<os::Unstoppable>();
   const bool all_ended = tree_.kill(patience).empty();
   return Ending{.cause = all_ended ? Ending::Cause::kLost : Ending::Cause::kSurvivors,
                 .reason = concat("its guardian (pid ", pid_, ") died")};

@@ -31,7 +31,7 @@ class Guardian {
   // What would have ended a wait, among all that attend() passed on.
   const std::optional<Ending>& interrupted() const { return interrupted_; }
   // Without a verdict.
-  bool has_died() const { return died_; }
+  bool has_died() const { return in_charge_ != nullptr; }
 
  private:
   Guardian(os::Events& events, Tree tree, Pid pid, os::Fd verdict)
@@ -42,7 +42,7 @@ class Guardian {
   Pid pid_;
   os::Fd verdict_;
   std::optional<Ending> interrupted_;
-  bool died_ = false;
+  std::unique_ptr<os::Unstoppable> in_charge_;  // once its work has fallen to us
 };
 
 }  // namespace hold

@@ -33,6 +33,13 @@ CleanupResult run_cleanup(const Turn& turn, const HeldText& hold, std::span<cons
   return {run, failure_of(run, settings)};
 }
 
+std::optional<std::string> why_blocked(const Paths& paths) {
+  for (const HeldRecord& record : HeldRecord::all_in(paths.lock_directories())) {
+    if (!record.has_owner() && record.text.needs_cleanup()) return why_blocked(record.text);
+  }
+  return std::nullopt;
+}
+
 std::string why_blocked(const HeldText& hold) {
   return concat("blocked after ", quoted_label(hold.who.label), ": ",
                 shorten(hold.blocked.value_or("its clean-up has not succeeded yet"), 400));

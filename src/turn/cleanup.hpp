@@ -19,5 +19,7 @@ CleanupResult run_cleanup(const Turn& turn, const HeldText& hold, std::span<cons
 
 // For a held record that needs a clean-up and has no owner.
 std::string why_blocked(const HeldText& hold);
+// If the device has such a record. It only looks.
+std::optional<std::string> why_blocked(const Paths& paths);
 
 }  // namespace hold

@@ -4,6 +4,7 @@
 #include "format/fields.hpp"
 #include "os/process.hpp"
 #include "os/system.hpp"
+#include "turn/cleanup.hpp"
 #include "turn/refusal.hpp"
 
 namespace hold {
@@ -163,6 +164,8 @@ Reason Line::explain_wait(const Words& ahead, const Standing& standing,
     if (entry.is_live() && !holds) break;
   }
   Reason reason = holder ? held_by(holder, station) : behind(*standing.blocker);
+  if (const auto blocked = holder ? std::nullopt : why_blocked(station.paths))
+    reason.text += "; " + *blocked;
   if (standing.blocker->text.version > kFormatVersion) {
     reason.text += "; the ticket ahead is from a newer hold, and is respected";
   }

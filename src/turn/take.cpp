@@ -14,6 +14,8 @@
 namespace hold {
 namespace {
 
+using Cause = Ending::Cause;
+
 // Under the outer hold's claim, but with this one's limits and its own leftovers ended.
 Result<Ending> run_under_outer_hold(const Request& request, os::Events& events,
                                     const Narrator& narrator) {
@@ -25,17 +27,27 @@ Result<Ending> run_under_outer_hold(const Request& request, os::Events& events,
   return guardian.attend(request.settings.survive_wait);
 }
 
+Result<Ending> try_to_run(Turn& turn, Line& line) {
+  const auto modes = os::TerminalModes::save();
+  Tenure tenure = TRY(Tenure::begin(turn, line));
+  const Ending ending =
+      TRY(tenure.conclude(tenure.guardian().attend(turn.request.settings.survive_wait)));
+  // A shell does this for a command that was killed, but it sees only that we exited.
+  if (ending.payload.signal != 0 || ending.cause == Cause::kLost) modes.restore();
+  return ending.cause == Cause::kLookAgain ? tenure.guardian().interrupted().value_or(ending)
+                                           : ending;
+}
+
 Result<Ending> wait_and_run(Turn& turn, Line& line) {
   for (;;) {
     if (const auto ending = TRY(line.wait_until_first())) return *ending;
-    const auto modes = os::TerminalModes::save();
-    Tenure tenure = TRY(Tenure::begin(turn, line));
-    const Ending ending =
-        TRY(tenure.conclude(tenure.guardian().attend(turn.request.settings.survive_wait)));
-    // A shell does this for a command that was killed, but it sees only that we exited.
-    if (ending.payload.signal != 0 || ending.cause == Ending::Cause::kLost) modes.restore();
-    if (ending.cause != Ending::Cause::kLookAgain) return ending;
-    if (const auto& missed = tenure.guardian().interrupted()) return *missed;
+    Result<Ending> ending = try_to_run(turn, line);
+    Station& station = *turn.station;
+    if (!ending && !station.lock.is_intact()) {
+      station.lock = TRY(DeviceLock::open(station.paths));  // its directory was deleted
+    } else if (!ending || ending->cause != Cause::kLookAgain) {
+      return ending;
+    }
     line.free_to_start();
   }
 }

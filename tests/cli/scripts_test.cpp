@@ -126,5 +126,12 @@ TEST_F(Scripts, UsageErrorsKeepTheirPhrases) {
   EXPECT_THAT(run("gpu-hold -h").out, HasSubstr("Usage: gpu-hold"));
 }
 
+TEST_F(Scripts, OneAttemptNamesTheGateThatStoppedIt) {
+  set_temperature(80);
+  EXPECT_THAT(run("gpu-hold -w 0 true"),
+              Exits(75, {"first in the queue, holding off: die at 80C"}));
+  EXPECT_THAT(run("gpu-hold -t abc true"), Exits(2, {"flag -t: 'abc'"}));
+}
+
 }  // namespace
 }  // namespace hold::test

@@ -65,14 +65,18 @@ TEST_F(Keeper, DoesNotStartBesideAHolder) {
 }
 
 TEST_F(Keeper, LingersBeforeItStarts) {
-  Child& keeper = start("hold-keeper npu --linger 1h -- job server stay");
-  keeper.await_saying("keeping npu");
-  EXPECT_THAT(run("hold npu -- job a; hold npu -- job b"), Prints(""));
-  EXPECT_THAT(starts(), ElementsAre("a", "b"));
+  const auto began = std::chrono::steady_clock::now();
+  keep("--linger 300ms").await_saying("once that has been empty for 300ms");
+  EXPECT_GE(std::chrono::steady_clock::now() - began, std::chrono::milliseconds(300));
+}
+
+TEST_F(Keeper, YieldsThoughItsCallerIgnoresTerm) {
+  holder("server", "env --ignore-signal=TERM hold-keeper npu --linger 0 --grace 20ms");
+  EXPECT_THAT(run("hold npu -- job a"), Exits(0));
 }
 
 TEST_F(Keeper, StartsACrashedServerAgainAndAgain) {
-  Child& keeper = keep("--linger 0", "sh -c 'job server; exit 3'");
+  Child& keeper = keep("--linger 0 --quiet", "sh -c 'job server; exit 3'");
   keeper.await_saying("the server exited 3; trying again in 500ms");
   EXPECT_THAT(run("hold npu -n -- job a"), Exits(0));
 }
@@ -107,7 +111,8 @@ TEST_F(Keeper, BadInputIsAnErrorAtTheStart) {
   EXPECT_THAT(run("hold-keeper npu -- no-such-server"),
               Exits(2, {"no-such-server: command not found"}));
   EXPECT_THAT(run("hold-keeper npu --linger 5 -- true"), Exits(2, {"--linger", "has no unit"}));
-  EXPECT_THAT(run("hold npu -- hold-keeper npu -- true"), Exits(2, {"REFUSED"}));
+  EXPECT_THAT(run("hold npu -- hold-keeper npu -- true"),
+              Exits(2, {"REFUSED", "Start the keeper outside"}));
 }
 
 }  // namespace

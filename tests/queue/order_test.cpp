@@ -61,11 +61,11 @@ TEST_F(Order, NoNewcomerInABurstPassesThoseWhoWait) {
   holder("first");
   Lines waiting{"first"};
   for (int n = 0; n < 10; ++n) brief_waiter(waiting.emplace_back("w" + std::to_string(n)));
-  Child& burst = start("bash -c 'for n in {1..100}; do hold npu -- job new & done; wait'");
+  Child& burst = start("bash -c 'for n in {1..500}; do hold npu -- job new & done; wait'");
   await("the burst", [&] { return tickets().size() > 15; });
   finish("first");
   burst.wait();
-  waiting.insert(waiting.end(), 100, "new");
+  waiting.insert(waiting.end(), 500, "new");
   EXPECT_EQ(starts(), waiting);
 }
 
@@ -128,6 +128,21 @@ TEST_F(Order, AFullQueueRefusesTheNext) {
   EXPECT_EQ(tickets().size(), 10'000U);
   remove("fleet/npu-queue/" + tickets()[0]);
   EXPECT_THAT(run("hold npu -n -- job a"), Exits(75));
+}
+
+TEST_F(Order, AHandOffWakesFewOfAThousandWaiters) {
+  holder("a");
+  waiter("b");
+  Child& crowd = start("bash -c 'for n in {1..1000}; do hold npu -- true & done; wait'");
+  await("the crowd", [&] { return lines_of(crowd.err()).size() >= 1000; });
+  const std::string pid = std::to_string(crowd.pid());
+  const std::string count = "cd /proc; cat $(printf '%s/task/*/status ' $(<" + pid + "/task/" +
+                            pid + "/children)) | awk '/^voluntary/ {n += $2} END {print n}'";
+  const long before = std::stol(run(count).out);
+  finish("a");
+  await_start("b");
+  EXPECT_GE(before, 1000);
+  EXPECT_LT(std::stol(run(count).out) - before, 500);
 }
 
 }  // namespace

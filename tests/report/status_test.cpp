@@ -57,5 +57,14 @@ TEST_F(Status, ADeadTicketIsNeitherShownNorRemoved) {
   EXPECT_EQ(tickets().size(), 1U);
 }
 
+TEST_F(Status, SaysWhyADeviceWithoutOurHolderCannotBeHad) {
+  set_temperature(95);
+  EXPECT_THAT(status()["reason"].get<std::string>(), HasSubstr("die at 95C"));
+  write("home/NPU-TOKEN",
+        "npu-serve-keeper pid " + std::to_string(start("sleep 600").pid()) + "\n");
+  EXPECT_EQ(status()["state"], "kept");
+  EXPECT_EQ(status()["reason"], "through " + path("home/NPU-TOKEN"));
+}
+
 }  // namespace
 }  // namespace hold::test

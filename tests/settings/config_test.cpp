@@ -122,5 +122,21 @@ TEST_F(Settings, TheReferenceListsEverySetting) {
     EXPECT_NE(reference.find("| `" + item.key() + "` |"), std::string::npos) << item.key();
 }
 
+TEST_F(Settings, CommonSlipsAreCaught) {
+  const std::map<std::string, std::string> slips{
+      {"[keeper.nup]\nlinger = '1s'", ":1: unknown device 'nup'; did you mean 'npu'"},
+      {"start_below = 90000", "write 90 for 90000 millidegrees"},
+      {"time = “20m”", "replace the curly quotes"}};
+  for (const auto& [text, advice] : slips) {
+    write("hold.toml", text);
+    EXPECT_THAT(run("hold npu -- true"), Exits(2, {advice}));
+  }
+}
+
+TEST_F(Settings, AKeepersOwnGraceIsShown) {
+  write("hold.toml", "[keeper.npu]\ngrace = '3s'");
+  EXPECT_THAT(run("hold config npu").out, testing::ContainsRegex("keeper.grace +3s +config"));
+}
+
 }  // namespace
 }  // namespace hold::test

@@ -40,9 +40,25 @@ TEST_F(Leftovers, WhatTheCallerStartedEarlierIsNotOurs) {
 }
 
 TEST_F(Leftovers, NothingOfOursKeepsTheCallersPipeOpen) {
-  EXPECT_THAT(run("echo \"$(hold npu --quiet -- sh -c 'sleep 600 & echo hi' 2>&1)\"; pgrep -P "
-                  "$PPID -x hold || :"),
+  EXPECT_THAT(run("echo \"$(hold npu --quiet -- sh -c 'sleep 600 & echo hi' 2>&1)\""),
               Prints("hi\n"));
+  // Orphans come to this process, so one that outlived the hold at all would be its child.
+  EXPECT_EQ(contents("/proc/thread-self/children"), "");
+}
+
+TEST_F(Leftovers, NorAreItsOrphans) {
+  Child& hold = start(
+      "bash -c '(WITNESS=2 job orphan stay & WITNESS=3 job parent stay) & exec hold npu -- job a "
+      "stay'");
+  await_start("orphan");
+  await_start("a");
+  finish("parent");
+  await("its adoption", [&] {
+    return std::stoi(run("ps -o ppid= " + std::to_string(pid_of("orphan"))).out) == hold.pid();
+  });
+  kill(std::stoi(run("ps -o ppid= " + std::to_string(pid_of("a"))).out), SIGKILL);
+  EXPECT_THAT(hold.wait(), Exits(125));
+  EXPECT_TRUE(lives(pid_of("orphan")));
 }
 
 }  // namespace

@@ -63,11 +63,16 @@ Box::Box() : root_(fs::canonical(fs::temp_directory_path()) / "hold-test.XXXXXX"
          {"HOLD_CONFIG", path("hold.toml")},
          {"HOLD_SYSROOT", path("sysroot")},
          {"TZ", "UTC"},
+         {"ASAN_OPTIONS", "detect_leaks=0:log_path=" + path("sanitizer")},
+         {"UBSAN_OPTIONS", "log_path=" + path("sanitizer")},
          {"PATH", HOLD_BIN ":" HOLD_SOURCE "/tests/support/bin:/usr/bin:/bin:/usr/sbin:/sbin"}};
 }
 
 Box::~Box() {
   EXPECT_THAT(read("journal"), Not(HasSubstr("overlap"))) << "the device had two owners";
+  for (const std::string& name : names_in(root_)) {
+    EXPECT_FALSE(name.starts_with("sanitizer")) << read(name);
+  }
   if (HasFailure()) {
     for (const Child& child : children_) std::cerr << child.err();
   }
@@ -94,9 +99,9 @@ void Box::await_file(const std::string& name) const {
   await(name, [&] { return exists(name); });
 }
 
-Child& Box::spawn(const std::string& script) {
+Child& Box::spawn(const std::string& script, const std::function<void()>& before_exec) {
   return children_.emplace_back(script, env, root_,
-                                path("output/" + std::to_string(children_.size())));
+                                path("output/" + std::to_string(children_.size())), before_exec);
 }
 
 Json Box::json(const std::string& script) {
@@ -154,6 +159,19 @@ pid_t Box::guardian_of(const Child& hold) {
   return std::stoi(children);
 }
 
+Child& Box::daemon_holder(const std::string& name, const std::string& hold) {
+  Child& child =
+      start(hold + " -l " + name + " -- sh -c 'daemonise job " + name + " stay; exec sleep 600'");
+  await_start(name);
+  return child;
+}
+
+void Box::lose_hold(const std::string& name, const std::string& hold) {
+  Child& child = daemon_holder(name, hold);
+  kill_together({child.pid(), guardian_of(child)});
+  child.wait();
+}
+
 Lines Box::starts() const {
   Lines names;
   for (const std::string& line : journal()) {
@@ -207,6 +225,11 @@ void Box::set_temperature(int celsius, const std::string& driver) const {
   const std::string monitor = "sysroot/sys/class/hwmon/hwmon-" + driver;
   write(monitor + "/temp1_input", std::to_string(celsius * 1000) + "\n");
   write(monitor + "/name", driver + "\n");
+}
+
+void Box::set_clock(long seconds_off) {
+  write("clock", std::to_string(seconds_off));
+  env["LD_PRELOAD"] = FAKE_CLOCK;
 }
 
 std::string Box::script(const std::string& label, const std::string& device) {

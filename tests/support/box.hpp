@@ -15,12 +15,17 @@ namespace hold::test {
 using Json = nlohmann::json;
 using Lines = std::vector<std::string>;
 using testing::AllOf;
+using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
 
 Lines lines_of(const std::string& text);
+
+inline bool has(const std::string& text, const std::string& piece) {
+  return text.find(piece) != std::string::npos;
+}
 
 // An Output with this exit code, and each of these phrases on stderr.
 testing::Matcher<Output> Exits(int code, const Lines& phrases = {});
@@ -45,7 +50,9 @@ class Box : public testing::Test {
 
   Output run(const std::string& script) { return spawn(script).wait(); }
   // One command, which may begin with variables. The child's pid is the command's.
-  Child& start(const std::string& command) { return spawn("exec env " + command); }
+  Child& start(const std::string& command, const std::function<void()>& before_exec = {}) {
+    return spawn("exec env " + command, before_exec);
+  }
   Json json(const std::string& script);
 
   // `job NAME stay` under a hold with that label. They return once it runs, or has its ticket.
@@ -59,6 +66,12 @@ class Box : public testing::Test {
   pid_t pid_of(const std::string& name) const { return std::stoi(read("pid." + name)); }
   static pid_t guardian_of(const Child& hold);
 
+  // `job NAME stay` as a daemon: in a session of its own, with no environment and no descriptor of
+  // the hold's, and deaf to TERM. Its hold's command waits to be killed.
+  Child& daemon_holder(const std::string& name, const std::string& hold = "hold npu");
+  // The same, with `hold` and its guardian killed.
+  void lose_hold(const std::string& name, const std::string& hold = "hold npu");
+
   Lines journal() const { return lines_of(read("journal")); }
   Lines starts() const;
   Lines tickets(const std::string& queue = "fleet/npu-queue") const;
@@ -69,6 +82,8 @@ class Box : public testing::Test {
   Lines leftovers() const;
 
   void set_temperature(int celsius, const std::string& driver = "k10temp") const;
+  // For commands started from now on, the wall clock is off by what this was last told.
+  void set_clock(long seconds_off);
   // The prefix that runs a command in the polling client.
   static std::string script(const std::string& label, const std::string& device = "npu");
 
@@ -83,7 +98,7 @@ class Box : public testing::Test {
   Environment env;
 
  private:
-  Child& spawn(const std::string& script);
+  Child& spawn(const std::string& script, const std::function<void()>& before_exec = {});
 
   std::string root_;
   std::list<Child> children_;

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <sys/ptrace.h>
 #include <chrono>
 #include <csignal>
 #include <fstream>
@@ -56,13 +57,25 @@ void stop(pid_t pid) {
   await("a stop", [&] { return state_of(pid) == 'T'; });
 }
 
+// CONT does not wake a process that a tracer has stopped.
+void kill_together(std::initializer_list<pid_t> pids) {
+  for (const pid_t pid : pids) {
+    if (ptrace(PTRACE_SEIZE, pid, 0, 0) != 0 || ptrace(PTRACE_INTERRUPT, pid, 0, 0) != 0)
+      throw std::runtime_error("cannot trace a process");
+    waitpid(pid, nullptr, __WALL);
+  }
+  for (const pid_t pid : pids) kill(pid, SIGKILL);
+  for (const pid_t pid : pids) await("a death", [&] { return !lives(pid); });
+}
+
 std::ostream& operator<<(std::ostream& stream, const Output& output) {
   return stream << "exit " << output.code << "\nstdout: " << output.out
                 << "\nstderr: " << output.err;
 }
 
 Child::Child(const std::string& script, const Environment& environment,
-             const std::string& directory, std::string files)
+             const std::string& directory, std::string files,
+             const std::function<void()>& before_exec)
     : pid_(fork()), files_(std::move(files)) {
   if (pid_ < 0) throw std::runtime_error("cannot fork");
   if (pid_ > 0) return;
@@ -74,6 +87,7 @@ Child::Child(const std::string& script, const Environment& environment,
   closefrom(STDERR_FILENO + 1);
   clearenv();
   for (const auto& [name, value] : environment) setenv(name.c_str(), value.c_str(), 1);
+  if (before_exec) before_exec();
   if (chdir(directory.c_str()) == 0) execl("/bin/bash", "bash", "-c", script.c_str(), nullptr);
   _exit(127);
 }

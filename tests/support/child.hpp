@@ -25,6 +25,9 @@ inline bool lives(pid_t pid) {
 // Returns once the process is stopped.
 void stop(pid_t pid);
 
+// Neither gets to act on the death of the other.
+void kill_together(std::initializer_list<pid_t> pids);
+
 struct Output {
   int code;    // as a shell gives it
   int signal;  // that ended it
@@ -37,7 +40,7 @@ std::ostream& operator<<(std::ostream& stream, const Output& output);
 class Child {
  public:
   Child(const std::string& script, const Environment& environment, const std::string& directory,
-        std::string files);
+        std::string files, const std::function<void()>& before_exec);
 
   pid_t pid() const { return pid_; }
   void signal(int number) const;

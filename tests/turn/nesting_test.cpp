@@ -91,5 +91,11 @@ TEST_F(Nesting, TheEnvironmentOfAnEndedHoldCountsForNothing) {
   EXPECT_THAT(run(". ./saved; hold npu -- echo ran"), Prints("ran\n"));
 }
 
+TEST_F(Nesting, RelativeDirectoriesMeanTheSameAfterACd) {
+  EXPECT_THAT(run("ONEBIT_HOLD_DIR=fleet HOLD_CONFIG=hold.toml hold npu -- sh -c 'cd home; hold "
+                  "gpu -- ls ../fleet/gpu-token'"),
+              Prints("../fleet/gpu-token\n"));
+}
+
 }  // namespace
 }  // namespace hold::test

@@ -94,5 +94,18 @@ TEST_F(Refusal, AnyOtherLiveTokenInAHomeIsWaitedFor) {
   EXPECT_THAT(ours.wait(), Exits(0));
 }
 
+TEST_F(Refusal, ARefusedHoldCreatesNoQueue) {
+  holder("server", "hold-keeper npu --linger 0");
+  EXPECT_THAT(run("ONEBIT_HOLD_DIR=none hold npu -- true"), Exits(2, {"REFUSED"}));
+  EXPECT_THAT(run("ls -A home"), Prints(""));
+}
+
+TEST_F(Refusal, AKeeperHomeThatCannotBeSeenEarnsAWarning) {
+  NEEDS_ACCOUNTS();
+  EXPECT_THAT(
+      run("mkdir -m 700 ops; HOLD_KEEPER_HOMES=$BOX/ops " + as(kAlice) + "hold npu -- true"),
+      Exits(0, {"cannot look into " + path("ops")}));
+}
+
 }  // namespace
 }  // namespace hold::test

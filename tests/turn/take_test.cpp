@@ -80,13 +80,22 @@ TEST_F(Take, TheTimeLimitGives124WhateverTheCommandReturns) {
   EXPECT_THAT(run("hold npu -t 50ms -- job a stay"), Exits(124, {"time limit of 50ms reached"}));
   EXPECT_THAT(run("trap '' TERM; hold npu -t 50ms --grace 50ms -- job b stay"),
               Exits(124, {"killing what still runs"}));
-  EXPECT_THAT(run("hold npu -t 1s -- sh -c 'trap \"exit 0\" TERM; sleep 60 & wait'"), Exits(124));
+  // With TERM blocked from the start, the command sees it however late it looks, and exits 0.
+  EXPECT_THAT(run("env --block-signal=TERM hold npu -t 50ms -- bash -c 'until grep -q "
+                  "\"^ShdPnd.*4000$\" /proc/$$/status; do :; done; echo saw it'"),
+              AllOf(Exits(124), testing::Field(&Output::out, "saw it\n")));
   EXPECT_THAT(leftovers(), IsEmpty());
 }
 
 TEST_F(Take, WaitingDoesNotCountAgainstTheTimeLimit) {
-  holder("a", "hold npu -t 2s");
-  EXPECT_THAT(run("hold npu -t 1s -- job b"), Exits(0, {"waiting"}));
+  holder("a");
+  Child& limited = waiter("b", "hold npu -t 200ms");
+  limited.await_saying("waiting");
+  run("hold npu -w 300ms -- true");
+  finish("a");
+  EXPECT_THAT(limited.wait(), Exits(124));
+  EXPECT_GE(history().back()["wait_s"], 0.3);
+  EXPECT_GE(history().back()["run_s"], 0.2);
 }
 
 }  // namespace

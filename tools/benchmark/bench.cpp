@@ -16,6 +16,8 @@
 #include <stdexcept>
 #include <thread>
 
+#include <sys/ptrace.h>
+#include <csignal>
 #include "os/dir.hpp"
 #include "os/process.hpp"
 #include "os/spawn.hpp"
@@ -89,11 +91,24 @@ Samples one_run(const Tool& tool) {
   return {now() - began};
 }
 
-Samples gaps_in(const std::string& file) {
+// So that no victim can act on the death of another.
+void freeze(Pid victim) {
+  const auto pid = static_cast<pid_t>(victim);
+  if (ptrace(PTRACE_SEIZE, pid, 0, 0) != 0 || ptrace(PTRACE_INTERRUPT, pid, 0, 0) != 0)
+    throw std::runtime_error(os::failure("trace", "a holder").message);
+  waitpid(pid, nullptr, __WALL);
+}
+
+std::vector<std::array<Duration, 2>> take_stamps(const std::string& file) {
   const std::string bytes = must(os::read_file(file, std::string::npos));
   std::vector<std::array<Duration, 2>> stamps(bytes.size() / (2 * sizeof(Duration)));
   std::memcpy(stamps.data(), bytes.data(), bytes.size());
   std::filesystem::remove(file);
+  return stamps;
+}
+
+Samples gaps_in(const std::string& file) {
+  const auto stamps = take_stamps(file);
   Samples gaps;
   for (std::size_t next = 1; next < stamps.size(); ++next) {
     gaps.push_back(stamps[next][0] - stamps[next - 1][1]);
@@ -115,6 +130,27 @@ Samples hand_offs(const Tool& tool, const Folder& scratch, std::size_t waiters, 
   gate.writer.close();
   for (const pid_t pid : pids) finish(pid);
   return gaps_in(scratch / "stamps");
+}
+
+// From a kill -9 of the holder until the next job's first time stamp. flock ends nothing, so
+// there we kill the whole tree for it.
+Samples after_kill(const Tool& tool, const Folder& scratch, bool with_guardian) {
+  const pid_t holder =
+      start(tool, {"sh", "-c", concat("sleep 600 & >", scratch / "held", "; wait")});
+  wait_until([&] { return std::filesystem::remove(scratch / "held"); });
+  const pid_t next = start(tool, {PAYLOAD_BINARY, scratch / "stamps", "0"});
+  wait_until([&] { return tool.queued() >= 1; });
+  std::this_thread::sleep_for(20ms);
+
+  std::vector<os::Process> victims = os::Process::find(Pid{holder}).value().with_descendants({});
+  if (victims.front().name == "hold") victims.resize(with_guardian ? 2 : 1);
+  for (const os::Process& victim : victims) freeze(victim.pid);
+  const Duration killed = now().time_since_epoch();
+  for (const os::Process& victim : victims) kill(static_cast<pid_t>(victim.pid), SIGKILL);
+  finish(next);
+  for (const os::Process& victim : victims)
+    waitpid(static_cast<pid_t>(victim.pid), nullptr, __WALL);
+  return {take_stamps(scratch / "stamps").at(0)[0] - killed};
 }
 
 double quantile_ms(Samples samples, double share) {
@@ -178,6 +214,10 @@ void run(std::string_view only) {
           waiters == 10 ? 40 : 2,
           [&](const Tool& tool) { return hand_offs(tool, memory, waiters, work); });
     }
+  }
+  for (const bool both : {false, true}) {
+    row(concat("next start after kill -9 of ", both ? "hold and its guardian" : "hold"), 100,
+        [&](const Tool& tool) { return after_kill(tool, memory, both); });
   }
 }
 

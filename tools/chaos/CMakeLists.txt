@@ -1,0 +1,11 @@
+add_executable(hold-chaos chaos.cpp arena.cpp)
+target_link_libraries(hold-chaos PRIVATE hold_os)
+add_executable(hold-chaos-payload payload.cpp)
+target_compile_options(hold-chaos-payload PRIVATE -fno-sanitize=all)
+target_link_options(hold-chaos-payload PRIVATE -fno-sanitize=all LINKER:--as-needed)
+target_compile_definitions(hold-chaos PRIVATE HOLD_BIN="${HOLD_BIN}"
+  PAYLOAD="$<TARGET_FILE:hold-chaos-payload>"
+  POLLING_CLIENT="${PROJECT_SOURCE_DIR}/tests/support/bin/polling-hold")
+add_dependencies(hold-chaos hold hold-keeper hold-chaos-payload)
+add_test(NAME Chaos.AShortRun COMMAND hold-chaos 1500)
+set_tests_properties(Chaos.AShortRun PROPERTIES TIMEOUT 300 RUN_SERIAL ON)

@@ -1,0 +1,131 @@
+#include "arena.hpp"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
+namespace hold::chaos {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr gid_t kFleetGroup = 61000;
+
+void create(const std::string& name, mode_t mode, bool is_directory) {
+  const int made = is_directory ? mkdir(name.c_str(), mode) : close(creat(name.c_str(), mode));
+  const bool is_shared = geteuid() != 0 || chown(name.c_str(), 0, kFleetGroup) == 0;
+  if (made != 0 || !is_shared || chmod(name.c_str(), mode) != 0)
+    throw std::runtime_error("cannot create " + name);
+}
+
+bool become(uid_t account) {
+  return setgroups(1, &kFleetGroup) == 0 && setgid(account) == 0 && setuid(account) == 0;
+}
+
+}  // namespace
+
+Arena::Arena() : root_(fs::temp_directory_path() / "hold-chaos.XXXXXX") {
+  if (mkdtemp(root_.data()) == nullptr) throw std::runtime_error("cannot create " + root_);
+  fs::current_path(root_);
+  fs::permissions(".", fs::perms(0755));
+  for (const char* name : {"bin", "fleet", "fleet/npu-queue", "run"}) create(name, 02775, true);
+  for (const char* name : {"witness", "journal", "stderr", "hold.toml"}) create(name, 0664, false);
+  // The checkout may be where only its owner can go.
+  const std::map<std::string, std::string> programs{{"hold", HOLD_BIN "/hold"},
+                                                    {"hold-keeper", HOLD_BIN "/hold-keeper"},
+                                                    {"payload", PAYLOAD},
+                                                    {"polling-hold", POLLING_CLIENT}};
+  for (const auto& [name, source] : programs) {
+    fs::copy_file(source, "bin/" + name);
+    fs::permissions("bin/" + name, fs::perms(0755));
+  }
+
+  clearenv();
+  const std::map<std::string, std::string> paths{{"HOME", "/home"},
+                                                 {"ONEBIT_HOLD_DIR", "/fleet"},
+                                                 {"HOLD_RUNTIME_DIR", "/run"},
+                                                 {"HOLD_CONFIG", "/hold.toml"},
+                                                 {"HOLD_SYSROOT", "/none"},
+                                                 {"PATH", "/bin:/usr/bin:/bin"}};
+  for (const auto& [name, path] : paths) setenv(name.c_str(), (root_ + path).c_str(), 1);
+  setenv("ASAN_OPTIONS", "detect_leaks=0", 1);  // that check cannot bear a stop
+  const rlimit no_core{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+}
+
+Arena::~Arena() {
+  std::error_code ignored;
+  if (!is_kept_) fs::remove_all(root_, ignored);
+}
+
+const std::string& Arena::keep() {
+  is_kept_ = true;
+  return root_;
+}
+
+pid_t Arena::start(const Words& command, std::optional<uid_t> account) {
+  std::vector<char*> argv;
+  for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
+  argv.push_back(nullptr);
+  const pid_t pid = fork();
+  if (pid < 0) throw std::runtime_error("cannot fork");
+  if (pid > 0) return pid;
+  setsid();
+  umask(077);
+  for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
+  dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+  dup2(open("stderr", O_WRONLY | O_APPEND), STDERR_FILENO);
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  closefrom(STDERR_FILENO + 1);
+  if (!account || become(*account)) execvp(argv[0], argv.data());
+  _exit(127);
+}
+
+Arena::Verdict Arena::judge() {
+  Verdict verdict;
+  std::map<std::string, int> records;
+  std::ifstream history("fleet/npu-queue/.history.jsonl");
+  for (std::string line; std::getline(history, line);) {
+    const auto record = nlohmann::json::parse(line, nullptr, false);
+    if (record.is_discarded()) continue;  // a kill can tear a line that crosses a page
+    if (++records[record["id"]] > 1) ++verdict.wrong_records;
+    if (record["outcome"] == "lost") ++verdict.lost;
+  }
+  std::ifstream journal("journal");
+  for (std::string event, label, id, group; journal >> event >> label >> id >> group;) {
+    ++(event == "start" ? verdict.starts : verdict.overlaps);
+    if (label == "job" && !records.contains(id)) ++verdict.wrong_records;
+  }
+  std::ifstream said("stderr");
+  for (std::string line; std::getline(said, line);) {
+    if (contains(line, "SUMMARY: ") && !contains(line, "SEGV"))
+      verdict.leftovers.push_back(line);  // a sanitizer's; we send SEGV ourselves
+  }
+  for (const auto& entry : fs::recursive_directory_iterator(".")) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with("0") || name.starts_with("held.") || name == "npu-token")
+      verdict.leftovers.push_back(entry.path());
+  }
+  return verdict;
+}
+
+pid_t Arena::latest_group() {
+  std::ifstream journal("journal", std::ios::ate);
+  journal.seekg(-std::min<std::streamoff>(journal.tellg(), 12), std::ios::end);
+  std::string last;
+  for (std::string word; journal >> word;) last = word;
+  return parse_number<pid_t>(last).value_or(0);
+}
+
+}  // namespace hold::chaos

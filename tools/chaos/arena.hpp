@@ -1,0 +1,42 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+
+#include "base/text.hpp"
+
+namespace hold::chaos {
+
+// A machine in a temporary folder, which becomes this process's directory and environment.
+class Arena {
+ public:
+  Arena();
+  Arena(const Arena&) = delete;
+  ~Arena();
+
+  // For a look at what went wrong.
+  const std::string& keep();
+
+  // In a session of its own, under umask 077. Only root can choose the account.
+  static pid_t start(const Words& command, std::optional<uid_t> account);
+
+  // What the witnesses and the history say.
+  struct Verdict {
+    std::size_t starts = 0;
+    std::size_t overlaps = 0;
+    std::size_t lost = 0;
+    std::size_t wrong_records = 0;  // holds that ran and have none, or any that has two
+    Words leftovers;                // files, and reports of a sanitizer
+  };
+  static Verdict judge();
+
+  // The process group in which the latest payload started.
+  static pid_t latest_group();
+
+ private:
+  std::string root_;
+  bool is_kept_ = false;
+};
+
+}  // namespace hold::chaos
