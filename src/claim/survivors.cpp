@@ -48,11 +48,11 @@ Sighting sighting_if(bool is_ours) {
   return is_ours ? Sighting::kOurs : Sighting::kStranger;
 }
 
-Sighting judge_by_record(Pid pid, const HeldRecord& record, bool tag_is_held) {
+Sighting judge_by_record(Pid pid, const HeldRecord& record, bool by_tag) {
   const os::MarkReading reading = os::mark_of(pid);
   if (!reading.is_known) return Sighting::kUnknown;
   if (record.text.has_mark(reading.mark)) return Sighting::kOurs;
-  const auto process = tag_is_held ? os::Process::find(pid) : std::nullopt;
+  const auto process = by_tag ? os::Process::find(pid) : std::nullopt;
   return sighting_if(process && process->shares_lock(record.file.inode(), kPayloadByte.first));
 }
 
@@ -79,16 +79,20 @@ bool is_or_descends_from(os::Process process, const Words& programs, const HeldT
 
 Remains Survivors::kill(const HeldRecord& record) {
   const HeldText& hold = record.text;
-  const bool tag_is_held = record.has_payload();
-  if (!tag_is_held && hold.is_from_another_boot()) return {};
+  if (!record.has_payload() && hold.is_from_another_boot()) return {};
+  bool by_tag = false;
   bool spared_any = false;
-  auto found = scan([&](Pid pid) {
-    const Sighting sighting = judge_by_record(pid, record, tag_is_held);
+  const auto judge = [&](Pid pid) {
+    const Sighting sighting = judge_by_record(pid, record, by_tag);
     const auto process = sighting == Sighting::kOurs ? os::Process::find(pid) : std::nullopt;
     if (!process || !is_or_descends_from(*process, hold.spare, hold)) return sighting;
     spared_any = true;
     return Sighting::kStranger;
-  });
+  };
+  auto found = scan(judge);
+  // Reading every descriptor of every process is slow, and the mark mostly finds them all.
+  by_tag = found && found->empty() && record.has_payload();
+  if (by_tag) found = scan(judge);
   if (!found) return kUnseen;
   for (const Survivor survivor : hold.survivors) {
     const auto process = os::Process::find(survivor.pid);

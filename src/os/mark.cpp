@@ -53,6 +53,10 @@ std::optional<Mark> own_mark() {
 }
 
 MarkReading mark_of(Pid pid) {
+  // Much faster than /proc, but only for our own account's processes, or for root.
+  if (rlimit limit{}; prlimit(static_cast<pid_t>(pid), RLIMIT_LOCKS, nullptr, &limit) == 0)
+    return {true, as_mark(limit.rlim_cur)};
+
   constexpr std::string_view kRow = "Max file locks";
   auto read = read_file(concat("/proc/", pid, "/limits"), 4 * limits::kKiB);
   if (read.failed_with(EACCES) || read.failed_with(EPERM)) return {true, std::nullopt};  // hidepid

@@ -33,7 +33,9 @@ Result<std::optional<Obstacle>> LostHolds::clear() {
     if (found.record.has_owner()) {
       return {Obstacle{.reason = held_by(Holder::of(found.record), station_), .recheck = 50ms}};
     }
-    if (auto obstacle = sweep_.after(found.record)) return obstacle;
+    const bool is_swept = &found != &all.front() && !found.record.has_payload() &&
+                          found.record.text.format() == all.front().record.text.format();
+    if (auto obstacle = is_swept ? std::nullopt : sweep_.after(found.record)) return obstacle;
   }
   for (const Found& found : all) settle(found);
 
