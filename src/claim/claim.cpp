@@ -11,16 +11,17 @@ namespace hold {
 Result<Claim> Claim::prepare(const Paths& paths, const DeviceLock& lock, HeldText text) {
   Claim claim(paths, lock, std::move(text));
   const std::string content = claim.text_.format();
-  for (const auto& site : lock.sites()) TRY(claim.draft_record(site.dir, content));
+  for (const auto& site : lock.sites())
+    claim.records_.push_back(TRY(draft_record(site.dir, content)));
   TRY(claim.draft_token());
   return claim;
 }
 
-Result<> Claim::draft_record(const os::Dir& dir, std::string_view content) {
-  const os::File& file = records_.emplace_back(TRY(os::Draft::create(dir))).file();
-  TRY(file.write(content));
-  TRY(os::try_lock(file, kOwnerByte, os::Lock::kExclusive));
-  return {};
+Result<os::Draft> Claim::draft_record(const os::Dir& dir, std::string_view content) {
+  os::Draft record = TRY(os::Draft::create(dir));
+  TRY(record.file().write(content));
+  TRY(os::try_lock(record.file(), kOwnerByte, os::Lock::kExclusive));
+  return record;
 }
 
 Result<> Claim::draft_token() {
@@ -92,8 +93,10 @@ Words Claim::repair() {
 }
 
 Result<> Claim::restore_record(const os::Dir& dir) {
-  TRY(draft_record(dir, text_on_file().format()));
-  return records_.back().publish(record_name());
+  os::Draft record = TRY(draft_record(dir, text_on_file().format()));
+  TRY(record.publish(record_name()));
+  records_.push_back(std::move(record));
+  return {};
 }
 
 // A site that was not replaced refuses us, since we hold it already. Where a newcomer was quicker,
@@ -122,7 +125,9 @@ void Claim::withdraw() const {
   release_later_locks();
 }
 
-void Claim::abandon(std::string_view lines) const {
+void Claim::abandon(const std::vector<os::Process>& survivors, std::string lines) const {
+  for (const os::Process& process : survivors)
+    lines += HeldText::survivor_line({process.pid, process.start_ticks});
   remove_token();
   for (const os::Draft& record : records_) {
     best_effort(record.file().write(lines));

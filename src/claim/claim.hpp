@@ -34,15 +34,15 @@ class Claim {
 
   // Once the last process is gone.
   void withdraw() const;
-  // When the device is not fit to be handed on: the records stay, with these lines added, and the
-  // next holder takes over.
-  void abandon(std::string_view lines) const;
+  // When the device is not fit to be handed on: the records stay, with the survivors and these
+  // lines added, and the next holder takes over.
+  void abandon(const std::vector<os::Process>& survivors, std::string lines) const;
 
  private:
   Claim(const Paths& paths, const DeviceLock& lock, HeldText text)
       : paths_(paths), lock_(&lock), text_(std::move(text)) {}
   std::string record_name() const { return HeldRecord::name_for(text_.who.id); }
-  Result<> draft_record(const os::Dir& dir, std::string_view content);
+  static Result<os::Draft> draft_record(const os::Dir& dir, std::string_view content);
   Result<> draft_token();
   Result<> publish();
   Result<> publish_token();

@@ -61,9 +61,14 @@ std::optional<Uid> author_of(const os::FileInfo& file) {
   return (file.mode & (S_IWGRP | S_IWOTH)) == 0 ? std::optional(file.owner) : std::nullopt;
 }
 
-bool is_a_wrapper(const os::Process& process) {
-  return process.name == "hold" || process.name == "gpu-hold" || process.name == "npu-hold" ||
-         process.name == "hold-keeper";
+std::vector<os::Process> living(const std::vector<Survivor>& listed) {
+  std::vector<os::Process> found;
+  for (const Survivor survivor : listed) {
+    const auto process = os::Process::find(survivor.pid);
+    if (process && !process->is_dead() && process->start_ticks == survivor.start_ticks)
+      found.push_back(*process);
+  }
+  return found;
 }
 
 bool is_or_descends_from(os::Process process, const Words& programs, const HeldText& hold) {
@@ -94,17 +99,14 @@ Remains Survivors::kill(const HeldRecord& record) {
   by_tag = found && found->empty() && record.has_payload();
   if (by_tag) found = scan(judge);
   if (!found) return kUnseen;
-  for (const Survivor survivor : hold.survivors) {
-    const auto process = os::Process::find(survivor.pid);
-    const bool comparable = hold.pid_namespace == os::pid_namespace();
-    if (comparable && process && !process->is_dead() &&
-        process->start_ticks == survivor.start_ticks)
-      found->push_back(*process);
-  }
+  const bool pids_compare = hold.pid_namespace == os::pid_namespace();
+  if (pids_compare) std::ranges::copy(living(hold.survivors), std::back_inserter(*found));
   Remains remains =
       kill_with_descendants(std::move(*found), author_of(record.file.info()), hold.spare);
   // A spared process has the descriptor too, which then proves nothing.
   if (!remains.any() && !spared_any && record.has_payload()) return kUnseen;
+  if (pids_compare) remains.suspects = living(hold.suspects);
+  remains.listed_elsewhere = !pids_compare && (!hold.survivors.empty() || !hold.suspects.empty());
   return remains;
 }
 
@@ -115,7 +117,7 @@ Remains Survivors::kill(const FoundToken& token) {
   auto found = scan([&](Pid pid) {
     const auto process = os::Process::find(pid);
     if (!process) return os::mark_of(pid).is_known ? Sighting::kStranger : Sighting::kUnknown;
-    return sighting_if(process->has_in_environment(entry) && !is_a_wrapper(*process) &&
+    return sighting_if(process->has_in_environment(entry) && !process->is_a_wrapper() &&
                        !process->is_among(callers));
   });
   if (!found) return kUnseen;
@@ -139,7 +141,8 @@ Remains Survivors::kill_with_descendants(std::vector<os::Process> roots, std::op
 
   for (const os::Process& process : known_) {
     const auto owner = process.account();
-    const bool killed = !owner || (owner == account && process.signal(SIGKILL));
+    const bool killed =
+        !owner || ((owner == account || account == os::kRoot) && process.signal(SIGKILL));
     (killed ? remains.killed : remains.out_of_reach).push_back(process);
   }
   return remains;
@@ -152,7 +155,7 @@ std::optional<os::Process> find_guarded_payload(Mark like) {
     auto process = os::Process::find(pid);
     const auto guardian = process ? os::Process::find(process->parent) : std::nullopt;
     const auto hold = guardian ? os::Process::find(guardian->parent) : std::nullopt;
-    if (hold && is_a_wrapper(*hold) && is_a_wrapper(*guardian) && !process->is_dead())
+    if (hold && hold->is_a_wrapper() && guardian->is_a_wrapper() && !process->is_dead())
       return process;
   }
   return std::nullopt;

@@ -15,6 +15,11 @@ struct Remains {
   std::vector<os::Process> out_of_reach;  // another account's
   bool unseen = false;                    // something lives that /proc does not show us
   bool look_again = false;
+
+  // These are not proved to live, or to be the hold's.
+  bool any_doubt() const { return !suspects.empty() || listed_elsewhere; }
+  std::vector<os::Process> suspects{};
+  bool listed_elsewhere = false;  // by the pids of another namespace
 };
 
 // Finds and kills what is left of a hold whose owners are dead. This is the only place that scans

@@ -49,6 +49,10 @@ HeldText HeldText::parse(std::string_view text) {
   for (const std::string& value : fields.all("survivor")) {
     if (const auto survivor = parse_survivor(value)) held.survivors.push_back(*survivor);
   }
+  for (const std::string& value : fields.all("suspect")) {
+    if (const auto suspect = parse_survivor(value)) held.suspects.push_back(*suspect);
+  }
+  held.recorded = fields.raw("recorded") == "1";
   if (const Words reasons = fields.all("blocked"); !reasons.empty()) held.blocked = reasons.back();
   return held;
 }
@@ -65,6 +69,8 @@ std::string HeldText::format() const {
   for (const Mark mark : marks) text += mark_line(mark);
   text += start_lines();
   for (const Survivor survivor : survivors) text += survivor_line(survivor);
+  for (const Survivor suspect : suspects) text += suspect_line(suspect);
+  if (recorded) text += recorded_line();
   return blocked ? text + blocked_line(*blocked) : text;
 }
 
@@ -80,6 +86,14 @@ std::string HeldText::mark_line(Mark mark) {
 
 std::string HeldText::survivor_line(Survivor survivor) {
   return field("survivor", concat(survivor.pid, ":", survivor.start_ticks));
+}
+
+std::string HeldText::suspect_line(Survivor suspect) {
+  return field("suspect", concat(suspect.pid, ":", suspect.start_ticks));
+}
+
+std::string HeldText::recorded_line() {
+  return field("recorded", 1);
 }
 
 std::string HeldText::blocked_line(std::string_view reason) {

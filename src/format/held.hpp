@@ -37,7 +37,9 @@ struct Survivor {
 //   started (ns), guardian, token_line      at the claim
 //   mark                                    again, by each hold nested in this one
 //   survivor (pid:start ticks)              for a process that could not be ended
-//   blocked                                 why nobody may start; the last one counts
+//   suspect (the same)                      for one that may not be the hold's; it is only waited
+//   for recorded                                once its history record is written blocked why
+//   nobody may start; the last one counts
 struct HeldText {
   static HeldText parse(std::string_view text);
   std::string format() const;
@@ -45,6 +47,8 @@ struct HeldText {
   static std::string mark_line(Mark mark);
   static std::string survivor_line(Survivor survivor);
 
+  static std::string suspect_line(Survivor suspect);
+  static std::string recorded_line();
   static std::string blocked_line(std::string_view reason);
 
   bool is_from_another_boot() const;
@@ -66,6 +70,8 @@ struct HeldText {
   Pid guardian{};
   std::string token_line{};
   std::vector<Survivor> survivors{};
+  std::vector<Survivor> suspects{};
+  bool recorded = false;
   std::optional<std::string> blocked{};
 };
 

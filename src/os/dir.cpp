@@ -148,11 +148,18 @@ Result<File> Dir::open_common(const std::string& name, Writes writes) const {
     auto file = open_regular(name, O_RDWR | (writes == Writes::kAtEnd ? O_APPEND : 0),
                              writes != Writes::kNever);
     if (file || attempt == kRaces) return file;
-    if (file.failed_with(ELOOP)) {
+    const auto found = info(name);
+    const bool has_lines =
+        found && found->is_regular() && found->size > 0 && writes == Writes::kAtEnd;
+    if (file.failed_with(EACCES) && has_lines) {
+      return Error{concat("cannot write ", path_in(path(), name),
+                          ": its mode or group shuts this account out; have uid ", found->owner,
+                          " or root give it the directory's group, and chmod g+w"),
+                   EACCES};
+    }
+    if (file.failed_with(ELOOP) || file.failed_with(EACCES)) {
       // A log with a second hard link may be a backup's doing, and must not be lost.
-      const auto found = info(name);
-      TRY(found && found->is_regular() && writes == Writes::kAtEnd ? set_aside(name)
-                                                                   : remove(name));
+      if (found && !(has_lines ? set_aside(name) : remove(name, found->inode))) return file;
     } else if (!file.failed_with(ENOENT)) {
       return file;
     }

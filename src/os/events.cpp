@@ -119,7 +119,12 @@ Result<> Events::watch_caller() {
   const Pid caller = parent_pid();
   if (caller == Pid{0}) return Error{"the calling process is outside this pid namespace"};
   caller_ = watch_exit(caller);
-  if (parent_pid() != caller) return Error{"the calling process has ended already"};
+  // One that adopted us is mostly in another session. So is the guardian of a hold around us.
+  const auto parent = Process::find(caller);
+  const bool was_adopted = getsid(0) != getpid() &&
+                           getsid(0) != getsid(static_cast<pid_t>(caller)) && parent &&
+                           !parent->is_a_wrapper();
+  if (parent_pid() != caller || was_adopted) return Error{"the calling process has ended already"};
   if (!caller_) return failure("watch", "the calling process");
   return {};
 }

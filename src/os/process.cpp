@@ -24,6 +24,16 @@ std::string read_proc(Pid pid, std::string_view name) {
   return read_file(proc_path(pid, name), 8 * limits::kMiB).value_or("");
 }
 
+Duration uptime() {
+  timespec time{};
+  clock_gettime(CLOCK_BOOTTIME, &time);
+  return time.tv_sec * 1s + Duration(time.tv_nsec);
+}
+
+Duration tick() {
+  return Duration(1s) / sysconf(_SC_CLK_TCK);
+}
+
 bool file_says(const std::string& path, std::string_view phrase) {
   return contains(read_file(path, limits::kKiB).value_or(""), phrase);
 }
@@ -74,7 +84,8 @@ std::optional<Process> Process::find(Pid pid) {
                  .start_ticks = parse_number<std::uint64_t>(fields[19]).value_or(0),
                  .name = stat.substr(name_begin + 1, name_end - name_begin - 1),
                  .state = fields[0][0],
-                 .threads = parse_number<int>(fields[17]).value_or(1)};
+                 .threads = parse_number<int>(fields[17]).value_or(1),
+                 .is_in_foreground = fields[2] == fields[5]};
 }
 
 Result<std::vector<Pid>> Process::all_pids() {
@@ -88,11 +99,11 @@ bool Process::is_suspended() const {
 }
 
 WallTime Process::started_at() const {
-  timespec uptime{};
-  clock_gettime(CLOCK_BOOTTIME, &uptime);
-  const Duration tick = Duration(1s) / sysconf(_SC_CLK_TCK);
-  const WallTime boot = wall_now() - uptime.tv_sec * 1s - Duration(uptime.tv_nsec);
-  return boot + static_cast<std::int64_t>(start_ticks) * tick;
+  return wall_now() - uptime() + static_cast<std::int64_t>(start_ticks) * tick();
+}
+
+bool Process::is_a_wrapper() const {
+  return name == "hold" || name == "gpu-hold" || name == "npu-hold" || name == "hold-keeper";
 }
 
 std::optional<Uid> Process::account() const {
@@ -189,6 +200,10 @@ bool is_alive(Pid pid) {
   if (pid <= Pid{0}) return false;
   if (const auto process = Process::find(pid)) return !process->is_dead();
   return kill(static_cast<pid_t>(pid), 0) == 0 || errno == EPERM;
+}
+
+std::uint64_t ticks_since_boot() {
+  return static_cast<std::uint64_t>(uptime() / tick());
 }
 
 std::vector<Process> ancestors() {

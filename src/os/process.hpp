@@ -33,6 +33,7 @@ struct Process {
   // Parents before their children. Descent stops at a process that runs one of `except`.
   std::vector<Process> with_descendants(const Words& except) const;
   bool has_in_environment(std::string_view entry) const;
+  bool is_a_wrapper() const;  // one of our programs
   // By the kernel's name for it or by its first argument, without directories.
   bool runs_one_of(const Words& programs) const;
   bool is_in_group(gid_t group) const;
@@ -48,6 +49,7 @@ struct Process {
   std::string name;
   char state = '?';
   int threads = 0;
+  bool is_in_foreground = false;  // of its terminal
 };
 
 // "sleep (pid 12), python3 (pid 15) and 3 more"
@@ -55,6 +57,9 @@ std::string describe(const std::vector<Process>& processes);
 
 // A process that we may not see or signal counts as alive.
 bool is_alive(Pid pid);
+// The clock of `start_ticks`.
+std::uint64_t ticks_since_boot();
+
 // Our parent, its parent, and so on.
 std::vector<Process> ancestors();
 // Whether an account runs anything. If others' processes are hidden from us, it may.

@@ -69,16 +69,10 @@ void add_lost_holds(DeviceStatus& status) {
     if (record.has_owner()) continue;
     const HeldText& hold = record.text;
     const bool still_runs = hold.spare.empty() && record.has_payload();
-    if (hold.needs_cleanup()) {
-      status.reason = why_blocked(hold);
-    } else {
-      status.reason = concat("the hold ", quoted_label(hold.who.label), " was lost",
-                             still_runs ? " and its processes still run" : "",
-                             "; the next hold clears up after it");
-    }
-    if (!still_runs && !hold.needs_cleanup()) continue;
-    status.state = State::kBlocked;
-    return;
+    status.reason = concat("the hold ", quoted_label(hold.who.label), " was lost",
+                           still_runs ? " and its processes still run" : "",
+                           "; its account's next hold or `hold resume` clears up after it");
+    if (still_runs) status.state = State::kBlocked;
   }
 }
 
@@ -98,6 +92,10 @@ Result<DeviceStatus> DeviceStatus::look(const Paths& paths, const Settings& sett
   } else {
     add_lost_holds(status);
     if (!status.reason) status.reason = closed_gate(paths, settings);
+  }
+  if (auto blocked = why_blocked(paths)) {  // also during a try at the clean-up
+    status.state = State::kBlocked;
+    status.reason = blocked;
   }
   TRY(add_waiters(status));
   return status;

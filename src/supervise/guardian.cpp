@@ -66,8 +66,9 @@ std::optional<Result<Ending>> Guardian::collect(Duration patience) {
   }
   if (auto result = decode(os::read_available(verdict_.get(), kLongestVerdict))) return result;
   in_charge_ = std::make_unique<os::Unstoppable>();
-  const bool all_ended = tree_.kill(patience).empty();
-  return Ending{.cause = all_ended ? Ending::Cause::kLost : Ending::Cause::kSurvivors,
+  survivors_ = tree_.kill(patience);
+  suspects_ = tree_.unexplained();
+  return Ending{.cause = survivors_.empty() ? Ending::Cause::kLost : Ending::Cause::kSurvivors,
                 .reason = concat("its guardian (pid ", pid_, ") died")};
 }
 

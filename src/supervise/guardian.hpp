@@ -33,6 +33,10 @@ class Guardian {
   // Without a verdict.
   bool has_died() const { return in_charge_ != nullptr; }
 
+  // What that left: those that could not be killed, and those that may not be the payload's.
+  const std::vector<os::Process>& survivors() const { return survivors_; }
+  const std::vector<os::Process>& suspects() const { return suspects_; }
+
  private:
   Guardian(os::Events& events, Tree tree, Pid pid, os::Fd verdict)
       : events_(events), tree_(std::move(tree)), pid_(pid), verdict_(std::move(verdict)) {}
@@ -41,7 +45,10 @@ class Guardian {
   Tree tree_;
   Pid pid_;
   os::Fd verdict_;
+
   std::optional<Ending> interrupted_;
+  std::vector<os::Process> survivors_;
+  std::vector<os::Process> suspects_;
   std::unique_ptr<os::Unstoppable> in_charge_;  // once its work has fallen to us
 };
 

@@ -64,6 +64,8 @@ class Run {
 
   void on_child() {
     bool any_left = tree_.reap();
+    const auto payload = tree_.watched_status() ? std::nullopt : os::Process::find(payload_);
+    observer_.payload_is_stopped(payload && payload->is_stopped());
     if (any_left && tree_.watched_status() && state_ == State::kRunning) {
       tree_.let_spared_start();
       any_left = tree_.reap();

@@ -30,6 +30,7 @@ class RunObserver {
   virtual void started() {}
   virtual void time_is_up() {}
   virtual void dismissed() {}
+  virtual void payload_is_stopped(bool /*is_stopped*/) {}
   virtual void ending_leftovers(const std::vector<os::Process>& /*processes*/) {}
   virtual void killing(const std::vector<os::Process>& /*processes*/) {}
   virtual void spared(const std::vector<os::Process>& /*processes*/) {}

@@ -67,6 +67,15 @@ std::vector<os::Process> Tree::spared() const {
   return children;
 }
 
+std::vector<os::Process> Tree::unexplained() const {
+  std::vector<os::Process> children = own_children();
+  std::erase_if(children, [&](const os::Process& child) {
+    return !is_bystander(child) || child.is_among(bystanders_) ||
+           child.start_ticks < start_ticks_ || child.runs_one_of(spare_);
+  });
+  return children;
+}
+
 void Tree::let_spared_start() {
   const Instant limit = now() + 250ms;
   while (!spare_.empty() && reap() && now() < limit) os::await_child(2ms);

@@ -25,6 +25,9 @@ class Tree {
   std::vector<os::Process> members() const;
   std::vector<os::Process> spared() const;
 
+  // Orphans without a mark, younger than this object: a bystander's, or a payload's that dropped
+  // its mark.
+  std::vector<os::Process> unexplained() const;
   // A program that is to be spared may have been forked, and not be exec'd yet.
   void let_spared_start();
   // TERM, and CONT so that the stopped can act on it, to every branch that has not had them. What
@@ -39,6 +42,7 @@ class Tree {
   bool is_bystander(const os::Process& child) const;
 
   Words spare_;
+  std::uint64_t start_ticks_ = os::ticks_since_boot();
   std::vector<os::Process> bystanders_;
   std::vector<os::Process> asked_;
   std::optional<Pid> watched_;

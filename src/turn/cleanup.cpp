@@ -1,6 +1,7 @@
 #include "turn/cleanup.hpp"
 
 #include "base/escape.hpp"
+#include "os/system.hpp"
 #include "turn/environment.hpp"
 
 namespace hold {
@@ -16,21 +17,50 @@ std::optional<std::string> failure_of(const RunResult& run, const Settings& sett
   return std::nullopt;
 }
 
-}  // namespace
-
-CleanupResult run_cleanup(const Turn& turn, const HeldText& hold, std::span<const os::File> tags,
-                          RunRules::Signals signals, RunObserver& observer) {
+CleanupResult run(const Turn& turn, const HeldText& after, std::span<const os::File> tags,
+                  RunRules::Signals signals, RunObserver& observer) {
   const Settings& settings = turn.request.settings;
   const os::Command command{.arguments = {"/bin/sh", "-c", settings.cleanup.value_or("false")},
-                            .environment = environment_of_cleanup(hold, turn.request),
+                            .environment = environment_of_cleanup(after, turn.request),
                             .empty_stdin = true,
                             .detached = true,
-                            .mark = hold.marks.empty() ? turn.mark : hold.marks.front(),
+                            .mark = turn.mark,
                             .tags = tags};
   const RunRules rules{settings.cleanup_time, settings.grace, settings.survive_wait, signals,
                        settings.spare};
-  const RunResult run = supervise(command, turn.events, rules, observer);
-  return {run, failure_of(run, settings)};
+  const RunResult result = supervise(command, turn.events, rules, observer);
+  return {result, failure_of(result, settings)};
+}
+
+}  // namespace
+
+CleanupResult run_cleanup(const Turn& turn, const Claim& claim, std::span<const os::File> tags,
+                          RunObserver& observer) {
+  return run(turn, claim.text(), tags, RunRules::Signals::kIgnored, observer);
+}
+
+Result<CleanupResult> retry_cleanup(const Turn& turn, const HeldText& earlier) {
+  HeldText text = turn.held_text();
+  text.who.id = os::random_id();
+  text.who.label = kCleanupLabel;
+  text.who.command = {};
+  text.keeper = false;
+  text.cleanup = false;  // the earlier record asks for that
+  text.recorded = true;  // it is no hold
+  Claim claim = TRY(Claim::prepare(turn.station->paths, turn.station->lock, text));
+  std::vector<os::File> tags = TRY(claim.open_tags());
+  if (!TRY(claim.stake()))
+    return CleanupResult{{}, "its clean-up has not run, since a script took the token"};
+
+  RunObserver nobody;
+  const CleanupResult result = run(turn, earlier, tags, RunRules::Signals::kStopAll, nobody);
+  tags.clear();
+  if (result.run.survivors.empty()) {
+    claim.withdraw();
+  } else {
+    claim.abandon(result.run.survivors, "");
+  }
+  return result;
 }
 
 std::optional<std::string> why_blocked(const Paths& paths) {
@@ -41,7 +71,7 @@ std::optional<std::string> why_blocked(const Paths& paths) {
 }
 
 std::string why_blocked(const HeldText& hold) {
-  return concat("blocked after ", quoted_label(hold.who.label), ": ",
+  return concat("after ", quoted_label(hold.who.label), ", ",
                 shorten(hold.blocked.value_or("its clean-up has not succeeded yet"), 400));
 }
 

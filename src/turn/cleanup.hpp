@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include "claim/claim.hpp"
 #include "supervise/run.hpp"
 #include "turn/turn.hpp"
 
@@ -8,16 +9,22 @@ namespace hold {
 
 // The config's `cleanup` command, which must succeed between one hold and the next.
 
+constexpr const char* kCleanupLabel = "clean-up";
+
 struct CleanupResult {
   RunResult run;
   std::optional<std::string> failure;  // "its clean-up exited 1"
 };
 
-// Runs it as a part of `hold`, so that recovery finds whatever it leaves.
-CleanupResult run_cleanup(const Turn& turn, const HeldText& hold, std::span<const os::File> tags,
-                          RunRules::Signals signals, RunObserver& observer);
+// At the end of the hold that has `claim`. No signal cuts it short.
+CleanupResult run_cleanup(const Turn& turn, const Claim& claim, std::span<const os::File> tags,
+                          RunObserver& observer);
 
-// For a held record that needs a clean-up and has no owner.
+// For an earlier hold; call with the device lock held. It runs under a claim of its own, so that
+// scripts keep off, and so that it is recovered like any hold if we are killed.
+Result<CleanupResult> retry_cleanup(const Turn& turn, const HeldText& earlier);
+
+// "after 'bench', its clean-up exited 1", for a held record that needs one and has no owner.
 std::string why_blocked(const HeldText& hold);
 // If the device has such a record. It only looks.
 std::optional<std::string> why_blocked(const Paths& paths);

@@ -29,8 +29,12 @@ std::optional<HolderElsewhere> in_other_runtime(const Paths& paths) {
   if (!paths.other_runtime || paths.private_token) return std::nullopt;
   for (const HeldRecord& record :
        HeldRecord::all_in(Words{path_in(*paths.other_runtime, paths.device)})) {
-    const bool counts = paths.runtime != kSystemRuntime || is_of_the_fleet(record);
-    if (counts && record.has_owner()) return {{Holder::of(record), record.file.path()}};
+    const bool is_lost_but_busy =
+        record.text.needs_cleanup() || (record.text.spare.empty() && record.has_payload());
+    const bool counts = paths.runtime == kSystemRuntime
+                            ? record.has_owner() && is_of_the_fleet(record)
+                            : record.has_owner() || is_lost_but_busy;
+    if (counts) return {{Holder::of(record), record.file.path()}};
   }
   return std::nullopt;
 }

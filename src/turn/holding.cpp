@@ -66,8 +66,7 @@ Record Holding::record_of(const RunResult& run, Duration waited) const {
 std::optional<std::string> Holding::clean_up(RunResult& run) {
   if (!claim_.text().cleanup || !run.survivors.empty()) return std::nullopt;
   FileKeeper keeper(watcher_);
-  CleanupResult cleanup =
-      run_cleanup(turn_, claim_.text(), tags_, RunRules::Signals::kIgnored, keeper);
+  CleanupResult cleanup = run_cleanup(turn_, claim_, tags_, keeper);
   if (!cleanup.failure) return std::nullopt;
   run.ending.cleanup_failed = true;
   run.survivors = std::move(cleanup.run.survivors);
@@ -113,12 +112,11 @@ void Holding::release(const RunResult& run, const std::optional<std::string>& bl
   if (run.survivors.empty() && !blocked) {
     claim_.withdraw();
   } else {
-    std::string lines = blocked ? HeldText::blocked_line(*blocked) : "";
-    for (const os::Process& process : run.survivors)
-      lines += HeldText::survivor_line({process.pid, process.start_ticks});
     if (!run.survivors.empty()) leave_note_of(run.survivors, queue);
-    tags_.clear();  // or we would pass for a survivor
-    claim_.abandon(lines);
+    claim_.repair();  // the records are the block
+    tags_.clear();    // or we would pass for a survivor
+    claim_.abandon(run.survivors,
+                   HeldText::recorded_line() + (blocked ? HeldText::blocked_line(*blocked) : ""));
   }
   turn_.narrator.released(station.paths.token);
   place_.leave();

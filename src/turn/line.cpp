@@ -44,7 +44,9 @@ Reason behind(const Entry& ticket) {
   std::string text =
       "behind " + quoted_label(ticket.text.label.empty() ? ticket.name : ticket.text.label);
   if (ticket.text.pid) text += concat(" (pid ", *ticket.text.pid, ")");
-  if (!ticket.locked) text += ", a script, which looks at the queue every few seconds";
+  if (!ticket.locked)
+    text += ticket.file ? ", a script, which looks at the queue every few seconds"
+                        : ", a ticket that this account cannot read";
   if (ticket.state == Entry::State::kGated) text += ", which is " + ticket.text.gate;
   return {"behind " + ticket.name, text};
 }
@@ -164,8 +166,9 @@ Reason Line::explain_wait(const Words& ahead, const Standing& standing,
     if (entry.is_live() && !holds) break;
   }
   Reason reason = holder ? held_by(holder, station) : behind(*standing.blocker);
-  if (const auto blocked = holder ? std::nullopt : why_blocked(station.paths))
-    reason.text += "; " + *blocked;
+  const bool may_be_blocked = !holder || holder->label == kCleanupLabel;
+  if (const auto blocked = may_be_blocked ? why_blocked(station.paths) : std::nullopt)
+    reason.text += "; blocked " + *blocked;
   if (standing.blocker->text.version > kFormatVersion) {
     reason.text += "; the ticket ahead is from a newer hold, and is respected";
   }

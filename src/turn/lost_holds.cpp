@@ -4,6 +4,7 @@
 #include "base/escape.hpp"
 #include "os/system.hpp"
 #include "turn/cleanup.hpp"
+#include "turn/refusal.hpp"
 
 namespace hold {
 namespace {
@@ -26,24 +27,27 @@ Record lost_record(const HeldText& hold, Uid account) {
   return record;
 }
 
-Result<std::optional<Obstacle>> LostHolds::clear() {
+Result<std::optional<Obstacle>> LostHolds::clear(
+    const std::function<std::optional<Obstacle>()>& another_owner) {
   const std::vector<Found> all = TRY(find());
   for (const Found& found : all) {
     // Its lock file was deleted, or it is in the last moments of being killed.
     if (found.record.has_owner()) {
       return {Obstacle{.reason = held_by(Holder::of(found.record), station_), .recheck = 50ms}};
     }
-    const bool is_swept = &found != &all.front() && !found.record.has_payload() &&
-                          found.record.text.format() == all.front().record.text.format();
-    if (auto obstacle = is_swept ? std::nullopt : sweep_.after(found.record)) return obstacle;
+    const bool is_copy_of_first = &found != &all.front() && !found.record.has_payload() &&
+                                  found.record.text.format() == all.front().record.text.format();
+    if (auto obstacle = is_copy_of_first ? std::nullopt : sweep_.after(found.record, rules_.force))
+      return obstacle;
   }
   for (const Found& found : all) settle(found);
 
   const auto dirty = std::ranges::find_if(
       all, [](const Found& found) { return found.record.text.needs_cleanup(); });
-  const bool must_clean = dirty != all.end() && !rules_.skip_cleanup;
+  const bool must_clean = dirty != all.end() && !rules_.force;
   if (must_clean) {
-    if (auto obstacle = clean_up_after(dirty->record.text)) return obstacle;
+    if (auto obstacle = another_owner()) return obstacle;
+    if (auto obstacle = TRY(clean_up_after(dirty->record.text))) return obstacle;
   }
 
   // One that stays, in a sticky directory, is cleared again by the next holder.
@@ -82,53 +86,66 @@ void LostHolds::settle(const Found& found) {
                           shorten(token->text.line, 200));
   }
 
-  // A hold from another queue is recorded there, from the copy beside its own token.
-  const bool of_this_queue =
-      found.dir == &station_.lock.sites().front().dir || hold.token == station_.paths.token;
-  const bool has_own_record = hold.blocked || !hold.survivors.empty();
   if (hold.who.id.empty()) {
     turn_.narrator.notice(concat("dropping ", path, ": it is damaged, and names no hold"));
-  } else if (of_this_queue && !has_own_record) {
+  } else if (!hold.recorded && belongs_in_our_history(found)) {
     Record record = lost_record(hold, found.record.account());
     record.notes = {hold.is_from_another_boot() ? "the machine was restarted"
                                                 : "it was killed together with its guardian"};
     best_effort(station_.history.append_unless_present(record));  // a full disk must not block
+    const auto file = hold.needs_cleanup() ? found.dir->open_to_append(name_of(path)) : Error{};
+    if (file) best_effort(file->write(HeldText::recorded_line()));  // it may stay for long
+    if (hold.pid_namespace != os::pid_namespace() && !hold.is_from_another_boot() &&
+        os::is_guest_in(station_.paths.fleet)) {
+      turn_.narrator.notice(
+          concat("the hold ", quoted_label(hold.who.label),
+                 " was lost in another pid namespace; nothing has its descriptors open any more, "
+                 "which is all that can be seen from here"));
+    }
   }
   settled_.push_back(path);
 }
 
-std::optional<Obstacle> LostHolds::clean_up_after(const HeldText& hold) {
+// A hold from another queue is recorded there, from the copy beside its own token. But nobody looks
+// in a home any more once the queue is shared.
+bool LostHolds::belongs_in_our_history(const Found& found) const {
+  const Paths& paths = station_.paths;
+  const std::string& token = found.record.text.token;
+  return found.dir == &station_.lock.sites().front().dir || token == paths.token ||
+         is_among(parent_of(token), homes_to_check(paths, turn_.request.settings));
+}
+
+Result<std::optional<Obstacle>> LostHolds::clean_up_after(const HeldText& hold) {
   const std::string force = concat("`hold resume ", station_.paths.device, " --force`");
-  // Never the command of the hold itself: the record may be another account's word.
+  // Never a command from the record: that may be another account's word.
   if (!turn_.request.settings.cleanup) {
-    return Obstacle{
+    return {Obstacle{
         .reason = {
             "blocked",
-            concat(why_blocked(hold),
+            concat("blocked ", why_blocked(hold),
                    "; this config has no cleanup command to try, so check the device and run ",
-                   force)}};
+                   force)}}};
   }
   if (now() >= next_cleanup_) {
-    turn_.narrator.detail("running the clean-up after " + quoted_label(hold.who.label));
-    RunObserver nobody;
-    const auto [run, failure] = run_cleanup(turn_, hold, {}, RunRules::Signals::kStopAll, nobody);
-    if (run.ending.cause == Cause::kLost) return ends_wait({Cause::kAbandoned});
+    const auto [run, failure] = TRY(retry_cleanup(turn_, hold));
+    if (run.ending.cause == Cause::kLost) return {ends_wait({Cause::kAbandoned})};
     if (run.ending.cause == Cause::kCancelled)
-      return ends_wait({.cause = Cause::kInterrupted, .signal = run.ending.signal});
+      return {ends_wait({.cause = Cause::kInterrupted, .signal = run.ending.signal})};
     if (!failure) {
       turn_.narrator.notice(
           concat("the clean-up after ", quoted_label(hold.who.label), " has succeeded"));
-      return std::nullopt;
+      return {std::nullopt};
     }
     last_failure_ = *failure;
     next_cleanup_ = now() + back_off_.next();
   }
   HeldText latest = hold;
   latest.blocked = last_failure_;
-  return Obstacle{.reason = {"blocked: " + last_failure_,
-                             concat(why_blocked(latest), "; the first in line tries it again, and ",
-                                    force, " goes on without it")},
-                  .recheck = std::min<Duration>(next_cleanup_ - now(), 1s)};
+  return {Obstacle{
+      .reason = {"blocked: " + last_failure_,
+                 concat("blocked ", why_blocked(latest), "; the first in line tries it again, and ",
+                        force, " goes on without it")},
+      .recheck = std::min<Duration>(next_cleanup_ - now(), 1s)}};
 }
 
 }  // namespace hold

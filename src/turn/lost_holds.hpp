@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include "base/back_off.hpp"
 #include "turn/sweep.hpp"
 #include "turn/turn.hpp"
@@ -12,14 +13,16 @@ class LostHolds {
  public:
   struct Rules {
     std::optional<std::string> only_id{};
-    bool skip_cleanup = false;
+    bool force = false;  // no clean-up, and no waiting for what is not proved to be there
   };
 
   LostHolds(const Turn& turn, Rules rules)
-      : turn_(turn), station_(*turn.station), rules_(std::move(rules)), sweep_(turn.narrator) {}
+      : turn_(turn), station_(*turn.station), rules_(std::move(rules)), sweep_(turn) {}
 
-  // Call with the device lock held. Returns what still stands in the way.
-  Result<std::optional<Obstacle>> clear();
+  // Call with the device lock held. Returns what still stands in the way. No clean-up runs while
+  // `another_owner` finds one.
+  Result<std::optional<Obstacle>> clear(
+      const std::function<std::optional<Obstacle>()>& another_owner);
 
  private:
   struct Found {
@@ -29,7 +32,8 @@ class LostHolds {
 
   Result<std::vector<Found>> find() const;
   void settle(const Found& found);
-  std::optional<Obstacle> clean_up_after(const HeldText& hold);
+  bool belongs_in_our_history(const Found& found) const;
+  Result<std::optional<Obstacle>> clean_up_after(const HeldText& hold);
 
   const Turn& turn_;
   const Station& station_;

@@ -24,6 +24,7 @@ class Narrator {
   explicit Narrator(const Request& request);
 
   void open_log(const Paths& paths, const os::Dir& queue);
+  Pid pid() const { return pid_; }
   bool has_told_of_waiting() const { return !last_wait_.empty(); }
 
   void queued(std::string_view label, std::string_view ticket) const;

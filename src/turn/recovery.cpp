@@ -17,7 +17,15 @@ std::optional<Pid> watchable_pid(const FoundToken& token) {
 }  // namespace
 
 Result<std::optional<Obstacle>> Recovery::clear_the_way() {
-  if (auto obstacle = TRY(lost_holds_.clear())) return obstacle;
+  if (auto obstacle = TRY(clear_lost_holds())) return obstacle;
+  return another_owner();
+}
+
+Result<std::optional<Obstacle>> Recovery::clear_lost_holds() {
+  return lost_holds_.clear([this] { return another_owner(); });
+}
+
+std::optional<Obstacle> Recovery::another_owner() {
   if (auto obstacle = clear_token()) return obstacle;
   if (auto obstacle = holder_elsewhere()) return obstacle;
   return holder_of_deleted_lock();

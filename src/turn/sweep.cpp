@@ -10,9 +10,16 @@ constexpr Duration kTimeToDie = 2s;
 
 }  // namespace
 
-std::optional<Obstacle> Sweep::after(const HeldRecord& record) {
-  return obstacle_of(survivors_.kill(record),
-                     "the lost hold " + quoted_label(record.text.who.label));
+std::optional<Obstacle> Sweep::after(const HeldRecord& record, bool overrule_doubts) {
+  const Remains remains = survivors_.kill(record);
+  const std::string whose = "the lost hold " + quoted_label(record.text.who.label);
+  if (remains.any() || !remains.any_doubt() || overrule_doubts) return obstacle_of(remains, whose);
+  const std::string what = remains.listed_elsewhere ? "processes in another pid namespace"
+                                                    : os::describe(remains.suspects);
+  return Obstacle{
+      .reason = {"doubt", concat(whose, " may have left ", what, "; if the device is free, run `",
+                                 resume_, " --force`")},
+      .recheck = 250ms};
 }
 
 std::optional<Obstacle> Sweep::after(const FoundToken& token) {
@@ -37,19 +44,23 @@ std::optional<Obstacle> Sweep::obstacle_of(const Remains& remains, const std::st
   }
   if (!remains.out_of_reach.empty()) {
     const Pid first = remains.out_of_reach.front().pid;
-    return Obstacle{.reason = {concat("survivor ", first),
-                               concat(whose, " left ", os::describe(remains.out_of_reach),
-                                      ", which this hold may not kill; end it, or wait for it")},
-                    .ends_with = first};
+    return Obstacle{
+        .reason = {concat("survivor ", first),
+                   concat(
+                       whose, " left ", os::describe(remains.out_of_reach),
+                       ", which this hold may not kill; end it, or have that hold's account run `",
+                       resume_, "`")},
+        .ends_with = first};
   }
   // Mostly a process in the middle of its exit, so the first looks come quickly.
   pause_ = std::clamp<Duration>(2 * pause_, 1ms, 500ms);
-  return Obstacle{.reason = {"unseen", concat(whose,
-                                              " left a process that cannot be seen from here; "
-                                              "its account or root can end it by taking a hold")},
-                  .recheck = pause_,
-                  .overtime = pause_ < 500ms ? kTimeToDie : 0s,
-                  .is_fleeting = true};
+  return Obstacle{
+      .reason = {"unseen",
+                 concat(whose, " left a process that cannot be seen from here; end it, or run `",
+                        resume_, "` as its account on the host")},
+      .recheck = pause_,
+      .overtime = pause_ < 500ms ? kTimeToDie : 0s,
+      .is_fleeting = true};
 }
 
 }  // namespace hold

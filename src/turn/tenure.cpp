@@ -3,32 +3,13 @@
 #include "os/system.hpp"
 #include "turn/exit_code.hpp"
 #include "turn/holding.hpp"
-#include "turn/lost_holds.hpp"
+#include "turn/recovery.hpp"
 
 namespace hold {
-namespace {
-
-HeldText held_text(const Turn& turn) {
-  const Paths& paths = turn.station->paths;
-  const Settings& settings = turn.request.settings;
-  const bool is_keeper = turn.request.program == Program::kKeeper;
-  return {.who = turn.who,
-          .boot = os::boot_id(),
-          .pid_namespace = os::pid_namespace(),
-          .queue = paths.queue,
-          .token = paths.token,
-          .private_token = paths.private_token,
-          .keeper = is_keeper,
-          .cleanup = settings.cleanup && !is_keeper,
-          .spare = settings.spare,
-          .marks = {turn.mark}};
-}
-
-}  // namespace
 
 Result<Tenure> Tenure::begin(Turn& turn, Place& place) {
   const Station& station = *turn.station;
-  Claim claim = TRY(Claim::prepare(station.paths, station.lock, held_text(turn)));
+  Claim claim = TRY(Claim::prepare(station.paths, station.lock, turn.held_text()));
   Guardian guardian = TRY(Guardian::start(turn.events, turn.request.settings.spare, [&] {
     Result<Ending> result = Holding(turn, place, claim).hold();
     station.lock.release();  // if it never started; its parent may be stopped
@@ -52,12 +33,18 @@ void Tenure::take_over(const HeldText& held, const Ending& ending) {
   record.exit_code = kExitHoldFailed;
   record.notes = {ending.reason};
   best_effort(station.history.append_unless_present(record));
-  turn_.narrator.alarm(concat("the hold is lost: ", ending.reason, ", so its command was killed"));
+  const auto& survivors = guardian_.survivors();
+  turn_.narrator.alarm(
+      concat("the hold is lost: ", ending.reason, ", so its command was killed",
+             survivors.empty() ? "" : "; the next hold waits for " + os::describe(survivors)));
 
-  claim_.abandon("");
+  std::string lines = HeldText::recorded_line();
+  for (const os::Process& process : guardian_.suspects())
+    lines += HeldText::suspect_line({process.pid, process.start_ticks});
+  claim_.abandon(survivors, lines);
   // Whatever stays is recovered by the next holder.
   if (const auto busy = station.lock.try_acquire(); busy && *busy == nullptr) {
-    best_effort(LostHolds(turn_, {.only_id = held.who.id}).clear());
+    best_effort(Recovery(turn_, {.only_id = held.who.id}).clear_lost_holds());
   }
 }
 

@@ -71,6 +71,21 @@ Turn::Turn(const Request& request, os::Events& events, Narrator& narrator, Stati
       mark(os::new_mark(request.paths.lock_directories().back())),
       gates(request.paths.device, request.settings, label_for_release_wait(request)) {}
 
+HeldText Turn::held_text() const {
+  const Paths& paths = station->paths;
+  const bool is_keeper = request.program == Program::kKeeper;
+  return {.who = who,
+          .boot = os::boot_id(),
+          .pid_namespace = os::pid_namespace(),
+          .queue = paths.queue,
+          .token = paths.token,
+          .private_token = paths.private_token,
+          .keeper = is_keeper,
+          .cleanup = request.settings.cleanup && !is_keeper,
+          .spare = request.settings.spare,
+          .marks = {mark}};
+}
+
 Record Turn::record_of(const Ending& ending) const {
   return {.who = who,
           .account = os::own_uid(),

@@ -39,6 +39,7 @@ struct Turn {
   Duration waited() const { return now() - arrived; }
   Instant wait_deadline() const { return after(arrived, request.settings.wait); }
 
+  HeldText held_text() const;
   // This hold's record, as far as it is known without a payload.
   Record record_of(const Ending& ending) const;
   void save(const Record& record) const;

@@ -1,6 +1,7 @@
 #include "turn/watcher.hpp"
 
 #include "base/escape.hpp"
+#include "os/system.hpp"
 
 namespace hold {
 
@@ -22,6 +23,17 @@ void RunReporter::started() {
 void RunReporter::dismissed() {
   if (request_.program != Program::kKeeper)
     note("the calling process has ended, so the command is ended too");
+}
+
+// A shell takes its terminal back only when its own child stops, and that is `hold`.
+void RunReporter::payload_is_stopped(bool is_stopped) {
+  if (!is_stopped && stopped_hold_) std::exchange(stopped_hold_, std::nullopt)->signal(SIGCONT);
+  if (!is_stopped || request_.program == Program::kKeeper) return;
+  const auto hold = os::Process::find(narrator_.pid());
+  if (!hold || hold->pid != os::parent_pid() || !hold->is_in_foreground || hold->is_stopped())
+    return;
+  hold->signal(SIGTSTP);
+  stopped_hold_ = hold;
 }
 
 void RunReporter::spared(const std::vector<os::Process>& processes) {

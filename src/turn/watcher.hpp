@@ -17,6 +17,7 @@ class RunReporter : public RunObserver {
 
   void started() override;
   void dismissed() override;
+  void payload_is_stopped(bool is_stopped) override;
   void spared(const std::vector<os::Process>& processes) override;
   void time_is_up() override { narrator_.time_is_up(); }
   void ending_leftovers(const std::vector<os::Process>& processes) override;
@@ -30,6 +31,7 @@ class RunReporter : public RunObserver {
   const Request& request_;
   const Narrator& narrator_;
   Words notes_;
+  std::optional<os::Process> stopped_hold_;
 };
 
 // Also keeps the claim's files in place.

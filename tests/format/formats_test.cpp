@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+#include "format/held.hpp"
 #include "format/ticket.hpp"
 #include "format/token.hpp"
 
@@ -14,6 +15,10 @@ TEST(TokenText, TheLastPidCounts) {
 TEST(TokenText, TheOldKeepersNeedsNoTime) {
   EXPECT_EQ(TokenText::parse("npu-serve-keeper pid 7\n").pid, Pid{7});
   EXPECT_EQ(TokenText::parse("gpu-hold a pid ").pid, std::nullopt);
+}
+
+TEST(HeldText, ALimitThatSomebodyMightMeanIsNoMark) {
+  EXPECT_THAT(HeldText::parse("mark=7\nmark=18446744073709551615\n").marks, testing::IsEmpty());
 }
 
 TEST(TicketText, OnlyTheFirstPidIsRead) {

@@ -32,6 +32,16 @@ TEST_F(WithParent, WorksForACallerOfAnotherAccount) {
   EXPECT_THAT(run("hold npu -- job b"), Exits(0));
 }
 
+TEST_F(WithParent, NothingRunsIfTheCallerWasGoneBefore) {
+  Child& caller = start(
+      "bash -c '(while kill -0 $$; do :; done 2>/dev/null; exec hold npu --with-parent -- job a) "
+      "&'");
+  caller.wait();
+  caller.await_saying("the calling process has ended already");
+  EXPECT_THAT(run("hold gpu -- hold npu --with-parent -- job nested"), Prints(""));
+  EXPECT_THAT(starts(), ElementsAre("nested"));
+}
+
 TEST_F(WithParent, WithoutItAHoldOutlivesItsCaller) {
   Child& caller = holder("a", "bash -c '\"$@\"; :' sh hold npu");
   caller.signal(SIGKILL);

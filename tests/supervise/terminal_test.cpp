@@ -89,6 +89,15 @@ TEST_F(Terminal, CtrlZAndFgStopAndResumeAHolder) {
   pty.await_showing("code 0");
 }
 
+TEST_F(Terminal, ACommandThatStopsItselfGivesTheTerminalBack) {
+  open_shell();
+  pty.type("hold npu -- sh -c 'kill -TSTP $$; echo \"<$0>\"' back\n");
+  pty.await_showing("Stopped");
+  pty.type("fg; echo code $?\n");
+  pty.await_showing("<back>");
+  pty.await_showing("code 0");
+}
+
 TEST_F(Terminal, CtrlZOfAWaiterStallsNobody) {
   holder("a");
   open_shell();

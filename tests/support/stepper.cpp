@@ -27,11 +27,14 @@ constexpr std::array kUnwatched{SYS_mmap,    SYS_munmap,       SYS_mprotect,    
                                 SYS_madvise, SYS_futex,        SYS_getpid,       SYS_getppid,
                                 SYS_geteuid, SYS_rt_sigaction, SYS_rt_sigreturn, SYS_clock_gettime,
                                 SYS_gettid,  SYS_sched_yield};
-constexpr std::array kFallible{SYS_openat,     SYS_read,       SYS_pread64,   SYS_write,
-                               SYS_pwrite64,   SYS_linkat,     SYS_unlinkat,  SYS_mkdirat,
-                               SYS_getdents64, SYS_newfstatat, SYS_fcntl,     SYS_ftruncate,
-                               SYS_pipe2,      SYS_eventfd2,   SYS_signalfd4, SYS_pidfd_open,
-                               SYS_clone,      SYS_clone3,     SYS_execve};
+constexpr std::array kFallible{SYS_openat,      SYS_read,      SYS_pread64,
+                               SYS_write,       SYS_pwrite64,  SYS_linkat,
+                               SYS_unlinkat,    SYS_mkdirat,   SYS_getdents64,
+                               SYS_newfstatat,  SYS_fcntl,     SYS_ftruncate,
+                               SYS_pipe2,       SYS_eventfd2,  SYS_signalfd4,
+                               SYS_pidfd_open,  SYS_clone,     SYS_clone3,
+                               SYS_execve,      SYS_prlimit64, SYS_pidfd_send_signal,
+                               SYS_timer_create};
 
 constexpr std::array kLooks{SYS_read, SYS_pread64, SYS_newfstatat, SYS_getdents64};
 
@@ -50,8 +53,8 @@ bool descends_from_us(pid_t pid) {
 pid_t subject_of(pid_t thread, unsigned long long address) {
   std::array<char, 17> path{};
   const iovec here{path.data(), path.size() - 1};
-  const iovec there{reinterpret_cast<void*>(address),
-                    here.iov_len};  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in another process
+  const iovec there{reinterpret_cast<void*>(address), here.iov_len};
   process_vm_readv(thread, &here, 1, &there, 1, 0);
   return std::string_view(path.data()).starts_with("/proc/") ? std::atoi(path.data() + 6) : 0;
 }

@@ -56,7 +56,7 @@ TEST_F(Accounts, AnotherAccountsSurvivorIsNamedAndWaitedFor) {
   Child& next = brief_waiter("b", hold_as(kBob));
   next.await_saying("left job (pid " + std::to_string(pid_of("a")) +
                     "), which this hold may not kill");
-  EXPECT_THAT(run(as(kBob) + "hold resume npu --force"), Exits(125, {"still blocked"}));
+  EXPECT_THAT(run(as(kBob) + "hold resume npu --force"), Exits(125, {"cannot resume npu"}));
   finish("a");
   EXPECT_THAT(next.wait(), Exits(0));
   EXPECT_THAT(outcomes(), ElementsAre("a lost", "b ok"));
@@ -146,6 +146,55 @@ TEST_F(Accounts, AnOutsiderWaitsForTheFleetButCannotBlockIt) {
             "done\n"
             "$member hold npu -n -- true; echo member $?\n");
   EXPECT_EQ(run("unshare -m bash scene").out, "outsider 75\nmember 0\n");
+}
+
+// As under sudo: Alice's command becomes a process that she cannot kill, with no mark or
+// descriptor.
+TEST_F(Accounts, AProcessThatOutlivesKillIsWaitedForWhoeverDied) {
+  NEEDS_NAMESPACES();
+  open_to_accounts();
+  write("hidden",
+        "ulimit -x unlimited; setpriv --reuid=61002 daemonise job $1 stay; exec sleep 600");
+  const std::string alice = as(kAlice) + "--inh-caps=+setuid --ambient-caps=+setuid ";
+  for (const std::string victim : {"hold", "guardian"}) {
+    Child& hold =
+        start(("HOLD_SURVIVE_WAIT=0 " + alice + "hold npu -- bash hidden ").append(victim));
+    await_start(victim);
+    kill(victim == "hold" ? hold.pid() : guardian_of(hold), SIGKILL);
+    hold.await_saying("the next hold waits for");
+    await("its release", [&] { return tickets().empty(); });
+    EXPECT_THAT(run(hold_as(kAlice) + " -n -- job b"), Exits(75, {"left job (pid"}));
+    EXPECT_THAT(run(in_container() + " -n -- job b"), Exits(75, {"another pid namespace"}));
+    finish(victim);
+    EXPECT_THAT(run(hold_as(kAlice) + " -- job b"), Exits(0));
+  }
+}
+
+TEST_F(Accounts, RootEndsWhatItsOwnHoldRanAsAnotherAccount) {
+  NEEDS_ACCOUNTS();
+  Child& hold = start("hold npu -- sh -c '" + as(kAlice) + "daemonise job a stay; exec sleep 600'");
+  await_start("a");
+  kill_together({hold.pid(), guardian_of(hold)});
+  EXPECT_THAT(run("hold npu -n -- job b"), Exits(0, {"killed what"}));
+}
+
+TEST_F(Accounts, AFileWithTheWrongModeIsReplacedUnlessItHasRecords) {
+  NEEDS_ACCOUNTS();
+  run("hold npu -- true; cd fleet; chmod 600 npu-queue/.order .npu-token.hold/lock "
+      "npu-queue/.history.jsonl");
+  EXPECT_THAT(run(hold_as(kAlice) + " -- true"), Exits(2, {".history.jsonl", "chmod g+w"}));
+  EXPECT_THAT(run(": >fleet/npu-queue/.history.jsonl; " + hold_as(kAlice) + " -- true"),
+              Prints(""));
+}
+
+TEST_F(Accounts, ATokenWhosePidCannotBeSeenIsRespected) {
+  NEEDS_NAMESPACES();
+  open_to_accounts();
+  write("fleet/npu-token", "gpu-hold s pid " + std::to_string(start("sleep 600").pid()) + " now\n");
+  EXPECT_THAT(run(in_container() + " -n -- true"), Exits(75, {"cannot be told from here"}));
+  EXPECT_THAT(run("unshare -m sh -c 'mount -t proc -o hidepid=2 none /proc; " + as(kBob) +
+                  "hold npu -n -- true'"),
+              Exits(75, {"held by 's'"}));
 }
 
 }  // namespace

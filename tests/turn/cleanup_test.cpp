@@ -36,7 +36,7 @@ TEST_F(Cleanup, AFailureGives125AndBlocksEveryone) {
   EXPECT_THAT(run("hold npu --quiet -l a -- true"),
               Exits(125, {"its clean-up exited 1, so npu is blocked", "hold resume npu"}));
   EXPECT_EQ(status()["state"], "blocked");
-  EXPECT_EQ(status()["reason"], "blocked after 'a': its clean-up exited 1");
+  EXPECT_EQ(status()["reason"], "after 'a', its clean-up exited 1");
   EXPECT_THAT(run("hold npu -n -l b -- job b"), Exits(75, {"blocked after 'a'", "--force"}));
   EXPECT_THAT(run("ONEBIT_HOLD_DIR=none hold npu -n -- job b"), Exits(75, {"blocked after 'a'"}));
   start("hold-keeper npu --linger 0 -- job server stay").await_saying("blocked after 'a'");
@@ -62,7 +62,7 @@ TEST_F(Cleanup, AHeadWithoutACommandWaitsForForce) {
   write("hold.toml", "");
   Child& head = brief_waiter("b");
   head.await_saying("no cleanup command to try");
-  EXPECT_THAT(run("hold resume npu"), Exits(125, {"still blocked", "--force"}));
+  EXPECT_THAT(run("hold resume npu"), Exits(125, {"cannot resume npu", "--force"}));
   EXPECT_THAT(run("hold resume npu --force"), Prints("npu is no longer blocked\n"));
   EXPECT_THAT(head.wait(), Exits(0));
   EXPECT_THAT(starts(), ElementsAre("cleanup", "b"));
@@ -71,7 +71,7 @@ TEST_F(Cleanup, AHeadWithoutACommandWaitsForForce) {
 
 TEST_F(Cleanup, ResumeTriesItAgain) {
   block();
-  EXPECT_THAT(run("hold resume npu"), Exits(125, {"npu is still blocked", "exited 1"}));
+  EXPECT_THAT(run("hold resume npu"), Exits(125, {"cannot resume npu: blocked", "exited 1"}));
   remove("broken");
   EXPECT_THAT(run("hold resume npu --quiet"), Prints("npu is no longer blocked\n"));
   EXPECT_EQ(status()["state"], "free");
@@ -136,6 +136,52 @@ TEST_F(Cleanup, AnotherAccountCanLiftTheBlock) {
   remove("broken");
   EXPECT_THAT(run(as(kBob) + "hold npu -n -- job b"), Exits(0));
   EXPECT_THAT(leftovers(), IsEmpty());
+}
+
+TEST_F(Cleanup, NeverRunsBesideAScriptAndKeepsOneOut) {
+  block();
+  start(script("s") + "job s stay");
+  await_start("s");
+  EXPECT_THAT(run("hold resume npu"), Exits(125, {"held by 's'"}));
+  finish("s");
+  await("its release", [&] { return tickets().empty(); });
+  configure("job retry stay");
+  Child& resume = start("hold resume npu");
+  await_start("retry");
+  EXPECT_EQ(status()["state"], "blocked");
+  EXPECT_THAT(run("TRIES=2 " + script("t") + "job t"), Exits(75));
+  finish("retry");
+  EXPECT_THAT(resume.wait(), Exits(0));
+  EXPECT_THAT(leftovers(), IsEmpty());
+}
+
+TEST_F(Cleanup, ATryThatIsKilledIsRecoveredByItsOwnAccount) {
+  NEEDS_ACCOUNTS();
+  write("broken", "");
+  EXPECT_THAT(run(as(kAlice) + "hold npu -l a -- true"), Exits(125));
+  configure("daemonise job retry stay; sleep 600");
+  Child& resume = start(as(kBob) + "hold resume npu");
+  await_start("retry");
+  kill_together({resume.pid(), guardian_of(resume)});
+  configure("job cleanup");
+  EXPECT_THAT(run(as(kBob) + "hold npu -n -l b -- job b"),
+              Exits(0, {"killed what the lost hold 'clean-up'"}));
+  EXPECT_THAT(outcomes(), ElementsAre("a failed", "b ok"));
+}
+
+TEST_F(Cleanup, AFailureBlocksThoughItDeletedTheRecords) {
+  configure("rm run/npu/held.* fleet/.npu-token.hold/held.*; false");
+  EXPECT_THAT(run("hold npu -- true"), Exits(125));
+  EXPECT_EQ(status()["state"], "blocked");
+}
+
+TEST_F(Cleanup, ALongBlockDoesNotRecordItsHoldTwice) {
+  write("broken", "");
+  lose_hold("a");
+  EXPECT_THAT(run("hold resume npu"), Exits(125));
+  EXPECT_THAT(outcomes(), ElementsAre("a lost"));
+  EXPECT_THAT(run("mv fleet/npu-queue/.history.jsonl rotated; hold resume npu"), Exits(125));
+  EXPECT_THAT(outcomes(), IsEmpty());
 }
 
 }  // namespace

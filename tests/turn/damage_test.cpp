@@ -182,5 +182,42 @@ TEST_F(Damage, ALiveTicketOfALaterFormatIsRespected) {
   EXPECT_THAT(next.wait(), Exits(0));
 }
 
+TEST_F(Damage, WithNoQueueTokenOrRecordEitherLockKeepsEveryoneOut) {
+  run("hold npu -- true");
+  for (const char* name : {"fleet/.npu-token.hold/lock", "run/npu/lock"}) {
+    const int fd = open(path(name).c_str(), O_RDWR | O_CLOEXEC);
+    const struct flock all { F_WRLCK, SEEK_SET, 0, 0, 0 };
+    ASSERT_EQ(fcntl(fd, F_OFD_SETLK, &all), 0);
+    Child& next = start("hold npu -- true");
+    next.await_saying("something has locked " + path(name));
+    close(fd);
+    EXPECT_THAT(next.wait(), Exits(0));
+  }
+}
+
+TEST_F(Damage, AHolderWhoseLocksWereDeletedIsNotTakenForLost) {
+  holder("a");
+  EXPECT_THAT(
+      run("rm run/npu/lock fleet/.npu-token.hold/lock fleet/npu-token; hold npu -n -- job b"),
+      Exits(75, {"held by 'a'"}));
+  EXPECT_TRUE(lives(pid_of("a")));
+}
+
+TEST_F(Damage, NobodyStartsOnALockThatWasDeletedWhileItWaited) {
+  holder("a");
+  Child& next = start("hold npu -- test -e run/npu/lock");
+  next.await_saying("waiting");
+  remove("run/npu/lock");
+  finish("a");
+  EXPECT_THAT(next.wait(), Exits(0));
+}
+
+TEST_F(Damage, AHoldLostAfterItsQueueBecameSharedIsRecorded) {
+  remove("fleet/npu-queue");
+  lose_hold("a");
+  EXPECT_THAT(run("mkdir fleet/npu-queue; hold npu -l b -- job b"), Exits(0));
+  EXPECT_THAT(outcomes(), ElementsAre("a lost", "b ok"));
+}
+
 }  // namespace
 }  // namespace hold::test

@@ -211,5 +211,16 @@ TEST_F(Kills, AHoldWithFewDescriptorsNeverTakesAFailedLookForAnEmptyDevice) {
   EXPECT_THAT(starts(), ElementsAre("a", "b"));
 }
 
+TEST_F(Kills, AnOrphanThatMayBeAnEarlierChildsIsWaitedForAndNotSignalled) {
+  write("hidden", "ulimit -x unlimited; daemonise job a stay; exec sleep 600");
+  Child& hold = start("bash -c 'sleep 600 & exec hold npu -- bash hidden'");
+  await_start("a");
+  kill(std::stoi(run("pgrep -x hold -P " + std::to_string(hold.pid())).out), SIGKILL);
+  EXPECT_THAT(hold.wait(), Exits(125));
+  EXPECT_THAT(run("hold npu -n -- job b"), Exits(75, {"may have left job (pid", "--force"}));
+  EXPECT_THAT(run("hold resume npu --force"), Exits(0));
+  EXPECT_TRUE(lives(pid_of("a")));
+}
+
 }  // namespace
 }  // namespace hold::test

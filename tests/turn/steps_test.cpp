@@ -53,7 +53,11 @@ class EveryStep : public Box, public testing::WithParamInterface<std::tuple<Scen
   void set_the_scene() {
     write("journal", "");
     write("fleet/npu-queue/.history.jsonl", "");
-    if (std::get<Scene>(GetParam()) == Scene::kAfterALostHold) lose_hold("lost");
+    if (std::get<Scene>(GetParam()) == Scene::kAfterALostHold) {
+      env["HOLD_CLEANUP"] =
+          "exec 9>>witness; flock -n 9 && echo start cleanup >>journal || echo overlap >>journal";
+      lose_hold("lost");
+    }
     if (std::get<Scene>(GetParam()) == Scene::kBehindOthers) {
       holder("holder");
       brief_waiter("ahead");
@@ -101,15 +105,20 @@ class EveryStep : public Box, public testing::WithParamInterface<std::tuple<Scen
     if (harm == Harm::kStop) {
       EXPECT_THAT(victim, Exits(0));
     }
+    const Lines order = starts();
+    for (std::size_t at = 0; env.contains("HOLD_CLEANUP") && at < order.size(); ++at) {
+      EXPECT_TRUE(order[at] == "cleanup" || order.at(at + 1) == "cleanup") << read("journal");
+    }
+    const auto records = [&](const char* label) {
+      const auto all = history();
+      return std::ranges::count_if(all,
+                                   [&](const Json& record) { return record["label"] == label; });
+    };
+    EXPECT_LE(records("victim"), 1);
     // A failed call may cost a record or leave a file, but never the device.
     if (harm == Harm::kFail) return;
     EXPECT_THAT(leftovers(), IsEmpty());
-    const auto records = [&](const char* label) {
-      return std::ranges::count_if(history(),
-                                   [&](const Json& record) { return record["label"] == label; });
-    };
-    EXPECT_GE(records("victim"), std::ranges::count(starts(), "stray"));
-    EXPECT_LE(records("victim"), 1);
+    EXPECT_GE(records("victim"), std::ranges::count(order, "stray"));
     EXPECT_EQ(records("lost"), std::ranges::count(starts(), "lost"));
   }
 

@@ -102,15 +102,19 @@ Arena::Verdict Arena::judge() {
     if (++records[record["id"]] > 1) ++verdict.wrong_records;
     if (record["outcome"] == "lost") ++verdict.lost;
   }
+  bool is_dirty = false;
   std::ifstream journal("journal");
   for (std::string event, label, id, group; journal >> event >> label >> id >> group;) {
     ++(event == "start" ? verdict.starts : verdict.overlaps);
-    if (label == "job" && !records.contains(id)) ++verdict.wrong_records;
+    if ((label == kJobLabel || label == kDirtyLabel) && !records.contains(id))
+      ++verdict.wrong_records;
+    if (label == "script") continue;                           // it knows of no block
+    if (is_dirty && label != "-") ++verdict.skipped_cleanups;  // a clean-up has no label
+    is_dirty = label == kDirtyLabel;
   }
   std::ifstream said("stderr");
   for (std::string line; std::getline(said, line);) {
-    if (contains(line, "SUMMARY: ") && !contains(line, "SEGV"))
-      verdict.leftovers.push_back(line);  // a sanitizer's; we send SEGV ourselves
+    if (contains(line, "SUMMARY: ")) verdict.leftovers.push_back(line);
   }
   for (const auto& entry : fs::recursive_directory_iterator(".")) {
     const std::string name = entry.path().filename();

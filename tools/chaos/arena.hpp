@@ -8,6 +8,9 @@
 
 namespace hold::chaos {
 
+constexpr const char* kJobLabel = "job";
+constexpr const char* kDirtyLabel = "dirty";  // of a job that has a clean-up
+
 // A machine in a temporary folder, which becomes this process's directory and environment.
 class Arena {
  public:
@@ -26,6 +29,7 @@ class Arena {
     std::size_t starts = 0;
     std::size_t overlaps = 0;
     std::size_t lost = 0;
+    std::size_t skipped_cleanups = 0;
     std::size_t wrong_records = 0;  // holds that ran and have none, or any that has two
     Words leftovers;                // files, and reports of a sanitizer
   };

@@ -32,7 +32,11 @@ class Chaos {
     while (kills_ < kills) {
       const long goal = std::min(kills, kills_ + kKillsBetweenCalms);
       // All are gone after a calm, so nobody is left with the other setting.
-      setenv("HOLD_CLEANUP", one_in(3) ? "exec payload 500 0" : "none", 1);
+      const bool cleans_up = one_in(3);
+      setenv("HOLD_CLEANUP", cleans_up ? "payload 500 0 && test $(($$ % 40)) != 0" : "none", 1);
+      label_ = cleans_up ? kDirtyLabel : kJobLabel;
+      sole_account_ = std::nullopt;
+      if (one_in(2) || os::own_uid() != os::kRoot) sole_account_ = any_account().value_or(0);
       while (kills_ < goal) step();
       if (!calm()) return false;
     }
@@ -48,6 +52,7 @@ class Chaos {
 
   long kills() const { return kills_; }
   long stops() const { return stops_; }
+  long crashes() const { return crashes_; }
 
  private:
   enum class Kind { kHold, kKeeper, kScript };
@@ -82,12 +87,14 @@ class Chaos {
 
   std::optional<uid_t> any_account() {
     if (os::own_uid() != os::kRoot) return std::nullopt;
-    return any_of(std::array<uid_t, 5>{61001, 61001, 61002, 61002, 0});
+    return sole_account_.value_or(any_of(std::array<uid_t, 5>{61001, 61001, 61002, 61002, 0}));
   }
 
-  // A daemon ends by itself, since another account may only wait for it.
+  // Among several accounts a daemon soon ends by itself, since the others may only wait for it.
   void start(Kind kind, Words command, int work) {
-    const int daemon = kind != Kind::kScript && !one_in(3) ? 10'000 + below(40'000) : 0;
+    const int daemon = kind != Kind::kScript && !one_in(3)
+                           ? (sole_account_ ? 100'000'000 : 10'000 + below(40'000))
+                           : 0;
     command.insert(command.end(), {"payload", concat(work), concat(daemon)});
     // Under any other account, a script would delete live tickets.
     clients_[Arena::start(command, kind == Kind::kScript ? std::nullopt : any_account())] = kind;
@@ -95,7 +102,7 @@ class Chaos {
 
   void start_hold() {
     const char* limit = one_in(8) ? "4ms" : "none";
-    start(Kind::kHold, {"hold", "npu", "-l", "job", "--grace", "3ms", "-t", limit, "--"},
+    start(Kind::kHold, {"hold", "npu", "-l", label_, "--grace", "3ms", "-t", limit, "--"},
           below(15'000));
   }
 
@@ -125,7 +132,7 @@ class Chaos {
     if (kind == Kind::kScript || one_in(8)) return stop(targets);
 
     const int signal = one_in(3)
-                           ? any_of(std::array{SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGSEGV})
+                           ? any_of(std::array{SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGALRM})
                            : SIGKILL;
     for (const os::Process& target : targets) target.signal(signal);
     if (one_in(5)) kill(-pid, signal);
@@ -165,7 +172,9 @@ class Chaos {
 
   void reap() {
     os::reap_children([this](Pid pid, os::ExitStatus status) {
-      clients_.erase(static_cast<pid_t>(pid));
+      const auto client = clients_.extract(static_cast<pid_t>(pid));
+      const bool was_refused = client && client.mapped() == Kind::kHold && status.code == 2;
+      if (was_refused || status.signal == SIGSEGV || status.signal == SIGABRT) ++crashes_;
       if (static_cast<pid_t>(pid) == probe_) probe_status_ = status.code;
     });
   }
@@ -182,15 +191,22 @@ class Chaos {
 
   bool probe() {
     probe_status_.reset();
-    probe_ = Arena::start({"hold", "npu", "-l", "job", "--", "payload", "0", "0"}, any_account());
+    probe_ = Arena::start({"hold", "npu", "-l", label_, "--", "payload", "0", "0"}, any_account());
     return comes_true([&] { return probe_status_.has_value(); }) && probe_status_ == 0;
   }
 
   // Further kills could hide a stall. So now and then all must get through with no help.
   bool calm() {
     resume(kNever);
-    if (!probe() || !comes_true([&] { return count(Kind::kHold) + count(Kind::kScript) == 0; }))
-      return false;
+    // One hold stays stopped, wherever that finds it.
+    const pid_t sleeper =
+        Arena::start({"hold", "npu", "-l", label_, "--", "payload", "0", "0"}, any_account());
+    clients_[sleeper] = Kind::kHold;
+    std::this_thread::sleep_for(below(5000) * 1us);
+    kill(sleeper, SIGSTOP);
+    if (!probe()) return false;
+    if (clients_.contains(sleeper)) kill(sleeper, SIGCONT);
+    if (!comes_true([&] { return count(Kind::kHold) + count(Kind::kScript) == 0; })) return false;
     for (const auto& [keeper, kind] : clients_) kill(keeper, SIGTERM);
     return comes_true([] { return !os::has_children(); }) && probe();
   }
@@ -199,6 +215,9 @@ class Chaos {
   std::map<pid_t, Kind> clients_;  // our unreaped children, so their pids are safe to signal
   std::multimap<Instant, os::Process> stopped_;
   int crowd_ = 3;
+  std::string label_;
+  std::optional<uid_t> sole_account_;
+  long crashes_ = 0;
   long kills_ = 0;
   long stops_ = 0;
   pid_t probe_ = 0;
@@ -214,15 +233,20 @@ int run(long kills, unsigned seed) {
   const Arena::Verdict verdict = Arena::judge();
   Chaos::end_all();
 
+  std::printf("seed %u, %s, %s: %ld kills, %ld stops, %zu starts, %zu lost holds\n", seed,
+              os::own_uid() == os::kRoot ? "three accounts" : "one account",
+              roughly(now() - began).c_str(), chaos.kills(), chaos.stops(), verdict.starts,
+              verdict.lost);
   std::printf(
-      "seed %u, %s, %s: %ld kills, %ld stops, %zu starts, %zu lost holds\n"
-      "%zu overlaps, %d stalls, %zu wrong records, %zu leftovers\n",
-      seed, os::own_uid() == os::kRoot ? "three accounts" : "one account",
-      roughly(now() - began).c_str(), chaos.kills(), chaos.stops(), verdict.starts, verdict.lost,
-      verdict.overlaps, stalled ? 1 : 0, verdict.wrong_records, verdict.leftovers.size());
+      "%zu overlaps, %d stalls, %ld crashes, %zu skipped clean-ups, %zu wrong records, %zu "
+      "leftovers\n",
+      verdict.overlaps, stalled ? 1 : 0, chaos.crashes(), verdict.skipped_cleanups,
+      verdict.wrong_records, verdict.leftovers.size());
   const bool proved_nothing = verdict.starts == 0 || verdict.lost == 0;
-  if (!stalled && !proved_nothing &&
-      verdict.overlaps + verdict.wrong_records + verdict.leftovers.size() == 0)
+  if (!stalled && !proved_nothing && chaos.crashes() == 0 &&
+      verdict.overlaps + verdict.skipped_cleanups + verdict.wrong_records +
+              verdict.leftovers.size() ==
+          0)
     return 0;
   std::printf("FAILED; the files are in %s\n", arena.keep().c_str());
   return 1;
