@@ -114,6 +114,7 @@ Arena::Verdict Arena::judge() {
   }
   std::ifstream said("stderr");
   for (std::string line; std::getline(said, line);) {
+    if (contains(line, "killed what the lost hold")) ++verdict.sweeps;
     if (contains(line, "SUMMARY: ")) verdict.leftovers.push_back(line);
   }
   for (const auto& entry : fs::recursive_directory_iterator(".")) {

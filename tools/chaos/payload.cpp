@@ -22,7 +22,7 @@ void leave_daemon(int witness, char* program, char* lifetime) {
   dup2(witness, 0);
   closefrom(1);
   std::array<char*, 3> arguments{program, lifetime, nullptr};
-  execve(program, arguments.data(), &arguments.back());
+  execve("/proc/self/exe", arguments.data(), &arguments.back());
   _exit(1);
 }
 
