@@ -5,7 +5,8 @@ include(GoogleTest)
 # These stand for other people's programs, so no sanitizer of ours is in them.
 add_library(fake-clock MODULE helpers/fake_clock.cpp)
 add_executable(stray helpers/stray.cpp)
-foreach(helper fake-clock stray)
+add_executable(model-server helpers/model_server.cpp)
+foreach(helper fake-clock stray model-server)
   target_compile_options(${helper} PRIVATE -fno-sanitize=all)
   target_link_options(${helper} PRIVATE -fno-sanitize=all LINKER:--as-needed)
 endforeach()
@@ -17,10 +18,11 @@ target_link_libraries(hold-tests PRIVATE hold_keeper GTest::gmock_main rapidchec
 target_compile_options(hold-tests PRIVATE -O0 -Wall -Wextra)
 target_compile_definitions(hold-tests PRIVATE
   HOLD_BIN="${HOLD_BIN}" HOLD_SOURCE="${PROJECT_SOURCE_DIR}"
-  FAKE_CLOCK="$<TARGET_FILE:fake-clock>" STRAY="$<TARGET_FILE:stray>")
+  FAKE_CLOCK="$<TARGET_FILE:fake-clock>" STRAY="$<TARGET_FILE:stray>"
+  MODEL_SERVER="$<TARGET_FILE:model-server>")
 # Most of a test file's time to compile and to lint goes into the headers that all of them share.
 set_target_properties(hold-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
-add_dependencies(hold-tests hold hold-keeper fake-clock stray)
+add_dependencies(hold-tests hold hold-keeper fake-clock stray model-server)
 gtest_discover_tests(hold-tests PROPERTIES TIMEOUT 300 DISCOVERY_TIMEOUT 60)
 
 # Without libFuzzer it is only compiled, so that it keeps up with the source.

@@ -53,7 +53,7 @@ need_build_packages() {
 
 need_test_packages() {
   need_build_packages
-  need_packages libgtest-dev libgmock-dev librapidcheck-dev spin util-linux procps less
+  need_packages libgtest-dev libgmock-dev librapidcheck-dev spin util-linux procps less systemd
 }
 
 # One at a time, since several `tools/run` may well start together.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 // Every size that `hold` bounds. docs/reference.md states them.
 namespace hold::limits {
@@ -13,6 +14,8 @@ constexpr std::size_t kLabel = 16 * kKiB;
 constexpr std::size_t kLabelInFileName = 200;
 constexpr std::size_t kDeviceName = 32;
 constexpr std::size_t kRecordedCommand = 16 * kKiB;
+constexpr std::uint32_t kHttpHeader = 64 * kKiB;
+constexpr std::uint64_t kHttpRequestBody = 1024 * kMiB;
 constexpr std::size_t kConfigFile = kMiB;
 constexpr std::size_t kStateFile = 256 * kKiB;  // read of a ticket, token or note
 constexpr std::size_t kHeldRecord = 4 * kMiB;   // grows by a line for each nested hold

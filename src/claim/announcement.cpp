@@ -14,7 +14,9 @@ constexpr const char* kSeatName = "keeper.lock";
 // The guardian of a keeper that was just killed keeps the seat until it has ended the server.
 constexpr Duration kSeatPatience = 500ms;
 
-Error second_keeper(const Paths& paths) {
+}  // namespace
+
+Error Announcement::refusal(const Paths& paths) {
   const auto others = Announcement::find(paths);
   const std::string who = others.empty() ? ""
                                          : concat(" (", os::account_name(others[0].account),
@@ -22,18 +24,17 @@ Error second_keeper(const Paths& paths) {
   return {concat("REFUSED: ", paths.device, " already has a keeper", who, "; stop that one first")};
 }
 
-}  // namespace
-
 Result<Announcement> Announcement::make(const Paths& paths, const DeviceLock& lock,
                                         const AnnouncementText& text) {
   Announcement announcement;
   for (const auto& site : lock.sites()) {
     os::File seat = TRY(site.dir.open_common(kSeatName, os::Dir::Writes::kNever));
     if (!TRY(os::lock_within(seat, os::kAllBytes, os::Lock::kExclusive, kSeatPatience))) {
-      return second_keeper(paths);
+      return refusal(paths);
     }
     os::Draft draft = TRY(os::Draft::create(site.dir));
     TRY(draft.file().write(text.format()));
+    draft.file().stop_appending();
     TRY(os::try_lock(draft.file(), os::kAllBytes, os::Lock::kExclusive));
     TRY(site.dir.remove(kTextName));
     TRY(draft.publish(kTextName));
@@ -59,6 +60,13 @@ std::vector<Announcement::Found> Announcement::find(const Paths& paths) {
         {AnnouncementText::parse(file->read(limits::kStateFile).value_or("")), file->info().owner});
   }
   return found;
+}
+
+// It is only for showing.
+void Announcement::set_state(std::string state) const {
+  AnnouncementText text;
+  text.state = std::move(state);
+  for (const Copy& copy : copies_) best_effort(copy.text.file().write_at(0, text.state_line()));
 }
 
 bool Announcement::is_intact() const {

@@ -25,6 +25,11 @@ class Announcement {
   // Of live keepers only.
   static std::vector<Found> find(const Paths& paths);
 
+  // The error for a second keeper.
+  static Error refusal(const Paths& paths);
+
+  void set_state(std::string state) const;
+
   // The runtime directory can be emptied at a logout.
   bool is_intact() const;
 

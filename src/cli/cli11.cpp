@@ -58,7 +58,7 @@ Result<std::map<std::string_view, std::string>> read_options(const std::vector<O
 std::string describe_options(const std::vector<Option>& options) {
   CLI::App app;
   CLI::Formatter formatter;
-  formatter.column_width(22);
+  formatter.column_width(24);
   std::string text;
   for (const CLI::Option* option : declare(app, options))
     text += formatter.make_option(option, false);

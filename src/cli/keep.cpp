@@ -8,14 +8,21 @@ namespace {
 
 Syntax syntax() {
   return {
-      .usage = "hold-keeper DEVICE [OPTIONS] [--] SERVER [ARG...]",
+      .usage =
+          "hold-keeper DEVICE [OPTIONS] [--] SERVER [ARG...]\n"
+          "       hold-keeper DEVICE [OPTIONS] --start CMD --stop CMD",
       .summary =
           "Runs SERVER while nobody waits for DEVICE, stops its whole tree when a ticket appears,\n"
           "and starts it again when the queue is empty. TERM, INT or HUP ends both.\n"
-          "D is a duration: 90s, 1.5m, 250ms.",
+          "With --listen, HTTP requests wait at a front door while the device is lent.\n"
+          "Options are also keys of [keeper.DEVICE] in the config. D is a duration: 90s, 1.5m, "
+          "250ms.",
       .example = "hold-keeper npu --linger 30s -- llama-server -m model.gguf",
-      .options = {option_for("linger"), option_for("grace"), kLabelOption, kQuietOption,
-                  kVerboseOption},
+      .options = {option_for("linger"), option_for("grace"), option_for("ready_url"),
+                  option_for("ready_cmd"), option_for("busy_cmd"), option_for("drain"),
+                  option_for("listen"), option_for("upstream"), option_for("door_wait"),
+                  option_for("door_queue"), option_for("idle"), option_for("start"),
+                  option_for("stop"), kLabelOption, kQuietOption, kVerboseOption},
       .operands = 1};
 }
 
@@ -28,8 +35,7 @@ Result<Exit> run(const Arguments& arguments) {
   request.label = request.label.value_or("hold-keeper");
   request.settings.time = kForever;
   request.settings.wait = kForever;
-  TRY(keep_device(request));
-  return Exit{};
+  return keep_device(request);
 }
 
 }  // namespace

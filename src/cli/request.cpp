@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/limits.hpp"
+#include "keeper/plan.hpp"
 #include "os/log.hpp"
 #include "settings/settings.hpp"
 
@@ -22,8 +23,12 @@ Result<> take_command(Request& request, const Words& words) {
   request.command.assign(first, words.end());
   if (!request.command.empty()) return {};
   const std::string device = request.is_script() ? "" : " " + request.where.device;
-  return Error{
-      concat("no command given; write ", os::program_name(), device, " -- COMMAND (try -h)")};
+  const std::string in_config =
+      request.program == Program::kKeeper
+          ? concat(", or set `command` under [keeper.", request.where.device, "]")
+          : "";
+  return Error{concat("no command given; write ", os::program_name(), device, " -- COMMAND",
+                      in_config, " (try -h)")};
 }
 
 Result<> take_label(Request& request, const std::optional<std::string>& label) {
@@ -39,9 +44,7 @@ Result<> take_label(Request& request, const std::optional<std::string>& label) {
 
 Option option_for(std::string_view key) {
   const Setting& setting = *find_setting(key);
-  const char* const value_name =
-      setting.is<bool Settings::*>() ? "" : (setting.is_list() ? "NAME" : "D");
-  return {setting.key, setting.flag, value_name, setting.help, setting.is_list()};
+  return {setting.key, setting.flag, setting.value_name, setting.help, setting.is_list()};
 }
 
 Result<Request> make_request(Program program, const std::string& device, const Arguments& arguments,
@@ -54,7 +57,7 @@ Result<Request> make_request(Program program, const std::string& device, const A
   request.reenter = arguments.has("reenter");
   if (arguments.has("verbose")) request.verbosity = Verbosity::kVerbose;
   if (arguments.has("quiet")) request.verbosity = Verbosity::kQuiet;
-  TRY(take_command(request, arguments.command));
+  if (program != Program::kKeeper) TRY(take_command(request, arguments.command));
   TRY(take_label(request, arguments.value("label")));
 
   request.paths = TRY(resolve_paths(request.where));
@@ -65,6 +68,8 @@ Result<Request> make_request(Program program, const std::string& device, const A
                       .flags = arguments.options};
   if (arguments.has("no_wait")) query.flags.insert_or_assign("wait", std::string("0"));
   request.settings = TRY(resolve_settings(query, config));
+  if (program == Program::kKeeper)
+    TRY(take_command(request, TRY(server_command(arguments.command, request.settings))));
   return request;
 }
 

@@ -1,16 +1,16 @@
 #include "keeper/keeper.hpp"
 
 #include <csignal>
-
 #include "base/escape.hpp"
-#include "claim/announcement.hpp"
-#include "keeper/lookout.hpp"
-#include "keeper/schedule.hpp"
+#include "base/limits.hpp"
+#include "keeper/machine.hpp"
+#include "keeper/porter.hpp"
+#include "keeper/post.hpp"
+#include "os/service_manager.hpp"
 #include "os/spawn.hpp"
 #include "os/system.hpp"
 #include "turn/environment.hpp"
 #include "turn/nesting.hpp"
-#include "turn/refusal.hpp"
 #include "turn/tenure.hpp"
 
 namespace hold {
@@ -19,154 +19,193 @@ namespace {
 using Cause = Ending::Cause;
 using Kind = os::Event::Kind;
 
-// The files that the keeper has open and watches. It opens them anew when they move or vanish.
-struct Post {
-  static Result<std::unique_ptr<Post>> take(const Request& request, Narrator& narrator) {
-    const Paths paths = TRY(resolve_paths(request.where));
-    auto station = TRY(Station::open(paths, request.settings, narrator));
-    const bool follows_fleet =
-        paths.queue == queue_in_home(os::home_directory().value_or(""), paths.device);
-    const AnnouncementText text{.pid = os::own_pid(),
-                                .command = shell_words(recorded_command(request)),
-                                .fleet = follows_fleet ? paths.fleet : "",
-                                .queue = paths.queue,
-                                .queue_inode = station->queue.dir().info().inode};
-    Announcement announcement = TRY(Announcement::make(paths, station->lock, text));
-    TRY(require_keepers_see(paths, request.settings));
-    Lookout lookout(*station, text.pid);
-    return std::make_unique<Post>(
-        Post{std::move(station), std::move(announcement), std::move(lookout)});
-  }
-
-  bool is_outdated(const Request& request) const {
-    return station->has_moved(request.where) || !station->queue.dir().is_still_at_path() ||
-           station->lock.should_be_reopened() ||
-           (station->lock.is_intact() && !announcement.is_intact());
-  }
-
-  std::unique_ptr<Station> station;
-  Announcement announcement;
-  Lookout lookout;
-};
-
+// Gathers what the Machine needs to know, and carries out what it decides.
 class Keeper {
  public:
-  Keeper(const Request& request, os::Events& events)
+  Keeper(const Request& request, os::Events& events, os::ServiceManager manager,
+         std::optional<Porter> porter, os::Pipe news)
       : request_(request),
+        settings_(request.settings),
         events_(events),
         narrator_(request),
-        schedule_(request.settings.linger, now()) {}
+        manager_(std::move(manager)),
+        porter_(std::move(porter)),
+        news_(std::move(news)),
+        machine_({settings_.linger, Porter::knows_work(settings_) ? settings_.drain : 0s,
+                  settings_.idle},
+                 now()) {}
 
-  Result<> run() {
+  Result<Exit> run() {
     TRY(take_post());
-    while (!quitting_ || state_ != State::kWaiting) {
-      const Instant next = TRY(act());
-      handle(events_.wait(next));
+    manager_.tell("READY=1");  // the keeper is; its model may take minutes
+    while (!quitting_ || machine_.has_guardian()) {
+      const Result<Instant> next_look = act();
+      if (!next_look) {  // not exit 2, after which systemd would not try again
+        narrator_.alarm(next_look.error().message);
+        return Exit{kExitHoldFailed};
+      }
+      const Instant next = std::min(*next_look, manager_.feed_watchdog());
+      const os::Event event =
+          events_.wait(next, {news_.reader.get(), porter_ ? porter_->fd() : -1});
+      take_news();
+      if (event.kind == Kind::kSignal) on_signal(event.signal);
+      if (event.kind == Kind::kChild && tenure_) on_child();
     }
-    return {};
+    if (porter_) porter_->send_home(events_);
+    return Exit{has_failed_ || (settings_.stop && post_->is_blocked_by_a_stop()) ? kExitHoldFailed
+                                                                                 : 0};
   }
 
  private:
-  enum class State { kWaiting, kServing, kStopping };
-
   Result<> take_post() {
-    const Duration linger = request_.settings.linger;
     post_.reset();
-    post_ = TRY(Post::take(request_, narrator_));
-    narrator_.notice(concat(
-        "keeping ", request_.paths.device, " for tickets in ", post_->station->paths.queue,
-        linger > 0s ? "; the server starts once that has been empty for " + format_duration(linger)
-                    : ""));
+    post_ = TRY(Post::take(request_, narrator_, news_.writer.get()));
+    shown_.reset();
+    std::string when = settings_.linger > 0s
+                           ? "once that has been empty for " + format_duration(settings_.linger)
+                           : "";
+    if (settings_.idle != kForever) when = "on the first request";
+    narrator_.notice(concat("keeping ", request_.paths.device, " for tickets in ",
+                            post_->station->paths.queue,
+                            settings_.listen ? ", with the front door on " + *settings_.listen : "",
+                            when.empty() ? "" : "; the server starts " + when));
     return {};
   }
 
   // Returns when to look again if nothing happens.
   Result<Instant> act() {
-    if (state_ == State::kStopping) return kNever;
-    if (post_->is_outdated(request_)) {
-      if (state_ == State::kServing) return stop("the queue or the lock has moved or was deleted");
-      TRY(take_post());
-    }
+    const bool is_outdated = post_->is_outdated(request_);
+    if (is_outdated && !tenure_) TRY(take_post());
     Lookout& lookout = post_->lookout;
     const auto wanted_by = lookout.wanted_by();
-    if (lookout.has_changed() || wanted_by) schedule_.queue_was_busy(now());
-    const Instant next_look = now() + lookout.next_look_in();
-    if (state_ == State::kServing) {
-      return wanted_by ? stop("yielding to " + quoted_label(*wanted_by)) : next_look;
+    const Machine::Sight sight{
+        .is_wanted = wanted_by.has_value(),
+        .queue_has_changed = lookout.has_changed(),
+        .must_leave = quitting_ || (is_outdated && tenure_),
+        .stop_has_failed = !tenure_ && settings_.stop && post_->is_blocked_by_a_stop()};
+    const Instant looked = now();
+    const bool was_draining = machine_.state() == KeeperState::kDraining;
+    const Machine::Order order = machine_.decide(looked, sight);
+    if (order == Machine::Order::kLaunch) launch();
+    if (order == Machine::Order::kDismiss) {
+      tenure_->guardian().dismiss();
+      tell_of_stopping(wanted_by, is_outdated, was_draining && !machine_.is_drained());
     }
-    if (wanted_by) return next_look;
-    if (now() < schedule_.start_at()) return std::min(next_look, schedule_.start_at());
-    start();
-    return std::min(next_look, state_ == State::kServing ? kNever : schedule_.start_at());
+    show_state();
+    return std::min(machine_.deadline(looked), looked + lookout.next_look_in());
   }
 
-  void start() {
+  void tell_of_stopping(const std::optional<std::string>& wanted_by, bool has_moved,
+                        bool cuts_work) const {
+    std::string why = wanted_by ? "yielding to " + quoted_label(*wanted_by)
+                                : "no request for " + format_duration(settings_.idle);
+    if (has_moved) why = "the queue or the lock has moved or was deleted";
+    if (quitting_) why = "asked to quit";
+    if (cuts_work && Porter::knows_work(settings_))
+      why += "; it is still at work after the drain of " + format_duration(settings_.drain);
+    narrator_.notice("stopping the server: " + why);
+  }
+
+  void show_state() {
+    const KeeperState state = machine_.state();
+    if (std::exchange(shown_, state) == state) return;
+    if (porter_) porter_->tell(state);
+    post_->announcement.set_state(std::string(name_of(state)));
+    manager_.tell(concat("STATUS=", name_of(state)));
+    const bool is_news = state == KeeperState::kServing && Porter::knows_readiness(settings_);
+    is_news ? narrator_.notice("the server is ready") : narrator_.detail(name_of(state));
+  }
+
+  void launch() {
     turn_.emplace(request_, events_, narrator_, *post_->station);
     auto tenure = Tenure::begin(*turn_, post_->lookout);
-    if (!tenure) return back_off(tenure.error().message);
+    if (!tenure) return ended(tenure.error().message);
     tenure_.emplace(tenure.take());
-    state_ = State::kServing;
   }
 
-  Instant stop(std::string_view why) {
-    tenure_->guardian().dismiss();
-    state_ = State::kStopping;
-    narrator_.notice(concat("stopping the server: ", why));
-    return kNever;
-  }
-
-  void handle(const os::Event& event) {
-    if (event.kind == Kind::kSignal) on_signal(event.signal);
-    if (event.kind != Kind::kChild || !tenure_) return;
-    if (auto result = tenure_->guardian().collect(request_.settings.survive_wait)) {
-      on_end(tenure_->conclude(std::move(*result)));
+  void take_news() {
+    const std::string news = os::read_available(news_.reader.get(), limits::kKiB);
+    if (contains(news, Lookout::kStarted)) machine_.server_started(now());
+    if (!Porter::knows_readiness(settings_) &&
+        contains(news, settings_.start ? Lookout::kUp : Lookout::kStarted))
+      machine_.server_is_ready();
+    if (porter_ && !porter_->inform(machine_)) {
+      narrator_.alarm("the process that runs the front door and the probes has died");
+      porter_.reset();
+      has_failed_ = true;
+      quit();
     }
+    if (has_failed_) machine_.server_is_drained();
+  }
+
+  void quit() {
+    quitting_ = true;
+    manager_.tell("STOPPING=1");
   }
 
   void on_signal(os::Signal signal) {
     const bool quits = signal.number == SIGTERM || signal.number == SIGINT ||
                        signal.number == SIGHUP || signal.number == SIGQUIT;
-    if (quits && signal.is_fatal()) {
-      quitting_ = true;
-      if (state_ == State::kServing) stop("asked to quit");
-    } else if (state_ == State::kServing) {
-      tenure_->guardian().relay(signal);
-    }
+    if (quits && signal.is_fatal()) return quit();
+    if (tenure_) tenure_->guardian().relay(signal);
   }
 
-  void on_end(const Result<Ending>& ending) {
+  void on_child() {
+    auto result = tenure_->guardian().collect(settings_.survive_wait);
+    if (!result) return;
+    take_news();  // so that none is taken for the next guardian's
+    const Result<Ending> ending = tenure_->conclude(std::move(*result), quitting_);
     tenure_.reset();
-    const bool was_asked = std::exchange(state_, State::kWaiting) == State::kStopping;
-    if (!ending) return back_off(ending.error().message);
-    if (was_asked || ending->never_started() || ending->cause == Cause::kCancelled) return;
-    back_off(ending->cause == Cause::kLost ? "the server is gone"
-                                           : concat("the server exited ", ending->payload.code));
+    ended(failure_in(ending));
   }
 
-  void back_off(std::string_view why) {
-    const Duration pause = schedule_.server_failed(now(), turn_->waited());
-    narrator_.alarm(concat(why, "; trying again in ", format_duration(pause)));
+  std::optional<std::string> failure_in(const Result<Ending>& ending) const {
+    if (!ending) return ending.error().message;
+    if (settings_.stop && post_->is_blocked_by_a_stop())
+      return "the server is not known to be stopped";
+    const bool was_asked =
+        machine_.state() == KeeperState::kStopping || ending->cause == Cause::kCancelled;
+    if (was_asked || ending->never_started()) return std::nullopt;
+    if (ending->cause == Cause::kLost) return "the server is gone";
+    return concat(settings_.start ? "the start command" : "the server", " exited ",
+                  ending->payload.code);
+  }
+
+  void ended(const std::optional<std::string>& failure) {
+    const auto pause = machine_.guardian_ended(now(), failure.has_value());
+    if (failure)
+      narrator_.alarm(concat(
+          *failure, quitting_ ? "" : "; trying again in " + format_duration(pause.value_or(0s))));
   }
 
   const Request& request_;
+  const Settings& settings_;
   os::Events& events_;
   Narrator narrator_;
-  Schedule schedule_;
+  os::ServiceManager manager_;
+  std::optional<Porter> porter_;
+  os::Pipe news_;  // from the guardian
+  Machine machine_;
   std::unique_ptr<Post> post_;
   std::optional<Turn> turn_;
   std::optional<Tenure> tenure_;
-  State state_ = State::kWaiting;
+  std::optional<KeeperState> shown_;
   bool quitting_ = false;
+  bool has_failed_ = false;
 };
 
 }  // namespace
 
-Result<> keep_device(const Request& request) {
+Result<Exit> keep_device(const Request& request) {
+  const Settings& settings = request.settings;
+  os::ServiceManager manager = os::ServiceManager::take_over();
   TRY(os::require_own_proc());
   if (auto found = os::find_program(request.command[0], environment_without_queue(request));
       !found) {
     return Error{"cannot run the server: " + found.error().message};
   }
+  const Plan plan = TRY(Plan::make(settings));
+  TRY(check_commands(settings, environment_without_queue(request)));
   for (const OuterHold& outer : find_outer_holds(request.paths)) {
     if (outer.blocks(request.paths)) return outer.refusal(request.program);
   }
@@ -174,7 +213,12 @@ Result<> keep_device(const Request& request) {
   if (request.paths.warning && request.verbosity != Verbosity::kQuiet)
     os::say(*request.paths.warning);
   os::never_wait_for_stderr();
-  return Keeper(request, events).run();
+
+  std::optional<Porter> porter;
+  if (Porter::knows_readiness(settings) || Porter::knows_work(settings))
+    porter.emplace(TRY(Porter::start(request, plan, events)));
+  os::Pipe news = TRY(os::Pipe::open());
+  return Keeper(request, events, std::move(manager), std::move(porter), std::move(news)).run();
 }
 
 }  // namespace hold

@@ -1,10 +1,11 @@
 #pragma once
 
+#include "turn/exit_code.hpp"
 #include "turn/request.hpp"
 
 namespace hold {
 
 // Runs the request's command whenever no ticket wants the device, until TERM, INT or HUP.
-Result<> keep_device(const Request& request);
+Result<Exit> keep_device(const Request& request);
 
 }  // namespace hold

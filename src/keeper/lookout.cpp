@@ -4,9 +4,10 @@
 
 namespace hold {
 
-Lookout::Lookout(const Station& station, Pid keeper)
+Lookout::Lookout(const Station& station, Pid keeper, int news)
     : station_(station),
       keeper_(keeper),
+      news_(news),
       queue_changes_(os::watch_directory(station.queue.dir())),
       last_change_(station.queue.dir().info().modified) {
   if (const auto fleet = os::Dir::open(station.paths.fleet + "/."))

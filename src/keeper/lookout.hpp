@@ -12,7 +12,10 @@ namespace hold {
 // it.
 class Lookout final : public Place {
  public:
-  Lookout(const Station& station, Pid keeper);
+  // The guardian writes kStarted and kUp to `news`.
+  Lookout(const Station& station, Pid keeper, int news);
+  static constexpr std::string_view kStarted = "s";
+  static constexpr std::string_view kUp = "u";
 
   // The label of a ticket that wants the device. A gated one does, since the heat that keeps it
   // back may be the server's; a stopped one does not.
@@ -23,11 +26,14 @@ class Lookout final : public Place {
   Duration next_look_in() const;
 
   Result<std::optional<Ending::Cause>> check() override;
+  void holding() override { os::write_all(news_, kStarted); }
+  void service_is_up() override { os::write_all(news_, kUp); }
   bool must_yield() override;
 
  private:
   const Station& station_;
   Pid keeper_;
+  int news_;
   os::Fd queue_changes_;
   os::Fd fleet_changes_;
   WallTime last_change_;

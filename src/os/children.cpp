@@ -39,6 +39,10 @@ void leave_session() {
   setsid();
 }
 
+void set_process_name(const char* name) {
+  prctl(PR_SET_NAME, name);
+}
+
 bool has_children() {
   siginfo_t info{};
   return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
@@ -70,6 +74,16 @@ Usage usage_of_children() {
 
 void signal_child(Pid child, int signal) {
   kill(static_cast<pid_t>(child), signal);
+}
+
+void kill_group_of(Pid child) {
+  kill(-static_cast<pid_t>(child), SIGKILL);
+}
+
+std::optional<ExitStatus> reap_child(Pid child) {
+  int status = 0;
+  if (waitpid(static_cast<pid_t>(child), &status, WNOHANG) <= 0) return std::nullopt;
+  return decode(status);
 }
 
 void continue_if_stopped(Pid child) {

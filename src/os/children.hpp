@@ -29,6 +29,9 @@ void adopt_orphans();
 // Out of reach of the terminal and of signals to the caller's process group.
 void leave_session();
 
+// For a forked helper, so that ps tells it from its parent.
+void set_process_name(const char* name);
+
 bool has_children();
 // Collects every child that has ended. Returns whether any is left.
 bool reap_children(const std::function<void(Pid, ExitStatus)>& ended);
@@ -40,5 +43,8 @@ Usage usage_of_children();
 // Safe only for our own unreaped child, whose pid cannot have been reused.
 void signal_child(Pid child, int signal);
 void continue_if_stopped(Pid child);
+void kill_group_of(Pid child);
+// If it has ended.
+std::optional<ExitStatus> reap_child(Pid child);
 
 }  // namespace hold::os

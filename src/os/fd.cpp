@@ -89,6 +89,15 @@ std::string read_available(int fd, std::size_t limit) {
   return bytes;
 }
 
+bool has_hung_up(const Fd& reader) {
+  pollfd state{reader.get(), 0, 0};
+  return poll(&state, 1, 0) == 1;
+}
+
+void never_block(const Fd& fd) {
+  fcntl(fd.get(), F_SETFL, O_NONBLOCK);
+}
+
 void reserve_standard_streams() {
   std::array<pollfd, 3> streams{{{0, 0, 0}, {1, 0, 0}, {2, 0, 0}}};
   poll(streams.data(), streams.size(), 0);

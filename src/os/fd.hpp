@@ -22,6 +22,7 @@ class Fd {
   int get() const { return number_; }
   explicit operator bool() const { return number_ >= 0; }
   void close();
+  int release() { return std::exchange(number_, -1); }
 
  private:
   int number_ = -1;
@@ -42,6 +43,11 @@ bool write_all(int fd, std::string_view bytes);
 bool read_all(int fd, std::size_t limit, std::string& bytes);
 // What a pipe holds now, without waiting for more.
 std::string read_available(int fd, std::size_t limit);
+
+// Whether a pipe has no writer left.
+bool has_hung_up(const Fd& reader);
+// From now on a write that finds no room fails, and does not wait.
+void never_block(const Fd& fd);
 
 // Fills the slots of a closed stdin, stdout or stderr until the next exec, so that none of our
 // files lands there and receives a message.

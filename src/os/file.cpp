@@ -69,6 +69,10 @@ Result<> File::write_at(std::uint64_t offset, std::string_view bytes) const {
   return {};
 }
 
+void File::stop_appending() const {
+  fcntl(fd(), F_SETFL, 0);
+}
+
 Result<> File::resize(std::uint64_t size) const {
   if (ftruncate(fd(), static_cast<off_t>(size)) != 0) return failure("write", path_);
   return {};

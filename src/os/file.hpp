@@ -52,6 +52,8 @@ class File {
   Result<std::string> read(std::size_t limit, std::uint64_t offset = 0) const;
   Result<> write(std::string_view bytes) const;
   Result<> write_at(std::uint64_t offset, std::string_view bytes) const;
+  // A draft is opened to append, which write_at() would do too.
+  void stop_appending() const;
   Result<> resize(std::uint64_t size) const;
 
   // With locks of its own.

@@ -64,10 +64,8 @@ void prepare_child(const Command& command, const Events& events) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (command.mark) wear_mark(*command.mark);
   for (const File& tag : command.tags) fcntl(tag.fd(), F_DUPFD, kTagDescriptor);
-  if (command.detached) {
-    setsid();
-    dup2(::open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
-  }
+  if (command.own_session) setsid();
+  if (command.empty_stdout) dup2(::open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
   if (command.empty_stdin) dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   events.restore_signals();
 }

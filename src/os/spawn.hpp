@@ -14,7 +14,8 @@ struct Command {
   Words arguments;
   Words environment;
   bool empty_stdin = false;
-  bool detached = false;  // in a session of its own, with its stdout thrown away
+  bool empty_stdout = false;
+  bool own_session = false;
   std::optional<Mark> mark{};
   std::span<const File> tags{};  // more descriptors for it to inherit
 };

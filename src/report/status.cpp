@@ -18,7 +18,9 @@ std::string why_waiting(const Entry& entry, const DeviceStatus& status) {
   if (entry.state == Entry::State::kStopped) return "stopped; others pass it";
   if (entry.state == Entry::State::kGated) return entry.text.gate;
   if (!status.waiters.empty()) return concat(status.waiters.size(), " ahead");
-  if (status.state == State::kKept) return "the keeper has the device";
+  if (status.state == State::kKept)
+    return status.keeper ? "the keeper is " + status.keeper->text.state
+                         : "the keeper has the device";
   if (status.state == State::kHeld) return "next when the holder is done";
   return status.reason.value_or(entry.locked ? "starting"
                                              : "a script, at its next look or its own gate");

@@ -25,8 +25,9 @@ const char* name_of(State state) {
   return "free";
 }
 
-const char* keeper_state(const DeviceStatus& device) {
-  return device.state == State::kKept && device.holder->id ? "serving" : "waiting";
+std::string keeper_state(const DeviceStatus& device) {
+  const std::string& state = device.keeper->text.state;
+  return state.empty() ? "waiting" : shorten(state, kWidestCell);
 }
 
 std::string pid_text(std::optional<Pid> pid) {
@@ -102,8 +103,8 @@ std::string status_text(const std::vector<DeviceStatus>& devices) {
   for (const DeviceStatus& device : devices) {
     std::string line = concat(device.paths.device, ": ", name_of(device.state));
     if (!device.waiters.empty()) line += concat(", ", device.waiters.size(), " waiting");
-    if (device.keeper && device.state != State::kKept)
-      line += concat(", keeper (pid ", device.keeper->text.pid, ") standing by");
+    if (device.keeper)
+      line += concat(", keeper (pid ", device.keeper->text.pid, ") ", keeper_state(device));
     if (device.reason) line += concat(" (", *device.reason, ")");
     text += concat(printable(line), "\n", columns(rows_of(device), "  "));
   }

@@ -22,7 +22,7 @@ struct Choice {
 };
 
 Words words_for(const Setting& setting, std::string_view text) {
-  if (!setting.is_list()) return {std::string(text)};
+  if (!setting.is_list() || setting.is<ArgumentsField>()) return {std::string(text)};
   std::string list(text);
   if (setting.is<ProgramsField>()) std::ranges::replace(list, ',', ':');
   const auto pieces = split(list, ':');
@@ -75,6 +75,10 @@ Result<Settings> resolve_settings(const SettingsQuery& query, const Config& conf
   for (const Setting& setting : settings_table()) {
     const bool is_profile = setting.key == "profile";
     if (is_profile && query.first_profile == Profile::kFleet) continue;
+    // Of the keeper's settings, a hold may need only the stop command.
+    const bool is_unused = setting.scope == Scope::kKeeper && !query.for_keeper &&
+                           origins == nullptr && !setting.key.starts_with("stop");
+    if (is_unused) continue;
     auto choice = from_flag(setting, query);
     if (!choice) choice = from_variable(setting, query);
     if (!choice) choice = from_config(setting, query, config);

@@ -39,7 +39,20 @@ struct Settings {
   Duration cooldown{};
   std::optional<Temperature> cooldown_at;
 
+  Words command;
+  std::optional<std::string> start;
+  std::optional<std::string> stop;
+  Duration stop_time{};
   Duration linger{};
+  std::optional<std::string> ready_url;
+  std::optional<std::string> ready_cmd;
+  std::optional<std::string> busy_cmd;
+  Duration drain{};
+  std::optional<std::string> listen;
+  std::optional<std::string> upstream;
+  Duration door_wait{};
+  std::size_t door_queue = 0;
+  Duration idle{};
 };
 
 // Where in the config file a key may stand. A device's key may also stand at the top, for all.
@@ -61,13 +74,19 @@ struct ProgramsField {
   Words Settings::*member;
 };
 
-struct CommandField {
+struct TextField {
   std::optional<std::string> Settings::*member;
 };
 
+// A command as one line, or as a list of words.
+struct ArgumentsField {
+  Words Settings::*member;
+};
+
 // A plain string or list is of paths.
-using Field = std::variant<LimitField, PauseField, ProgramsField, CommandField, bool Settings::*,
-                           Profile Settings::*, std::optional<Temperature> Settings::*,
+using Field = std::variant<ArgumentsField, std::size_t Settings::*, LimitField, PauseField,
+                           ProgramsField, TextField, bool Settings::*, Profile Settings::*,
+                           std::optional<Temperature> Settings::*,
                            std::optional<std::string> Settings::*, Words Settings::*>;
 
 struct ByDevice {
@@ -92,10 +111,13 @@ struct Setting {
   bool is() const {
     return std::holds_alternative<Kind>(field);
   }
-  bool is_list() const { return is<Words Settings::*>() || is<ProgramsField>(); }
+  bool is_list() const {
+    return is<Words Settings::*>() || is<ProgramsField>() || is<ArgumentsField>();
+  }
 
   std::string_view key;
   std::string_view flag{};  // as the parser wants it: "-t,--time"
+  std::string_view value_name = "D";
   Scope scope;
   Field field;
   ByDevice plain;

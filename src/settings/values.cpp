@@ -44,9 +44,21 @@ struct Reader {
     return {};
   }
 
-  Result<> operator()(const CommandField& field) const {
+  Result<> operator()(const TextField& field) const {
     settings.*field.member = std::nullopt;
     if (words[0] != "none" && !trim(words[0]).empty()) settings.*field.member = words[0];
+    return {};
+  }
+
+  Result<> operator()(const ArgumentsField& field) const {
+    settings.*field.member = words.size() == 1 && trim(words[0]).empty() ? Words{} : words;
+    return {};
+  }
+
+  Result<> operator()(std::size_t Settings::*member) const {
+    const auto count = parse_number<std::size_t>(trim(words[0]));
+    if (!count) return not_a(words[0], "a whole number");
+    settings.*member = *count;
     return {};
   }
 
@@ -102,7 +114,11 @@ struct Getter {
   }
   Value operator()(const PauseField& field) const { return settings.*field.member; }
   Value operator()(const ProgramsField& field) const { return (*this)(field.member); }
-  Value operator()(const CommandField& field) const { return (*this)(field.member); }
+  Value operator()(const TextField& field) const { return (*this)(field.member); }
+  Value operator()(const ArgumentsField& field) const {
+    const Words& words = settings.*field.member;
+    return words.empty() ? Value{} : (words.size() == 1 ? words[0] : shell_words(words));
+  }
   Value operator()(Profile Settings::*member) const {
     return std::string(settings.*member == Profile::kPlain ? "plain" : "fleet");
   }
@@ -122,6 +138,7 @@ struct Formatter {
   std::string operator()(std::monostate /*none*/) const { return "none"; }
   std::string operator()(Duration duration) const { return format_duration(duration); }
   std::string operator()(Temperature heat) const { return format_decimal(heat.millidegrees / 1e3); }
+  std::string operator()(std::size_t count) const { return concat(count); }
   std::string operator()(bool flag) const { return flag ? "true" : "false"; }
   std::string operator()(const std::string& text) const { return text; }
   std::string operator()(const Words& list) const {

@@ -28,6 +28,7 @@ class RunObserver {
  public:
   virtual ~RunObserver() = default;
   virtual void started() {}
+  virtual void service_is_up() {}
   virtual void time_is_up() {}
   virtual void dismissed() {}
   virtual void payload_is_stopped(bool /*is_stopped*/) {}

@@ -18,7 +18,9 @@ std::vector<os::Process> own_children() {
 
 Tree::Tree(Words spare) : spare_(std::move(spare)) {
   os::adopt_orphans();
-  if (os::has_children()) bystanders_ = own_children();
+  if (!os::has_children()) return;
+  bystanders_ = own_children();
+  start_ticks_ = os::ticks_since_boot();
 }
 
 bool Tree::reap() {

@@ -42,7 +42,7 @@ class Tree {
   bool is_bystander(const os::Process& child) const;
 
   Words spare_;
-  std::uint64_t start_ticks_ = os::ticks_since_boot();
+  std::uint64_t start_ticks_ = 0;
   std::vector<os::Process> bystanders_;
   std::vector<os::Process> asked_;
   std::optional<Pid> watched_;

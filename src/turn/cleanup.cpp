@@ -7,32 +7,42 @@
 namespace hold {
 namespace {
 
-std::optional<std::string> failure_of(const RunResult& run, const Settings& settings) {
-  if (!run.survivors.empty()) return "its clean-up left " + os::describe(run.survivors);
-  if (run.ending.cause == Ending::Cause::kTimeLimit) {
-    return concat("its clean-up took longer than ", format_duration(settings.cleanup_time));
-  }
-  if (run.ending.cause != Ending::Cause::kExited) return "its clean-up was interrupted";
-  if (run.ending.payload.code != 0) return concat("its clean-up exited ", run.ending.payload.code);
+std::string its_name(const HeldText& hold) {
+  return hold.keeper ? "its stop command" : "its clean-up";
+}
+
+std::optional<std::string> failure_of(const RunResult& run, const std::string& name,
+                                      Duration limit) {
+  if (!run.survivors.empty()) return concat(name, " left ", os::describe(run.survivors));
+  if (run.ending.cause == Ending::Cause::kTimeLimit)
+    return concat(name, " took longer than ", format_duration(limit));
+  if (run.ending.cause != Ending::Cause::kExited) return name + " was interrupted";
+  if (run.ending.payload.code != 0) return concat(name, " exited ", run.ending.payload.code);
   return std::nullopt;
 }
 
 CleanupResult run(const Turn& turn, const HeldText& after, std::span<const os::File> tags,
                   RunRules::Signals signals, RunObserver& observer) {
   const Settings& settings = turn.request.settings;
-  const os::Command command{.arguments = {"/bin/sh", "-c", settings.cleanup.value_or("false")},
-                            .environment = environment_of_cleanup(after, turn.request),
-                            .empty_stdin = true,
-                            .detached = true,
-                            .mark = turn.mark,
-                            .tags = tags};
-  const RunRules rules{settings.cleanup_time, settings.grace, settings.survive_wait, signals,
-                       settings.spare};
+  const os::Command command{
+      .arguments = {"/bin/sh", "-c", cleanup_command(after, settings).value_or("false")},
+      .environment = environment_of_cleanup(after, turn.request),
+      .empty_stdin = true,
+      .empty_stdout = true,
+      .own_session = true,
+      .mark = turn.mark,
+      .tags = tags};
+  const RunRules rules{after.keeper ? settings.stop_time : settings.cleanup_time, settings.grace,
+                       settings.survive_wait, signals, settings.spare};
   const RunResult result = supervise(command, turn.events, rules, observer);
-  return {result, failure_of(result, settings)};
+  return {result, failure_of(result, its_name(after), rules.time)};
 }
 
 }  // namespace
+
+const std::optional<std::string>& cleanup_command(const HeldText& after, const Settings& settings) {
+  return after.keeper ? settings.stop : settings.cleanup;
+}
 
 CleanupResult run_cleanup(const Turn& turn, const Claim& claim, std::span<const os::File> tags,
                           RunObserver& observer) {
@@ -72,7 +82,7 @@ std::optional<std::string> why_blocked(const Paths& paths) {
 
 std::string why_blocked(const HeldText& hold) {
   return concat("after ", quoted_label(hold.who.label), ", ",
-                shorten(hold.blocked.value_or("its clean-up has not succeeded yet"), 400));
+                shorten(hold.blocked.value_or(its_name(hold) + " has not succeeded yet"), 400));
 }
 
 }  // namespace hold

@@ -7,7 +7,8 @@
 
 namespace hold {
 
-// The config's `cleanup` command, which must succeed between one hold and the next.
+// The command that must succeed between one owner and the next: `cleanup` after a hold, and `stop`
+// after a keeper.
 
 constexpr const char* kCleanupLabel = "clean-up";
 
@@ -15,6 +16,9 @@ struct CleanupResult {
   RunResult run;
   std::optional<std::string> failure;  // "its clean-up exited 1"
 };
+
+// Always from our own config: a record may be another account's word.
+const std::optional<std::string>& cleanup_command(const HeldText& after, const Settings& settings);
 
 // At the end of the hold that has `claim`. No signal cuts it short.
 CleanupResult run_cleanup(const Turn& turn, const Claim& claim, std::span<const os::File> tags,

@@ -1,6 +1,7 @@
 #include "turn/holding.hpp"
 
 #include "os/system.hpp"
+#include "supervise/service.hpp"
 #include "turn/admission.hpp"
 #include "turn/cleanup.hpp"
 #include "turn/environment.hpp"
@@ -24,15 +25,21 @@ struct FileKeeper final : RunObserver {
 
 }  // namespace
 
-Result<Ending> Holding::hold() {
+Result<> Holding::prepare() {
   const Request& request = turn_.request;
   tags_ = TRY(claim_.open_tags());
-  os::Command payload{.arguments = request.command,
-                      .environment = environment_inside(claim_.text(), request),
-                      .empty_stdin = request.program != Program::kHold,
-                      .mark = turn_.mark,
-                      .tags = tags_};
+  payload_ = {
+      .arguments = request.command,
+      .environment = environment_inside(claim_.text(), request),
+      .empty_stdin = request.program != Program::kHold,
+      // A server's `kill 0` must not reach its keeper, nor Ctrl-C a server that is to drain.
+      .own_session = request.program == Program::kKeeper,
+      .mark = turn_.mark,
+      .tags = tags_};
+  return {};
+}
 
+Result<Ending> Holding::hold() {
   Admission admission(turn_, place_);
   if (const auto ending = TRY(admission.wait())) {
     if (ending->cause == Cause::kAbandoned) place_.leave();  // `hold` is not there to do it
@@ -43,10 +50,16 @@ Result<Ending> Holding::hold() {
   turn_.narrator.took(turn_.station->paths.token, waited, admission.temperature());
   read_out_note(turn_.station->queue.dir(), turn_.narrator);
 
-  payload.environment.push_back(token_variable(claim_.text()));
-  RunResult run = supervise(payload, turn_.events, run_rules(request), watcher_);
+  payload_.environment.push_back(token_variable(claim_.text()));
+  const bool is_service = claim_.text().keeper && claim_.text().cleanup;
+  const RunRules rules = run_rules(turn_.request);
+  RunResult run = is_service ? supervise_service(payload_, turn_.events, rules, watcher_,
+                                                 [this] { clean_up(); })
+                             : supervise(payload_, turn_.events, rules, watcher_);
   Record record = record_of(run, waited);
-  const std::optional<std::string> blocked = clean_up(run);
+  // With survivors, the clean-up falls to whoever sees them gone.
+  if (claim_.text().cleanup && !is_service && run.survivors.empty()) clean_up();
+  const std::optional<std::string> blocked = judge_cleanup(run);
   save(std::move(record), run);
   release(run, blocked);
   return run.ending;
@@ -62,20 +75,23 @@ Record Holding::record_of(const RunResult& run, Duration waited) const {
   return record;
 }
 
-// Returns why the device is blocked. With survivors, the clean-up falls to whoever sees them gone.
-std::optional<std::string> Holding::clean_up(RunResult& run) {
-  if (!claim_.text().cleanup || !run.survivors.empty()) return std::nullopt;
+void Holding::clean_up() {
   FileKeeper keeper(watcher_);
-  CleanupResult cleanup = run_cleanup(turn_, claim_, tags_, keeper);
-  if (!cleanup.failure) return std::nullopt;
+  cleanup_ = run_cleanup(turn_, claim_, tags_, keeper);
+}
+
+// Returns why the device is blocked.
+std::optional<std::string> Holding::judge_cleanup(RunResult& run) {
+  if (!cleanup_ || !cleanup_->failure) return std::nullopt;
   run.ending.cleanup_failed = true;
-  run.survivors = std::move(cleanup.run.survivors);
+  std::ranges::copy(cleanup_->run.survivors, std::back_inserter(run.survivors));
   const std::string& device = turn_.station->paths.device;
-  watcher_.note(
-      concat("the command exited ", run.ending.payload.code, ", but ", *cleanup.failure, ", so ",
-             device, " is blocked until it succeeds; `hold resume ", device, "` tries it again"),
-      Verbosity::kQuiet);
-  return cleanup.failure;
+  const std::string before =
+      claim_.text().keeper ? "" : concat("the command exited ", run.ending.payload.code, ", but ");
+  watcher_.note(concat(before, *cleanup_->failure, ", so ", device,
+                       " is blocked until it succeeds; `hold resume ", device, "` tries it again"),
+                Verbosity::kQuiet);
+  return cleanup_->failure;
 }
 
 // Before the release, so that the history has the order of the holds, and so that a kill at any

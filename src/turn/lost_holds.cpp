@@ -53,6 +53,9 @@ Result<std::optional<Obstacle>> LostHolds::clear(
   // One that stays, in a sticky directory, is cleared again by the next holder.
   bool all_removed = true;
   for (const Found& found : all) {
+    const HeldText& hold = found.record.text;
+    if (must_clean && hold.needs_cleanup() && hold.keeper != dirty->record.text.keeper)
+      continue;  // the next look runs that one's
     all_removed = found.dir->remove(name_of(found.record.file.path())) && all_removed;
   }
   // A new guardian runs our payload, so that the clean-up's usage is not counted as the payload's.
@@ -117,14 +120,13 @@ bool LostHolds::belongs_in_our_history(const Found& found) const {
 
 Result<std::optional<Obstacle>> LostHolds::clean_up_after(const HeldText& hold) {
   const std::string force = concat("`hold resume ", station_.paths.device, " --force`");
-  // Never a command from the record: that may be another account's word.
-  if (!turn_.request.settings.cleanup) {
-    return {Obstacle{
-        .reason = {
-            "blocked",
-            concat("blocked ", why_blocked(hold),
-                   "; this config has no cleanup command to try, so check the device and run ",
-                   force)}}};
+  if (!cleanup_command(hold, turn_.request.settings)) {
+    const char* why =
+        hold.keeper ? "; this config has no stop command to try, so leave that to its keeper, or"
+                    : "; this config has no cleanup command to try, so";
+    return {Obstacle{.reason = {"blocked", concat("blocked ", why_blocked(hold), why,
+                                                  " check the device and run ", force)},
+                     .recheck = 250ms}};
   }
   if (now() >= next_cleanup_) {
     const auto [run, failure] = TRY(retry_cleanup(turn_, hold));

@@ -21,6 +21,8 @@ class Place {
   virtual void free_to_start() {}
 
   virtual void holding() {}
+  // A keeper's start command has succeeded.
+  virtual void service_is_up() {}
   // Asked every second while we hold.
   virtual bool must_yield() { return false; }
   virtual void leave() {}

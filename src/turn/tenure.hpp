@@ -15,13 +15,14 @@ class Tenure {
 
   Guardian& guardian() { return guardian_; }
   // Call with the guardian's result. If it died, does what it left undone.
-  Result<Ending> conclude(Result<Ending> result);
+  // A keeper that goes on leaves the clean-up to its next guardian.
+  Result<Ending> conclude(Result<Ending> result, bool may_clean_up = true);
 
  private:
   Tenure(Turn& turn, Claim claim, Guardian guardian)
       : turn_(turn), claim_(std::move(claim)), guardian_(std::move(guardian)) {}
 
-  void take_over(const HeldText& held, const Ending& ending);
+  void take_over(const HeldText& held, const Ending& ending, bool may_clean_up);
 
   Turn& turn_;
   Claim claim_;  // kept open, so that its locks outlive the guardian

@@ -81,7 +81,7 @@ HeldText Turn::held_text() const {
           .token = paths.token,
           .private_token = paths.private_token,
           .keeper = is_keeper,
-          .cleanup = request.settings.cleanup && !is_keeper,
+          .cleanup = (is_keeper ? request.settings.stop : request.settings.cleanup).has_value(),
           .spare = request.settings.spare,
           .marks = {mark}};
 }

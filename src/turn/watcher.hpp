@@ -41,6 +41,7 @@ class ClaimWatcher final : public RunReporter {
       : RunReporter(turn.request, turn.narrator), turn_(turn), claim_(claim), place_(place) {}
 
   void started() override;
+  void service_is_up() override { place_.service_is_up(); }
   bool tick() override;
   void keep_files();
   void check_token();

@@ -18,6 +18,7 @@
 
 #include <sys/ptrace.h>
 #include <csignal>
+#include "harness.hpp"
 #include "os/dir.hpp"
 #include "os/process.hpp"
 #include "os/spawn.hpp"
@@ -26,63 +27,15 @@
 namespace hold {
 namespace {
 
-using Samples = std::vector<Duration>;
-
 struct Tool {
   Words prefix;
   std::function<std::size_t()> queued;  // waiters, without the holder
 };
 
-template <class T>
-T must(Result<T> result) {
-  if (!result) throw std::runtime_error(result.error().message);
-  return result.take();
-}
-
-class Folder {
- public:
-  explicit Folder(const std::string& parent) : path_(parent + "/hold-bench.XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr)
-      throw std::runtime_error(os::failure("create", path_).message);
-  }
-  Folder(const Folder&) = delete;
-  ~Folder() { std::filesystem::remove_all(path_); }
-
-  std::string operator/(std::string_view name) const { return path_in(path_, name); }
-
- private:
-  std::string path_;
-};
-
 pid_t start(const Tool& tool, const Words& command, int input = -1) {
   Words words = tool.prefix;
   words.insert(words.end(), command.begin(), command.end());
-  std::vector<char*> argv;
-  for (std::string& word : words) argv.push_back(word.data());
-  argv.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  if (input >= 0) posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-  pid_t pid = 0;
-  const int error = posix_spawn(&pid, argv[0], &actions, nullptr, argv.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) throw std::runtime_error(os::failure("start", words[0], error).message);
-  return pid;
-}
-
-void finish(pid_t pid) {
-  int status = 0;
-  if (waitpid(pid, &status, 0) != pid || status != 0)
-    throw std::runtime_error("a measured command failed");
-}
-
-void wait_until(const std::function<bool()>& condition) {
-  const Instant limit = now() + 2min;
-  while (!condition()) {
-    if (now() > limit) throw std::runtime_error("the queue did not fill");
-    std::this_thread::sleep_for(2ms);
-  }
+  return hold::start(words, input);
 }
 
 Samples one_run(const Tool& tool) {
@@ -153,13 +106,6 @@ Samples after_kill(const Tool& tool, const Folder& scratch, bool with_guardian) 
   return {take_stamps(scratch / "stamps").at(0)[0] - killed};
 }
 
-double quantile_ms(Samples samples, double share) {
-  std::ranges::sort(samples);
-  return in_seconds(
-             samples[static_cast<std::size_t>(share * static_cast<double>(samples.size() - 1))]) *
-         1e3;
-}
-
 void compare(const std::string& name, const std::array<Tool, 2>& tools, int rounds,
              const std::function<Samples(const Tool&)>& measure) {
   std::array<Samples, 2> samples;
@@ -192,7 +138,7 @@ void run(std::string_view only) {
   setenv("HOLD_CONFIG", (disk / "hold.toml").c_str(), 1);
   setenv("HOME", (disk / "home").c_str(), 1);
   setenv("HOLD_RUNTIME_DIR", (memory / "run").c_str(), 1);
-  setenv("PATH", "/usr/bin:/bin", 1);
+  setenv("PATH", "/usr/bin:/bin:/usr/sbin", 1);
 
   const auto tickets = [&] {
     return must(must(os::Dir::open(disk / "fleet/npu-queue")).names_starting("0")).size();
@@ -219,6 +165,7 @@ void run(std::string_view only) {
     row(concat("next start after kill -9 of ", both ? "hold and its guardian" : "hold"), 100,
         [&](const Tool& tool) { return after_kill(tool, memory, both); });
   }
+  if (contains("keeper", only)) measure_keeper(disk);
 }
 
 }  // namespace

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "keeper/threshold.hpp"
+
+namespace hold {
+
+// To the first of them that answers.
+Task<bool> connect(Tcp::socket& socket, const std::vector<os::Address>& addresses);
+
+// The front door. Each client gets a connection of its own to the server, and bytes pass unchanged.
+struct Door {
+  // For ever.
+  Task<> take_clients(Tcp::acceptor acceptor);
+
+  void note_connection(bool has_succeeded);
+
+  Threshold& threshold;
+  const std::vector<os::Address>& upstream;
+  std::string upstream_name;
+  Duration longest_wait;
+  std::optional<Instant> complain_at{};
+};
+
+}  // namespace hold

@@ -1,0 +1,104 @@
+#include "keeper/plan.hpp"
+
+#include <algorithm>
+#include "base/escape.hpp"
+#include "os/spawn.hpp"
+
+namespace hold {
+namespace {
+
+template <class T>
+Result<T> for_option(std::string_view flag, Result<T> result) {
+  if (result) return result;
+  return Error{concat(flag, ": ", result.error().message)};
+}
+
+Result<Plan::Url> parse_url(std::string_view url) {
+  constexpr std::string_view kScheme = "http://";
+  if (url.starts_with("https://"))
+    return Error{"https is not spoken here; use --ready-cmd 'curl -sf URL'"};
+  const auto is_odd = [](unsigned char c) { return c <= ' ' || c >= 0x7f; };
+  url = url.substr(0, url.find('#'));
+  const std::string_view rest = url.substr(std::min(url.size(), kScheme.size()));
+  const std::string_view host = rest.substr(0, rest.find_first_of("/?"));
+  if (!url.starts_with(kScheme) || host.empty() || contains(host, "@") ||
+      std::ranges::any_of(url, is_odd)) {
+    return Error{
+        concat(quoted_label(url), " is not a URL; write it like http://127.0.0.1:8081/health")};
+  }
+  const std::string_view path = rest.substr(host.size());
+  const bool has_port = contains(host, ":") && !host.ends_with(']');
+  return Plan::Url{TRY(os::resolve(concat(host, has_port ? "" : ":80"))),
+                   concat("GET ", path.starts_with('/') ? "" : "/", path,
+                          " HTTP/1.1\r\nHost: ", host, "\r\nConnection: close\r\n\r\n")};
+}
+
+// Without a shell where none is needed, so that a missing program is noticed at the start.
+Words words_of(const std::string& line) {
+  if (line.find_first_of("\"'\\$`|&;<>(){}*?[~#\n\t") != std::string::npos ||
+      trim(line).starts_with("exec "))
+    return {"/bin/sh", "-c", line};
+  const auto pieces = split(line, ' ');
+  return {pieces.begin(), pieces.end()};
+}
+
+}  // namespace
+
+Result<Words> server_command(const Words& given, const Settings& settings) {
+  if (settings.start.has_value() != settings.stop.has_value())
+    return Error{"--start and --stop go together; give both"};
+  if (settings.start) {
+    if (!given.empty())
+      return Error{
+          "give either a server, or --start and --stop (--start none --stop none undoes the "
+          "config's)"};
+    return Words{"/bin/sh", "-c", *settings.start};
+  }
+  if (!given.empty()) return given;
+  return settings.command.size() == 1 ? words_of(settings.command[0]) : settings.command;
+}
+
+Result<> check_commands(const Settings& settings, const Words& environment) {
+  constexpr std::string_view kBuiltins =
+      " ! . : cd command eval exit export false kill read set test true type ulimit umask wait ";
+  for (const auto& [flag, line] : {std::pair{"--start", settings.start},
+                                   {"--stop", settings.stop},
+                                   {"--ready-cmd", settings.ready_cmd},
+                                   {"--busy-cmd", settings.busy_cmd}}) {
+    const Words words = words_of(line.value_or(""));
+    if (words.empty() || contains(words[0], "=") || contains(kBuiltins, concat(" ", words[0], " ")))
+      continue;
+    TRY(for_option(flag, os::find_program(words[0], environment)));
+  }
+  return {};
+}
+
+Result<Plan> Plan::make(const Settings& settings) {
+  if (settings.listen.has_value() != settings.upstream.has_value())
+    return Error{"--listen and --upstream go together; give both"};
+  if (settings.idle != kForever && !settings.listen)
+    return Error{"--idle needs the front door, to see requests; add --listen and --upstream"};
+  Plan plan;
+  if (settings.ready_url)
+    plan.ready_url = TRY(for_option("--ready-url", parse_url(*settings.ready_url)));
+  if (!settings.listen) return plan;
+
+  plan.listen = TRY(for_option("--listen", os::resolve(*settings.listen)));
+  plan.upstream = TRY(for_option("--upstream", os::resolve(*settings.upstream)));
+  const auto leads_to_the_door = [&](const std::vector<os::Address>& addresses) {
+    return std::ranges::any_of(addresses, [&](const os::Address& address) {
+      return std::ranges::any_of(
+          plan.listen, [&](const os::Address& door) { return door.takes_calls_to(address); });
+    });
+  };
+  if (leads_to_the_door(plan.upstream))
+    return Error{"--upstream is the front door itself; give the server another port"};
+  if (plan.ready_url && leads_to_the_door(plan.ready_url->addresses)) {
+    return Error{
+        "--ready-url names the front door, which opens only once the server is ready; name " +
+        *settings.upstream};
+  }
+  return plan;
+}
+
+}  // namespace hold

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "os/net.hpp"
+#include "settings/table.hpp"
+
+namespace hold {
+
+// The server: the one on the command line, else the start command, else the config's.
+Result<Words> server_command(const Words& given, const Settings& settings);
+
+// Refuses a start, stop or probe command that plainly names a missing program.
+Result<> check_commands(const Settings& settings, const Words& environment);
+
+// The keeper's addresses, checked and resolved.
+struct Plan {
+  struct Url {
+    std::vector<os::Address> addresses;
+    std::string request;  // its bytes
+  };
+
+  static Result<Plan> make(const Settings& settings);
+
+  std::vector<os::Address> listen;
+  std::vector<os::Address> upstream;
+  std::optional<Url> ready_url;
+};
+
+}  // namespace hold

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "claim/announcement.hpp"
+#include "keeper/lookout.hpp"
+
+namespace hold {
+
+// The files that the keeper has open and watches. It opens them anew when they move or vanish.
+struct Post {
+  static Result<std::unique_ptr<Post>> take(const Request& request, Narrator& narrator, int news);
+
+  bool is_outdated(const Request& request) const;
+  bool is_blocked_by_a_stop() const;
+
+  std::unique_ptr<Station> station;
+  Announcement announcement;
+  Lookout lookout;
+};
+
+}  // namespace hold

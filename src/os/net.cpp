@@ -1,0 +1,90 @@
+#include "os/net.hpp"
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <algorithm>
+#include <cstring>
+#include "base/escape.hpp"
+#include "base/text.hpp"
+
+namespace hold::os {
+
+bool Address::operator==(const Address& other) const {
+  return size == other.size && std::memcmp(&raw, &other.raw, size) == 0;
+}
+
+bool Address::takes_calls_to(const Address& other) const {
+  if (*this == other) return true;
+  if (raw.ss_family != AF_INET || other.raw.ss_family != AF_INET) return false;
+  const auto& here = reinterpret_cast<const sockaddr_in&>(raw);
+  const auto& there = reinterpret_cast<const sockaddr_in&>(other.raw);
+  return here.sin_port == there.sin_port && here.sin_addr.s_addr == INADDR_ANY &&
+         ntohl(there.sin_addr.s_addr) >> 24U == IN_LOOPBACKNET;
+}
+
+Result<std::vector<Address>> resolve(std::string_view host_and_port) {
+  const std::size_t colon = host_and_port.rfind(':');
+  const std::string port(colon == std::string_view::npos ? "" : host_and_port.substr(colon + 1));
+  std::string host(host_and_port.substr(0, colon));
+  const bool is_bracketed = host.starts_with('[') && host.ends_with(']');
+  if (is_bracketed) host = host.substr(1, host.size() - 2);
+  if (host.empty() || contains(host, "/") || (contains(host, ":") && !is_bracketed) ||
+      parse_number<std::uint16_t>(port).value_or(0) == 0) {
+    return Error{concat(quoted_label(host_and_port),
+                        " is not HOST:PORT; write it like 127.0.0.1:8080 or [::1]:8080")};
+  }
+
+  addrinfo hints{};
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* list = nullptr;
+  if (const int error = getaddrinfo(host.c_str(), port.c_str(), &hints, &list); error != 0) {
+    return Error{concat("cannot find the host ", quoted_label(host), ": ", gai_strerror(error))};
+  }
+  std::vector<Address> addresses;
+  for (const addrinfo* found = list; found != nullptr; found = found->ai_next) {
+    Address address{.size = found->ai_addrlen};
+    std::memcpy(&address.raw, found->ai_addr, found->ai_addrlen);
+    if (std::ranges::count(addresses, address) == 0) addresses.push_back(address);
+  }
+  freeaddrinfo(list);
+  return addresses;
+}
+
+Result<std::vector<Fd>> listen_on(const std::vector<Address>& addresses, std::string_view name) {
+  std::vector<Fd> sockets;
+  for (const Address& address : addresses) {
+    Fd fd(socket(address.raw.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const int yes = 1;
+    if (fd) setsockopt(fd.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+    if (fd && address.raw.ss_family == AF_INET6)
+      setsockopt(fd.get(), IPPROTO_IPV6, IPV6_V6ONLY, &yes, sizeof yes);
+    const auto* raw = reinterpret_cast<const sockaddr*>(&address.raw);
+    if (fd && bind(fd.get(), raw, address.size) == 0 && listen(fd.get(), SOMAXCONN) == 0) {
+      sockets.push_back(std::move(fd));
+    } else if (errno != EADDRNOTAVAIL && errno != EAFNOSUPPORT) {
+      return Error{
+          concat("cannot listen on ", name, ": ", std::strerror(errno), "; choose another port",
+                 errno == EADDRINUSE ? ", or stop what has this one" : ""),
+          errno};
+    }
+  }
+  if (sockets.empty())
+    return Error{concat("cannot listen on ", name, ": it is no address of this machine")};
+  return sockets;
+}
+
+bool peer_has_closed(int socket) {
+  pollfd state{socket, POLLRDHUP, 0};
+  return poll(&state, 1, 0) == 1;
+}
+
+void allow_more_descriptors() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace hold::os

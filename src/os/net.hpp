@@ -1,0 +1,30 @@
+#pragma once
+
+#include <sys/socket.h>
+#include <vector>
+#include "base/result.hpp"
+#include "os/fd.hpp"
+
+namespace hold::os {
+
+struct Address {
+  bool operator==(const Address& other) const;
+  // Whether a socket that listens here gets what is sent there, as far as the addresses show.
+  bool takes_calls_to(const Address& other) const;
+
+  sockaddr_storage raw{};
+  socklen_t size = 0;
+};
+
+// Every address of "HOST:PORT" or "[IPV6]:PORT".
+Result<std::vector<Address>> resolve(std::string_view host_and_port);
+
+// On each of them that this machine has. `name` is for the error.
+Result<std::vector<Fd>> listen_on(const std::vector<Address>& addresses, std::string_view name);
+
+bool peer_has_closed(int socket);
+
+// As many as the hard limit allows.
+void allow_more_descriptors();
+
+}  // namespace hold::os

@@ -1,0 +1,110 @@
+#include "keeper/machine.hpp"
+#include "support/box.hpp"
+
+namespace hold::test {
+namespace {
+
+using KState = KeeperState;
+using KOrder = Machine::Order;
+
+class Clocked : public testing::Test {
+ protected:
+  KOrder after_a(Duration time, Machine::Sight sight = {}) {
+    return machine.decide(clock += time, sight);
+  }
+  void serve() {
+    ASSERT_EQ(after_a(2s), KOrder::kLaunch);
+    machine.server_started(clock);
+    machine.server_is_ready();
+    ASSERT_EQ(machine.state(), KState::kServing);
+  }
+
+  static constexpr Machine::Sight kTicket{.is_wanted = true};
+  Instant clock{1h};
+  Machine machine{{.linger = 2s, .drain = 30s}, clock};
+};
+
+TEST_F(Clocked, EachTicketStartsTheLingerAnew) {
+  EXPECT_EQ(after_a(1999ms), KOrder::kNone);
+  EXPECT_EQ(after_a(1h, kTicket), KOrder::kNone);
+  EXPECT_EQ(after_a(1s, {.queue_has_changed = true}), KOrder::kNone);
+  EXPECT_EQ(machine.deadline(clock), clock + 2s);
+  EXPECT_EQ(after_a(1999ms), KOrder::kNone);
+  EXPECT_EQ(after_a(1ms), KOrder::kLaunch);
+  EXPECT_EQ(after_a(1h), KOrder::kNone) << "one guardian at a time";
+  EXPECT_EQ(machine.state(), KState::kWaiting);
+}
+
+TEST_F(Clocked, ASlowLoadIsNoFailureAndATicketEndsItAtOnce) {
+  after_a(2s);
+  machine.server_started(clock);
+  EXPECT_EQ(after_a(24h), KOrder::kNone);
+  EXPECT_EQ(machine.state(), KState::kStarting);
+  EXPECT_EQ(after_a(0s, kTicket), KOrder::kDismiss);
+  machine.server_is_ready();
+  EXPECT_EQ(machine.state(), KState::kStopping);
+  EXPECT_EQ(machine.guardian_ended(clock, false), std::nullopt);
+  EXPECT_EQ(after_a(2s), KOrder::kLaunch);
+}
+
+TEST_F(Clocked, ADrainEndsWithTheWorkOrAtItsLimit) {
+  serve();
+  EXPECT_EQ(after_a(0s, kTicket), KOrder::kNone);
+  EXPECT_EQ(machine.state(), KState::kDraining);
+  machine.server_is_drained();
+  EXPECT_EQ(after_a(0s, kTicket), KOrder::kDismiss);
+  machine.guardian_ended(clock, false);
+
+  serve();
+  EXPECT_EQ(after_a(0s, kTicket), KOrder::kNone) << "the last drain counts for nothing";
+  EXPECT_EQ(machine.deadline(clock), clock + 30s);
+  EXPECT_EQ(after_a(29s, kTicket), KOrder::kNone);
+  EXPECT_EQ(after_a(1s, kTicket), KOrder::kDismiss);
+}
+
+TEST_F(Clocked, ATicketThatLeavesDuringTheDrainCostsNoRestart) {
+  serve();
+  after_a(0s, kTicket);
+  EXPECT_EQ(after_a(1s), KOrder::kNone);
+  EXPECT_EQ(machine.state(), KState::kServing);
+}
+
+TEST_F(Clocked, BackOffDoublesToHalfAMinuteAndAHealthyRunEndsIt) {
+  serve();
+  for (const auto pause :
+       {250ms, 500ms, 1000ms, 2000ms, 4000ms, 8000ms, 16000ms, 30000ms, 30000ms}) {
+    EXPECT_EQ(machine.guardian_ended(clock, true), pause);
+    EXPECT_EQ(after_a(pause - 1ms), KOrder::kNone);
+    EXPECT_EQ(machine.state(), KState::kBackingOff);
+    EXPECT_EQ(after_a(1ms), KOrder::kLaunch);
+    machine.server_started(clock);
+  }
+  EXPECT_EQ(machine.guardian_ended(clock + 1min, true), 250ms);
+}
+
+TEST_F(Clocked, AFailedStopIsTriedAgainThoughTicketsWait) {
+  serve();
+  machine.guardian_ended(clock, true);
+  const Machine::Sight blocked{.is_wanted = true, .stop_has_failed = true};
+  EXPECT_EQ(after_a(249ms, blocked), KOrder::kNone);
+  EXPECT_EQ(after_a(1ms, blocked), KOrder::kLaunch);
+  EXPECT_EQ(after_a(0s, kTicket), KOrder::kNone);
+  EXPECT_EQ(after_a(0s, {.must_leave = true}), KOrder::kDismiss);
+}
+
+TEST_F(Clocked, OnDemandARequestStartsItAndQuietStopsIt) {
+  machine = Machine({.linger = 2s, .drain = 0s, .idle = 5min}, clock);
+  EXPECT_EQ(after_a(1h), KOrder::kNone);
+  machine.demand_changed(clock, true);
+  serve();
+  EXPECT_EQ(after_a(1h), KOrder::kNone) << "a long request is not quiet";
+  machine.demand_changed(clock, false);
+  EXPECT_EQ(machine.deadline(clock), clock + 5min);
+  EXPECT_EQ(after_a(299s), KOrder::kNone);
+  EXPECT_EQ(after_a(1s), KOrder::kDismiss);
+  machine.guardian_ended(clock, false);
+  EXPECT_EQ(after_a(1h), KOrder::kNone);
+}
+
+}  // namespace
+}  // namespace hold::test

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <algorithm>
+#include <filesystem>
+#include <functional>
+#include <stdexcept>
+#include <thread>
+#include "base/text.hpp"
+#include "os/file.hpp"
+
+namespace hold {
+
+using Samples = std::vector<Duration>;
+
+template <class T>
+T must(Result<T> result) {
+  if (!result) throw std::runtime_error(result.error().message);
+  return result.take();
+}
+
+class Folder {
+ public:
+  explicit Folder(const std::string& parent) : path_(parent + "/hold-bench.XXXXXX") {
+    if (mkdtemp(path_.data()) == nullptr)
+      throw std::runtime_error(os::failure("create", path_).message);
+  }
+  Folder(const Folder&) = delete;
+  ~Folder() { std::filesystem::remove_all(path_); }
+
+  std::string operator/(std::string_view name) const { return path_in(path_, name); }
+
+ private:
+  std::string path_;
+};
+
+inline pid_t start(Words words, int input = -1, int output = -1) {
+  std::vector<char*> argv;
+  for (std::string& word : words) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  if (input >= 0) posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+  if (output >= 0) posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  pid_t pid = 0;
+  const int error = posix_spawnp(&pid, argv[0], &actions, nullptr, argv.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) throw std::runtime_error(os::failure("start", words[0], error).message);
+  return pid;
+}
+
+inline void finish(pid_t pid) {
+  int status = 0;
+  if (waitpid(pid, &status, 0) != pid || status != 0)
+    throw std::runtime_error("a measured command failed");
+}
+
+inline void wait_until(const std::function<bool()>& condition) {
+  const Instant limit = now() + 2min;
+  while (!condition()) {
+    if (now() > limit) throw std::runtime_error("what was waited for never came");
+    std::this_thread::sleep_for(2ms);
+  }
+}
+
+inline double quantile_ms(Samples samples, double share) {
+  std::ranges::sort(samples);
+  return in_seconds(
+             samples[static_cast<std::size_t>(share * static_cast<double>(samples.size() - 1))]) *
+         1e3;
+}
+
+// The keeper's figures, with `folder` as the current directory.
+void measure_keeper(const Folder& folder);
+
+}  // namespace hold
