@@ -7,8 +7,9 @@ option(HOLD_SANITIZE "Build with ASan, UBSan and libFuzzer; needs clang" OFF)
 
 if(HOLD_SANITIZE)
   # The vptr check needs spare descriptors, and a test takes those away.
+  # With the function check, clang 14 cannot compile a coroutine.
   add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
-    -fno-sanitize=vptr -gline-tables-only -D_GLIBCXX_ASSERTIONS)
+    -fno-sanitize=vptr,function -gline-tables-only -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 endif()
 if(NOT CMAKE_BUILD_TYPE)

@@ -138,9 +138,10 @@ int main(int argc, char** argv) {
   setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
   const sockaddr_in address{AF_INET, htons(std::atoi(argv[2])), {inet_addr(argv[1])}, {}};
   if (bind(listener, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
-      listen(listener, 1024) != 0)
+      listen(listener, exists("narrow") ? 1 : 1024) != 0)
     return 1;
   dprintf(open("pid.server", O_WRONLY | O_CREAT | O_TRUNC, 0666), "%d\n", getpid());
   note("start server");
+  while (exists("deaf")) usleep(1000);
   for (;;) std::thread([fd = accept(listener, nullptr, nullptr)] { Session(fd).serve(); }).detach();
 }

@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <set>
 #include "support/box.hpp"
 #include "support/served.hpp"
 
@@ -257,6 +258,34 @@ TEST_F(FrontDoor, AWrongOrTakenUpstreamIsSaidToBe) {
   EXPECT_THAT(ask("/").rest(), HasSubstr("the server takes no connection"));
   ask("/");
   keeper.await_saying("cannot connect to the server at " + at(kServer));
+}
+
+TEST_F(FrontDoor, AFullBacklogIsTriedAgainAndLosesNothing) {
+  write("narrow", "");
+  write("deaf", "");
+  open("--ready-cmd true");
+  await_start("server");
+  std::vector<Client*> clients(20);
+  std::ranges::generate(clients, [&] { return &ask("/"); });
+  // The local ports of connections that are being opened to the server.
+  const std::string opening = "awk '$4 == \"02\" && $3 ~ /:46A1$/ {print $2}' /proc/net/tcp";
+  std::set<std::string> ports;
+  await("new tries", [&] {
+    for (const std::string& port : lines_of(run(opening).out)) ports.insert(port);
+    return ports.size() > 60;
+  });
+  remove("deaf");
+  for (Client* client : clients) client->await_text("ok");
+}
+
+TEST_F(FrontDoor, AnIdleConnectionToTheServerIsClosedBeforeItIsStopped) {
+  write("busy", "");
+  open("--busy-cmd 'test -e busy'");
+  ask("/").await_text("ok");
+  const std::string threads = "/proc/" + std::to_string(pid_of("server")) + "/status";
+  await("one connection", [&] { return has(contents(threads), "Threads:\t2\n"); });
+  waiter("a");
+  await("none", [&] { return has(contents(threads), "Threads:\t1\n"); });
 }
 
 }  // namespace

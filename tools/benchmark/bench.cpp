@@ -138,7 +138,7 @@ void run(std::string_view only) {
   setenv("HOLD_CONFIG", (disk / "hold.toml").c_str(), 1);
   setenv("HOME", (disk / "home").c_str(), 1);
   setenv("HOLD_RUNTIME_DIR", (memory / "run").c_str(), 1);
-  setenv("PATH", "/usr/bin:/bin:/usr/sbin", 1);
+  setenv("PATH", ("/usr/bin:/bin:" + os::variable("PATH").value_or("")).c_str(), 1);
 
   const auto tickets = [&] {
     return must(must(os::Dir::open(disk / "fleet/npu-queue")).names_starting("0")).size();
