@@ -138,8 +138,9 @@ void measure_idling(Pid keeper) {
 
 void measure_keeper(const Folder& folder) {
   std::filesystem::current_path(folder / "");
-  const Daemon keeper({HOLD_BINARY "-keeper", "npu", "--linger", "0", "--listen", at(kDoor),
-                       "--upstream", at(kServer), "--", SERVER_BINARY, kHost, concat(kServer)});
+  const Daemon keeper({concat(HOLD_BINARY, "-keeper"), "npu", "--linger", "0", "--listen",
+                       at(kDoor), "--upstream", at(kServer), "--", SERVER_BINARY, kHost,
+                       concat(kServer)});
   request(connect_to(kDoor));
   std::printf("\n| the keeper | |\n|---|---|\n");
   Samples yields(100);
