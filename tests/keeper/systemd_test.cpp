@@ -102,6 +102,9 @@ TEST_F(Notify, TheKeeperIsReadyBeforeItsModelAndFeedsTheWatchdog) {
   });
   close(fd);
   EXPECT_EQ(said[0], "READY=1");
+  await_start("server");
+  EXPECT_THAT(contents("/proc/" + std::to_string(pid_of("server")) + "/environ"),
+              AllOf(HasSubstr("HOLD_ID"), Not(HasSubstr("NOTIFY_SOCKET"))));
 }
 
 }  // namespace
