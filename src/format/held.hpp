@@ -37,9 +37,9 @@ struct Survivor {
 //   started (ns), guardian, token_line      at the claim
 //   mark                                    again, by each hold nested in this one
 //   survivor (pid:start ticks)              for a process that could not be ended
-//   suspect (the same)                      for one that may not be the hold's; it is only waited
-//   for recorded                                once its history record is written blocked why
-//   nobody may start; the last one counts
+//   suspect (the same)                      for one that may not be the hold's
+//   recorded                                once its history record is written
+//   blocked                                 why nobody may start; the last one counts
 struct HeldText {
   static HeldText parse(std::string_view text);
   std::string format() const;
