@@ -73,7 +73,7 @@ compile() {
 
 build_programs() {
   need_build_packages
-  [[ -x $build/bin/hold ]] || echo "building in $build, which takes a minute or two" >&2
+  [[ -x $build/bin/hold ]] || echo "building in $build, which takes a few minutes" >&2
   [[ -f $build/build.ninja || -f $build/Makefile ]] || configure
   compile hold hold-keeper
 }
