@@ -29,6 +29,8 @@ function(hold_library name)
   list(TRANSFORM ARGN PREPEND hold_)
   target_link_libraries(hold_${name} PUBLIC ${ARGN})
   hold_compile(hold_${name})
+  # Most of a file's time to compile and to lint goes into the standard headers.
+  set_target_properties(hold_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
 hold_library(cli keeper report admin)
@@ -43,6 +45,15 @@ hold_library(format settings)
 hold_library(settings os)
 hold_library(os base)
 hold_library(base options)
+
+# Each of these has a large library to itself, and seldom changes.
+set_source_files_properties(cli/cli11.cpp settings/toml.cpp os/log.cpp os/spawn.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(keeper/door.cpp keeper/porter_loop.cpp PROPERTIES UNITY_GROUP porter)
+file(GLOB without_asio keeper/*.cpp)
+list(FILTER without_asio EXCLUDE REGEX "/(door|porter_loop)\\.cpp$")
+set_source_files_properties(${without_asio} PROPERTIES UNITY_GROUP keeper)
+set_target_properties(hold_keeper PROPERTIES UNITY_BUILD_MODE GROUP)
 
 # fmt's floating point would load libm.
 target_compile_definitions(hold_os PRIVATE BOOST_PROCESS_USE_STD_FS

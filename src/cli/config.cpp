@@ -7,7 +7,7 @@
 namespace hold {
 namespace {
 
-Syntax syntax() {
+Syntax config_syntax() {
   return {
       .usage = "hold config [DEVICE] [OPTIONS]",
       .summary =
@@ -18,7 +18,7 @@ Syntax syntax() {
       .operands = 1};
 }
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_config(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   std::vector<DeviceSettings> devices;
   for (const std::string& device : TRY(devices_asked_for(arguments, config))) {
@@ -38,6 +38,6 @@ Result<Exit> run(const Arguments& arguments) {
 
 }  // namespace
 
-const Command kConfig{"config", syntax, run};
+const Command kConfig{"config", config_syntax, run_config};
 
 }  // namespace hold

@@ -7,7 +7,7 @@
 namespace hold {
 namespace {
 
-Syntax syntax() {
+Syntax inside_syntax() {
   return {
       .usage = "hold inside DEVICE",
       .summary = "Exits 0 if this process runs inside a live hold on DEVICE, and 1 if it does not.",
@@ -16,7 +16,7 @@ Syntax syntax() {
       .operands = 1};
 }
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_inside(const Arguments& arguments) {
   const Paths paths = TRY(paths_asked_for(arguments));
   const bool inside = std::ranges::any_of(find_outer_holds(paths), [&](const OuterHold& outer) {
     return outer.proved && outer.device == arguments.operands[0];
@@ -26,6 +26,6 @@ Result<Exit> run(const Arguments& arguments) {
 
 }  // namespace
 
-const Command kInside{"inside", syntax, run};
+const Command kInside{"inside", inside_syntax, run_inside};
 
 }  // namespace hold

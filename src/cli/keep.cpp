@@ -6,7 +6,7 @@
 namespace hold {
 namespace {
 
-Syntax syntax() {
+Syntax keep_syntax() {
   return {
       .usage =
           "hold-keeper DEVICE [OPTIONS] [--] SERVER [ARG...]\n"
@@ -26,7 +26,7 @@ Syntax syntax() {
       .operands = 1};
 }
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_keep(const Arguments& arguments) {
   if (arguments.operands.empty())
     return Error{"no device given; write hold-keeper DEVICE -- SERVER (try -h)"};
   const Config config = TRY(Config::load());
@@ -40,6 +40,6 @@ Result<Exit> run(const Arguments& arguments) {
 
 }  // namespace
 
-const Command kKeep{"hold-keeper", syntax, run};
+const Command kKeep{"hold-keeper", keep_syntax, run_keep};
 
 }  // namespace hold

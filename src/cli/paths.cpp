@@ -6,7 +6,7 @@
 namespace hold {
 namespace {
 
-Syntax syntax() {
+Syntax paths_syntax() {
   return {
       .usage = "hold paths DEVICE [--json]",
       .summary = "Shows the queue, token and log that a hold on DEVICE would use, and why those.",
@@ -15,7 +15,7 @@ Syntax syntax() {
       .operands = 1};
 }
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_paths(const Arguments& arguments) {
   const Paths paths = TRY(paths_asked_for(arguments));
   if (paths.warning) os::say(*paths.warning);
   TRY(os::print(arguments.has("json") ? paths_json(paths) : paths_text(paths)));
@@ -24,6 +24,6 @@ Result<Exit> run(const Arguments& arguments) {
 
 }  // namespace
 
-const Command kPaths{"paths", syntax, run};
+const Command kPaths{"paths", paths_syntax, run_paths};
 
 }  // namespace hold

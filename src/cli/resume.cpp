@@ -6,7 +6,7 @@
 namespace hold {
 namespace {
 
-Syntax syntax() {
+Syntax resume_syntax() {
   return {.usage = "hold resume DEVICE [--force]",
           .summary =
               "Runs the clean-up that blocks DEVICE again, and lifts the block if it succeeds.\n"
@@ -18,7 +18,7 @@ Syntax syntax() {
           .operands = 1};
 }
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_resume(const Arguments& arguments) {
   TRY(paths_asked_for(arguments));
   Arguments as_a_hold = arguments;
   as_a_hold.command = {"resume"};
@@ -29,6 +29,6 @@ Result<Exit> run(const Arguments& arguments) {
 
 }  // namespace
 
-const Command kResume{"resume", syntax, run};
+const Command kResume{"resume", resume_syntax, run_resume};
 
 }  // namespace hold

@@ -6,7 +6,7 @@
 namespace hold {
 namespace {
 
-std::vector<Option> options() {
+std::vector<Option> script_options() {
   return {{"time", "-t", "MINUTES", "Limit on the hold; exit 124 when it is reached"},
           {"label", "-l", "LABEL", "A name for the ticket and the token"},
           {"wait", "-w", "SECONDS", "Limit on the wait; exit 75 when it runs out"},
@@ -19,7 +19,7 @@ Syntax gpu_syntax() {
               "Runs CMD alone on the GPU: `hold gpu` with the fleet's limits, log lines and exit "
               "codes.",
           .example = "gpu-hold -t 5 -l bench -- ./bench",
-          .options = options()};
+          .options = script_options()};
 }
 
 Syntax npu_syntax() {
@@ -28,11 +28,11 @@ Syntax npu_syntax() {
               "Runs CMD alone on the NPU: `hold npu` with the fleet's limits, log lines and exit "
               "codes.",
           .example = "npu-hold -t 5 -l bench -- ./bench",
-          .options = options()};
+          .options = script_options()};
 }
 
 template <Program kProgram>
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_script(const Arguments& arguments) {
   const char* const device = kProgram == Program::kGpuHold ? "gpu" : "npu";
   const Request request = TRY(make_request(kProgram, device, arguments, TRY(Config::load())));
   return exit_for(TRY(take_device(request)), request);
@@ -40,7 +40,7 @@ Result<Exit> run(const Arguments& arguments) {
 
 }  // namespace
 
-const Command kGpuHold{"gpu-hold", gpu_syntax, run<Program::kGpuHold>};
-const Command kNpuHold{"npu-hold", npu_syntax, run<Program::kNpuHold>};
+const Command kGpuHold{"gpu-hold", gpu_syntax, run_script<Program::kGpuHold>};
+const Command kNpuHold{"npu-hold", npu_syntax, run_script<Program::kNpuHold>};
 
 }  // namespace hold

@@ -7,7 +7,7 @@
 namespace hold {
 namespace {
 
-Syntax syntax() {
+Syntax status_syntax() {
   return {.usage = "hold status [DEVICE] [--json]",
           .summary = "Shows who holds each device and who waits for it. It changes nothing.",
           .example = "hold status npu",
@@ -15,7 +15,7 @@ Syntax syntax() {
           .operands = 1};
 }
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_status(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   std::vector<DeviceStatus> devices;
   for (const std::string& device : TRY(devices_asked_for(arguments, config))) {
@@ -29,6 +29,6 @@ Result<Exit> run(const Arguments& arguments) {
 
 }  // namespace
 
-const Command kStatus{"status", syntax, run};
+const Command kStatus{"status", status_syntax, run_status};
 
 }  // namespace hold

@@ -7,7 +7,7 @@
 namespace hold {
 namespace {
 
-Syntax syntax() {
+Syntax take_syntax() {
   return {
       .usage = "hold DEVICE [OPTIONS] [--] COMMAND [ARG...]",
       .summary =
@@ -36,7 +36,7 @@ Syntax syntax() {
       .operands = 1};
 }
 
-Result<Exit> run(const Arguments& arguments) {
+Result<Exit> run_take(const Arguments& arguments) {
   if (arguments.operands.empty())
     return Error{"no device given; write hold DEVICE -- COMMAND (try -h)"};
   const Config config = TRY(Config::load());
@@ -50,6 +50,6 @@ Result<Exit> run(const Arguments& arguments) {
 
 }  // namespace
 
-const Command kTake{"", syntax, run};
+const Command kTake{"", take_syntax, run_take};
 
 }  // namespace hold
