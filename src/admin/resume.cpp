@@ -4,6 +4,7 @@
 #include "os/system.hpp"
 #include "supervise/guardian.hpp"
 #include "turn/recovery.hpp"
+#include "turn/salvage.hpp"
 
 namespace hold {
 namespace {
@@ -11,30 +12,19 @@ namespace {
 using Cause = Ending::Cause;
 
 bool has_lost_holds(const Paths& paths) {
-  return std::ranges::any_of(HeldRecord::all_in(paths.lock_directories()),
-                             [](const HeldRecord& record) { return !record.has_owner(); });
-}
-
-// The lock is busy while the first in line makes a try of its own.
-Result<std::optional<Obstacle>> try_once(const Turn& turn, Recovery& recovery) {
-  const DeviceLock& lock = turn.station->lock;
-  if (TRY(lock.try_acquire()) != nullptr) {
-    return {
-        Obstacle{.reason = {"busy", "another hold has the lock, and may be running the clean-up"},
-                 .overtime = turn.request.settings.cleanup_time}};
-  }
-  auto obstacle = recovery.clear_lost_holds();
-  lock.release();
-  return obstacle;
+  return !HeldRecord::lost_in(paths).empty();
 }
 
 // The guardian's work. It ends with kLookAgain once the way is clear.
 Result<Ending> clear(const Turn& turn, bool force) {
-  Recovery recovery(turn, {.force = force});
+  Salvage salvage(turn);
   std::string told;
   while (has_lost_holds(turn.station->paths)) {
-    const std::optional<Obstacle> obstacle = TRY(try_once(turn, recovery));
-    if (!obstacle) break;
+    const auto wrecks =
+        TRY(salvage.clear(force ? Salvage::Cleanup::kSkip : Salvage::Cleanup::kRun));
+    if (wrecks.empty()) break;
+    const Obstacle* obstacle = &wrecks[0].obstacle;
+    if (obstacle->ends_wait && obstacle->ends_wait->cause == Cause::kLookAgain) continue;
     if (obstacle->ends_wait) return *obstacle->ends_wait;
     const Reason& reason = obstacle->reason;
     if (turn.waited() >= obstacle->overtime)
@@ -61,7 +51,7 @@ Result<Exit> resume_device(const Request& request, bool force) {
   os::Events events = TRY(os::Events::take_over_signals());
   Narrator narrator(request);
   const auto station = TRY(Station::open(paths, request.settings, narrator));
-  const Turn turn(request, events, narrator, *station);
+  const Turn turn(Errand({request}), request, events, narrator, *station);
   Guardian guardian =
       TRY(Guardian::start(events, request.settings.spare, [&] { return clear(turn, force); }));
   Ending ending = TRY(guardian.attend(request.settings.survive_wait));

@@ -86,8 +86,23 @@ std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
+std::optional<std::string_view> value_after(std::string_view text, std::string_view key) {
+  for (std::size_t at = text.find(key); at != std::string_view::npos; at = text.find(key, at + 1)) {
+    if (at == 0 || text[at - 1] == '\n') return trim(first_line(text.substr(at + key.size())));
+  }
+  return std::nullopt;
+}
+
 std::string_view first_line(std::string_view text) {
   return text.substr(0, text.find('\n'));
+}
+
+Words take_whole_lines(std::string& text) {
+  const std::size_t whole = text.rfind('\n') + 1;
+  const auto pieces = split(std::string_view(text).substr(0, whole), '\n');
+  Words lines(pieces.begin(), pieces.end());
+  text.erase(0, whole);
+  return lines;
 }
 
 std::string_view leading_digits(std::string_view text) {

@@ -54,7 +54,11 @@ std::string format_decimal(double number);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(std::span<const std::string> pieces, std::string_view separator);
 std::string_view trim(std::string_view text);
+// The rest of the first line that begins with `key`, trimmed.
+std::optional<std::string_view> value_after(std::string_view text, std::string_view key);
 std::string_view first_line(std::string_view text);
+// Leaves in `text` a last line that has no newline yet.
+Words take_whole_lines(std::string& text);
 std::string_view leading_digits(std::string_view text);
 std::string upper(std::string_view text);
 std::string lower(std::string_view text);

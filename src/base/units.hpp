@@ -18,4 +18,7 @@ struct Temperature {
   bool operator<(Temperature other) const { return millidegrees < other.millidegrees; }
 };
 
+// Of memory or of a file, in bytes.
+enum class Size : std::uint64_t {};
+
 }  // namespace hold

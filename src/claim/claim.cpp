@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "base/limits.hpp"
+#include "claim/pool_token.hpp"
 #include "format/token.hpp"
 #include "os/system.hpp"
 
@@ -47,7 +48,8 @@ HeldText Claim::text_on_file() const {
   return unsure;
 }
 
-Result<bool> Claim::stake() {
+Result<bool> Claim::stake(const Share& share) {
+  text_.share = share;
   text_.started = wall_now();
   text_.guardian = os::own_pid();
   text_.token_line = TokenText::format(text_.who.label, text_.who.pid, *text_.started);
@@ -70,7 +72,8 @@ Result<> Claim::publish() {
 
 Result<> Claim::publish_token() {
   TRY(token_->file().write(text_.token_line + "\n"));
-  return token_->publish(name_of(paths_.token));
+  if (text_.share.is_whole()) return token_->publish(name_of(paths_.token));
+  return PoolToken(paths_, *lock_).join(*token_, text_.who.id);
 }
 
 bool Claim::has_token() const {
@@ -86,7 +89,8 @@ Words Claim::repair() {
       deleted.push_back(path_in(site.dir.path(), record_name()));
     }
   }
-  if (!lock_->token_dir().info(name_of(paths_.token)) && draft_token() && publish_token()) {
+  if (!lock_->token_dir().info(name_of(paths_.token)) && draft_token() && publish_token() &&
+      text_.share.is_whole()) {
     deleted.push_back(paths_.token);
   }
   return deleted;
@@ -105,13 +109,13 @@ void Claim::lock_again() {
   auto fresh = DeviceLock::open(paths_);
   if (!fresh) return;
   lock_ = &later_locks_.emplace_back(fresh.take());
-  for (const auto& site : lock_->sites()) {
-    best_effort(os::try_lock(site.lock, os::kAllBytes, os::Lock::kExclusive));
-  }
+  lock_->seize(text_.share);
 }
 
 // What cannot be removed is stale once we are gone, and the next holder deals with it.
-void Claim::remove_token() const {
+void Claim::remove_token(const Share& share) const {
+  if (!share.is_whole())
+    return PoolToken(paths_, *lock_).leave(token_->file().inode(), text_.who.id);
   best_effort(lock_->token_dir().remove(name_of(paths_.token), token_->file().inode()));
 }
 
@@ -120,15 +124,14 @@ void Claim::release_later_locks() const {
 }
 
 void Claim::withdraw() const {
-  remove_token();
+  remove_token(text_.share);
   for (const auto& site : lock_->sites()) best_effort(site.dir.remove(record_name()));
   release_later_locks();
 }
 
 void Claim::abandon(const std::vector<os::Process>& survivors, std::string lines) const {
-  for (const os::Process& process : survivors)
-    lines += HeldText::survivor_line({process.pid, process.start_ticks});
-  remove_token();
+  lines += HeldText::survivor_lines(Survivor::all_of(survivors));
+  remove_token(text_on_file().share);
   for (const os::Draft& record : records_) {
     best_effort(record.file().write(lines));
     os::unlock(record.file(), kOwnerByte);

@@ -26,7 +26,7 @@ class Claim {
 
   // Call with the device lock held. False if a script has just made the token; the claim is then
   // used up.
-  Result<bool> stake();
+  Result<bool> stake(const Share& share);
 
   bool has_token() const;
   // Makes again what has been deleted under us, as far as it can. Returns the paths of those files.
@@ -48,7 +48,7 @@ class Claim {
   Result<> publish_token();
   Result<> restore_record(const os::Dir& dir);
   void lock_again();
-  void remove_token() const;
+  void remove_token(const Share& share) const;
   void release_later_locks() const;
 
   const Paths& paths_;

@@ -20,6 +20,18 @@ Result<DeviceLock::Site> open_runtime_site(const Paths& paths) {
   return Error{site.error().message + " (HOLD_RUNTIME_DIR moves the runtime directory)"};
 }
 
+// By FNV-1a. Two names with one byte would only wait for each other.
+std::vector<os::Bytes> bytes_of(const Share& share) {
+  if (share.is_whole()) return {os::kAllBytes};
+  std::vector<os::Bytes> bytes;
+  for (const std::string& name : share.names) {
+    std::uint64_t hash = 0xcbf29ce484222325U;
+    for (const char c : name) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3U;
+    bytes.push_back({static_cast<off_t>(hash >> 2U), 1});
+  }
+  return bytes;
+}
+
 bool is_locked(const os::File& lock) {
   return os::would_block(lock, os::kAllBytes, os::Lock::kShared);
 }
@@ -34,15 +46,24 @@ Result<DeviceLock> DeviceLock::open(const Paths& paths) {
   return DeviceLock(std::move(token_dir), std::move(sites));
 }
 
-Result<const DeviceLock::Site*> DeviceLock::try_acquire() const {
+Result<const DeviceLock::Site*> DeviceLock::try_acquire(const Share& share) const {
   for (const Site& site : sites_) {
-    const auto taken = os::try_lock(site.lock, os::kAllBytes, os::Lock::kExclusive);
-    if (taken && *taken) continue;
-    release();
-    if (!taken) return taken.error();
-    return &site;
+    for (const os::Bytes bytes : bytes_of(share)) {
+      const auto taken = os::try_lock(site.lock, bytes, os::Lock::kExclusive);
+      if (taken && *taken) continue;
+      release(share);
+      if (!taken) return taken.error();
+      return &site;
+    }
   }
   return {nullptr};
+}
+
+void DeviceLock::seize(const Share& share) const {
+  for (const Site& site : sites_) {
+    for (const os::Bytes bytes : bytes_of(share))
+      best_effort(os::try_lock(site.lock, bytes, os::Lock::kExclusive));
+  }
 }
 
 Result<std::unique_ptr<os::LockSleeper>> DeviceLock::sleep_on(const Site& site) {
@@ -50,9 +71,9 @@ Result<std::unique_ptr<os::LockSleeper>> DeviceLock::sleep_on(const Site& site) 
 }
 
 // Last first: the next in line sleeps on the first, and then finds the others free.
-void DeviceLock::release() const {
+void DeviceLock::release(const Share& share) const {
   for (auto site = sites_.rbegin(); site != sites_.rend(); ++site) {
-    os::unlock(site->lock, os::kAllBytes);
+    for (const os::Bytes bytes : bytes_of(share)) os::unlock(site->lock, bytes);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "format/share.hpp"
 #include "os/dir.hpp"
 #include "os/lock.hpp"
 #include "settings/paths.hpp"
@@ -24,10 +25,13 @@ class DeviceLock {
   const std::vector<Site>& sites() const { return sites_; }
   const os::Dir& token_dir() const { return token_dir_; }
 
-  // All or none. Returns the site that another holds, or null once we hold them all.
-  Result<const Site*> try_acquire() const;
+  // All or none. Returns the site that another holds, or null once we hold them all. A pool's
+  // member is a byte for each of its names, and the whole device is all bytes.
+  Result<const Site*> try_acquire(const Share& share = {}) const;
+  // As much of it as can be had.
+  void seize(const Share& share) const;
   static Result<std::unique_ptr<os::LockSleeper>> sleep_on(const Site& site);
-  void release() const;
+  void release(const Share& share = {}) const;
 
   bool is_held_by_another() const;
   // False once a lock file has been deleted or replaced: newcomers would lock another.

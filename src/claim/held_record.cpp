@@ -38,4 +38,10 @@ std::vector<HeldRecord> HeldRecord::all_in(const Words& directories) {
   return records;
 }
 
+std::vector<HeldRecord> HeldRecord::lost_in(const Paths& paths) {
+  std::vector<HeldRecord> records = all_in(paths.lock_directories());
+  std::erase_if(records, [](const HeldRecord& record) { return record.has_owner(); });
+  return records;
+}
+
 }  // namespace hold

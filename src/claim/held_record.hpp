@@ -6,6 +6,7 @@
 #include "format/held.hpp"
 #include "os/dir.hpp"
 #include "os/lock.hpp"
+#include "settings/paths.hpp"
 
 namespace hold {
 
@@ -20,6 +21,9 @@ struct HeldRecord {
   static Result<std::vector<HeldRecord>> all_in(const os::Dir& dir);
   // For those who only look: what cannot be read is left out.
   static std::vector<HeldRecord> all_in(const Words& directories);
+
+  // Those without an owner, at both sites.
+  static std::vector<HeldRecord> lost_in(const Paths& paths);
 
   bool has_owner() const { return os::would_block(file, kOwnerByte, os::Lock::kShared); }
   bool has_payload() const { return os::would_block(file, kPayloadByte, os::Lock::kExclusive); }

@@ -17,7 +17,8 @@ Holder Holder::of(const HeldRecord& record) {
           .command = shell_words(who.command),
           .since = record.text.started.value_or(record.file.info().modified),
           .is_keeper = record.text.keeper,
-          .is_stopped = process && process->is_stopped()};
+          .is_stopped = process && process->is_stopped(),
+          .share = record.text.share};
 }
 
 Holder Holder::of(const FoundToken& token) {
@@ -30,16 +31,22 @@ Holder Holder::of(const FoundToken& token) {
           .is_keeper = token.text.is_old_keepers()};
 }
 
-std::optional<Holder> Holder::find(const Paths& paths, FoundToken::Rules rules) {
+std::vector<Holder> Holder::find_all(const Paths& paths, FoundToken::Rules rules) {
+  std::vector<Holder> holders;
   for (const std::string& directory : paths.lock_directories()) {
     for (const HeldRecord& record : HeldRecord::all_in(Words{directory})) {
-      if (record.has_owner()) return of(record);
+      const bool is_new =
+          std::ranges::count(holders, std::optional(record.text.who.id), &Holder::id) == 0;
+      if (is_new && record.has_owner()) holders.push_back(of(record));
     }
+    if (!holders.empty() && holders[0].share.is_whole()) break;
   }
+  std::ranges::sort(holders, {}, &Holder::since);
+  if (!holders.empty()) return holders;
   const auto dir = os::Dir::open(parent_of(paths.token) + "/.");
   const auto token = dir ? FoundToken::look(*dir, name_of(paths.token), rules) : std::nullopt;
-  if (!token || token->state == FoundToken::State::kStale) return std::nullopt;
-  return of(*token);
+  if (!token || token->state == FoundToken::State::kStale) return {};
+  return {of(*token)};
 }
 
 std::string Holder::describe() const {

@@ -13,8 +13,8 @@ namespace hold {
 struct Holder {
   static Holder of(const HeldRecord& record);
   static Holder of(const FoundToken& token);
-  // By a held record whose owner lives, else by the token. It only looks.
-  static std::optional<Holder> find(const Paths& paths, FoundToken::Rules rules);
+  // By the held records whose owners live, oldest first, else by the token. It only looks.
+  static std::vector<Holder> find_all(const Paths& paths, FoundToken::Rules rules);
 
   // "'bench' (alice, pid 4242) for 3m12s"
   std::string describe() const;
@@ -27,6 +27,7 @@ struct Holder {
   WallTime since;
   bool is_keeper = false;
   bool is_stopped = false;
+  Share share{};
 };
 
 }  // namespace hold

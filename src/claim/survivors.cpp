@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 #include <functional>
+#include <iterator>
 #include <set>
 
 #include "os/mark.hpp"
@@ -132,8 +133,9 @@ Remains Survivors::kill_with_descendants(std::vector<os::Process> roots, std::op
   roots.insert(roots.end(), known_.begin(), known_.end());
   known_.clear();
   for (const os::Process& root : roots) {
+    if (root.is_among(known_)) continue;
     const auto current = os::Process::find(root.pid);
-    if (!current || !current->is(root) || current->is_among(known_)) continue;
+    if (!current || !current->is(root)) continue;
     for (const os::Process& process : current->with_descendants(spare)) {
       if (!process.is_dead() && !process.is_among(known_)) known_.push_back(process);
     }

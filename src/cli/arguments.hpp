@@ -16,7 +16,7 @@ struct Option {
   std::string_view names;       // "-t,--time"
   std::string_view value_name;  // empty for a switch
   std::string_view help;
-  bool is_list = false;  // its values are joined with colons, where otherwise the last counts
+  bool is_list = false;  // its values are joined with newlines, where otherwise the last counts
 };
 
 struct Syntax {

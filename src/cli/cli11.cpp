@@ -17,6 +17,8 @@ extern ostream cerr;
 #include <CLI/Formatter.hpp>
 #include <algorithm>
 
+#include "settings/config.hpp"
+
 namespace hold {
 namespace {
 
@@ -50,7 +52,7 @@ Result<std::map<std::string_view, std::string>> read_options(const std::vector<O
   for (std::size_t index = 0; index < options.size(); ++index) {
     const auto& given = declared[index]->results();
     if (!given.empty())
-      values[options[index].key] = options[index].is_list ? join(given, ":") : given.back();
+      values[options[index].key] = options[index].is_list ? join(given, "\n") : given.back();
   }
   return values;
 }

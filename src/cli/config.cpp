@@ -27,7 +27,7 @@ Result<Exit> run_config(const Arguments& arguments) {
     Settings settings = TRY(resolve_settings(query, config, &origins));
     DeviceSettings& shown =
         devices.emplace_back(DeviceSettings{device, std::move(settings), origins});
-    query.for_keeper = true;
+    query.keeper = device;
     const Duration grace = TRY(resolve_settings(query, config, &origins)).grace;
     if (origins["grace"] != shown.origins["grace"]) shown.keeper_grace = {grace, origins["grace"]};
   }

@@ -2,6 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/query.hpp"
+#include "settings/devices.hpp"
 #include "turn/nesting.hpp"
 
 namespace hold {
@@ -17,11 +18,15 @@ Syntax inside_syntax() {
 }
 
 Result<Exit> run_inside(const Arguments& arguments) {
-  const Paths paths = TRY(paths_asked_for(arguments));
-  const bool inside = std::ranges::any_of(find_outer_holds(paths), [&](const OuterHold& outer) {
-    return outer.proved && outer.device == arguments.operands[0];
-  });
-  return Exit{inside ? 0 : 1};
+  if (arguments.operands.empty() || !arguments.command.empty()) TRY(paths_asked_for(arguments));
+  for (const std::string& device :
+       TRY(known_devices_in(arguments.operands[0], TRY(Config::load())))) {
+    const auto is_it = [&](const OuterHold& outer) {
+      return outer.proved && outer.device == device;
+    };
+    if (std::ranges::none_of(find_outer_holds(TRY(resolve_paths({device}))), is_it)) return Exit{1};
+  }
+  return Exit{};
 }
 
 }  // namespace

@@ -9,8 +9,8 @@ namespace {
 Syntax keep_syntax() {
   return {
       .usage =
-          "hold-keeper DEVICE [OPTIONS] [--] SERVER [ARG...]\n"
-          "       hold-keeper DEVICE [OPTIONS] --start CMD --stop CMD",
+          "hold-keeper DEVICES [OPTIONS] [--] SERVER [ARG...]\n"
+          "       hold-keeper DEVICES [OPTIONS] --start CMD --stop CMD",
       .summary =
           "Runs SERVER while nobody waits for DEVICE, stops its whole tree when a ticket appears,\n"
           "and starts it again when the queue is empty. TERM, INT or HUP ends both.\n"
@@ -22,7 +22,8 @@ Syntax keep_syntax() {
                   option_for("ready_cmd"), option_for("busy_cmd"), option_for("drain"),
                   option_for("listen"), option_for("upstream"), option_for("door_wait"),
                   option_for("door_queue"), option_for("idle"), option_for("start"),
-                  option_for("stop"), kLabelOption, kQuietOption, kVerboseOption},
+                  option_for("stop"), option_for("count"), option_for("member"), kLabelOption,
+                  kQuietOption, kVerboseOption},
       .operands = 1};
 }
 
@@ -30,12 +31,14 @@ Result<Exit> run_keep(const Arguments& arguments) {
   if (arguments.operands.empty())
     return Error{"no device given; write hold-keeper DEVICE -- SERVER (try -h)"};
   const Config config = TRY(Config::load());
-  TRY(require_known_device(arguments.operands[0], config));
-  Request request = TRY(make_request(Program::kKeeper, arguments.operands[0], arguments, config));
-  request.label = request.label.value_or("hold-keeper");
-  request.settings.time = kForever;
-  request.settings.wait = kForever;
-  return keep_device(request);
+  const Words devices = TRY(known_devices_in(arguments.operands[0], config));
+  Requests requests = TRY(make_requests(Program::kKeeper, devices, arguments, config));
+  for (Request& request : requests) {
+    request.label = request.label.value_or("hold-keeper");
+    request.settings.time = kForever;
+    request.settings.wait = kForever;
+  }
+  return keep_devices(requests);
 }
 
 }  // namespace

@@ -1,8 +1,11 @@
 #include "cli/request.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/limits.hpp"
+#include "base/size.hpp"
+#include "device/memory.hpp"
 #include "keeper/plan.hpp"
 #include "os/log.hpp"
 #include "settings/settings.hpp"
@@ -40,19 +43,51 @@ Result<> take_label(Request& request, const std::optional<std::string>& label) {
   return {};
 }
 
-}  // namespace
-
-Option option_for(std::string_view key) {
-  const Setting& setting = *find_setting(key);
-  return {setting.key, setting.flag, setting.value_name, setting.help, setting.is_list()};
+Result<> check_memory(const Settings& settings) {
+  const auto total = settings.need_memory > Size{} ? total_memory(settings) : std::nullopt;
+  if (!total || settings.need_memory <= *total) return {};
+  return Error{concat("--need-memory ", format_size(settings.need_memory),
+                      " is more than this box has (", format_size(*total), "); ask for less")};
 }
 
-Result<Request> make_request(Program program, const std::string& device, const Arguments& arguments,
-                             const Config& config) {
+Result<> check_pool_options(const Requests& requests, const Arguments& arguments) {
+  const bool asks =
+      arguments.has("member") || (arguments.has("count") && requests[0].settings.count > 1U &&
+                                  requests[0].settings.count != CountField::kAll);
+  if (!asks || std::ranges::any_of(requests, &Request::takes_members)) return {};
+  const std::string& device = requests[0].paths.device;
+  return Error{concat(device,
+                      " is one device and no pool, so --count and --member have nothing to choose "
+                      "from; list its `members` under [device.",
+                      device, "], or run `hold init`")};
+}
+
+// One command runs on all of them, under the tightest limits.
+void agree_on_limits(Requests& requests) {
+  Settings all = requests[0].settings;
+  for (const Request& request : requests) {
+    const Settings& one = request.settings;
+    all.time = std::min(all.time, one.time);
+    all.wait = std::min(all.wait, one.wait);
+    all.grace = std::max(all.grace, one.grace);
+    all.retry = std::max(all.retry, one.retry);
+    all.with_parent = all.with_parent || one.with_parent;
+    std::erase_if(all.spare,
+                  [&](const std::string& program) { return !is_among(program, one.spare); });
+  }
+  for (Request& request : requests) {
+    Settings& one = request.settings;
+    std::tie(one.time, one.wait, one.grace, one.retry, one.with_parent, one.spare) =
+        std::tie(all.time, all.wait, all.grace, all.retry, all.with_parent, all.spare);
+  }
+}
+
+Result<Request> make_request(Program program, const std::string& device, const std::string& first,
+                             const Arguments& arguments, const Config& config) {
   Request request;
   request.program = program;
   request.where.device = device;
-  if (const auto queue = arguments.value("queue"); queue && !queue->empty())
+  if (const auto queue = arguments.value("queue"); queue && !queue->empty() && device == first)
     request.where.queue = queue;
   request.reenter = arguments.has("reenter");
   if (arguments.has("verbose")) request.verbosity = Verbosity::kVerbose;
@@ -64,13 +99,49 @@ Result<Request> make_request(Program program, const std::string& device, const A
   SettingsQuery query{.device = request.paths.device,
                       .asked_as = device,
                       .first_profile = request.is_script() ? Profile::kFleet : Profile::kPlain,
-                      .for_keeper = program == Program::kKeeper,
+                      .keeper = program == Program::kKeeper ? std::optional(first) : std::nullopt,
                       .flags = arguments.options};
   if (arguments.has("no_wait")) query.flags.insert_or_assign("wait", std::string("0"));
   request.settings = TRY(resolve_settings(query, config));
+  TRY(check_memory(request.settings));
+  if (request.is_script()) {
+    request.settings.count.reset();
+    request.settings.member.clear();
+  }
+  request.hardware = TRY(Hardware::of(request.paths.device, request.settings));
   if (program == Program::kKeeper)
     TRY(take_command(request, TRY(server_command(arguments.command, request.settings))));
   return request;
+}
+
+}  // namespace
+
+Option option_for(std::string_view key) {
+  const Setting& setting = *find_setting(key);
+  return {setting.key, setting.flag, setting.value_name, setting.help, setting.is_list()};
+}
+
+Result<Requests> make_requests(Program program, Words devices, const Arguments& arguments,
+                               const Config& config) {
+  const std::size_t named = devices.size();
+  Requests requests;
+  while (requests.size() < devices.size()) {
+    Request request =
+        TRY(make_request(program, devices[requests.size()], devices[0], arguments, config));
+    request.is_added = requests.size() >= named;
+    for (const std::string& other : request.paths.private_token ? Words{} : request.settings.with) {
+      if (!is_among(other, devices)) devices.push_back(other);
+    }
+    const auto twin = std::ranges::find(requests, request.paths.device,
+                                        [](const Request& one) { return one.paths.device; });
+    if (twin != requests.end())
+      return Error{concat("GPU_TOKEN_FILE makes gpu the ", request.paths.device,
+                          ", which is taken too; unset it")};
+    requests.push_back(std::move(request));
+  }
+  TRY(check_pool_options(requests, arguments));
+  if (requests.size() > 1) agree_on_limits(requests);
+  return requests;
 }
 
 }  // namespace hold

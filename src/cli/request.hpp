@@ -14,7 +14,8 @@ constexpr Option kLabelOption{"label", "-l,--label", "TEXT", "A name for status 
 constexpr Option kQuietOption{"quiet", "--quiet", "", "Print only errors"};
 constexpr Option kVerboseOption{"verbose", "-v,--verbose", "", "Print every step"};
 
-Result<Request> make_request(Program program, const std::string& device, const Arguments& arguments,
-                             const Config& config);
+// For these devices, and those that their `with` adds.
+Result<Requests> make_requests(Program program, Words devices, const Arguments& arguments,
+                               const Config& config);
 
 }  // namespace hold

@@ -22,9 +22,9 @@ Result<Exit> run_resume(const Arguments& arguments) {
   TRY(paths_asked_for(arguments));
   Arguments as_a_hold = arguments;
   as_a_hold.command = {"resume"};
-  const Request request =
-      TRY(make_request(Program::kHold, arguments.operands[0], as_a_hold, TRY(Config::load())));
-  return resume_device(request, arguments.has("force"));
+  const Requests requests =
+      TRY(make_requests(Program::kHold, arguments.operands, as_a_hold, TRY(Config::load())));
+  return resume_device(requests[0], arguments.has("force"));
 }
 
 }  // namespace

@@ -34,8 +34,8 @@ Syntax npu_syntax() {
 template <Program kProgram>
 Result<Exit> run_script(const Arguments& arguments) {
   const char* const device = kProgram == Program::kGpuHold ? "gpu" : "npu";
-  const Request request = TRY(make_request(kProgram, device, arguments, TRY(Config::load())));
-  return exit_for(TRY(take_device(request)), request);
+  const Requests requests = TRY(make_requests(kProgram, {device}, arguments, TRY(Config::load())));
+  return exit_for(TRY(take_devices(requests)), requests[0]);
 }
 
 }  // namespace

@@ -9,9 +9,10 @@ namespace {
 
 Syntax take_syntax() {
   return {
-      .usage = "hold DEVICE [OPTIONS] [--] COMMAND [ARG...]",
+      .usage = "hold DEVICES [OPTIONS] [--] COMMAND [ARG...]",
       .summary =
-          "Waits its turn, runs COMMAND alone on DEVICE, and ends whatever it leaves running.\n"
+          "Waits its turn, runs COMMAND alone on DEVICES, and ends whatever it leaves running.\n"
+          "DEVICES is gpu, npu, one from the config, or several with commas between.\n"
           "D is a duration: 90s, 1.5m, 2h30m, 250ms or none.\n"
           "\n"
           "Other commands, each with its own --help:\n"
@@ -27,6 +28,10 @@ Syntax take_syntax() {
                   {"no_wait", "-n,--no-wait", "",
                    "Exit 75 unless the device is free or a keeper yields it"},
                   kLabelOption,
+                  option_for("count"),
+                  option_for("member"),
+                  option_for("need_memory"),
+                  option_for("retry"),
                   option_for("grace"),
                   option_for("with_parent"),
                   option_for("spare"),
@@ -42,10 +47,9 @@ Result<Exit> run_take(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   Words commands;
   for (const Command* command : subcommands()) commands.emplace_back(command->name);
-  TRY(require_known_device(arguments.operands[0], config, commands));
-  const Request request =
-      TRY(make_request(Program::kHold, arguments.operands[0], arguments, config));
-  return exit_for(TRY(take_device(request)), request);
+  const Words devices = TRY(known_devices_in(arguments.operands[0], config, commands));
+  const Requests requests = TRY(make_requests(Program::kHold, devices, arguments, config));
+  return exit_for(TRY(take_devices(requests)), requests[0]);
 }
 
 }  // namespace

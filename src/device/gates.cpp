@@ -2,6 +2,10 @@
 
 #include "base/escape.hpp"
 #include "base/limits.hpp"
+#include "base/size.hpp"
+#include "device/faults.hpp"
+#include "device/kernel_log.hpp"
+#include "device/memory.hpp"
 #include "os/process.hpp"
 
 namespace hold {
@@ -27,25 +31,69 @@ std::string epoch_second() {
 
 }  // namespace
 
-GateReading Gates::read_without_notes() const {
-  GateReading reading{.closed = std::nullopt, .temperature = thermometer_.read()};
-  reading.closed = heat(reading.temperature);
+GateReading Gates::read(const os::Dir* queue) const {
+  GateReading reading = hardware_.is_pool() ? GateReading{} : read_cards(hardware_.cards);
   if (!reading.closed) reading.closed = thermal_flag();
+  if (!reading.closed && queue != nullptr) reading.closed = release_wait(*queue);
+  if (!reading.closed && queue != nullptr) reading.closed = cooldown(*queue);
+  if (!reading.closed) reading.closed = memory(reading);
   return reading;
 }
 
-GateReading Gates::read(const os::Dir& queue) const {
-  GateReading reading = read_without_notes();
-  if (!reading.closed) reading.closed = release_wait(queue);
-  if (!reading.closed) reading.closed = cooldown(queue);
+GateReading Gates::read_cards(const Cards& cards) const {
+  GateReading reading;
+  reading.closed = heat(cards, reading);
+  if (!reading.closed) reading.closed = recent_fault(cards, reading);
   return reading;
 }
 
-std::optional<ClosedGate> Gates::heat(std::optional<Temperature> temperature) const {
+Thermometer& Gates::thermometer_of(const Cards& cards) const {
+  std::string key;
+  for (const Card& card : cards) key += card.name() + " ";
+  return thermometers_.try_emplace(key, device_, settings_, cards).first->second;
+}
+
+std::optional<ClosedGate> Gates::heat(const Cards& cards, GateReading& reading) const {
   const auto limit = settings_.start_below;
-  if (!temperature || !limit || *temperature < *limit) return std::nullopt;
-  return ClosedGate{"heat", concat("holding off: die at ", temperature->celsius(), "C, start gate ",
-                                   limit->celsius(), "C")};
+  if (!limit) return std::nullopt;
+  Thermometer& thermometer = thermometer_of(cards);
+  reading.temperature = thermometer.read();
+  if (const auto complaint = reading.temperature ? std::nullopt : thermometer.complaint())
+    reading.complaints.push_back(*complaint);
+  if (!reading.temperature || *reading.temperature < *limit) return std::nullopt;
+  return ClosedGate{"heat", concat("holding off: die at ", reading.temperature->celsius(),
+                                   "C, start gate ", limit->celsius(), "C")};
+}
+
+std::optional<ClosedGate> Gates::recent_fault(const Cards& cards, GateReading& reading) const {
+  const Duration window = settings_.fault_window;
+  if (window == 0s || !hardware_.kind) return std::nullopt;
+  auto lines = KernelLog::since(now() - window, settings_);
+  if (!lines) reading.complaints.push_back(lines.error().message);
+  std::vector<LogLine> faults = std::move(lines).value_or({});
+  std::erase_if(faults, [&](const LogLine& line) {
+    return !is_fault_of(line.text, hardware_, cards, settings_);
+  });
+  if (faults.empty()) return std::nullopt;
+  const LogLine& newest = faults.back();
+  const Duration age = std::max<Duration>(now() - newest.at.value_or(now()), 0s);
+  const std::string what = concat(
+      faults.size(), " ", upper(device_), " fault", faults.size() == 1 ? "" : "s", " in the last ",
+      format_duration(window), newest.at ? concat(", newest ", whole_seconds(age), "s ago") : "",
+      ": ", shorten(newest.text, 300));
+  return ClosedGate{"fault", "holding off: " + what, std::min<Duration>(window - age, 5s),
+                    "refusing: " + what};
+}
+
+std::optional<ClosedGate> Gates::memory(GateReading& reading) const {
+  const Size needed = settings_.need_memory;
+  if (needed == Size{}) return std::nullopt;
+  const auto available = available_memory(settings_, needed);
+  if (!available) reading.complaints.push_back(memory_complaint(settings_));
+  if (!available || *available >= needed) return std::nullopt;
+  return ClosedGate{"memory",
+                    concat("holding off: ", format_size(*available),
+                           " of memory is available, and it needs ", format_size(needed))};
 }
 
 std::optional<ClosedGate> Gates::thermal_flag() const {
@@ -78,9 +126,9 @@ void Gates::note_release(const os::Dir& queue) const {
   if (label_) best_effort(queue.replace(kReleasedAt + safe_name(*label_), epoch_second() + "\n"));
 }
 
-std::optional<Temperature> Gates::note_heat(const os::Dir& queue) const {
+std::optional<Temperature> Gates::note_heat(const os::Dir& queue, const Cards& cards) const {
   if (settings_.cooldown == 0s || !settings_.cooldown_at) return std::nullopt;
-  const auto temperature = thermometer_.read();
+  const auto temperature = thermometer_of(cards).read();
   if (!temperature || *temperature < *settings_.cooldown_at) return std::nullopt;
   best_effort(queue.replace(kCooldown, concat(epoch_second(), " ", temperature->celsius(), "\n")));
   return temperature;

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "device/vendor.hpp"
 #include "os/dir.hpp"
-#include "os/system.hpp"
+#include "os/file.hpp"
+#include "os/helper.hpp"
+#include "settings/table.hpp"
 
 namespace hold {
 namespace {
-
-constexpr std::size_t kLongestReading = 64;
 
 Words drivers_of(std::string_view device) {
   if (device == "npu") return {"amdxdna"};
@@ -16,34 +17,71 @@ Words drivers_of(std::string_view device) {
   return {};
 }
 
-// The numbers of hwmon directories change between boots, so sensors are found by name.
-std::optional<std::string> find_sensor(const Words& own_drivers) {
-  const std::string root = os::variable("HOLD_SYSROOT").value_or("") + "/sys/class/hwmon";
-  Words monitors = os::list_directory(root);
-  std::ranges::sort(monitors);
-  std::optional<std::string> die;
-  for (const std::string& monitor : monitors) {
-    const std::string directory = path_in(root, monitor);
-    const std::string name(trim(os::read_file(directory + "/name", kLongestReading).value_or("")));
-    const std::string input = directory + "/temp1_input";
-    if (is_among(name, own_drivers) && os::info_of(input)) return input;
-    if (name == "k10temp" && !die) die = input;
-  }
-  return die;
-}
-
 }  // namespace
 
-Thermometer::Thermometer(std::string_view device, const Settings& settings)
-    : file_(settings.temperature_file) {
-  const bool needed = settings.start_below || settings.cooldown > 0s;
-  if (file_ || !needed) return;
-  file_ = find_sensor(settings.profile == Profile::kFleet ? Words{} : drivers_of(device));
+Thermometer::Thermometer(std::string_view device, const Settings& settings, const Cards& cards)
+    : file_(settings.temperature_file),
+      is_asked_for_(settings.has_chosen("start_below") || settings.has_chosen("abort_at")) {
+  if (file_) return;
+  const bool wants_own = settings.profile != Profile::kFleet;
+  for (const Card& card : cards) {
+    if (wants_own && card.vendor != nullptr && card.vendor->has_thermometer(card))
+      cards_.push_back(card);
+  }
+  find_by_name(wants_own && settings.members.empty() ? drivers_of(device) : Words{});
 }
 
-std::optional<Temperature> Thermometer::read() const {
-  if (!file_) return std::nullopt;
-  const auto reading = parse_number<int>(trim(os::read_file(*file_, kLongestReading).value_or("")));
+// The numbers of hwmon directories change between boots.
+void Thermometer::find_by_name(const Words& own_drivers) {
+  const std::string root = hardware_path("/sys/class/hwmon");
+  Words monitors = os::list_directory(root);
+  std::ranges::sort(monitors);
+  for (const std::string& monitor : monitors) {
+    const std::string name = read_attribute(concat(root, "/", monitor, "/name"));
+    const std::string input = concat(root, "/", monitor, "/temp1_input");
+    const bool is_own = is_among(name, own_drivers) && os::info_of(input);
+    if (!is_own && (name != "k10temp" || file_)) continue;
+    file_ = input;
+    is_die_ = !is_own;
+    if (is_own) return;
+  }
+}
+
+std::optional<Temperature> Thermometer::sense() const {
+  const Cards cards = identified(cards_);
+  if (cards.empty()) return file_ ? read_millidegrees(*file_) : std::nullopt;
+  std::optional<Temperature> hottest;
+  for (const Card& card : cards) hottest = std::max(hottest, card.vendor->temperature(card));
+  return hottest;
+}
+
+std::optional<Temperature> Thermometer::read() {
+  if (!may_hang()) return sense();
+  if (now() < next_try_) return std::nullopt;
+  const bool is_slow =
+      std::ranges::any_of(cards_, [](const Card& card) { return card.vendor->needs_library(); });
+  const auto lines =
+      os::Helper::ask([this] { os::Helper::say(encode(sense())); }, is_slow ? 3s : 1s);
+  if (lines && !lines->empty()) return decode(lines->back());
+  next_try_ = now() + 1min;  // each try may leave a process that cannot be killed
+  return std::nullopt;
+}
+
+std::optional<std::string> Thermometer::complaint() const {
+  const bool has_card =
+      std::ranges::any_of(cards_, [](const Card& card) { return !card.is_placeholder(); });
+  if (!has_card && !file_ && !is_asked_for_) return std::nullopt;
+  const std::string source =
+      has_card ? "the device's sensor" : file_.value_or("any sensor of this box");
+  return concat("no temperature can be read from ", source, ", so heat keeps nothing back");
+}
+
+std::string Thermometer::encode(std::optional<Temperature> temperature) {
+  return temperature ? concat(temperature->millidegrees) : "?";
+}
+
+std::optional<Temperature> Thermometer::decode(std::string_view line) {
+  const auto reading = parse_number<int>(line);
   return reading ? std::optional(Temperature{*reading}) : std::nullopt;
 }
 

@@ -2,23 +2,42 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 
+#include "base/time.hpp"
+#include "base/units.hpp"
+#include "device/card.hpp"
 #include "settings/table.hpp"
 
 namespace hold {
 
-// The device's own sensor, else the CPU die's (k10temp). The fleet's limits were chosen for the
-// die, so that profile always reads the die.
+// The hottest of the cards' own sensors, else the CPU die's (k10temp). The fleet's limits were
+// chosen for the die, so that profile always reads the die.
 class Thermometer {
  public:
-  Thermometer(std::string_view device, const Settings& settings);
+  Thermometer(std::string_view device, const Settings& settings, const Cards& cards);
 
-  // Unknown on a box without a sensor, and when the sensor is garbled.
-  std::optional<Temperature> read() const;
-  const std::optional<std::string>& file() const { return file_; }
+  // Unknown on a box without a sensor, and when the sensor is garbled or hangs.
+  std::optional<Temperature> read();
+  // The same without a deadline.
+  std::optional<Temperature> sense() const;
+  bool may_hang() const { return !cards_.empty() || (file_ && !is_die_); }
+  // What to say when there is no reading, if anything: a box without a sensor is not worth a word
+  // unless somebody has asked for a limit.
+  std::optional<std::string> complaint() const;
+
+  // Between a helper and us.
+  static std::string encode(std::optional<Temperature> temperature);
+  static std::optional<Temperature> decode(std::string_view line);
 
  private:
+  void find_by_name(const Words& own_drivers);
+
+  Cards cards_;
   std::optional<std::string> file_;
+  bool is_die_ = false;
+  bool is_asked_for_;
+  Instant next_try_{};
 };
 
 }  // namespace hold

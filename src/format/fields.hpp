@@ -20,6 +20,14 @@ std::string field(std::string_view key, const Value& value) {
   return concat(key, "=", percent_encode(concat(value)), "\n");
 }
 
+// One for each of them.
+template <class Values>
+std::string fields(std::string_view key, const Values& values) {
+  std::string lines;
+  for (const auto& value : values) lines += field(key, value);
+  return lines;
+}
+
 // The `key=value` lines of a text that outlives this object.
 class Fields {
  public:

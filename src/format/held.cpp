@@ -13,15 +13,31 @@ std::optional<WallTime> time_in(const Fields& fields, std::string_view key) {
   return parse_epoch(fields.raw(key).value_or(""), 1ns);
 }
 
-std::optional<Survivor> parse_survivor(std::string_view text) {
-  const auto parts = split(text, ':');
-  if (parts.size() != 2) return std::nullopt;
-  const auto pid = parse_number<Pid>(parts[0]);
-  const auto start = parse_number<std::uint64_t>(parts[1]);
-  return pid && start ? std::optional(Survivor{*pid, *start}) : std::nullopt;
+std::vector<Survivor> processes_in(const Fields& fields, std::string_view key) {
+  std::vector<Survivor> listed;
+  for (const std::string& value : fields.all(key)) {
+    const auto parts = split(value, ':');
+    const auto pid = parts.size() == 2 ? parse_number<Pid>(parts[0]) : std::nullopt;
+    const auto start = pid ? parse_number<std::uint64_t>(parts[1]) : std::nullopt;
+    if (start) listed.push_back({*pid, *start});
+  }
+  return listed;
+}
+
+std::string process_lines(std::string_view key, const std::vector<Survivor>& listed) {
+  std::string lines;
+  for (const Survivor one : listed) lines += field(key, concat(one.pid, ":", one.start_ticks));
+  return lines;
 }
 
 }  // namespace
+
+std::vector<Survivor> Survivor::all_of(const std::vector<os::Process>& processes) {
+  std::vector<Survivor> listed;
+  listed.reserve(processes.size());
+  for (const os::Process& process : processes) listed.push_back({process.pid, process.start_ticks});
+  return listed;
+}
 
 HeldText HeldText::parse(std::string_view text) {
   const Fields fields = Fields::whole_lines(text);
@@ -46,12 +62,12 @@ HeldText HeldText::parse(std::string_view text) {
     const auto mark = parse_number<Mark>(value);
     if (mark && os::is_mark(*mark)) held.marks.push_back(*mark);
   }
-  for (const std::string& value : fields.all("survivor")) {
-    if (const auto survivor = parse_survivor(value)) held.survivors.push_back(*survivor);
-  }
-  for (const std::string& value : fields.all("suspect")) {
-    if (const auto suspect = parse_survivor(value)) held.suspects.push_back(*suspect);
-  }
+  held.who.devices = fields.all("with");
+  if (held.who.devices.empty()) held.who.devices = {held.who.device};
+  held.who.attempt = fields.number<std::size_t>("attempt").value_or(1);
+  held.share = {fields.all("member"), fields.all("member_name")};
+  held.survivors = processes_in(fields, "survivor");
+  held.suspects = processes_in(fields, "suspect");
   held.recorded = fields.raw("recorded") == "1";
   if (const Words reasons = fields.all("blocked"); !reasons.empty()) held.blocked = reasons.back();
   return held;
@@ -60,16 +76,15 @@ HeldText HeldText::parse(std::string_view text) {
 std::string HeldText::format() const {
   std::string text = concat(field("hold_format", kFormatVersion), field("id", who.id),
                             field("device", who.device), field("label", who.label));
-  for (const std::string& word : who.command) text += field("arg", word);
+  text += fields("arg", who.command);
   text += concat(field("pid", who.pid), field("enqueued", who.enqueued.time_since_epoch() / 1ns),
                  field("boot", boot), field("pid_namespace", pid_namespace), field("queue", queue),
                  field("token", token), field("private_token", private_token ? 1 : 0),
                  field("keeper", keeper ? 1 : 0), field("cleanup", cleanup ? 1 : 0));
-  for (const std::string& program : spare) text += field("spare", program);
-  for (const Mark mark : marks) text += mark_line(mark);
-  text += start_lines();
-  for (const Survivor survivor : survivors) text += survivor_line(survivor);
-  for (const Survivor suspect : suspects) text += suspect_line(suspect);
+  if (who.devices.size() > 1) text += fields("with", who.devices);
+  if (who.attempt > 1) text += field("attempt", who.attempt);
+  text += concat(fields("spare", spare), fields("mark", marks), start_lines(),
+                 survivor_lines(survivors), suspect_lines(suspects));
   if (recorded) text += recorded_line();
   return blocked ? text + blocked_line(*blocked) : text;
 }
@@ -77,19 +92,20 @@ std::string HeldText::format() const {
 std::string HeldText::start_lines() const {
   if (!started) return "";
   return concat(field("started", started->time_since_epoch() / 1ns), field("guardian", guardian),
-                field("token_line", token_line));
+                field("token_line", token_line), fields("member", share.members),
+                fields("member_name", share.names));
 }
 
 std::string HeldText::mark_line(Mark mark) {
   return field("mark", mark);
 }
 
-std::string HeldText::survivor_line(Survivor survivor) {
-  return field("survivor", concat(survivor.pid, ":", survivor.start_ticks));
+std::string HeldText::survivor_lines(const std::vector<Survivor>& survivors) {
+  return process_lines("survivor", survivors);
 }
 
-std::string HeldText::suspect_line(Survivor suspect) {
-  return field("suspect", concat(suspect.pid, ":", suspect.start_ticks));
+std::string HeldText::suspect_lines(const std::vector<Survivor>& suspects) {
+  return process_lines("suspect", suspects);
 }
 
 std::string HeldText::recorded_line() {

@@ -8,6 +8,8 @@
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "base/units.hpp"
+#include "format/share.hpp"
+#include "os/process.hpp"
 
 namespace hold {
 
@@ -19,9 +21,13 @@ struct Identity {
   Words command;
   Pid pid{};
   WallTime enqueued{};
+  Words devices{};  // all that the hold takes
+  std::size_t attempt = 1;
 };
 
 struct Survivor {
+  static std::vector<Survivor> all_of(const std::vector<os::Process>& processes);
+
   Pid pid;
   std::uint64_t start_ticks;
 
@@ -34,7 +40,9 @@ struct Survivor {
 //
 //   hold_format, id, device, label, arg (one a word), pid, enqueued (ns), boot, pid_namespace,
 //   queue, token, private_token, keeper, cleanup, spare, mark     written before the claim
+//   with (each of its devices), attempt     the same
 //   started (ns), guardian, token_line      at the claim
+//   member, member_name                     the same, in a pool
 //   mark                                    again, by each hold nested in this one
 //   survivor (pid:start ticks)              for a process that could not be ended
 //   suspect (the same)                      for one that may not be the hold's
@@ -45,9 +53,8 @@ struct HeldText {
   std::string format() const;
   std::string start_lines() const;
   static std::string mark_line(Mark mark);
-  static std::string survivor_line(Survivor survivor);
-
-  static std::string suspect_line(Survivor suspect);
+  static std::string survivor_lines(const std::vector<Survivor>& survivors);
+  static std::string suspect_lines(const std::vector<Survivor>& suspects);
   static std::string recorded_line();
   static std::string blocked_line(std::string_view reason);
 
@@ -69,6 +76,7 @@ struct HeldText {
   std::optional<WallTime> started{};
   Pid guardian{};
   std::string token_line{};
+  Share share{};
   std::vector<Survivor> survivors{};
   std::vector<Survivor> suspects{};
   bool recorded = false;

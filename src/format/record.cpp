@@ -3,35 +3,21 @@
 #include "format/json.hpp"
 
 namespace hold {
-namespace {
 
-const char* name_of(Outcome outcome) {
-  switch (outcome) {
-    case Outcome::kOk:
-      return "ok";
-    case Outcome::kFailed:
-      return "failed";
-    case Outcome::kTimeout:
-      return "timeout";
-    case Outcome::kGaveUp:
-      return "gave-up";
-    case Outcome::kCancelled:
-      return "cancelled";
-    case Outcome::kLost:
-      break;
-  }
-  return "lost";
+void DeviceUsage::add(const DeviceUsage& other) {
+  time = time && other.time ? std::optional(*time + *other.time) : std::nullopt;
+  joules = joules && other.joules ? std::optional(*joules + *other.joules) : std::nullopt;
+  sources.insert(sources.end(), other.sources.begin(), other.sources.end());
+  if (!joules) sources.clear();
 }
-
-}  // namespace
 
 std::string Record::format() const {
   Json line = Json::object();
-  line.get_ref<Json::object_t&>().reserve(24);  // growing would copy every member
+  line.get_ref<Json::object_t&>().reserve(28);  // growing would copy every member
   line["v"] = kJsonVersion;
   line["id"] = who.id;
-  line["devices"] = Json::array({who.device});
-  line["members"] = Json::array();
+  line["devices"] = who.devices;
+  line["members"] = members;
   line["label"] = who.label;
   line["user"] = user;
   line["uid"] = account;
@@ -42,12 +28,15 @@ std::string Record::format() const {
   line["ended"] = json_of(ended);
   line["wait_s"] = json_of(waited);
   line["run_s"] = json_of(ran);
-  line["outcome"] = name_of(outcome);
+  line["outcome"] = kOutcomeNames.at(static_cast<std::size_t>(outcome));
   line["exit_code"] = json_of(exit_code);
   line["cpu_s"] = usage ? json_of(usage->cpu) : nullptr;
   line["max_rss_bytes"] = usage ? json_of(usage->max_rss_bytes) : nullptr;
-  line["device_s"] = nullptr;
-  line["energy_j"] = nullptr;
+  line["device_s"] = json_of(device_usage.time);
+  line["energy_j"] = json_of(device_usage.joules);
+  line["energy_source"] = device_usage.joules ? Json(join(device_usage.sources, ", ")) : nullptr;
+  line["attempt"] = who.attempt;
+  line["faults"] = faults;
   line["notes"] = notes;
   return json_line(line);
 }

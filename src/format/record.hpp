@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -8,7 +9,18 @@
 
 namespace hold {
 
-enum class Outcome { kOk, kFailed, kTimeout, kGaveUp, kCancelled, kLost };
+enum class Outcome { kOk, kFailed, kTimeout, kGaveUp, kCancelled, kHeat, kMemory, kFault, kLost };
+constexpr std::array<std::string_view, 9> kOutcomeNames{
+    "ok", "failed", "timeout", "gave-up", "cancelled", "heat", "memory", "fault", "lost"};
+
+struct DeviceUsage {
+  // A sum with an unknown part is unknown.
+  void add(const DeviceUsage& other);
+
+  std::optional<Duration> time{};
+  std::optional<double> joules{};
+  Words sources{};  // of the energy
+};
 
 // One line of "<queue>/.history.jsonl"; docs/protocol.md lists its members.
 struct Record {
@@ -28,6 +40,9 @@ struct Record {
   Outcome outcome = Outcome::kLost;
   std::optional<int> exit_code{};
   std::optional<os::Usage> usage{};
+  Words members{};
+  DeviceUsage device_usage{};
+  Words faults{};
   Words notes{};
 };
 

@@ -1,5 +1,7 @@
 #include "format/ticket.hpp"
 
+#include <algorithm>
+
 #include "format/fields.hpp"
 
 namespace hold {
@@ -35,6 +37,11 @@ TicketText TicketText::parse(std::string_view text) {
   ticket.id = own.text("id").value_or("");
   ticket.pid_namespace = own.number<std::uint64_t>("pid_namespace").value_or(0);
   ticket.label = own.text("exact_label").value_or(ticket.label);
+  ticket.head_start = std::clamp<Duration>(own.number<std::int64_t>("head_start").value_or(0) * 1ns,
+                                           0s, kNestedHeadStart);
+  ticket.inside = own.all("inside");
+  ticket.count = own.number<std::size_t>("count").value_or(0);
+  ticket.members = own.all("member");
   ticket.was_first = own.raw("first") == "1";
   if (const Words gates = own.all("gate"); !gates.empty()) ticket.gate = gates.back();
   return ticket;
@@ -45,7 +52,10 @@ std::string TicketText::format(WallTime enqueued) const {
   return concat("pid=", pid.value_or(Pid{}), "\nlabel=", plain_label, "\ncmd=", one_line(command),
                 "\nenqueued=", timestamp(enqueued), "\n", field("hold_format", kFormatVersion),
                 field("id", id), field("pid_namespace", pid_namespace),
-                plain_label == label ? "" : field("exact_label", label));
+                plain_label == label ? "" : field("exact_label", label),
+                head_start == 0s ? "" : field("head_start", head_start / 1ns),
+                fields("inside", inside), count == 0 ? "" : field("count", count),
+                fields("member", members));
 }
 
 std::string TicketText::was_first_line() {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "base/text.hpp"
 #include "base/time.hpp"
 #include "base/units.hpp"
 
@@ -14,6 +15,9 @@ namespace hold {
 using Stamp = std::uint64_t;
 std::string ticket_name(Stamp stamp, std::string_view label);
 std::optional<Stamp> stamp_of(std::string_view name);
+
+// More than any class can have, so that a nested ticket goes before all that are not.
+constexpr Duration kNestedHeadStart = 20 * 365 * 24h;
 
 // The scripts write and read four lines, in which we turn control characters into '_':
 //
@@ -28,6 +32,9 @@ std::optional<Stamp> stamp_of(std::string_view name);
 //   id=7k2m9x4q1c
 //   pid_namespace=4026531836
 //   exact_label=a%0ab        only if `label` lost something
+//   head_start=NANOSECONDS   by which the stamp lies before its arrival
+//   inside=ID                for each hold around it
+//   count=2, member=ID       in a pool: how many it needs, of which
 //   gate=...                 appended when a gate keeps it back; the last one counts
 //   first=1                  appended when it starts with no live ticket before it
 struct TicketText {
@@ -42,6 +49,10 @@ struct TicketText {
   std::optional<int> version{};  // none in a script's
   std::string id{};
   std::uint64_t pid_namespace = 0;
+  Duration head_start{};
+  Words inside{};
+  std::size_t count = 0;
+  Words members{};
   std::string gate{};
   bool was_first = false;
 };

@@ -11,6 +11,7 @@
 #include "os/system.hpp"
 #include "turn/environment.hpp"
 #include "turn/nesting.hpp"
+#include "turn/refusal.hpp"
 #include "turn/tenure.hpp"
 
 namespace hold {
@@ -22,12 +23,13 @@ using Kind = os::Event::Kind;
 // Gathers what the Machine needs to know, and carries out what it decides.
 class Keeper {
  public:
-  Keeper(const Request& request, os::Events& events, os::ServiceManager manager,
+  Keeper(const Requests& requests, os::Events& events, os::ServiceManager manager,
          std::optional<Porter> porter, os::Pipe news)
-      : request_(request),
-        settings_(request.settings),
+      : requests_(requests),
+        settings_(requests[0].settings),
         events_(events),
-        narrator_(request),
+        narrators_(requests.begin(), requests.end()),
+        narrator_(narrators_.front()),
         manager_(std::move(manager)),
         porter_(std::move(porter)),
         news_(std::move(news)),
@@ -36,7 +38,7 @@ class Keeper {
                  now()) {}
 
   Result<Exit> run() {
-    TRY(take_post());
+    TRY(take_posts());
     manager_.tell("READY=1");  // the keeper is; its model may take minutes
     while (!quitting_ || machine_.has_guardian()) {
       const Result<Instant> next_look = act();
@@ -52,21 +54,37 @@ class Keeper {
       if (event.kind == Kind::kChild && tenure_) on_child();
     }
     if (porter_) porter_->send_home(events_);
-    return Exit{has_failed_ || (settings_.stop && post_->is_blocked_by_a_stop()) ? kExitHoldFailed
-                                                                                 : 0};
+    return Exit{has_failed_ || is_blocked_by_a_stop() ? kExitHoldFailed : 0};
   }
 
  private:
-  Result<> take_post() {
-    post_.reset();
-    post_ = TRY(Post::take(request_, narrator_, news_.writer.get()));
+  bool any_post(const auto& holds) const {
+    return std::ranges::any_of(posts_, [&](const auto& post) { return holds(*post); });
+  }
+
+  bool is_blocked_by_a_stop() const {
+    return settings_.stop && any_post([](const Post& post) { return post.is_blocked_by_a_stop(); });
+  }
+
+  Result<> take_posts() {
+    posts_.clear();
+    Words devices;
+    Words queues;
+    for (Narrator& narrator : narrators_) {
+      const Paths& paths =
+          posts_
+              .emplace_back(TRY(Post::take(requests_[posts_.size()], narrator, news_.writer.get())))
+              ->station->paths;
+      devices.push_back(paths.device);
+      queues.push_back(paths.queue);
+    }
     shown_.reset();
     std::string when = settings_.linger > 0s
                            ? "once that has been empty for " + format_duration(settings_.linger)
                            : "";
     if (settings_.idle != kForever) when = "on the first request";
-    narrator_.notice(concat("keeping ", request_.paths.device, " for tickets in ",
-                            post_->station->paths.queue,
+    narrator_.notice(concat("keeping ", join(devices, ","), " for tickets in ",
+                            join(queues, " and "),
                             settings_.listen ? ", with the front door on " + *settings_.listen : "",
                             when.empty() ? "" : "; the server starts " + when));
     return {};
@@ -74,15 +92,19 @@ class Keeper {
 
   // Returns when to look again if nothing happens.
   Result<Instant> act() {
-    const bool is_outdated = post_->is_outdated(request_);
-    if (is_outdated && !tenure_) TRY(take_post());
-    Lookout& lookout = post_->lookout;
-    const auto wanted_by = lookout.wanted_by();
-    const Machine::Sight sight{
-        .is_wanted = wanted_by.has_value(),
-        .queue_has_changed = lookout.has_changed(),
-        .must_leave = quitting_ || (is_outdated && tenure_),
-        .stop_has_failed = !tenure_ && settings_.stop && post_->is_blocked_by_a_stop()};
+    const bool is_outdated = any_post([](const Post& post) { return post.is_outdated(); });
+    if (is_outdated && !tenure_) TRY(take_posts());
+    std::optional<std::string> wanted_by;
+    Machine::Sight sight{.must_leave = quitting_ || (is_outdated && tenure_),
+                         .stop_has_failed = !tenure_ && is_blocked_by_a_stop()};
+    Duration next_look_in = kForever;
+    for (const auto& post : posts_) {
+      if (!wanted_by) wanted_by = post->lookout.wanted_by();
+      sight.queue_has_changed =
+          (!tenure_ && post->lookout.has_changed()) || sight.queue_has_changed;
+      next_look_in = std::min(next_look_in, post->lookout.next_look_in());
+    }
+    sight.is_wanted = wanted_by.has_value();
     const Instant looked = now();
     const bool was_draining = machine_.state() == KeeperState::kDraining;
     const Machine::Order order = machine_.decide(looked, sight);
@@ -92,7 +114,7 @@ class Keeper {
       tell_of_stopping(wanted_by, is_outdated, was_draining && !machine_.is_drained());
     }
     show_state();
-    return std::min(machine_.deadline(looked), looked + lookout.next_look_in());
+    return std::min(machine_.deadline(looked), looked + next_look_in);
   }
 
   void tell_of_stopping(const std::optional<std::string>& wanted_by, bool has_moved,
@@ -110,15 +132,22 @@ class Keeper {
     const KeeperState state = machine_.state();
     if (std::exchange(shown_, state) == state) return;
     if (porter_) porter_->tell(state);
-    post_->announcement.set_state(std::string(name_of(state)));
+    for (const auto& post : posts_) post->announcement.set_state(std::string(name_of(state)));
     manager_.tell(concat("STATUS=", name_of(state)));
     const bool is_news = state == KeeperState::kServing && Porter::knows_readiness(settings_);
     is_news ? narrator_.notice("the server is ready") : narrator_.detail(name_of(state));
   }
 
   void launch() {
-    turn_.emplace(request_, events_, narrator_, *post_->station);
-    auto tenure = Tenure::begin(*turn_, post_->lookout);
+    const Errand errand(requests_);
+    turns_.clear();
+    Legs legs;
+    for (Narrator& narrator : narrators_) {
+      Post& post = *posts_[legs.size()];
+      legs.push_back({turns_.emplace_back(errand, post.request, events_, narrator, *post.station),
+                      post.lookout});
+    }
+    auto tenure = Tenure::begin(legs);
     if (!tenure) return ended(tenure.error().message);
     tenure_.emplace(tenure.take());
   }
@@ -161,11 +190,11 @@ class Keeper {
 
   std::optional<std::string> failure_in(const Result<Ending>& ending) const {
     if (!ending) return ending.error().message;
-    if (settings_.stop && post_->is_blocked_by_a_stop())
-      return "the server is not known to be stopped";
+    if (is_blocked_by_a_stop()) return "the server is not known to be stopped";
     const bool was_asked =
         machine_.state() == KeeperState::kStopping || ending->cause == Cause::kCancelled;
     if (was_asked || ending->never_started()) return std::nullopt;
+    if (ending->is_a_watchdogs()) return "a watchdog has ended the server";
     if (ending->cause == Cause::kLost) return "the server is gone";
     return concat(settings_.start ? "the start command" : "the server", " exited ",
                   ending->payload.code);
@@ -178,16 +207,17 @@ class Keeper {
           *failure, quitting_ ? "" : "; trying again in " + format_duration(pause.value_or(0s))));
   }
 
-  const Request& request_;
+  const Requests& requests_;
   const Settings& settings_;
   os::Events& events_;
-  Narrator narrator_;
+  std::list<Narrator> narrators_;
+  Narrator& narrator_;
   os::ServiceManager manager_;
   std::optional<Porter> porter_;
   os::Pipe news_;  // from the guardian
   Machine machine_;
-  std::unique_ptr<Post> post_;
-  std::optional<Turn> turn_;
+  std::vector<std::unique_ptr<Post>> posts_;
+  std::list<Turn> turns_;
   std::optional<Tenure> tenure_;
   std::optional<KeeperState> shown_;
   bool quitting_ = false;
@@ -196,7 +226,8 @@ class Keeper {
 
 }  // namespace
 
-Result<Exit> keep_device(const Request& request) {
+Result<Exit> keep_devices(const Requests& requests) {
+  const Request& request = requests[0];
   const Settings& settings = request.settings;
   os::ServiceManager manager = os::ServiceManager::take_over();
   TRY(os::require_own_proc());
@@ -206,19 +237,22 @@ Result<Exit> keep_device(const Request& request) {
   }
   const Plan plan = TRY(Plan::make(settings));
   TRY(check_commands(settings, environment_without_queue(request)));
-  for (const OuterHold& outer : find_outer_holds(request.paths)) {
-    if (outer.blocks(request.paths)) return outer.refusal(request.program);
+  for (const Request& one : requests) {
+    for (const OuterHold& outer : find_outer_holds(one.paths)) {
+      if (outer.blocks(one.paths)) return outer.refusal(one.program);
+    }
+    for (const std::string& warning :
+         one.verbosity == Verbosity::kQuiet ? Words{} : warnings_about(one))
+      os::say(warning);
   }
   os::Events events = TRY(os::Events::take_over_signals());
-  if (request.paths.warning && request.verbosity != Verbosity::kQuiet)
-    os::say(*request.paths.warning);
   os::never_wait_for_stderr();
 
   std::optional<Porter> porter;
   if (Porter::knows_readiness(settings) || Porter::knows_work(settings))
     porter.emplace(TRY(Porter::start(request, plan, events)));
   os::Pipe news = TRY(os::Pipe::open());
-  return Keeper(request, events, std::move(manager), std::move(porter), std::move(news)).run();
+  return Keeper(requests, events, std::move(manager), std::move(porter), std::move(news)).run();
 }
 
 }  // namespace hold

@@ -6,6 +6,6 @@
 namespace hold {
 
 // Runs the request's command whenever no ticket wants the device, until TERM, INT or HUP.
-Result<Exit> keep_device(const Request& request);
+Result<Exit> keep_devices(const Requests& requests);
 
 }  // namespace hold

@@ -4,8 +4,9 @@
 
 namespace hold {
 
-Lookout::Lookout(const Station& station, Pid keeper, int news)
-    : station_(station),
+Lookout::Lookout(const Request& request, const Station& station, Pid keeper, int news)
+    : request_(request),
+      station_(station),
       keeper_(keeper),
       news_(news),
       queue_changes_(os::watch_directory(station.queue.dir())),
@@ -15,10 +16,16 @@ Lookout::Lookout(const Station& station, Pid keeper, int news)
 }
 
 std::optional<std::string> Lookout::wanted_by() {
+  bool is_head_patient = false;
   const auto label_if_wanting = [&](const std::string& name) -> std::optional<std::string> {
     const Entry entry = station_.queue.inspect(name);
     saw_tickets_ = saw_tickets_ || entry.is_live();
-    if (!entry.wants_device()) return std::nullopt;
+    const bool has_its_members = entry.state == Entry::State::kHolding && request_.takes_members();
+    if (!entry.wants_device() || has_its_members) return std::nullopt;
+    if (entry.is_patient()) {
+      is_head_patient = !entry.opaque;  // or it may be stopped, and be passed
+      return std::nullopt;
+    }
     witness_ = name;
     return entry.text.label.empty() ? name : entry.text.label;
   };
@@ -28,13 +35,15 @@ std::optional<std::string> Lookout::wanted_by() {
   }
   const auto names = station_.queue.names();
   if (!names) return names.error().message;  // when unsure, stay off the device
-  for (auto name = names->rbegin(); name != names->rend(); ++name) {
+  is_head_patient = false;
+  for (auto name = names->begin(); name != names->end() && !is_head_patient; ++name) {
     if (auto label = label_if_wanting(*name)) return label;
   }
   return std::nullopt;
 }
 
 bool Lookout::has_changed() {
+  if (request_.takes_members()) return !has_room(request_, station_);
   const WallTime modified = station_.queue.dir().info().modified;
   return std::exchange(last_change_, modified) != modified;
 }

@@ -13,14 +13,15 @@ namespace hold {
 class Lookout final : public Place {
  public:
   // The guardian writes kStarted and kUp to `news`.
-  Lookout(const Station& station, Pid keeper, int news);
+  Lookout(const Request& request, const Station& station, Pid keeper, int news);
   static constexpr std::string_view kStarted = "s";
   static constexpr std::string_view kUp = "u";
 
   // The label of a ticket that wants the device. A gated one does, since the heat that keeps it
-  // back may be the server's; a stopped one does not.
+  // back may be the server's; a stopped one does not, nor one that could not start anyway.
   std::optional<std::string> wanted_by();
-  // Whether a name has come or gone since the last call.
+  // Whether a name has come or gone since the last call. In a pool, where that happens all the
+  // time, whether others have the members that we need.
   bool has_changed();
   // No event tells of a ticket's owner dying or being continued.
   Duration next_look_in() const;
@@ -31,6 +32,7 @@ class Lookout final : public Place {
   bool must_yield() override;
 
  private:
+  const Request& request_;
   const Station& station_;
   Pid keeper_;
   int news_;

@@ -47,7 +47,7 @@ Result<Porter> Porter::start(const Request& request, const Plan& plan, const os:
                 std::move(reports.writer), std::move(keeper_exit)});
   }));
 
-  os::never_block(orders.writer);
+  os::never_block(orders.writer.get());
   return Porter(std::move(orders.writer), std::move(reports.reader));
 }
 

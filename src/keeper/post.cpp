@@ -19,22 +19,21 @@ Result<std::unique_ptr<Post>> Post::take(const Request& request, Narrator& narra
                               .queue_inode = station->queue.dir().info().inode};
   Announcement announcement = TRY(Announcement::make(paths, station->lock, text));
   TRY(require_keepers_see(paths, request.settings));
-  Lookout lookout(*station, text.pid, news);
+  Lookout lookout(request, *station, text.pid, news);
   return std::make_unique<Post>(
-      Post{std::move(station), std::move(announcement), std::move(lookout)});
+      Post{request, std::move(station), std::move(announcement), std::move(lookout)});
 }
 
-bool Post::is_outdated(const Request& request) const {
+bool Post::is_outdated() const {
   return station->has_moved(request.where) || !station->queue.dir().is_still_at_path() ||
          station->lock.should_be_reopened() ||
          (station->lock.is_intact() && !announcement.is_intact());
 }
 
 bool Post::is_blocked_by_a_stop() const {
-  return std::ranges::any_of(
-      HeldRecord::all_in(station->paths.lock_directories()), [](const HeldRecord& record) {
-        return record.text.keeper && record.text.needs_cleanup() && !record.has_owner();
-      });
+  return std::ranges::any_of(HeldRecord::lost_in(station->paths), [](const HeldRecord& record) {
+    return record.text.keeper && record.text.needs_cleanup();
+  });
 }
 
 }  // namespace hold

@@ -9,9 +9,10 @@ namespace hold {
 struct Post {
   static Result<std::unique_ptr<Post>> take(const Request& request, Narrator& narrator, int news);
 
-  bool is_outdated(const Request& request) const;
+  bool is_outdated() const;
   bool is_blocked_by_a_stop() const;
 
+  const Request& request;
   std::unique_ptr<Station> station;
   Announcement announcement;
   Lookout lookout;

@@ -5,12 +5,26 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <utility>
+
 #include <csignal>
+#include <vector>
 
 #include "os/fd.hpp"
 
 namespace hold::os {
 namespace {
+
+struct Brood {
+  std::vector<Pid> helpers;
+  Usage usage;
+};
+
+Brood& brood() {
+  static Brood brood;
+  return brood;
+}
 
 ExitStatus decode(int status) {
   if (WIFSIGNALED(status)) return {128 + WTERMSIG(status), WTERMSIG(status)};
@@ -27,8 +41,29 @@ Result<Pid> fork_into(const std::function<void()>& body) {
   const pid_t child = fork();
   if (child < 0) return failure("start", "a process");
   if (child > 0) return Pid{child};
+  brood() = {};
   [&]() noexcept { body(); }();  // an exception must not unwind into the parent's frames
   _exit(0);
+}
+
+Result<Pid> fork_helper(const std::function<void()>& body) {
+  reap_helpers(0s);
+  return brood().helpers.emplace_back(TRY(fork_into(body)));
+}
+
+bool is_helper(Pid child) {
+  return std::ranges::count(brood().helpers, child) > 0;
+}
+
+bool has_helpers() {
+  return !brood().helpers.empty();
+}
+
+void reap_helpers(Duration patience) {
+  for (const Instant limit = now() + patience;; usleep(500)) {
+    std::erase_if(brood().helpers, [](Pid helper) { return reap_child(helper).has_value(); });
+    if (!has_helpers() || now() >= limit) return;
+  }
 }
 
 void adopt_orphans() {
@@ -51,8 +86,14 @@ bool has_children() {
 bool reap_children(const std::function<void(Pid, ExitStatus)>& ended) {
   for (;;) {
     int status = 0;
-    const pid_t child = waitpid(-1, &status, WNOHANG | __WALL);
+    rusage used{};
+    const pid_t child = wait4(-1, &status, WNOHANG | __WALL, &used);
     if (child <= 0) return child == 0;
+    if (std::erase(brood().helpers, Pid{child}) > 0) continue;
+    Usage& total = brood().usage;
+    total.cpu += duration_of(used.ru_utime) + duration_of(used.ru_stime);
+    total.max_rss_bytes =
+        std::max(total.max_rss_bytes, static_cast<std::uint64_t>(used.ru_maxrss) * 1024);
     ended(Pid{child}, decode(status));
   }
 }
@@ -66,10 +107,7 @@ void await_child(Duration patience) {
 }
 
 Usage usage_of_children() {
-  rusage usage{};
-  getrusage(RUSAGE_CHILDREN, &usage);
-  return {duration_of(usage.ru_utime) + duration_of(usage.ru_stime),
-          static_cast<std::uint64_t>(usage.ru_maxrss) * 1024};
+  return brood().usage;
 }
 
 void signal_child(Pid child, int signal) {

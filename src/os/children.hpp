@@ -24,6 +24,14 @@ struct Usage {
 // The child runs `body` and ends there: no destructor of the parent's objects runs in it.
 Result<Pid> fork_into(const std::function<void()>& body);
 
+// The same for a child that works for us: it is no part of a tree, and its usage is not counted.
+Result<Pid> fork_helper(const std::function<void()>& body);
+// True until it has been reaped.
+bool is_helper(Pid child);
+bool has_helpers();
+// Reaps those that have ended, and waits this long for the others.
+void reap_helpers(Duration patience);
+
 // From now on, orphans among our descendants become our children and not init's.
 void adopt_orphans();
 // Out of reach of the terminal and of signals to the caller's process group.

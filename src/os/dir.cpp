@@ -177,6 +177,11 @@ Result<> Dir::replace(const std::string& name, std::string_view content) const {
   return draft.publish(name);
 }
 
+Result<> Dir::rename(const std::string& name, const std::string& new_name) const {
+  if (renameat(fd(), name.c_str(), fd(), new_name.c_str()) == 0) return {};
+  return failure("rename", path_in(path(), name));
+}
+
 Result<> Dir::remove(const std::string& name) const {
   if (unlinkat(fd(), name.c_str(), 0) == 0 || errno == ENOENT) return {};
   if (errno == EISDIR) {

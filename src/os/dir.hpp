@@ -39,6 +39,8 @@ class Dir {
   Result<File> open_common(const std::string& name, Writes writes) const;
 
   Result<> replace(const std::string& name, std::string_view content) const;
+  // Over whatever has the new name.
+  Result<> rename(const std::string& name, const std::string& new_name) const;
   // A directory with content is renamed to a hidden name instead.
   Result<> remove(const std::string& name) const;
   // Only while `name` is still that file.

@@ -84,7 +84,7 @@ bool read_all(int fd, std::size_t limit, std::string& bytes) {
 
 std::string read_available(int fd, std::size_t limit) {
   std::string bytes;
-  fcntl(fd, F_SETFL, O_NONBLOCK);
+  never_block(fd);
   read_all(fd, limit, bytes);
   return bytes;
 }
@@ -94,8 +94,8 @@ bool has_hung_up(const Fd& reader) {
   return poll(&state, 1, 0) == 1;
 }
 
-void never_block(const Fd& fd) {
-  fcntl(fd.get(), F_SETFL, O_NONBLOCK);
+void never_block(int fd) {
+  fcntl(fd, F_SETFL, O_NONBLOCK);
 }
 
 void reserve_standard_streams() {

@@ -1,6 +1,7 @@
 #include "os/file.hpp"
 
 #include <fcntl.h>
+#include <sys/inotify.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -133,6 +134,17 @@ Result<File> open_to_append(const std::string& path) {
   Fd fd(::open(path.c_str(), kFlags, 0666));
   if (!fd) return failure("write", path);
   return File(std::move(fd), path);
+}
+
+std::string real_path(const std::string& path) {
+  std::array<char, PATH_MAX> resolved;
+  return realpath(path.c_str(), resolved.data()) != nullptr ? resolved.data() : "";
+}
+
+Fd watch_openings(const Words& paths) {
+  Fd fd(paths.empty() ? -1 : inotify_init1(IN_CLOEXEC));
+  for (const std::string& path : paths) inotify_add_watch(fd.get(), path.c_str(), IN_OPEN);
+  return fd;
 }
 
 }  // namespace hold::os

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "base/result.hpp"
+#include "base/text.hpp"
 #include "base/time.hpp"
 #include "base/units.hpp"
 #include "os/fd.hpp"
@@ -73,11 +74,15 @@ bool is_writable(const std::string& path);
 bool is_same_file(const std::string& a, const std::string& b);
 std::optional<WallTime> birth_of(const std::string& path);
 std::string absolute(std::string_view path);
+// With every link followed; empty if it leads nowhere.
+std::string real_path(const std::string& path);
 
 // Up to `limit` bytes. Never waits for a writer, so a FIFO reads as empty.
 Result<std::string> read_file(const std::string& path, std::size_t limit);
 // The same, for a file that may well be a pipe.
 Result<std::string> read_stream(const std::string& path, std::size_t limit);
 Result<File> open_to_append(const std::string& path);
+// Readable once any of them has been opened.
+Fd watch_openings(const Words& paths);
 
 }  // namespace hold::os

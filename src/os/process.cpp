@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <ctime>
@@ -107,11 +108,8 @@ bool Process::is_a_wrapper() const {
 }
 
 std::optional<Uid> Process::account() const {
-  constexpr std::string_view kKey = "\nUid:\t";
   const std::string status = read_proc(pid, "status");
-  const std::size_t at = status.find(kKey);
-  if (at == std::string::npos) return std::nullopt;
-  return parse_number<Uid>(leading_digits(std::string_view(status).substr(at + kKey.size())));
+  return parse_number<Uid>(leading_digits(value_after(status, "Uid:").value_or("")));
 }
 
 std::vector<Process> Process::children() const {
@@ -138,6 +136,33 @@ std::vector<Process> Process::with_descendants(const Words& except) const {
 
 bool Process::is_among(const std::vector<Process>& processes) const {
   return std::ranges::any_of(processes, [this](const Process& other) { return is(other); });
+}
+
+bool Process::still_lives() const {
+  const auto current = find(pid);
+  return current && current->is(*this) && !current->is_dead();
+}
+
+bool Process::descends_from(Pid ancestor) const {
+  auto next = std::optional(*this);
+  while (next && next->pid != ancestor) next = find(next->parent);
+  return next.has_value();
+}
+
+std::optional<OpenFiles> open_files_of(Pid pid) {
+  const auto dir = Dir::open(proc_path(pid, "fd"));
+  if (dir.failed_with(EACCES)) return std::nullopt;
+  OpenFiles files;
+  if (!dir) return files;
+  for (const std::string& number : dir->names_starting("").value_or({})) {
+    std::array<char, 512> link{};
+    if (readlinkat(dir->fd(), number.c_str(), link.data(), link.size() - 1) > 0) {
+      files[number] = link.data();
+    } else if (errno == EACCES) {
+      return std::nullopt;
+    }
+  }
+  return files;
 }
 
 bool Process::has_in_environment(std::string_view entry) const {
@@ -200,6 +225,10 @@ bool is_alive(Pid pid) {
   if (pid <= Pid{0}) return false;
   if (const auto process = Process::find(pid)) return !process->is_dead();
   return kill(static_cast<pid_t>(pid), 0) == 0 || errno == EPERM;
+}
+
+bool asks_to_end(int signal) {
+  return signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
 }
 
 std::uint64_t ticks_since_boot() {

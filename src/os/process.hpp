@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,6 +28,10 @@ struct Process {
     return pid == other.pid && start_ticks == other.start_ticks;
   }
   bool is_among(const std::vector<Process>& processes) const;
+  // Looks again, for this very process.
+  bool still_lives() const;
+  bool descends_from(Pid ancestor) const;
+
   WallTime started_at() const;
   std::optional<Uid> account() const;
   std::vector<Process> children() const;
@@ -55,8 +60,15 @@ struct Process {
 // "sleep (pid 12), python3 (pid 15) and 3 more"
 std::string describe(const std::vector<Process>& processes);
 
+// What each descriptor names, by its number; nothing if we may not look.
+using OpenFiles = std::map<std::string, std::string>;
+std::optional<OpenFiles> open_files_of(Pid pid);
+
 // A process that we may not see or signal counts as alive.
 bool is_alive(Pid pid);
+// Whether it was sent to make a process end, and not to tell it something.
+bool asks_to_end(int signal);
+
 // The clock of `start_ticks`.
 std::uint64_t ticks_since_boot();
 

@@ -87,8 +87,12 @@ std::uint64_t pid_namespace() {
   return number;
 }
 
+bool is_in_first_pid_namespace() {
+  return pid_namespace() == kFirstPidNamespace;
+}
+
 bool is_guest_in(const std::string& directory) {
-  if (pid_namespace() == kFirstPidNamespace) return false;
+  if (is_in_first_pid_namespace()) return false;
   const auto made = birth_of(directory);
   const auto init = Process::find(Pid{1});
   constexpr Duration kClockTicks = 20ms;
@@ -102,6 +106,16 @@ Result<> require_own_proc() {
   return Error{
       "/proc does not show this pid namespace, so no process can be tracked; mount it "
       "(mount -t proc proc /proc)"};
+}
+
+Duration own_cpu_time() {
+  timespec time{};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return time.tv_sec * 1s + Duration(time.tv_nsec);
+}
+
+std::uint64_t page_size() {
+  return static_cast<std::uint64_t>(getpagesize());
 }
 
 std::uint64_t random_number() {

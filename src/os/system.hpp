@@ -6,6 +6,7 @@
 
 #include "base/result.hpp"
 #include "base/text.hpp"
+#include "base/time.hpp"
 #include "base/units.hpp"
 
 // Who and where this process is.
@@ -30,11 +31,15 @@ Words environment();
 
 std::string boot_id();
 std::uint64_t pid_namespace();
+bool is_in_first_pid_namespace();
 // Whether `directory` is older than our pid namespace, and so may be shared with processes whose
 // pids mean nothing here.
 bool is_guest_in(const std::string& directory);
 // Every judgement of a process rests on /proc, so it must be ours.
 Result<> require_own_proc();
+
+Duration own_cpu_time();
+std::uint64_t page_size();
 
 std::uint64_t random_number();
 std::string random_id();

@@ -48,6 +48,10 @@ State judge_unreadable(Entry& entry, bool judge_pids) {
 
 }  // namespace
 
+bool Entry::is_patient() const {
+  return locked && state == State::kWaiting && owner_has(*this, kPatientByte);
+}
+
 bool Entry::has_started_as_first() const {
   return locked && TicketText::parse(file->read(limits::kStateFile).value_or("")).was_first;
 }

@@ -14,6 +14,8 @@ namespace hold {
 constexpr os::Bytes kAliveByte{0, 1};
 constexpr os::Bytes kWaitingByte{1, 1};
 constexpr os::Bytes kGatedByte{2, 1};
+// While it could not start even if the keeper yielded, or has not looked yet.
+constexpr os::Bytes kPatientByte{3, 1};
 
 // Somebody's ticket, as found in the queue.
 struct Entry {
@@ -32,6 +34,7 @@ struct Entry {
   bool is_live() const { return state != State::kNoTicket && state != State::kDead; }
   // Reads it anew; it may be gone by now.
   bool has_started_as_first() const;
+  bool is_patient() const;
   bool wants_device() const { return is_live() && state != State::kStopped; }
 
   std::string name;

@@ -64,4 +64,9 @@ void Queue::raise_order_version(std::string_view ticket) const {
   best_effort(order_.write_at(slot_of(ticket), os::random_id() + "\n"));
 }
 
+// They have timers too.
+void Queue::nudge_watchers() const {
+  best_effort(dir_.replace(".nudge", ""));
+}
+
 }  // namespace hold

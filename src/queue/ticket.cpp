@@ -9,19 +9,22 @@
 namespace hold {
 namespace {
 
-Stamp clock_stamp() {
-  return static_cast<Stamp>(wall_now().time_since_epoch() / 1ns);
+Stamp clock_stamp(Duration head_start = {}) {
+  return static_cast<Stamp>(std::max<Duration>(wall_now().time_since_epoch() - head_start, 0s) /
+                            1ns);
 }
 
-// The newest live ticket, if its stamp is ahead of the clock.
-std::optional<Stamp> stamp_from_the_future(const Queue& queue, const Words& names) {
+// The newest live ticket with the same head start, if its stamp is ahead of the clock and of ours.
+std::optional<Stamp> stamp_from_the_future(const Queue& queue, const Words& names, Stamp own,
+                                           Duration head_start) {
   constexpr Stamp kLatestBelievable = std::numeric_limits<std::int64_t>::max();
-  const Stamp clock = clock_stamp();
+  const Stamp clock = std::max(own, clock_stamp(head_start));
   for (auto name = names.rbegin(); name != names.rend(); ++name) {
     const auto stamp = stamp_of(*name);
     if (!stamp || *stamp > kLatestBelievable) continue;
     if (*stamp <= clock) break;
-    if (queue.inspect(*name).is_live()) return stamp;
+    const Entry entry = queue.inspect(*name);
+    if (entry.is_live() && entry.text.head_start == head_start) return stamp;
   }
   return std::nullopt;
 }
@@ -40,13 +43,15 @@ Result<> require_room(const Queue& queue, const Words& names, const std::string&
 }  // namespace
 
 Result<Ticket> Ticket::publish(const Queue& queue, const TicketText& text, WallTime enqueued,
-                               std::optional<Stamp> stamp) {
+                               Placing placing) {
   Ticket ticket(queue, TRY(os::Draft::create(queue.dir())));
   TRY(ticket.draft_.file().write(text.format(enqueued)));
   TRY(os::try_lock(ticket.draft_.file(), {kAliveByte.first, 2}, os::Lock::kExclusive));
 
+  if (placing.is_patient) ticket.mark_patient(true);
   TRY(queue.lock_order());
-  const Result<> placed = ticket.take_place(text.label, stamp.value_or(clock_stamp()));
+  const Result<> placed =
+      ticket.take_place(text.label, placing.stamp.value_or(clock_stamp(text.head_start)));
   const Stamp visible_at = clock_stamp();
   queue.unlock_order();
   if (!placed) return placed.error();
@@ -54,14 +59,19 @@ Result<Ticket> Ticket::publish(const Queue& queue, const TicketText& text, WallT
   // Not under the lock: in a burst, every arrival would wait for every other's listing.
   const Words& names = ticket.first_listing_.emplace(TRY(ticket.list()));
   // The clock was set back, which must reorder nobody.
-  if (const auto newest = stamp ? std::nullopt : stamp_from_the_future(queue, names)) {
+  const Stamp stamp = stamp_of(ticket.name_).value_or(0);
+  if (const auto newest = placing.is_move
+                              ? std::nullopt
+                              : stamp_from_the_future(queue, names, stamp, text.head_start)) {
     ticket.remove();
-    return publish(queue, text, enqueued, *newest + 1);
+    placing.stamp = *newest + 1;
+    return publish(queue, text, enqueued, placing);
   }
   TRY(require_room(queue, names, ticket.name_));
   // Those behind ours that were stamped before it appeared may not have seen it.
   for (auto next = std::ranges::upper_bound(names, ticket.name_); next != names.end(); ++next) {
-    if (stamp || stamp_of(*next) <= visible_at) queue.raise_order_version(*next);
+    if (placing.stamp || text.head_start > 0s || stamp_of(*next) <= visible_at)
+      queue.raise_order_version(*next);
   }
   return ticket;
 }
@@ -108,6 +118,13 @@ void Ticket::mark_gated(std::string_view reason) const {
 
 void Ticket::mark_open() const {
   os::unlock(draft_.file(), kGatedByte);
+}
+
+void Ticket::mark_patient(bool is_patient) const {
+  if (is_patient)
+    return best_effort(os::try_lock(draft_.file(), kPatientByte, os::Lock::kExclusive));
+  os::unlock(draft_.file(), kPatientByte);
+  queue_.nudge_watchers();
 }
 
 void Ticket::mark_holding(bool passed_nobody) const {

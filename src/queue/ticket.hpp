@@ -9,9 +9,13 @@ namespace hold {
 // Our own place in a queue, which must outlive it. It is removed when destroyed.
 class Ticket {
  public:
-  // `stamp` is for a ticket that moves here from another queue and keeps its place.
+  struct Placing {
+    std::optional<Stamp> stamp{};  // of its twin in another queue, or in the one that it leaves
+    bool is_move = false;
+    bool is_patient = false;
+  };
   static Result<Ticket> publish(const Queue& queue, const TicketText& text, WallTime enqueued,
-                                std::optional<Stamp> stamp = {});
+                                Placing placing);
   Ticket(Ticket&& other) noexcept;
   ~Ticket() { remove(); }
 
@@ -26,6 +30,8 @@ class Ticket {
   // Lets those behind pass while the device lies free.
   void mark_gated(std::string_view reason) const;
   void mark_open() const;
+  // Whether a keeper may stay.
+  void mark_patient(bool is_patient) const;
   // Wakes the next in line, so that it is ready when we release.
   void mark_holding(bool passed_nobody) const;
   void remove() const;

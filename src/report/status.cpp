@@ -60,9 +60,10 @@ Result<> add_waiters(DeviceStatus& status) {
 }
 
 std::optional<std::string> closed_gate(const Paths& paths, const Settings& settings) {
-  const Gates gates(paths.device, settings, std::nullopt);
+  const Hardware hardware = Hardware::of(paths.device, settings).value_or({});
+  const Gates gates(paths.device, settings, hardware, std::nullopt);
   const auto queue = os::Dir::open(paths.queue);
-  const GateReading reading = queue ? gates.read(*queue) : gates.read_without_notes();
+  const GateReading reading = gates.read(queue ? &*queue : nullptr);
   return reading.closed ? std::optional(reading.closed->reason) : std::nullopt;
 }
 
@@ -82,7 +83,8 @@ void add_lost_holds(DeviceStatus& status) {
 
 Result<DeviceStatus> DeviceStatus::look(const Paths& paths, const Settings& settings) {
   DeviceStatus status{.paths = paths};
-  status.holder = Holder::find(paths, FoundToken::Rules::of(paths, settings));
+  if (auto all = Holder::find_all(paths, FoundToken::Rules::of(paths, settings)); !all.empty())
+    status.holder = all[0];
   if (auto keepers = Announcement::find(paths); !keepers.empty()) status.keeper = keepers.front();
   if (auto other = status.holder ? std::nullopt : find_holder_elsewhere(paths, settings)) {
     status.holder = other->holder;

@@ -16,14 +16,14 @@ namespace {
 
 using Section = Config::Section;
 
-bool belongs_in(Section section, Scope scope) {
+bool belongs_in(Section section, const Setting& setting) {
   switch (section) {
     case Section::kTop:
-      return scope != Scope::kKeeper;
+      return !setting.is_keepers() && setting.scope != Scope::kWhatItIs;
     case Section::kDevice:
-      return scope == Scope::kDevice || scope == Scope::kDeviceOrKeeper;
+      return !setting.is_keepers() && setting.scope != Scope::kTop;
     case Section::kKeeper:
-      return scope == Scope::kKeeper || scope == Scope::kDeviceOrKeeper;
+      return setting.is_keepers() || setting.scope == Scope::kDeviceOrKeeper;
   }
   return false;
 }
@@ -38,7 +38,7 @@ Error unknown_key(std::string_view key) {
 Error misplaced(const Setting& setting) {
   const char* place = "under [device.NAME]";
   if (setting.scope == Scope::kTop) place = "at the top of the file, before any [section]";
-  if (setting.scope == Scope::kKeeper) place = "under [keeper.NAME]";
+  if (setting.is_keepers()) place = "under [keeper.NAME]";
   return {concat("'", setting.key, "' belongs ", place)};
 }
 
@@ -46,7 +46,7 @@ Result<> add_entry(Config& config, const TomlItem& item, Section section) {
   const std::string& key = item.path.back();
   const Setting* setting = find_setting(key);
   if (setting == nullptr) return unknown_key(key);
-  if (!belongs_in(section, setting->scope)) return misplaced(*setting);
+  if (!belongs_in(section, *setting)) return misplaced(*setting);
   if (item.kind == TomlItem::Kind::kTable)
     return Error{concat("'", key, "' is a key, not a section")};
   if (item.kind == TomlItem::Kind::kList && !setting->is_list()) {
@@ -81,6 +81,17 @@ Result<> add_item(Config& config, const TomlItem& item) {
   return {};
 }
 
+// Call once every [device.NAME] is known.
+Result<> check_devices_named(const Config& config, const TomlItem& item) {
+  if (item.path.size() == 2 && item.path[0] == "keeper")
+    return require_known_device(item.path[1], config);
+  if (item.path.size() != 3 || item.path[2] != "with") return {};
+  Settings scratch;
+  TRY(assign(scratch, *find_setting("with"), item.values));
+  for (const std::string& device : scratch.with) TRY(require_known_device(device, config));
+  return {};
+}
+
 Result<Config> load_from(const std::string& path) {
   const std::string text = TRY(os::read_stream(path, limits::kConfigFile + 1));
   if (text.size() > limits::kConfigFile) {
@@ -96,8 +107,7 @@ Result<Config> load_from(const std::string& path) {
     }
   }
   for (const TomlItem& item : *items) {
-    if (item.path.size() != 2 || item.path[0] != "keeper") continue;
-    if (auto known = require_known_device(item.path[1], config); !known) {
+    if (auto known = check_devices_named(config, item); !known) {
       return Error{concat(path, ":", item.line, ": ", known.error().message)};
     }
   }

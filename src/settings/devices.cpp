@@ -59,21 +59,30 @@ Result<> require_known_device(const std::string& name, const Config& config,
   const std::string shown = shorten(name, 80);
   if (const std::string whole = name.substr(0, name.find(':')); is_among(whole, devices)) {
     return Error{concat("'", shown, "' is ambiguous (a count, or an index?); write '", whole,
-                        "' for the whole device")};
+                        " --count N' or '", whole, " --member ID'")};
   }
   if (contains(kCommandWords, concat(" ", name, " ")) && !is_among(name, commands)) {
     return Error{concat("'", name, "' is no device, and no command of this version (try hold -h)")};
   }
-  if (contains(name, ",")) {
-    return Error{concat("'", shown,
-                        "' names several devices, and a hold takes one; nest them, "
-                        "always in the same order: hold gpu -- hold npu -- COMMAND")};
-  }
+  if (contains(name, ",")) return Error{concat("'", shown, "' names several devices; name one")};
   Words candidates = devices;
   candidates.insert(candidates.end(), commands.begin(), commands.end());
   return Error{concat("unknown device '", shown, "'; did you mean '", nearest(name, candidates),
                       "'? (devices: ", join(devices, ", "),
                       "; add one as [device.NAME] in the config file)")};
+}
+
+Result<Words> known_devices_in(const std::string& list, const Config& config,
+                               const Words& commands) {
+  Words devices;
+  for (const std::string_view piece : split(list, ',')) {
+    const std::string name(trim(piece));
+    TRY(require_known_device(name, config, commands));
+    if (!is_among(name, devices)) devices.push_back(name);
+  }
+  if (devices.empty())
+    return Error{"no device given; name one of " + join(known_devices(config), ", ")};
+  return devices;
 }
 
 }  // namespace hold

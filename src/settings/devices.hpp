@@ -17,4 +17,8 @@ Words known_devices(const Config& config);
 Result<> require_known_device(const std::string& name, const Config& config,
                               const Words& commands = {});
 
+// The same for "gpu,npu".
+Result<Words> known_devices_in(const std::string& list, const Config& config,
+                               const Words& commands = {});
+
 }  // namespace hold

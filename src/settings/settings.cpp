@@ -22,8 +22,10 @@ struct Choice {
 };
 
 Words words_for(const Setting& setting, std::string_view text) {
-  if (!setting.is_list() || setting.is<ArgumentsField>()) return {std::string(text)};
+  if (!setting.is_list() || setting.is<ArgumentsField>() || setting.is<NamesField>())
+    return {std::string(text)};
   std::string list(text);
+  std::ranges::replace(list, '\n', ':');
   if (setting.is<ProgramsField>()) std::ranges::replace(list, ',', ':');
   const auto pieces = split(list, ':');
   return {pieces.begin(), pieces.end()};
@@ -42,9 +44,9 @@ std::optional<Choice> from_variable(const Setting& setting, const SettingsQuery&
   if (const auto value = os::variable(setting.variable())) {
     return Choice{words_for(setting, *value), "variable " + setting.variable()};
   }
-  const std::string scripts(setting.script_variable.of(query.asked_as));
-  if (const auto value = os::variable(scripts)) {
-    return Choice{{*value}, "variable " + scripts, BareNumbers::kAsInScripts};
+  for (const std::string_view name : split(setting.script_variable.of(query.asked_as), ' ')) {
+    if (const auto value = os::variable(std::string(name)))
+      return Choice{{*value}, concat("variable ", name), BareNumbers::kAsInScripts};
   }
   return std::nullopt;
 }
@@ -52,8 +54,10 @@ std::optional<Choice> from_variable(const Setting& setting, const SettingsQuery&
 std::optional<Choice> from_config(const Setting& setting, const SettingsQuery& query,
                                   const Config& config) {
   using Section = Config::Section;
-  const bool keepers = query.for_keeper || setting.scope == Scope::kKeeper;
-  const auto* entry = keepers ? config.find(setting, Section::kKeeper, query.device) : nullptr;
+  const bool keepers = query.keeper || setting.is_keepers();
+  const auto* entry =
+      keepers ? config.find(setting, Section::kKeeper, query.keeper.value_or(query.device))
+              : nullptr;
   if (entry == nullptr) entry = config.find(setting, Section::kDevice, query.device);
   if (entry == nullptr) entry = config.find(setting, Section::kTop, "");
   if (entry == nullptr) return std::nullopt;
@@ -75,13 +79,11 @@ Result<Settings> resolve_settings(const SettingsQuery& query, const Config& conf
   for (const Setting& setting : settings_table()) {
     const bool is_profile = setting.key == "profile";
     if (is_profile && query.first_profile == Profile::kFleet) continue;
-    // Of the keeper's settings, a hold may need only the stop command.
-    const bool is_unused = setting.scope == Scope::kKeeper && !query.for_keeper &&
-                           origins == nullptr && !setting.key.starts_with("stop");
-    if (is_unused) continue;
+    if (setting.scope == Scope::kKeeper && !query.keeper && origins == nullptr) continue;
     auto choice = from_flag(setting, query);
     if (!choice) choice = from_variable(setting, query);
     if (!choice) choice = from_config(setting, query, config);
+    if (choice) settings.chosen.push_back(setting.key);
     if (!choice) choice = from_profile(setting, query, settings.profile);
     if (auto assigned = assign(settings, setting, choice->words, choice->bare); !assigned) {
       return Error{concat(choice->origin, ": ", assigned.error().message)};

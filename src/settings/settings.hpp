@@ -13,8 +13,8 @@ struct SettingsQuery {
   // Whose script's variables apply. It is "gpu" for the NPU when the npu-hold script runs gpu-hold.
   std::string asked_as;
   Profile first_profile = Profile::kPlain;
-  bool for_keeper = false;
-  std::map<std::string_view, std::string> flags{};  // by key
+  std::optional<std::string> keeper{};              // for a keeper, the device of its [keeper.NAME]
+  std::map<std::string_view, std::string> flags{};  // by key; a list has newlines between its parts
 };
 
 using Origins = std::map<std::string_view, std::string>;  // by key

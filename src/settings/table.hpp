@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -17,6 +19,10 @@ enum class Profile { kPlain, kFleet };
 
 // One field for each row of the table in table.cpp, which says what they mean.
 struct Settings {
+  // By a flag, a variable or the config file, and not just by the profile.
+  bool has_chosen(std::string_view key) const { return std::ranges::count(chosen, key) > 0; }
+  std::vector<std::string_view> chosen;
+
   Profile profile = Profile::kPlain;
   Words keeper_homes;
   bool record_command = true;
@@ -38,6 +44,25 @@ struct Settings {
   Duration release_wait{};
   Duration cooldown{};
   std::optional<Temperature> cooldown_at;
+  Size need_memory{};
+  Duration fault_window{};
+  bool wait_for_outsiders = false;
+  Words ignore_outsiders;
+
+  std::optional<Temperature> abort_at;
+  Size abort_below_memory{};
+  std::optional<std::string> meminfo_file;
+  std::string on_fault;
+  std::optional<std::string> kernel_log_file;
+  Words harmless_xids;
+  std::size_t retry = 0;
+
+  Words with;
+  Words members;
+  std::string vendor;
+  bool mask_by_uuid = false;
+  std::optional<std::size_t> count;
+  Words member;
 
   Words command;
   std::optional<std::string> start;
@@ -56,7 +81,9 @@ struct Settings {
 };
 
 // Where in the config file a key may stand. A device's key may also stand at the top, for all.
-enum class Scope { kTop, kDevice, kDeviceOrKeeper, kKeeper };
+// One that says what a device is stands only in its section, and has no variable. A hold reads
+// the keeper's keys that say how to stop its server.
+enum class Scope { kTop, kDevice, kWhatItIs, kDeviceOrKeeper, kKeeper, kKeeperStop };
 
 // A duration for which `none` means for ever.
 struct LimitField {
@@ -68,6 +95,24 @@ struct LimitField {
 // A duration for which `none` means no pause.
 struct PauseField {
   Duration Settings::*member;
+  Duration scripts_unit = 1s;
+};
+
+// Words with commas between them.
+struct NamesField {
+  Words Settings::*member;
+};
+
+struct ChoiceField {
+  std::string Settings::*member;
+  std::string_view choices;            // with spaces between them
+  std::string_view scripts_choices{};  // what 0 and 1 stand for in their variable
+};
+
+// A number from 1, or `all`.
+struct CountField {
+  static constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
+  std::optional<std::size_t> Settings::*member;
 };
 
 struct ProgramsField {
@@ -84,10 +129,11 @@ struct ArgumentsField {
 };
 
 // A plain string or list is of paths.
-using Field = std::variant<ArgumentsField, std::size_t Settings::*, LimitField, PauseField,
-                           ProgramsField, TextField, bool Settings::*, Profile Settings::*,
-                           std::optional<Temperature> Settings::*,
-                           std::optional<std::string> Settings::*, Words Settings::*>;
+using Field =
+    std::variant<ArgumentsField, NamesField, ChoiceField, CountField, Size Settings::*,
+                 std::size_t Settings::*, LimitField, PauseField, ProgramsField, TextField,
+                 bool Settings::*, Profile Settings::*, std::optional<Temperature> Settings::*,
+                 std::optional<std::string> Settings::*, Words Settings::*>;
 
 struct ByDevice {
   constexpr ByDevice() = default;
@@ -106,13 +152,15 @@ struct ByDevice {
 };
 
 struct Setting {
-  std::string variable() const { return "HOLD_" + upper(key); }
+  std::string variable() const { return scope == Scope::kWhatItIs ? "" : "HOLD_" + upper(key); }
+  bool is_keepers() const { return scope == Scope::kKeeper || scope == Scope::kKeeperStop; }
   template <class Kind>
   bool is() const {
     return std::holds_alternative<Kind>(field);
   }
   bool is_list() const {
-    return is<Words Settings::*>() || is<ProgramsField>() || is<ArgumentsField>();
+    return is<Words Settings::*>() || is<ProgramsField>() || is<ArgumentsField>() ||
+           is<NamesField>();
   }
 
   std::string_view key;
@@ -122,7 +170,7 @@ struct Setting {
   Field field;
   ByDevice plain;
   std::optional<ByDevice> fleet{};  // where it differs from plain
-  ByDevice script_variable{};
+  ByDevice script_variable{};       // several have spaces between them
   std::string_view help;
 };
 

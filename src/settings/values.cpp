@@ -1,6 +1,10 @@
 #include "settings/values.hpp"
 
+#include <algorithm>
+
 #include "base/escape.hpp"
+#include "base/limits.hpp"
+#include "base/size.hpp"
 #include "os/file.hpp"
 #include "os/system.hpp"
 
@@ -29,7 +33,8 @@ struct Reader {
   }
 
   Result<> operator()(const PauseField& field) const {
-    const Duration pause = TRY(duration(std::nullopt));
+    const Duration pause = TRY(duration(
+        bare == BareNumbers::kAsInScripts ? std::optional(field.scripts_unit) : std::nullopt));
     settings.*field.member = pause == kForever ? 0s : pause;
     return {};
   }
@@ -44,6 +49,45 @@ struct Reader {
     return {};
   }
 
+  Result<> operator()(const NamesField& field) const {
+    Words& names = settings.*field.member = {};
+    std::string list = join(words, ",");
+    std::ranges::replace(list, '\n', ',');
+    if (list == "none") return {};
+    for (const std::string_view piece : split(list, ',')) {
+      const std::string name(trim(piece));
+      if (name.empty() || name.size() > limits::kMemberName || name != printable(name) ||
+          contains(name, " "))
+        return not_a(name, "a name; write them with commas between, or as a list");
+      if (is_among(name, names)) return Error{concat("'", name, "' is named twice")};
+      if (names.size() == limits::kMembers)
+        return Error{concat("the limit is ", limits::kMembers, " names")};
+      names.push_back(name);
+    }
+    return {};
+  }
+  Result<> operator()(const ChoiceField& field) const {
+    std::string word = lower(trim(words[0]));
+    if (bare == BareNumbers::kAsInScripts && (word == "0" || word == "1"))
+      word = split(field.scripts_choices, ' ').at(word == "0" ? 0 : 1);
+    const auto choices = split(field.choices, ' ');
+    if (std::ranges::count(choices, word) == 0)
+      return not_a(words[0], "one of " + join(Words(choices.begin(), choices.end()), ", "));
+    settings.*field.member = word;
+    return {};
+  }
+  Result<> operator()(const CountField& field) const {
+    const std::string_view word = trim(words[0]);
+    auto& count = settings.*field.member;
+    count = word == "all" ? CountField::kAll : parse_number<std::size_t>(word);
+    if (count.value_or(0) == 0 && word != "none") return not_a(word, "a number from 1, or all");
+    return {};
+  }
+  Result<> operator()(Size Settings::*member) const {
+    settings.*member =
+        TRY(bare == BareNumbers::kAsInScripts ? parse_size(words[0], "GiB") : parse_size(words[0]));
+    return {};
+  }
   Result<> operator()(const TextField& field) const {
     settings.*field.member = std::nullopt;
     if (words[0] != "none" && !trim(words[0]).empty()) settings.*field.member = words[0];
@@ -114,6 +158,11 @@ struct Getter {
   }
   Value operator()(const PauseField& field) const { return settings.*field.member; }
   Value operator()(const ProgramsField& field) const { return (*this)(field.member); }
+  Value operator()(const NamesField& field) const { return (*this)(field.member); }
+  Value operator()(const ChoiceField& field) const { return (*this)(field.member); }
+  Value operator()(const CountField& field) const {
+    return settings.*field.member == CountField::kAll ? std::string("all") : (*this)(field.member);
+  }
   Value operator()(const TextField& field) const { return (*this)(field.member); }
   Value operator()(const ArgumentsField& field) const {
     const Words& words = settings.*field.member;
@@ -138,11 +187,12 @@ struct Formatter {
   std::string operator()(std::monostate /*none*/) const { return "none"; }
   std::string operator()(Duration duration) const { return format_duration(duration); }
   std::string operator()(Temperature heat) const { return format_decimal(heat.millidegrees / 1e3); }
+  std::string operator()(Size size) const { return format_size(size); }
   std::string operator()(std::size_t count) const { return concat(count); }
   std::string operator()(bool flag) const { return flag ? "true" : "false"; }
   std::string operator()(const std::string& text) const { return text; }
   std::string operator()(const Words& list) const {
-    return list.empty() ? "none" : join(list, ":");
+    return list.empty() ? "none" : join(list, list[0].starts_with('/') ? ":" : ",");
   }
 };
 

@@ -14,11 +14,15 @@ struct Ending {
     // The payload ran.
     kExited,
     kTimeLimit,
+    kHeat,
+    kMemory,
+    kFault,
     kCancelled,  // by `signal`
     kLost,       // `hold` or its guardian died
     kSurvivors,  // some of its processes could not be ended
     // It did not.
     kGaveUp,
+    kRecentFault,
     kTicketGone,
     kInterrupted,  // by `signal`
     kAbandoned,    // `hold` died while its guardian waited
@@ -27,7 +31,10 @@ struct Ending {
 
   bool never_started() const {
     return cause == Cause::kGaveUp || cause == Cause::kTicketGone || cause == Cause::kInterrupted ||
-           cause == Cause::kAbandoned || cause == Cause::kLookAgain;
+           cause == Cause::kAbandoned || cause == Cause::kLookAgain || cause == Cause::kRecentFault;
+  }
+  bool is_a_watchdogs() const {
+    return cause == Cause::kHeat || cause == Cause::kMemory || cause == Cause::kFault;
   }
 
   Cause cause;

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "os/log.hpp"
+#include "supervise/guardian.hpp"
 
 namespace hold {
 namespace {
@@ -12,14 +13,9 @@ namespace {
 using Cause = Ending::Cause;
 using Kind = os::Event::Kind;
 
-constexpr int kNotRunnable = 126;
-constexpr int kNotFound = 127;
+using os::asks_to_end;
 constexpr Duration kTick = 1s;
 constexpr Duration kRelayDelay = 20ms;
-
-bool asks_to_end(int signal) {
-  return signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
-}
 
 class Run {
  public:
@@ -30,7 +26,7 @@ class Run {
 
   RunResult finish() {
     while (state_ == State::kRunning || state_ == State::kInGrace) {
-      handle(events_.wait(std::min(deadline_, next_tick_)));
+      handle(events_.wait(std::min({deadline_, next_tick_, observer_.next_watch()})));
       if (state_ != State::kOver) check_clock();
     }
     RunResult result{ending_, {}};
@@ -100,6 +96,7 @@ class Run {
       if (tree_.watched_status()) on_child();  // no event tells of one that has come to be spared
       if (observer_.tick()) end_tree(Cause::kCancelled, SIGTERM);
     }
+    if (const auto cause = observer_.watch()) end_tree(*cause, 0);
     if (now() < deadline_) return;
     if (state_ == State::kRunning) {
       observer_.time_is_up();
@@ -161,7 +158,9 @@ RunResult supervise(const os::Command& command, os::Events& events, const RunRul
   const Result<Pid> payload = os::spawn(command, events);
   if (!payload) {
     os::say(payload.error().message);
-    return {{Cause::kExited, {.code = payload.failed_with(ENOENT) ? kNotFound : kNotRunnable}}, {}};
+    return {
+        {Cause::kExited, {.code = payload.failed_with(ENOENT) ? kExitNotFound : kExitNotRunnable}},
+        {}};
   }
   observer.started();
   return Run(*payload, tree, events, rules, observer).finish();

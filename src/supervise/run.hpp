@@ -9,6 +9,10 @@
 
 namespace hold {
 
+// As a shell gives them.
+constexpr int kExitNotRunnable = 126;
+constexpr int kExitNotFound = 127;
+
 struct RunRules {
   enum class Signals {
     kPassedOn,    // to the payload; TERM also starts the grace
@@ -37,6 +41,9 @@ class RunObserver {
   virtual void spared(const std::vector<os::Process>& /*processes*/) {}
   // About once a second. True ends the run, as TERM does.
   virtual bool tick() { return false; }
+  // Asked whenever we wake, and at next_watch() at the latest. A cause ends the run likewise.
+  virtual std::optional<Ending::Cause> watch() { return std::nullopt; }
+  virtual Instant next_watch() const { return kNever; }
 };
 
 struct RunResult {

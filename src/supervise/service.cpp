@@ -13,10 +13,10 @@ using Cause = Ending::Cause;
 Ending attend(Tree& tree, os::Events& events, RunObserver& observer) {
   bool is_up = false;
   for (Instant next_tick = now() + 1s;;) {
-    const auto interrupted = interruption(events.wait(next_tick));
+    const auto interrupted = interruption(events.wait(std::min(next_tick, observer.next_watch())));
     if (interrupted && interrupted->cause == Cause::kAbandoned) return {Cause::kLost};
-    const int signal = interrupted ? interrupted->signal : 0;
-    if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP) return {Cause::kCancelled};
+    if (interrupted && os::asks_to_end(interrupted->signal)) return {Cause::kCancelled};
+    if (const auto cause = observer.watch()) return {*cause};
     tree.reap();
     if (const auto& status = tree.watched_status()) {
       if (status->code != 0) return {Cause::kExited, *status};
@@ -40,11 +40,7 @@ void end_start_command(Pid pid, Tree& tree, const RunRules& rules) {
   if (!command) return;
   const std::vector<os::Process> family = command->with_descendants(rules.spare);
   for (const os::Process& process : family) process.signal(SIGTERM);
-  const auto lives = [](const os::Process& process) {
-    const auto current = os::Process::find(process.pid);
-    return current && current->is(process) && !current->is_dead();
-  };
-  const auto any_lives = [&] { return std::ranges::any_of(family, lives); };
+  const auto any_lives = [&] { return std::ranges::any_of(family, &os::Process::still_lives); };
   wait_while(any_lives, rules.grace);
   if (any_lives()) tree.kill(rules.survive_wait);
 }
@@ -55,7 +51,7 @@ RunResult supervise_service(const os::Command& start, os::Events& events, const 
                             RunObserver& observer, const std::function<void()>& stop) {
   Tree tree(rules.spare);
   const Result<Pid> pid = os::spawn(start, events);
-  Ending ending{Cause::kExited, {.code = 126}};
+  Ending ending{Cause::kExited, {.code = kExitNotRunnable}};
   if (pid) {
     tree.watch(*pid);
     observer.started();

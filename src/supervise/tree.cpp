@@ -14,12 +14,17 @@ std::vector<os::Process> own_children() {
   return self ? self->children() : std::vector<os::Process>{};
 }
 
+std::vector<os::Process> without_helpers(std::vector<os::Process> children) {
+  std::erase_if(children, [](const os::Process& child) { return os::is_helper(child.pid); });
+  return children;
+}
+
 }  // namespace
 
 Tree::Tree(Words spare) : spare_(std::move(spare)) {
   os::adopt_orphans();
   if (!os::has_children()) return;
-  bystanders_ = own_children();
+  bystanders_ = without_helpers(own_children());
   start_ticks_ = os::ticks_since_boot();
 }
 
@@ -27,14 +32,16 @@ bool Tree::reap() {
   const bool has_children = os::reap_children([this](Pid child, os::ExitStatus status) {
     if (child == watched_ && !status_) status_ = status;
   });
-  if (!has_children || (bystanders_.empty() && spare_.empty())) return has_children;
+  if (!has_children || (bystanders_.empty() && spare_.empty() && !os::has_helpers()))
+    return has_children;
   const std::vector<os::Process> children = own_children();
   const auto outside = [this](const os::Process& child) { return is_outside(child); };
   return children.empty() || !std::ranges::all_of(children, outside);  // none: /proc has failed us
 }
 
 bool Tree::is_outside(const os::Process& child) const {
-  return child.pid != watched_ && (is_bystander(child) || child.runs_one_of(spare_));
+  return child.pid != watched_ &&
+         (os::is_helper(child.pid) || is_bystander(child) || child.runs_one_of(spare_));
 }
 
 // The orphans of bystanders come to us as well. Only a mark tells them from a payload's.
@@ -70,7 +77,7 @@ std::vector<os::Process> Tree::spared() const {
 }
 
 std::vector<os::Process> Tree::unexplained() const {
-  std::vector<os::Process> children = own_children();
+  std::vector<os::Process> children = without_helpers(own_children());
   std::erase_if(children, [&](const os::Process& child) {
     return !is_bystander(child) || child.is_among(bystanders_) ||
            child.start_ticks < start_ticks_ || child.runs_one_of(spare_);

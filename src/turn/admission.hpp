@@ -1,41 +1,50 @@
 #pragma once
 
+#include <list>
+#include <map>
 #include <optional>
+#include <string>
 
+#include "base/result.hpp"
+#include "base/time.hpp"
+#include "os/fd.hpp"
+#include "supervise/ending.hpp"
+#include "turn/entrance.hpp"
+#include "turn/obstacle.hpp"
 #include "turn/place.hpp"
-#include "turn/recovery.hpp"
+#include "turn/turn.hpp"
 
 namespace hold {
 
-// The guardian's wait at the head of the line, for the lock, the last holder's remains, the token
-// and the gates.
+// The guardian's wait at the head of every line. It takes all the devices or none, and sleeps with
+// none in hand, so no two holds can wait for each other.
 class Admission {
  public:
-  Admission(Turn& turn, Place& place)
-      : turn_(turn), station_(*turn.station), place_(place), recovery_(turn) {}
+  explicit Admission(const Legs& legs);
 
-  // Returns nothing once we hold the device lock and nothing stands in the way.
+  // Returns nothing once we hold the device locks and nothing stands in the way.
   Result<std::optional<Ending>> wait();
-
-  std::optional<Temperature> temperature() const { return temperature_; }
+  const Grant& grant_of(const Turn& turn) const;
 
  private:
-  Result<std::optional<Obstacle>> try_to_enter();
-  std::optional<Obstacle> own_gate();
-  Obstacle lock_holder(const DeviceLock::Site& site) const;
+  struct Setback {
+    Obstacle obstacle;
+    Turn* turn;
+  };
+
+  Result<std::optional<Setback>> try_to_enter();
+  std::optional<Setback> own_gate();
+  std::optional<Setback> stopped_caller() const;
   Result<std::optional<Ending::Cause>> lost_place(bool about_to_claim);
-  Result<std::optional<Ending>> wait_out(const Obstacle& obstacle);
+  void step_back(const Obstacle& obstacle);
+  Result<std::optional<Ending>> wait_out(const Obstacle& obstacle, Turn& turn);
+  bool begins_to_watch(const os::Dir& dir);
 
-  Turn& turn_;
-  const Station& station_;
-  Place& place_;
-  Recovery recovery_;
-
-  os::Fd token_changes_;
-  std::optional<Temperature> temperature_;
+  const Legs& legs_;
+  std::list<Entrance> entrances_;  // in the order of their names
+  std::map<std::string, os::Fd> watches_;
   std::optional<Instant> first_blocked_;
   bool kept_back_ = false;
-  bool warned_of_sensor_ = false;
 };
 
 }  // namespace hold

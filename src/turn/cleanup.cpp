@@ -59,7 +59,7 @@ Result<CleanupResult> retry_cleanup(const Turn& turn, const HeldText& earlier) {
   text.recorded = true;  // it is no hold
   Claim claim = TRY(Claim::prepare(turn.station->paths, turn.station->lock, text));
   std::vector<os::File> tags = TRY(claim.open_tags());
-  if (!TRY(claim.stake()))
+  if (!TRY(claim.stake(earlier.share)))
     return CleanupResult{{}, "its clean-up has not run, since a script took the token"};
 
   RunObserver nobody;
@@ -74,8 +74,8 @@ Result<CleanupResult> retry_cleanup(const Turn& turn, const HeldText& earlier) {
 }
 
 std::optional<std::string> why_blocked(const Paths& paths) {
-  for (const HeldRecord& record : HeldRecord::all_in(paths.lock_directories())) {
-    if (!record.has_owner() && record.text.needs_cleanup()) return why_blocked(record.text);
+  for (const HeldRecord& record : HeldRecord::lost_in(paths)) {
+    if (record.text.needs_cleanup()) return why_blocked(record.text);
   }
   return std::nullopt;
 }

@@ -48,32 +48,41 @@ Words environment_without_queue(const Request& request) {
   return environment;
 }
 
-Words environment_inside(const HeldText& hold, const Request& request) {
+void add_hold(Words& environment, const HeldText& hold) {
   const Identity& who = hold.who;
-  const auto outer_tokens = os::variable(kOuterTokensVariable);
-  Words environment = environment_without_queue(request);
+  const std::string tokens = concat(kOuterTokensVariable, "=");
+  const auto outer = std::ranges::find_if(
+      environment, [&](const std::string& entry) { return entry.starts_with(tokens); });
+  set(environment,
+      concat(outer == environment.end() ? tokens : *outer + ":", list_item(hold.token)));
   set(environment, "HOLD_ID=" + who.id);
-  set(environment, "HOLD_DEVICES=" + who.device);
-  set(environment, concat(kOuterTokensVariable, "=", outer_tokens ? *outer_tokens + ":" : "",
-                          list_item(hold.token)));
+  set(environment, "HOLD_DEVICES=" + join(who.devices, ","));
   set(environment, "GPU_HOLD_LABEL=" + safe_name(who.label));
   set(environment, "GPU_HOLD_HELD_LABEL=" + who.label);
   set(environment, "GPU_HOLD_HELD_QUEUE=" + hold.queue);
   set(environment, "GPU_HOLD_HELD_TOKEN=" + hold.token);
   if (who.device == "npu") set(environment, concat("NPU_HOLD_TICKET=npu-hold pid ", who.pid));
   unset(environment, name_in(kTokenPrefix));
-  return environment;
+}
+
+void add_claims(Words& environment, const HeldText& first, const Words& members,
+                const Words& masks) {
+  environment.push_back(concat(kTokenPrefix, first.token_line));
+  if (!members.empty()) set(environment, "HOLD_MEMBERS=" + join(members, ","));
+  for (const std::string& entry : masks)
+    contains(entry, "=") ? set(environment, entry) : unset(environment, entry);
 }
 
 Words environment_of_cleanup(const HeldText& hold, const Request& request) {
   Words environment = os::environment();
   set(environment, "HOLD_ID=" + safe_name(hold.who.id));  // it may be from another account's file
   set(environment, "HOLD_DEVICES=" + request.paths.device);
+  // Only as our own config spells them.
+  Words members = hold.share.members;
+  std::erase_if(members,
+                [&](const std::string& id) { return !is_among(id, request.settings.members); });
+  if (!hold.share.members.empty()) set(environment, "HOLD_MEMBERS=" + join(members, ","));
   return environment;
-}
-
-std::string token_variable(const HeldText& hold) {
-  return concat(kTokenPrefix, hold.token_line);
 }
 
 }  // namespace hold

@@ -10,10 +10,12 @@ namespace hold {
 // The caller's environment without what steers queueing, and with the command's own assignments.
 Words environment_without_queue(const Request& request);
 
-// The same, and what tells the payload which hold it is in. The token's line is not known until
-// the claim, and is added then.
-Words environment_inside(const HeldText& hold, const Request& request);
-std::string token_variable(const HeldText& hold);
+// Adds what tells the payload which hold it is in. The scripts' variables name the device that is
+// added last.
+void add_hold(Words& environment, const HeldText& hold);
+// Adds what is not known until the claim.
+void add_claims(Words& environment, const HeldText& first, const Words& members,
+                const Words& masks);
 
 Words environment_of_cleanup(const HeldText& hold, const Request& request);
 

@@ -24,6 +24,12 @@ Exit exit_for(const Ending& ending, const Request& request) {
       return script ? Exit{ending.payload.code} : as_the_payload(ending.payload);
     case Cause::kTimeLimit:
       return {script && ending.payload.code != kTerminated ? ending.payload.code : kExitTimeLimit};
+    case Cause::kHeat:
+    case Cause::kMemory:
+      return {script ? kTerminated : kExitHeatOrMemory};
+    case Cause::kFault:
+    case Cause::kRecentFault:
+      return {kExitFault};
     case Cause::kCancelled:
       return script ? Exit{kTerminated} : as_the_payload(ending.payload);
     case Cause::kInterrupted:
@@ -48,6 +54,13 @@ Outcome outcome_of(const Ending& ending) {
       return Outcome::kFailed;
     case Cause::kTimeLimit:
       return Outcome::kTimeout;
+    case Cause::kHeat:
+      return Outcome::kHeat;
+    case Cause::kMemory:
+      return Outcome::kMemory;
+    case Cause::kFault:
+    case Cause::kRecentFault:
+      return Outcome::kFault;
     case Cause::kGaveUp:
       return Outcome::kGaveUp;
     case Cause::kCancelled:

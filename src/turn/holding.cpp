@@ -1,5 +1,8 @@
 #include "turn/holding.hpp"
 
+#include <iterator>
+#include <tuple>
+
 #include "os/system.hpp"
 #include "supervise/service.hpp"
 #include "turn/admission.hpp"
@@ -23,121 +26,191 @@ struct FileKeeper final : RunObserver {
   ClaimWatcher& watcher;
 };
 
+Stakes stakes_of(const Legs& legs, std::vector<Claim>& claims) {
+  Stakes stakes;
+  for (const Leg& leg : legs) stakes.push_back({leg.turn, leg.place, claims[stakes.size()]});
+  return stakes;
+}
+
 }  // namespace
 
+Holding::Holding(const Legs& legs, std::vector<Claim>& claims)
+    : legs_(legs), stakes_(stakes_of(legs, claims)), first_(legs[0].turn), watcher_(stakes_) {}
+
 Result<> Holding::prepare() {
-  const Request& request = turn_.request;
-  tags_ = TRY(claim_.open_tags());
+  const Request& request = first_.request;
+  Words environment = environment_without_queue(request);
+  for (auto stake = stakes_.rbegin(); stake != stakes_.rend(); ++stake) {
+    std::ranges::move(TRY(stake->claim.open_tags()), std::back_inserter(tags_));
+    add_hold(environment, stake->claim.text());
+  }
   payload_ = {
       .arguments = request.command,
-      .environment = environment_inside(claim_.text(), request),
+      .environment = std::move(environment),
       .empty_stdin = request.program != Program::kHold,
       // A server's `kill 0` must not reach its keeper, nor Ctrl-C a server that is to drain.
       .own_session = request.program == Program::kKeeper,
-      .mark = turn_.mark,
+      .mark = first_.mark,
       .tags = tags_};
   return {};
 }
 
 Result<Ending> Holding::hold() {
-  Admission admission(turn_, place_);
+  Admission admission(legs_);
   if (const auto ending = TRY(admission.wait())) {
-    if (ending->cause == Cause::kAbandoned) place_.leave();  // `hold` is not there to do it
+    if (ending->cause != Cause::kAbandoned) return *ending;
+    for (const Leg& leg : legs_) leg.place.leave();  // `hold` is not there to do it
     return *ending;
   }
-  if (!TRY(claim_.stake())) return Ending{Cause::kLookAgain};
-  const Duration waited = turn_.waited();
-  turn_.narrator.took(turn_.station->paths.token, waited, admission.temperature());
-  read_out_note(turn_.station->queue.dir(), turn_.narrator);
-
-  payload_.environment.push_back(token_variable(claim_.text()));
-  const bool is_service = claim_.text().keeper && claim_.text().cleanup;
-  const RunRules rules = run_rules(turn_.request);
-  RunResult run = is_service ? supervise_service(payload_, turn_.events, rules, watcher_,
-                                                 [this] { clean_up(); })
-                             : supervise(payload_, turn_.events, rules, watcher_);
+  if (!TRY(stake_claims(admission))) return Ending{Cause::kLookAgain};
+  const Duration waited = first_.waited();
+  RunResult run = run_payload();
   Record record = record_of(run, waited);
   // With survivors, the clean-up falls to whoever sees them gone.
-  if (claim_.text().cleanup && !is_service && run.survivors.empty()) clean_up();
-  const std::optional<std::string> blocked = judge_cleanup(run);
+  if (run.survivors.empty()) clean_up();
+  const bool was_ended_by_us =
+      run.ending.cause != Cause::kLost && run.ending.cause != Cause::kSurvivors;
+  if (watcher_.last_look_finds_fault() && was_ended_by_us) run.ending.cause = Cause::kFault;
+  first_.narrator.exited(exit_for(run.ending, first_.request).code, *record.ran);
+  judge_cleanup(run);
   save(std::move(record), run);
-  release(run, blocked);
+  for (const Stake& stake : stakes_) release(stake, run);
   return run.ending;
 }
 
-Record Holding::record_of(const RunResult& run, Duration waited) const {
-  Record record = turn_.record_of(run.ending);
-  record.started = claim_.text().started;
-  record.ran = turn_.waited() - waited;
+Result<bool> Holding::stake_claims(const Admission& admission) {
+  for (auto stake = stakes_.begin(); stake != stakes_.end(); ++stake) {
+    stake->grant = admission.grant_of(stake->turn);
+    Result<bool> staked = stake->claim.stake(stake->grant.share);
+    if (staked && *staked) continue;
+    while (stake != stakes_.begin()) (--stake)->claim.withdraw();
+    return staked;
+  }
+  return true;
+}
+
+RunResult Holding::run_payload() {
+  Words members;
+  Words masks;
+  for (Stake& stake : stakes_) {
+    const auto& [request, grant] = std::tie(stake.turn.request, stake.grant);
+    stake.turn.narrator.took(stake.turn.station->paths.token, first_.waited(), grant.temperature);
+    read_out_note(stake.turn.station->queue.dir(), stake.turn.narrator);
+    std::ranges::copy(grant.share.members, std::back_inserter(members));
+    std::ranges::move(request.hardware.mask(grant.cards, request.settings),
+                      std::back_inserter(masks));
+    stake.watchdogs.emplace(request.paths.device, request.settings, request.hardware, grant.cards);
+    if (request.program != Program::kKeeper) stake.sampler.emplace(grant.cards);
+  }
+  const HeldText& held = stakes_[0].claim.text();
+  add_claims(payload_.environment, held, members, masks);
+  const RunRules rules = run_rules(first_.request);
+  if (!held.keeper || !held.cleanup) return supervise(payload_, first_.events, rules, watcher_);
+  return supervise_service(payload_, first_.events, rules, watcher_, [this] { clean_up(); });
+}
+
+Record Holding::record_of(const RunResult& run, Duration waited) {
+  Record record = first_.record_of(run.ending);
+  record.started = stakes_[0].claim.text().started;
+  record.ran = first_.waited() - waited;
   record.waited = waited;
   record.usage = os::usage_of_children();
-  turn_.narrator.exited(exit_for(run.ending, turn_.request).code, *record.ran);
+  record.device_usage = {0s, 0.0};
+  for (Stake& stake : stakes_) {
+    std::ranges::copy(stake.grant.share.members, std::back_inserter(record.members));
+    if (!stake.sampler) continue;
+    record.device_usage.add(stake.sampler->finish());
+    if (const auto& complaint = stake.sampler->complaint())
+      stake.turn.narrator.complain(*complaint);
+  }
+  if (!stakes_[0].sampler) record.device_usage = {};
   return record;
 }
 
+// A keeper has one stop command for all its devices.
 void Holding::clean_up() {
   FileKeeper keeper(watcher_);
-  cleanup_ = run_cleanup(turn_, claim_, tags_, keeper);
+  for (Stake& stake : stakes_) stake.watchdogs->stop_sensing();
+  for (Stake& stake : stakes_) {
+    if (!stake.claim.text().cleanup || stake.cleanup) continue;
+    os::reap_helpers(200ms);  // they may have a GPU open that it is to reset
+    const bool has_run = stake.claim.text().keeper && stakes_[0].cleanup;
+    stake.cleanup =
+        has_run ? stakes_[0].cleanup : run_cleanup(stake.turn, stake.claim, tags_, keeper);
+  }
 }
 
-// Returns why the device is blocked.
-std::optional<std::string> Holding::judge_cleanup(RunResult& run) {
-  if (!cleanup_ || !cleanup_->failure) return std::nullopt;
-  run.ending.cleanup_failed = true;
-  std::ranges::copy(cleanup_->run.survivors, std::back_inserter(run.survivors));
-  const std::string& device = turn_.station->paths.device;
-  const std::string before =
-      claim_.text().keeper ? "" : concat("the command exited ", run.ending.payload.code, ", but ");
-  watcher_.note(concat(before, *cleanup_->failure, ", so ", device,
-                       " is blocked until it succeeds; `hold resume ", device, "` tries it again"),
-                Verbosity::kQuiet);
-  return cleanup_->failure;
+void Holding::judge_cleanup(RunResult& run) {
+  for (const Stake& stake : stakes_) {
+    if (!stake.blocked()) continue;
+    run.ending.cleanup_failed = true;
+    std::ranges::copy(stake.cleanup->run.survivors, std::back_inserter(run.survivors));
+    const std::string& device = stake.turn.station->paths.device;
+    const std::string what = stake.grant.share.is_whole()
+                                 ? device
+                                 : concat(device, " ", join(stake.grant.share.members, ","));
+    const std::string before =
+        stake.claim.text().keeper
+            ? ""
+            : concat("the command exited ", run.ending.payload.code, ", but ");
+    watcher_.note(
+        concat(before, *stake.blocked(), ", so ", what,
+               " is blocked until it succeeds; `hold resume ", device, "` tries it again"),
+        Verbosity::kQuiet);
+  }
 }
 
 // Before the release, so that the history has the order of the holds, and so that a kill at any
 // moment leaves either this record or the held record from which it is made.
 void Holding::save(Record record, const RunResult& run) {
-  watcher_.check_token();
   record.outcome = outcome_of(run.ending);
-  record.exit_code = exit_for(run.ending, turn_.request).code;
+  record.exit_code = exit_for(run.ending, first_.request).code;
   if (run.ending.cause == Cause::kLost) {
     record.exit_code.reset();
-    watcher_.note(concat(os::program_name(), " (pid ", turn_.who.pid,
+    watcher_.note(concat(os::program_name(), " (pid ", first_.who.pid,
                          ") was killed, so its command was too"));
   }
+  for (const Stake& stake : stakes_) {
+    watcher_.check_token(stake);
+    for (const std::string& complaint : stake.turn.narrator.complaints())
+      watcher_.keep_note(complaint);
+    std::ranges::copy(stake.watchdogs->faults(), std::back_inserter(record.faults));
+  }
+  if (!record.faults.empty() && record.outcome != Outcome::kFault)
+    watcher_.note("the kernel logged a fault of the device: " + record.faults[0]);
   record.notes = watcher_.notes();
   if (!run.survivors.empty()) {
     record.notes.push_back(
         concat("could not end ", os::describe(run.survivors), "; the next hold waits for that"));
-    turn_.narrator.alarm(record.notes.back());
+    first_.narrator.alarm(record.notes.back());
   }
-  turn_.save(record);
+  for (const Stake& stake : stakes_) stake.turn.save(record);
 }
 
-void Holding::release(const RunResult& run, const std::optional<std::string>& blocked) {
-  const Station& station = *turn_.station;
-  const os::Dir& queue = station.queue.dir();
-  turn_.gates.note_release(queue);
+void Holding::release(const Stake& stake, const RunResult& run) {
+  const Turn& turn = stake.turn;
+  const os::Dir& queue = turn.station->queue.dir();
+  turn.gates.note_release(queue);
   // A keeper's heat must not hold up the ticket that it yields to.
-  const bool is_keeper = turn_.request.program == Program::kKeeper;
-  if (const auto heat = is_keeper ? std::nullopt : turn_.gates.note_heat(queue)) {
-    turn_.narrator.notice(concat("ended at ", heat->celsius(), "C: no new claim starts for ",
-                                 whole_seconds(turn_.request.settings.cooldown), "s (any label)"));
+  const bool is_keeper = turn.request.program == Program::kKeeper;
+  if (const auto heat = is_keeper ? std::nullopt : turn.gates.note_heat(queue, stake.grant.cards)) {
+    turn.narrator.notice(concat("ended at ", heat->celsius(), "C: no new claim starts for ",
+                                whole_seconds(turn.request.settings.cooldown), "s (any label)"));
   }
-
+  const std::optional<std::string> blocked = stake.blocked();
   if (run.survivors.empty() && !blocked) {
-    claim_.withdraw();
+    stake.claim.withdraw();
   } else {
     if (!run.survivors.empty()) leave_note_of(run.survivors, queue);
-    claim_.repair();  // the records are the block
-    tags_.clear();    // or we would pass for a survivor
-    claim_.abandon(run.survivors,
-                   HeldText::recorded_line() + (blocked ? HeldText::blocked_line(*blocked) : ""));
+    stake.claim.repair();  // the records are the block
+    tags_.clear();         // or we would pass for a survivor
+    stake.claim.abandon(run.survivors, HeldText::recorded_line() +
+                                           (blocked ? HeldText::blocked_line(*blocked) : ""));
   }
-  turn_.narrator.released(station.paths.token);
-  place_.leave();
-  station.lock.release();
-  turn_.gates.forget_old_releases(queue);
+  turn.narrator.released(turn.station->paths.token);
+  stake.place.leave();
+  turn.station->lock.release();
+  turn.gates.forget_old_releases(queue);
 }
 
 }  // namespace hold

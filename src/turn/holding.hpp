@@ -1,9 +1,17 @@
 #pragma once
 
+#include <vector>
+
+#include "base/result.hpp"
+#include "base/time.hpp"
 #include "claim/claim.hpp"
+#include "format/record.hpp"
+#include "os/file.hpp"
+#include "os/spawn.hpp"
+#include "supervise/ending.hpp"
 #include "supervise/run.hpp"
-#include "turn/cleanup.hpp"
-#include "turn/place.hpp"
+#include "turn/admission.hpp"
+#include "turn/stake.hpp"
 #include "turn/turn.hpp"
 #include "turn/watcher.hpp"
 
@@ -12,27 +20,28 @@ namespace hold {
 // The guardian's work: be admitted, claim, run, clean up, record, release.
 class Holding {
  public:
-  Holding(Turn& turn, Place& place, Claim& claim)
-      : turn_(turn), place_(place), claim_(claim), watcher_(turn, claim, place) {}
+  // There is a claim for each leg.
+  Holding(const Legs& legs, std::vector<Claim>& claims);
 
   // Before the fork, where it is cheaper. The parent then destroys its copy, and with it the tags.
   Result<> prepare();
   Result<Ending> hold();
 
  private:
-  Record record_of(const RunResult& run, Duration waited) const;
+  Result<bool> stake_claims(const Admission& admission);
+  RunResult run_payload();
+  Record record_of(const RunResult& run, Duration waited);
   void clean_up();
-  std::optional<std::string> judge_cleanup(RunResult& run);
+  void judge_cleanup(RunResult& run);
   void save(Record record, const RunResult& run);
-  void release(const RunResult& run, const std::optional<std::string>& blocked);
+  void release(const Stake& stake, const RunResult& run);
 
-  Turn& turn_;
-  Place& place_;
-  Claim& claim_;
+  const Legs& legs_;
+  Stakes stakes_;
+  Turn& first_;
   ClaimWatcher watcher_;
   std::vector<os::File> tags_;
   os::Command payload_;
-  std::optional<CleanupResult> cleanup_;
 };
 
 }  // namespace hold

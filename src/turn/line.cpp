@@ -5,6 +5,7 @@
 #include "os/process.hpp"
 #include "os/system.hpp"
 #include "turn/cleanup.hpp"
+#include "turn/nesting.hpp"
 #include "turn/refusal.hpp"
 
 namespace hold {
@@ -53,20 +54,48 @@ Reason behind(const Entry& ticket) {
 
 }  // namespace
 
-Result<Ticket> Line::publish(const Queue& queue, std::optional<Stamp> stamp) const {
+Result<Ticket> Line::publish(const Queue& queue, Ticket::Placing placing) const {
   const Identity& who = turn_.who;
-  const TicketText text{.pid = who.pid,
-                        .label = who.label,
-                        .command = shell_words(who.command),
-                        .id = who.id,
-                        .pid_namespace = os::pid_namespace()};
-  return Ticket::publish(queue, text, who.enqueued, stamp);
+  TicketText text{.pid = who.pid,
+                  .label = who.label,
+                  .command = shell_words(who.command),
+                  .id = who.id,
+                  .pid_namespace = os::pid_namespace(),
+                  .head_start = turn_.is_nested ? kNestedHeadStart : 0s,
+                  .inside = turn_.inside};
+  if (turn_.request.takes_members()) {
+    text.count = turn_.request.hardware.count;
+    for (const Member& member : turn_.request.hardware.members)
+      text.members.push_back(member.share.members[0]);
+  }
+  placing.is_patient = turn_.is_patient();
+  return Ticket::publish(queue, text, who.enqueued, placing);
 }
 
-Result<> Line::join() {
-  ticket_.emplace(TRY(publish(turn_.station->queue, std::nullopt)));
-  turn_.narrator.queued(turn_.who.label, ticket_->name());
+Result<> Line::join(std::list<Line>& lines) {
+  std::optional<Stamp> stamp;
+  for (auto line = lines.begin(); line != lines.end();) {
+    line->ticket_.reset();
+    const auto got = stamp_of(
+        line->ticket_.emplace(TRY(line->publish(line->turn_.station->queue, {stamp}))).name());
+    const bool agrees = !stamp || got == stamp || line == lines.begin();
+    line = agrees ? std::next(line) : lines.begin();
+    stamp = got;
+  }
+  for (const Line& line : lines)
+    line.turn_.narrator.queued(line.turn_.who.label, line.ticket_->name());
   return {};
+}
+
+Result<> Line::refuse_if_crossed() {
+  if (turn_.inside.empty() || now() < next_look_for_cycle_) return {};
+  next_look_for_cycle_ = now() + 500ms;
+  return require_no_cycle(turn_.station->paths, turn_.who.id);
+}
+
+void Line::needs_keeper(bool to_yield) {
+  if (turn_.is_patient() && (std::exchange(needs_keeper_, to_yield) != to_yield || !to_yield))
+    ticket_->mark_patient(!to_yield);
 }
 
 Result<std::optional<Ending>> Line::wait_until_first() {
@@ -77,11 +106,12 @@ Result<std::optional<Ending>> Line::wait_until_first() {
     Words ahead = TRY(ticket_->names_ahead());
     const Standing standing = look(ahead);
     if (standing.is_first()) return {std::nullopt};
+    TRY(refuse_if_crossed());
 
     std::size_t position = 0;
     const Reason reason = explain_wait(std::exchange(ahead, {}), standing, position);
     if (now() >= turn_.wait_deadline())
-      return {Ending{.cause = Cause::kGaveUp, .reason = reason.text}};
+      return {Ending{.cause = Cause::kGaveUp, .reason = turn_.in_context(reason.text)}};
     turn_.narrator.waiting(position, reason);
     if (auto ending = TRY(sleep_behind(standing))) return ending;
     if (is_next_after(*standing.blocker)) return {std::nullopt};
@@ -104,7 +134,7 @@ Result<> Line::follow_the_files() {
   const Paths paths = TRY(resolve_paths(turn_.request.where));
   TRY(require_keepers_see(paths, turn_.request.settings));
   auto next = TRY(Station::open(paths, turn_.request.settings, turn_.narrator));
-  Ticket moved = TRY(publish(next->queue, stamp_of(ticket_->name())));
+  Ticket moved = TRY(publish(next->queue, {.stamp = stamp_of(ticket_->name()), .is_move = true}));
   ticket_.emplace(std::move(moved));
   if (paths.queue != station.paths.queue)
     turn_.narrator.notice("the queue has moved to " + paths.queue);
@@ -137,7 +167,7 @@ Standing Line::look(const Words& ahead) {
 }
 
 bool Line::may_pass_gated() {
-  if (turn_.gates.read(turn_.station->queue.dir()).closed) {
+  if (turn_.gates.read(&turn_.station->queue.dir()).closed) {
     gates_open_since_.reset();
     return false;
   }
@@ -147,7 +177,7 @@ bool Line::may_pass_gated() {
 
 // We cannot see whether they are stopped, so we go by their leaving a free device unclaimed.
 bool Line::may_pass_opaque(std::size_t ahead) {
-  const bool is_free = !turn_.station->lock.is_held_by_another() && !turn_.station->holder();
+  const bool is_free = has_room(turn_.request, *turn_.station);
   if (!is_free || std::exchange(ahead_when_idle_, ahead) != ahead) idle_since_.reset();
   if (is_free && !idle_since_) idle_since_ = now();
   return idle_since_ && now() >= *idle_since_ + kOpaqueHeadStart + nap_at(ahead);
@@ -165,7 +195,8 @@ Reason Line::explain_wait(const Words& ahead, const Standing& standing,
         entry.state == Entry::State::kHolding || (holder && entry.text.pid == holder->pid);
     if (entry.is_live() && !holds) break;
   }
-  Reason reason = holder ? held_by(holder, station) : behind(*standing.blocker);
+  Reason reason =
+      holder && holder->share.is_whole() ? held_by(holder, station) : behind(*standing.blocker);
   const bool may_be_blocked = !holder || holder->label == kCleanupLabel;
   if (const auto blocked = may_be_blocked ? why_blocked(station.paths) : std::nullopt)
     reason.text += "; blocked " + *blocked;
@@ -190,7 +221,8 @@ Result<std::optional<Ending>> Line::sleep_behind(const Standing& standing) {
     if (event.kind == Kind::kSignal || event.kind == Kind::kChild) continue;
     const bool all_is_as_it_was = event.kind == Kind::kDeadline && now() < turn_.wait_deadline() &&
                                   station.queue.dir().info().modified == last_change &&
-                                  station.lock.is_held_by_another() &&
+                                  station.lock.is_held_by_another() && turn_.inside.empty() &&
+                                  !turn_.request.hardware.is_pool() &&
                                   !station.has_moved(turn_.request.where);
     if (!all_is_as_it_was) return {std::nullopt};
   }
@@ -198,6 +230,7 @@ Result<std::optional<Ending>> Line::sleep_behind(const Standing& standing) {
 
 Result<std::optional<Cause>> Line::check() {
   if (ticket_->is_gone()) return {Cause::kTicketGone};
+  TRY(refuse_if_crossed());
   if (!passed_ && !ticket_->may_be_overtaken()) return {std::nullopt};
   const Standing standing = stand_behind(TRY(ticket_->names_ahead()));
   passed_ = standing.passed;
@@ -212,13 +245,14 @@ void Line::kept_back(std::string_view reason) {
 
 void Line::explain(const Ending& ending) const {
   const Station& station = *turn_.station;
+  if (ending.cause == Cause::kRecentFault) turn_.narrator.alarm(ending.reason);
   if (ending.cause == Cause::kTicketGone)
     turn_.narrator.ticket_gone(ticket_->name(), station.paths.queue);
   if (ending.cause != Cause::kGaveUp) return;
   const Words names = station.queue.names().value_or({});
   const auto token = station.token();
-  turn_.narrator.gave_up(turn_.waited(), ending.reason, names.empty() ? "none" : names.front(),
-                         token ? token->text.line : "free");
+  turn_.narrator.gave_up(hold::join(turn_.who.devices, ","), turn_.waited(), ending.reason,
+                         names.empty() ? "none" : names.front(), token ? token->text.line : "free");
 }
 
 }  // namespace hold

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <memory>
 #include <optional>
 
@@ -15,7 +16,8 @@ class Line final : public Place {
  public:
   explicit Line(Turn& turn) : turn_(turn) {}
 
-  Result<> join();
+  // With one stamp in every queue, so that any two holds stand in the same order in all.
+  static Result<> join(std::list<Line>& lines);
   // Returns nothing once we are first.
   Result<std::optional<Ending>> wait_until_first();
   // Says why a hold that never started is over.
@@ -25,11 +27,13 @@ class Line final : public Place {
   Result<std::optional<Ending::Cause>> check() override;
   void kept_back(std::string_view reason) override;
   void free_to_start() override { ticket_->mark_open(); }
+  void needs_keeper(bool to_yield) override;
   void holding() override { ticket_->mark_holding(!passed_); }
   void leave() override { ticket_->remove(); }
 
  private:
-  Result<Ticket> publish(const Queue& queue, std::optional<Stamp> stamp) const;
+  Result<Ticket> publish(const Queue& queue, Ticket::Placing placing) const;
+  Result<> refuse_if_crossed();
   bool is_next_after(const Entry& blocker) const;
   Result<> follow_the_files();
   Standing stand_behind(const Words& ahead) const;
@@ -45,6 +49,8 @@ class Line final : public Place {
 
   Passing passing_;
   bool passed_ = false;
+  Instant next_look_for_cycle_{};
+  bool needs_keeper_ = false;
   std::optional<Instant> gates_open_since_;
   std::optional<Instant> idle_since_;
   std::size_t ahead_when_idle_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "base/escape.hpp"
+#include "claim/pool_token.hpp"
 #include "os/system.hpp"
 #include "turn/cleanup.hpp"
 #include "turn/refusal.hpp"
@@ -22,7 +23,8 @@ Record lost_record(const HeldText& hold, Uid account) {
                 .account = account,
                 .user = os::account_name(account),
                 .started = hold.started,
-                .ended = wall_now()};
+                .ended = wall_now(),
+                .members = hold.share.members};
   if (hold.started) record.waited = std::max<Duration>(*hold.started - hold.who.enqueued, 0s);
   return record;
 }
@@ -45,6 +47,8 @@ Result<std::optional<Obstacle>> LostHolds::clear(
   const auto dirty = std::ranges::find_if(
       all, [](const Found& found) { return found.record.text.needs_cleanup(); });
   const bool must_clean = dirty != all.end() && !rules_.force;
+  if (must_clean && is_cleanup_put_off_)
+    return {Obstacle{.reason = {"blocked", "blocked " + why_blocked(dirty->record.text)}}};
   if (must_clean) {
     if (auto obstacle = another_owner()) return obstacle;
     if (auto obstacle = TRY(clean_up_after(dirty->record.text))) return obstacle;
@@ -67,7 +71,8 @@ Result<std::vector<LostHolds::Found>> LostHolds::find() const {
   std::vector<Found> all;
   for (const auto& site : station_.lock.sites()) {
     for (HeldRecord& record : TRY(HeldRecord::all_in(site.dir))) {
-      if (!rules_.only_id || record.text.who.id == rules_.only_id)
+      if (record.text.share.overlaps(rules_.share) &&
+          (!rules_.only_id || record.text.who.id == rules_.only_id))
         all.push_back({std::move(record), &site.dir});
     }
   }
@@ -89,6 +94,9 @@ void LostHolds::settle(const Found& found) {
                           shorten(token->text.line, 200));
   }
 
+  if (!hold.share.is_whole())
+    best_effort(
+        station_.lock.token_dir().remove(PoolToken::spare_name(station_.paths, hold.who.id)));
   if (hold.who.id.empty()) {
     turn_.narrator.notice(concat("dropping ", path, ": it is damaged, and names no hold"));
   } else if (!hold.recorded && belongs_in_our_history(found)) {

@@ -13,11 +13,17 @@ class LostHolds {
  public:
   struct Rules {
     std::optional<std::string> only_id{};
+    Share share{};       // the lock is held for this, and only records that overlap it count
     bool force = false;  // no clean-up, and no waiting for what is not proved to be there
   };
 
   LostHolds(const Turn& turn, Rules rules)
       : turn_(turn), station_(*turn.station), rules_(std::move(rules)), sweep_(turn) {}
+
+  void set_share(Share share) { rules_.share = std::move(share); }
+  const Share& share() const { return rules_.share; }
+  // While others of a pool serve, nobody should wait for a broken member's clean-up.
+  void put_off_cleanup(bool is_put_off) { is_cleanup_put_off_ = is_put_off; }
 
   // Call with the device lock held. Returns what still stands in the way. No clean-up runs while
   // `another_owner` finds one.
@@ -41,6 +47,7 @@ class LostHolds {
   Sweep sweep_;
   Words settled_;  // paths of records
 
+  bool is_cleanup_put_off_ = false;
   BackOff back_off_;
   Instant next_cleanup_{};
   std::string last_failure_;

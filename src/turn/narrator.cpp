@@ -49,12 +49,12 @@ void Narrator::waiting(std::size_t position, const Reason& reason) {
        concat(position == 1 ? "first in the queue" : place, ", ", scripts));
 }
 
-void Narrator::gave_up(Duration waited, std::string_view reason, std::string_view head,
-                       std::string_view token) const {
+void Narrator::gave_up(std::string_view devices, Duration waited, std::string_view reason,
+                       std::string_view head, std::string_view token) const {
   const Duration limit = request_.settings.wait;
   const std::string after =
       limit == 0s ? " is not free" : " did not come free in " + roughly(waited);
-  tell(Verbosity::kNormal, concat(request_.paths.device, after, ": ", reason),
+  tell(Verbosity::kNormal, concat(devices, after, ": ", reason),
        concat("::error::queue never came round after ", format_decimal(in_seconds(limit)),
               "s (head: ", head, ", token: ", token, ")"));
 }
@@ -96,6 +96,10 @@ void Narrator::exited(int code, Duration ran) const {
 
 void Narrator::released(std::string_view token) const {
   detail(concat("released ", token));
+}
+
+void Narrator::complain(const std::string& text) {
+  if (!is_among(text, complaints_)) notice(complaints_.emplace_back(text));
 }
 
 }  // namespace hold

@@ -29,8 +29,8 @@ class Narrator {
 
   void queued(std::string_view label, std::string_view ticket) const;
   void waiting(std::size_t position, const Reason& reason);
-  void gave_up(Duration waited, std::string_view reason, std::string_view head,
-               std::string_view token) const;
+  void gave_up(std::string_view devices, Duration waited, std::string_view reason,
+               std::string_view head, std::string_view token) const;
   void ticket_gone(std::string_view ticket, std::string_view queue) const;
   void dropped(const Entry& ticket) const;
   void took(std::string_view token, Duration waited, std::optional<Temperature> temperature) const;
@@ -41,6 +41,9 @@ class Narrator {
   // Something that the caller should know, and something that only -v shows.
   void notice(std::string_view text) const { tell(Verbosity::kNormal, text, text); }
   void detail(std::string_view text) const { tell(Verbosity::kVerbose, text, text); }
+  // A notice that is given only once, and kept for the record.
+  void complain(const std::string& text);
+  const Words& complaints() const { return complaints_; }
   // Not even --quiet hides it.
   void alarm(std::string_view text) const;
 
@@ -51,6 +54,7 @@ class Narrator {
   Pid pid_;  // the caller's child, also when the guardian speaks
   std::optional<os::LogFile> log_;
   std::string last_wait_;
+  Words complaints_;
 };
 
 }  // namespace hold

@@ -8,6 +8,7 @@
 #include "base/units.hpp"
 #include "settings/paths.hpp"
 #include "turn/request.hpp"
+#include "turn/turn.hpp"
 
 namespace hold {
 
@@ -26,7 +27,8 @@ struct OuterHold {
   std::string queue;
   std::string token;
   bool private_token = false;
-  bool proved = false;                  // it is live, and we are a part of it
+  bool proved = false;  // it is live, and we are a part of it
+  std::string id{};
   std::optional<std::string> record{};  // a script has none
 };
 
@@ -36,7 +38,11 @@ std::vector<OuterHold> find_outer_holds(const Paths& paths);
 // A quick no for the usual case, in which the device is free and nothing hints at a hold.
 bool shows_signs_of_nesting();
 
-// Our payload's mark replaces theirs, so their records must list it for their recovery to find it.
-void add_mark_to(const std::vector<OuterHold>& outer_holds, Mark mark);
+// Tells the errand which holds it is in, and their records its mark: that replaces theirs on its
+// payload, which their recovery must find.
+void enter(const std::vector<OuterHold>& outer_holds, Errand& errand);
+
+// Refuses the waiter `id` if it is the youngest of nested holds that wait for each other.
+Result<> require_no_cycle(const Paths& paths, const std::string& id);
 
 }  // namespace hold

@@ -16,7 +16,10 @@ struct Obstacle {
   std::optional<Pid> ends_with{};
   bool ends_with_token = false;
 
+  bool ends_with_record = false;
   bool is_own_gate = false;
+  // It is a keeper, or what a keeper may cause, such as heat.
+  bool needs_keeper = false;
   // It is on its way out, so it is waited for this long past the limit on the wait.
   Duration overtime = 0s;
   // So short-lived that it is not worth a word, unless it stays.

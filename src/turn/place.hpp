@@ -20,6 +20,8 @@ class Place {
   virtual void kept_back(std::string_view /*reason*/) {}
   virtual void free_to_start() {}
 
+  // Whether we would start if only the keeper yielded.
+  virtual void needs_keeper(bool /*to_yield*/) {}
   virtual void holding() {}
   // A keeper's start command has succeeded.
   virtual void service_is_up() {}
@@ -27,5 +29,14 @@ class Place {
   virtual bool must_yield() { return false; }
   virtual void leave() {}
 };
+
+struct Turn;
+
+// One device of those that a hold takes together.
+struct Leg {
+  Turn& turn;
+  Place& place;
+};
+using Legs = std::vector<Leg>;
 
 }  // namespace hold

@@ -33,7 +33,8 @@ std::optional<Obstacle> Recovery::another_owner() {
 
 std::optional<Obstacle> Recovery::clear_token() {
   const auto token = station_.token();
-  if (!token) return std::nullopt;
+  // With a member's lock in hand, a locked token is that of another member's holder.
+  if (!token || (token->locked && !lost_holds_.share().is_whole())) return std::nullopt;
   const std::string& path = station_.paths.token;
   const bool names_us =
       !token->locked && token->state == State::kHeld && token->text.pid == turn_.who.pid;
@@ -49,7 +50,13 @@ std::optional<Obstacle> Recovery::clear_token() {
     return obstacle;
   }
 
-  if (auto obstacle = sweep_.after(*token)) return obstacle;
+  // What another member's lost hold has left keeps back only that member.
+  const auto is_its_record = [&](const HeldRecord& record) {
+    return record.text.token_line == token->text.line;
+  };
+  const bool has_record = !lost_holds_.share().is_whole() &&
+                          std::ranges::any_of(HeldRecord::lost_in(station_.paths), is_its_record);
+  if (auto obstacle = has_record ? std::nullopt : sweep_.after(*token)) return obstacle;
   if (auto removed = station_.lock.token_dir().remove(name_of(path), token->info.inode); !removed) {
     return Obstacle{
         .reason = {"stale token", "the token is stale, but we " + removed.error().message},

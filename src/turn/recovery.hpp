@@ -10,6 +10,8 @@ class Recovery {
   explicit Recovery(const Turn& turn, LostHolds::Rules rules = {})
       : turn_(turn), station_(*turn.station), lost_holds_(turn, std::move(rules)), sweep_(turn) {}
 
+  LostHolds& lost_holds() { return lost_holds_; }
+
   // Call with the device lock held. Returns what still stands in the way.
   Result<std::optional<Obstacle>> clear_the_way();
 

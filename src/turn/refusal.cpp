@@ -94,9 +94,14 @@ bool keeper_will_yield(const Paths& paths) {
   return static_cast<bool>(check_our_keeper(paths));
 }
 
-Words warnings_about_homes(const Settings& settings) {
+Words warnings_about(const Request& request) {
   Words warnings;
-  for (const std::string& home : settings.keeper_homes) {
+  if (request.paths.warning) warnings.push_back(*request.paths.warning);
+  if (const Words& missing = request.hardware.missing; !missing.empty())
+    warnings.push_back(concat("the config gives ", request.paths.device,
+                              " members that this box lacks (", join(missing, ", "),
+                              "); the others serve"));
+  for (const std::string& home : request.settings.keeper_homes) {
     if (!os::info_of(home + "/.").failed_with(EACCES)) continue;
     warnings.push_back(concat("cannot look into ", home,
                               " of keeper_homes, so a keeper or token there goes unseen; let this "

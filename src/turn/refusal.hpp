@@ -9,8 +9,8 @@ namespace hold {
 Result<> require_keepers_see(const Paths& paths, const Settings& settings);
 bool keeper_will_yield(const Paths& paths);
 
-// A line for each of `keeper_homes` that this account cannot look into.
-Words warnings_about_homes(const Settings& settings);
+// What is amiss, and no reason to refuse.
+Words warnings_about(const Request& request);
 
 // The homes whose token for this device is not the one in use: the caller's, and `keeper_homes`.
 Words homes_to_check(const Paths& paths, const Settings& settings);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "device/hardware.hpp"
 #include "settings/paths.hpp"
 #include "settings/table.hpp"
 
@@ -13,19 +14,27 @@ enum class Program { kHold, kGpuHold, kNpuHold, kKeeper };
 
 enum class Verbosity { kQuiet, kNormal, kVerbose };
 
-// What the caller asked for, checked and with every setting resolved.
+// What the caller asked of one device, checked and with every setting resolved.
 struct Request {
   bool is_script() const { return program == Program::kGpuHold || program == Program::kNpuHold; }
+
+  // The scripts know no pools, and take all of one.
+  bool takes_members() const { return hardware.is_pool() && !is_script(); }
 
   Program program = Program::kHold;
   Verbosity verbosity = Verbosity::kNormal;
   PathQuery where;
   Paths paths;  // as they resolved at the start
   Settings settings;
+  Hardware hardware;
+  bool is_added = false;  // by another device's `with`
   std::optional<std::string> label;
   Words assignments;  // the NAME=value words before the command
   Words command;
   bool reenter = false;
 };
+
+// Those of one hold. They differ only in what concerns their device, and the first was named first.
+using Requests = std::vector<Request>;
 
 }  // namespace hold

@@ -1,12 +1,15 @@
 #include "turn/take.hpp"
 
-#include "os/log.hpp"
-#include "os/spawn.hpp"
+#include <iterator>
+#include <list>
+
 #include "os/system.hpp"
 #include "os/terminal.hpp"
+#include "supervise/guardian.hpp"
 #include "turn/environment.hpp"
 #include "turn/line.hpp"
 #include "turn/nesting.hpp"
+#include "turn/place.hpp"
 #include "turn/refusal.hpp"
 #include "turn/tenure.hpp"
 #include "turn/watcher.hpp"
@@ -17,8 +20,8 @@ namespace {
 using Cause = Ending::Cause;
 
 // Under the outer hold's claim, but with this one's limits and its own leftovers ended.
-Result<Ending> run_under_outer_hold(const Request& request, os::Events& events,
-                                    const Narrator& narrator) {
+Result<Ending> run_under_outer_hold(const Request& request, os::Events& events) {
+  const Narrator narrator(request);
   Guardian guardian = TRY(Guardian::start(events, request.settings.spare, [&]() -> Result<Ending> {
     RunReporter reporter(request, narrator);
     const os::Command command{request.command, environment_without_queue(request)};
@@ -27,70 +30,158 @@ Result<Ending> run_under_outer_hold(const Request& request, os::Events& events,
   return guardian.attend(request.settings.survive_wait);
 }
 
-Result<Ending> try_to_run(Turn& turn, Line& line) {
-  const auto modes = os::TerminalModes::save();
-  Tenure tenure = TRY(Tenure::begin(turn, line));
-  const Ending ending =
-      TRY(tenure.conclude(tenure.guardian().attend(turn.request.settings.survive_wait)));
-  // A shell does this for a command that was killed, but it sees only that we exited.
-  if (ending.payload.signal != 0 || ending.cause == Cause::kLost) modes.restore();
-  return ending.cause == Cause::kLookAgain ? tenure.guardian().interrupted().value_or(ending)
-                                           : ending;
+// One attempt, with a ticket in each device's queue.
+class Attempt {
+ public:
+  Attempt(const Requests& requests, os::Events& events) : requests_(requests), events_(events) {}
+
+  Result<> open();
+  // False if nothing hints at a hold around this one.
+  bool may_be_nested() const;
+  Result<Ending> run(const Errand& errand);
+  bool was_told_to_end() const { return was_told_to_end_; }
+  const Narrator& narrator() const { return narrators_.front(); }
+
+ private:
+  Result<Ending> wait_and_run();
+  Result<Ending> try_to_run();
+  Result<bool> reopen_deleted_locks();
+
+  const Requests& requests_;
+  os::Events& events_;
+  std::list<Narrator> narrators_;
+  std::vector<std::unique_ptr<Station>> stations_;
+  std::list<Turn> turns_;
+  std::list<Line> lines_;
+  Legs legs_;
+  bool was_told_to_end_ = false;
+};
+
+// Nothing is created for a hold that a keeper refuses.
+Result<> Attempt::open() {
+  for (const Request& request : requests_)
+    TRY(require_keepers_see(request.paths, request.settings));
+  for (const Request& request : requests_)
+    stations_.push_back(
+        TRY(Station::open(request.paths, request.settings, narrators_.emplace_back(request))));
+  return {};
 }
 
-Result<Ending> wait_and_run(Turn& turn, Line& line) {
+bool Attempt::may_be_nested() const {
+  return shows_signs_of_nesting() || std::ranges::any_of(stations_, [](const auto& station) {
+           return station->lock.is_held_by_another() || station->token();
+         });
+}
+
+Result<Ending> Attempt::run(const Errand& errand) {
+  for (Narrator& narrator : narrators_) {
+    const std::size_t index = legs_.size();
+    Turn& turn =
+        turns_.emplace_back(errand, requests_[index], events_, narrator, *stations_[index]);
+    legs_.push_back({turn, lines_.emplace_back(turn)});
+    if (errand.who.attempt > 1) continue;
+    for (const std::string& warning : warnings_about(turn.request)) narrator.notice(warning);
+  }
+  TRY(Line::join(lines_));
+  const Ending ending = TRY(wait_and_run());
+  if (ending.never_started()) {
+    lines_.front().explain(ending);
+    for (Line& line : lines_) line.leave();
+    for (const Turn& turn : turns_) turn.save(turn.record_of(ending));
+  }
+  return ending;
+}
+
+Result<Ending> Attempt::wait_and_run() {
   for (;;) {
-    if (const auto ending = TRY(line.wait_until_first())) return *ending;
-    Result<Ending> ending = try_to_run(turn, line);
-    Station& station = *turn.station;
-    if (!ending && !station.lock.is_intact()) {
-      station.lock = TRY(DeviceLock::open(station.paths));  // its directory was deleted
-    } else if (!ending || ending->cause != Cause::kLookAgain) {
-      return ending;
+    for (Line& line : lines_) {
+      if (const auto ending = TRY(line.wait_until_first())) return *ending;
     }
-    line.free_to_start();
+    Result<Ending> ending = try_to_run();
+    if (ending ? ending->cause != Cause::kLookAgain : !TRY(reopen_deleted_locks())) return ending;
+    for (Line& line : lines_) {
+      line.free_to_start();
+      line.needs_keeper(false);
+    }
+  }
+}
+
+Result<Ending> Attempt::try_to_run() {
+  const auto modes = os::TerminalModes::save();
+  Tenure tenure = TRY(Tenure::begin(legs_));
+  const Ending ending =
+      TRY(tenure.conclude(tenure.guardian().attend(requests_[0].settings.survive_wait)));
+  // A shell does this for a command that was killed, but it sees only that we exited.
+  if (ending.payload.signal != 0 || ending.cause == Cause::kLost) modes.restore();
+  const std::optional<Ending>& interrupted = tenure.guardian().interrupted();
+  was_told_to_end_ = interrupted.has_value();
+  return ending.cause == Cause::kLookAgain ? interrupted.value_or(ending) : ending;
+}
+
+Result<bool> Attempt::reopen_deleted_locks() {
+  bool any = false;
+  for (const Turn& turn : turns_) {
+    if (turn.station->lock.is_intact()) continue;
+    turn.station->lock = TRY(DeviceLock::open(turn.station->paths));
+    any = true;
+  }
+  return any;
+}
+
+// Those that no hold around this one has. An error if one has a device that we may not share.
+Result<Requests> still_to_take(const Requests& requests,
+                               const std::vector<OuterHold>& outer_holds) {
+  Requests left;
+  for (const Request& request : requests) {
+    const auto outer = std::ranges::find_if(
+        outer_holds, [&](const OuterHold& one) { return one.blocks(request.paths); });
+    if (outer == outer_holds.end()) {
+      left.push_back(request);
+    } else if (!outer->proved || !(request.reenter || request.is_added)) {
+      return outer->refusal(request.program);
+    }
+  }
+  return left;
+}
+
+Result<Ending> take_with_retries(const Requests& requests, os::Events& events) {
+  std::optional<Attempt> attempt(std::in_place, requests, events);
+  const Result<> opened = attempt->open();  // a nested hold may not need the queue
+  std::vector<OuterHold> outer_holds;
+  for (const Request& request : requests) {
+    if (!opened || attempt->may_be_nested())
+      std::ranges::move(find_outer_holds(request.paths), std::back_inserter(outer_holds));
+  }
+  if (!outer_holds.empty()) {
+    const Requests left = TRY(still_to_take(requests, outer_holds));
+    if (left.empty()) return run_under_outer_hold(requests[0], events);
+    if (left.size() < requests.size()) return take_with_retries(left, events);
+  }
+  if (!opened) return opened.error();
+  const std::size_t retries = requests[0].settings.retry;
+  for (std::size_t number = 1;; ++number) {
+    Errand errand(requests, number);
+    enter(outer_holds, errand);
+    const Ending ending = TRY(attempt->run(errand));
+    if (!ending.is_a_watchdogs() || ending.cleanup_failed || attempt->was_told_to_end() ||
+        number > retries)
+      return ending;
+    attempt->narrator().notice(concat("queueing again: retry ", number, " of ", retries));
+    TRY(attempt.emplace(requests, events).open());
   }
 }
 
 }  // namespace
 
-Result<Ending> take_device(const Request& request) {
+Result<Ending> take_devices(const Requests& requests) {
   TRY(os::require_own_proc());
   os::Events events = TRY(os::Events::take_over_signals());
-  if (request.settings.with_parent) {
+  if (requests[0].settings.with_parent) {
     if (auto watched = events.watch_caller(); !watched)
       return Error{"--with-parent: " + watched.error().message};
   }
   os::never_wait_for_stderr();
-  Narrator narrator(request);
-  // Nothing is created for a hold that a keeper refuses, but a nested one may not need the queue.
-  const Result<> seen = require_keepers_see(request.paths, request.settings);
-  auto opened = seen ? Station::open(request.paths, request.settings, narrator) : seen.error();
-  const bool may_be_nested = !opened || shows_signs_of_nesting() ||
-                             (*opened)->lock.is_held_by_another() || (*opened)->token();
-  const auto outer_holds =
-      may_be_nested ? find_outer_holds(request.paths) : std::vector<OuterHold>{};
-  for (const OuterHold& outer : outer_holds) {
-    if (!outer.blocks(request.paths)) continue;
-    if (request.reenter && outer.proved) return run_under_outer_hold(request, events, narrator);
-    return outer.refusal(request.program);
-  }
-  const auto station = TRY(std::move(opened));
-  if (request.paths.warning) narrator.notice(*request.paths.warning);
-  for (const std::string& warning : warnings_about_homes(request.settings))
-    narrator.notice(warning);
-
-  Turn turn(request, events, narrator, *station);
-  add_mark_to(outer_holds, turn.mark);
-  Line line(turn);
-  TRY(line.join());
-  const Ending ending = TRY(wait_and_run(turn, line));
-  if (ending.never_started()) {
-    line.explain(ending);
-    line.leave();
-    turn.save(turn.record_of(ending));
-  }
-  return ending;
+  return take_with_retries(requests, events);
 }
 
 }  // namespace hold

@@ -11,7 +11,7 @@ namespace hold {
 // work; this is its parent's side.
 class Tenure {
  public:
-  static Result<Tenure> begin(Turn& turn, Place& place);
+  static Result<Tenure> begin(const Legs& legs);
 
   Guardian& guardian() { return guardian_; }
   // Call with the guardian's result. If it died, does what it left undone.
@@ -19,13 +19,13 @@ class Tenure {
   Result<Ending> conclude(Result<Ending> result, bool may_clean_up = true);
 
  private:
-  Tenure(Turn& turn, Claim claim, Guardian guardian)
-      : turn_(turn), claim_(std::move(claim)), guardian_(std::move(guardian)) {}
+  Tenure(Legs legs, std::vector<Claim> claims, Guardian guardian)
+      : legs_(std::move(legs)), claims_(std::move(claims)), guardian_(std::move(guardian)) {}
+  void take_over(const Turn& turn, const Claim& claim, const Ending& ending,
+                 bool may_clean_up) const;
 
-  void take_over(const HeldText& held, const Ending& ending, bool may_clean_up);
-
-  Turn& turn_;
-  Claim claim_;  // kept open, so that its locks outlive the guardian
+  Legs legs_;
+  std::vector<Claim> claims_;  // kept open, so that their locks outlive the guardian
   Guardian guardian_;
 };
 

@@ -61,15 +61,30 @@ std::optional<FoundToken> Station::token() const {
   return FoundToken::look(lock.token_dir(), name_of(paths.token), token_rules);
 }
 
-Turn::Turn(const Request& request, os::Events& events, Narrator& narrator, Station& station)
-    : request(request),
+std::optional<Holder> Station::holder() const {
+  const std::vector<Holder> all = holders();
+  const auto job = std::ranges::find(all, false, &Holder::is_keeper);
+  if (job != all.end()) return *job;
+  return all.empty() ? std::nullopt : std::optional(all[0]);
+}
+
+Errand::Errand(const Requests& requests, std::size_t attempt)
+    : who(identify(requests[0])), mark(os::new_mark(requests[0].paths.lock_directories().back())) {
+  who.attempt = attempt;
+  for (const Request& request : requests) who.devices.push_back(request.paths.device);
+}
+
+Turn::Turn(const Errand& errand, const Request& request, os::Events& events, Narrator& narrator,
+           Station& station)
+    : Errand(errand),
+      request(request),
       events(events),
       narrator(narrator),
       station(&station),
-      arrived(now()),
-      who(identify(request)),
-      mark(os::new_mark(request.paths.lock_directories().back())),
-      gates(request.paths.device, request.settings, label_for_release_wait(request)) {}
+      gates(request.paths.device, request.settings, request.hardware,
+            label_for_release_wait(request)) {
+  who.device = request.paths.device;
+}
 
 HeldText Turn::held_text() const {
   const Paths& paths = station->paths;
@@ -117,6 +132,17 @@ Reason held_by(const std::optional<Holder>& holder, const Station& station) {
           concat(holder->is_keeper ? "held by the keeper " : "held by ", who),
           concat("waiting for ", station.paths.token, " (held by: ", token ? token->text.line : who,
                  ")")};
+}
+
+bool has_room(const Request& request, const Station& station) {
+  const std::vector<Holder> holders = station.holders();
+  if (!request.takes_members()) return holders.empty() && !station.lock.is_held_by_another();
+  const auto is_free = [&](const Member& member) {
+    return std::ranges::none_of(
+        holders, [&](const Holder& holder) { return holder.share.overlaps(member.share); });
+  };
+  return static_cast<std::size_t>(std::ranges::count_if(request.hardware.members, is_free)) >=
+         request.hardware.count;
 }
 
 }  // namespace hold

@@ -23,7 +23,8 @@ struct Station {
   // Whether the resolver would now give other paths.
   bool has_moved(const PathQuery& where) const;
   std::optional<FoundToken> token() const;
-  std::optional<Holder> holder() const { return Holder::find(paths, token_rules); }
+  std::vector<Holder> holders() const { return Holder::find_all(paths, token_rules); }
+  std::optional<Holder> holder() const;
 
   Paths paths;
   Queue queue;
@@ -32,13 +33,31 @@ struct Station {
   FoundToken::Rules token_rules;
 };
 
-// What the steps of one hold, or of one spell of a keeper's serving, have in common.
-struct Turn {
-  Turn(const Request& request, os::Events& events, Narrator& narrator, Station& station);
+// What is the same on every device of one hold, or of one spell of a keeper's serving.
+struct Errand {
+  explicit Errand(const Requests& requests, std::size_t attempt = 1);
+
+  Instant arrived = now();
+  Identity who;
+  Mark mark;
+  Words inside;  // the ids of the holds around it
+  bool is_nested = false;
+};
+
+// What the steps on one of those devices have in common.
+struct Turn : Errand {
+  Turn(const Errand& errand, const Request& request, os::Events& events, Narrator& narrator,
+       Station& station);
 
   Duration waited() const { return now() - arrived; }
   Instant wait_deadline() const { return after(arrived, request.settings.wait); }
 
+  // Whether its ticket leaves the keeper be until it has found that it needs it to yield.
+  bool is_patient() const { return who.devices.size() > 1 || request.hardware.is_pool(); }
+  // With the device's name, where there are several.
+  std::string in_context(const std::string& reason) const {
+    return who.devices.size() > 1 ? concat(who.device, ": ", reason) : reason;
+  }
   HeldText held_text() const;
   // This hold's record, as far as it is known without a payload.
   Record record_of(const Ending& ending) const;
@@ -48,9 +67,6 @@ struct Turn {
   os::Events& events;
   Narrator& narrator;
   Station* station;  // changes if the queue moves
-  Instant arrived;
-  Identity who;
-  Mark mark;
   Gates gates;
 };
 
@@ -59,5 +75,8 @@ Words recorded_command(const Request& request);
 
 // The reason to give while `holder` has the device.
 Reason held_by(const std::optional<Holder>& holder, const Station& station);
+
+// Whether the holders leave as much as the request asks for.
+bool has_room(const Request& request, const Station& station);
 
 }  // namespace hold

@@ -49,35 +49,83 @@ void RunReporter::killing(const std::vector<os::Process>& processes) {
               " after TERM: ", os::describe(processes)));
 }
 
-void RunReporter::note(const std::string& text, Verbosity from) {
+bool RunReporter::keep_note(const std::string& text) {
   constexpr std::size_t kMostNotes = 20;
-  if (notes_.size() == kMostNotes || is_among(text, notes_)) return;
+  if (notes_.size() == kMostNotes || is_among(text, notes_)) return false;
   notes_.push_back(text);
-  narrator_.tell(from, text, text);
+  return true;
+}
+
+void RunReporter::note(const std::string& text, Verbosity from) {
+  if (keep_note(text)) narrator_.tell(from, text, text);
 }
 
 void ClaimWatcher::started() {
   RunReporter::started();
-  place_.holding();
+  for (const Stake& stake : stakes_) stake.place.holding();
   // A rehearsal while we are idle: the name is looked up and the code paged in before the release.
-  turn_.record_of({Ending::Cause::kExited}).format();
+  stakes_[0].turn.record_of({Ending::Cause::kExited}).format();
 }
 
 bool ClaimWatcher::tick() {
   keep_files();
-  return place_.must_yield();
+  return std::ranges::any_of(stakes_, [](const Stake& stake) { return stake.place.must_yield(); });
+}
+
+std::optional<Ending::Cause> ClaimWatcher::watch() {
+  std::optional<Ending::Cause> cause;
+  for (Stake& stake : stakes_) {
+    if (stake.sampler) stake.sampler->look();
+    if (const auto found = act_on(stake.watchdogs->look(), stake)) cause = found;
+  }
+  return cause;
+}
+
+Instant ClaimWatcher::next_watch() const {
+  Instant next = kNever;
+  for (const Stake& stake : stakes_)
+    next = std::min(
+        {next, stake.watchdogs->next_look(), stake.sampler ? stake.sampler->next_look() : kNever});
+  return next;
+}
+
+bool ClaimWatcher::last_look_finds_fault() {
+  for (Stake& stake : stakes_) act_on(stake.watchdogs->last_look_at_log(), stake);
+  return has_seen_fault_;
+}
+
+std::optional<Ending::Cause> ClaimWatcher::act_on(const std::optional<Danger>& danger,
+                                                  Stake& stake) {
+  for (const std::string& complaint : stake.watchdogs->complaints())
+    stake.turn.narrator.complain(complaint);
+  if (!danger) return std::nullopt;
+  const bool is_fault = danger->kind == Danger::Kind::kFault;
+  const bool is_news = !has_aborted_ || (is_fault && !has_seen_fault_);
+  has_aborted_ = true;
+  has_seen_fault_ = has_seen_fault_ || is_fault;
+  if (!is_news) return std::nullopt;
+  keep_note(danger->text);
+  stake.turn.narrator.alarm(stake.turn.in_context(danger->text));
+  if (is_fault) return Ending::Cause::kFault;
+  return danger->kind == Danger::Kind::kHeat ? Ending::Cause::kHeat : Ending::Cause::kMemory;
 }
 
 void ClaimWatcher::keep_files() {
-  check_token();
-  for (const std::string& path : claim_.repair())
-    note(concat("made ", path, " again: it was deleted"));
+  for (const Stake& stake : stakes_) {
+    check_token(stake);
+    for (const std::string& path : stake.claim.repair())
+      note(concat("made ", path, " again: it was deleted"));
+  }
 }
 
-void ClaimWatcher::check_token() {
-  if (claim_.has_token()) return;
-  const auto other = turn_.station->token();
-  note(concat("the token ", turn_.station->paths.token, " vanished during this hold",
+// A pool's token changes hands, and goes with a holder that is lost.
+void ClaimWatcher::check_token(const Stake& stake) {
+  if (stake.claim.has_token()) return;
+  const auto other = stake.turn.station->token();
+  if (!stake.grant.share.is_whole() &&
+      (!other || other->locked || other->state == FoundToken::State::kStale))
+    return;
+  note(concat("the token ", stake.turn.station->paths.token, " vanished during this hold",
               other ? " and is now " + quoted_label(other->text.line) : "",
               "; a script may have used the device at the same time"));
 }

@@ -1,8 +1,10 @@
 #pragma once
 
 #include "claim/claim.hpp"
+#include "device/watchdogs.hpp"
 #include "supervise/run.hpp"
 #include "turn/place.hpp"
+#include "turn/stake.hpp"
 #include "turn/turn.hpp"
 
 namespace hold {
@@ -26,6 +28,8 @@ class RunReporter : public RunObserver {
   // For the history record.
   const Words& notes() const { return notes_; }
   void note(const std::string& text, Verbosity from = Verbosity::kNormal);
+  // Without a word. False if it is no news.
+  bool keep_note(const std::string& text);
 
  private:
   const Request& request_;
@@ -34,22 +38,29 @@ class RunReporter : public RunObserver {
   std::optional<os::Process> stopped_hold_;
 };
 
-// Also keeps the claim's files in place.
+// Also keeps the claims' files in place, and acts on what the watchdogs notice.
 class ClaimWatcher final : public RunReporter {
  public:
-  ClaimWatcher(const Turn& turn, Claim& claim, Place& place)
-      : RunReporter(turn.request, turn.narrator), turn_(turn), claim_(claim), place_(place) {}
+  explicit ClaimWatcher(Stakes& stakes)
+      : RunReporter(stakes[0].turn.request, stakes[0].turn.narrator), stakes_(stakes) {}
 
   void started() override;
-  void service_is_up() override { place_.service_is_up(); }
+  void service_is_up() override { stakes_[0].place.service_is_up(); }
   bool tick() override;
+  std::optional<Ending::Cause> watch() override;
+  Instant next_watch() const override;
+
   void keep_files();
-  void check_token();
+  void check_token(const Stake& stake);
+  // Whether the kernel log has a fault that is to end the hold.
+  bool last_look_finds_fault();
 
  private:
-  const Turn& turn_;
-  Claim& claim_;
-  Place& place_;
+  std::optional<Ending::Cause> act_on(const std::optional<Danger>& danger, Stake& stake);
+
+  Stakes& stakes_;
+  bool has_aborted_ = false;
+  bool has_seen_fault_ = false;
 };
 
 }  // namespace hold

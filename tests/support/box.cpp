@@ -55,7 +55,7 @@ Box::Box() : root_(fs::canonical(fs::temp_directory_path()) / "hold-test.XXXXXX"
   for (const char* name : {"fleet/npu-queue", "fleet/gpu-queue", "home", "run", "output"}) {
     fs::create_directories(path(name));
   }
-  for (const char* name : {"hold.toml", "journal", "witness"}) write(name, "");
+  for (const char* name : {"hold.toml", "journal", "witness", "sysroot/dev/kmsg"}) write(name, "");
   env = {{"BOX", root_},
          {"HOME", path("home")},
          {"ONEBIT_HOLD_DIR", path("fleet")},

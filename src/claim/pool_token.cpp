@@ -1,0 +1,42 @@
+#include "claim/pool_token.hpp"
+
+#include "base/escape.hpp"
+
+namespace hold {
+
+// Without the seat the token may be missing for a second, until a holder makes it again.
+PoolToken::PoolToken(const Paths& paths, const DeviceLock& lock)
+    : paths_(paths),
+      dir_(lock.token_dir()),
+      seat_(lock.sites().front().dir.open_common("token.lock", os::Dir::Writes::kNever)) {
+  if (seat_) best_effort(os::lock_within(*seat_, os::kAllBytes, os::Lock::kExclusive, 1s));
+}
+
+std::string PoolToken::spare_name(const Paths& paths, std::string_view id) {
+  return concat(".", name_of(paths.token), ".next.", safe_name(id));
+}
+
+bool PoolToken::is_a_holders(const std::string& name) const {
+  const auto file = dir_.open_to_read(name);
+  return file && os::would_block(*file, os::kAllBytes, os::Lock::kExclusive);
+}
+
+Result<> PoolToken::join(os::Draft& own, std::string_view id) const {
+  const std::string token = name_of(paths_.token);
+  TRY(dir_.remove(spare_name(paths_, id)));
+  return own.publish(is_a_holders(token) ? spare_name(paths_, id) : token);
+}
+
+// What cannot be removed is stale once we are gone.
+void PoolToken::leave(os::Inode own, std::string_view id) const {
+  const std::string token = name_of(paths_.token);
+  best_effort(dir_.remove(spare_name(paths_, id)));
+  if (const auto named = dir_.info(token); !named || named->inode != own) return;
+  for (const std::string& spare : dir_.names_starting(spare_name(paths_, "")).value_or({})) {
+    if (is_a_holders(spare) && dir_.rename(spare, token)) return;
+    best_effort(dir_.remove(spare));
+  }
+  best_effort(dir_.remove(token, own));
+}
+
+}  // namespace hold

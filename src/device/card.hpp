@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.hpp"
+
+namespace hold {
+
+class Vendor;
+
+enum class CardKind { kGpu, kNpu };
+
+// One GPU or NPU, as far as it is known.
+struct Card {
+  // Stands for all that the vendor's library may show.
+  bool is_placeholder() const { return !index && address.empty() && uuid.empty(); }
+  // For people.
+  std::string name() const;
+
+  const Vendor* vendor = nullptr;
+  CardKind kind = CardKind::kGpu;
+  std::optional<std::size_t> index{};  // among its vendor's, in bus order
+  std::string address{};               // as pci_address() writes it
+  std::string uuid{};
+  std::string driver{};
+  std::string directory{};  // in sysfs
+  Words nodes{};            // in /dev
+};
+using Cards = std::vector<Card>;
+
+// Where the hardware's files are: under HOLD_SYSROOT, if that is set.
+std::string hardware_path(std::string_view path);
+// A short file, trimmed; empty if it cannot be read.
+std::string read_attribute(const std::string& path);
+
+// "0000:3b:00.0", from any of the spellings of sysfs, NVML and Xid lines.
+std::optional<std::string> pci_address(std::string_view text);
+std::string pci_address(unsigned domain, unsigned bus, unsigned slot, unsigned function);
+
+// From sysfs and /proc alone, in bus order. It calls no driver and loads no library.
+Cards find_cards(CardKind kind);
+// With all that their vendors' libraries can add. It may hang.
+Cards identified(const Cards& cards);
+
+}  // namespace hold

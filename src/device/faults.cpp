@@ -1,0 +1,95 @@
+#include "device/faults.hpp"
+
+#include "device/vendor.hpp"
+
+namespace hold {
+namespace {
+
+// In lower case with a space on both sides of each, so that "changed" has no "hang" in it.
+std::string spaced_words(std::string_view text) {
+  std::string words = " ";
+  for (const char c : lower(text)) {
+    const bool is_in_word = (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9');
+    if (is_in_word || words.back() != ' ') words += is_in_word ? c : ' ';
+  }
+  return words.back() == ' ' ? words : words + ' ';
+}
+
+bool has_phrase(std::string_view words, std::string_view phrase) {
+  std::size_t at = 0;
+  for (const std::string_view part : split(phrase, '*')) {
+    const std::string wanted = spaced_words(part);
+    at = words.find(wanted, at);
+    if (at == std::string_view::npos) return false;
+    at += wanted.size() - 1;
+  }
+  return true;
+}
+
+// A stack trace names the very functions that handle faults.
+bool only_mentions_one(std::string_view line) {
+  return (contains(line, "+0x") && contains(line, "/0x")) || contains(line, "Workqueue:") ||
+         contains(line, "Modules linked in") || contains(line, " throttled");
+}
+
+// A journal's line begins with a time, which has no domain of four digits and no function.
+bool has_shape_of_address(std::string_view word) {
+  const std::size_t colons = static_cast<std::size_t>(std::ranges::count(word, ':'));
+  return colons == 2 ? word.find(':') >= 4 : colons == 1 && contains(word, ".");
+}
+
+std::optional<std::string> address_in(std::string_view line) {
+  std::string text(line);
+  std::ranges::replace_if(
+      text, [](char c) { return c == '(' || c == ')' || c == '=' || c == ','; }, ' ');
+  for (std::string_view word : split(text, ' ')) {
+    if (word.starts_with("PCI:")) word.remove_prefix(4);
+    if (word.ends_with(':')) word.remove_suffix(1);
+    if (auto address = has_shape_of_address(word) ? pci_address(word) : std::nullopt)
+      return address;
+  }
+  return std::nullopt;
+}
+
+bool is_harmless_xid(std::string_view line, const Settings& settings) {
+  const std::size_t end = line.find("):", line.find("Xid"));
+  return end != std::string_view::npos &&
+         is_among(leading_digits(trim(line.substr(end + 2))), settings.harmless_xids);
+}
+
+bool concerns(const Vendor& vendor, std::optional<std::string> address, const Hardware& hardware,
+              const Cards& held) {
+  if (hardware.vendor != nullptr && hardware.vendor != &vendor) return false;
+  if (!hardware.is_pool()) return true;
+  if (address && std::ranges::count(held, *address, &Card::address) > 0) return true;
+  // Else only if the line cannot be about any card but ours.
+  const Cards all = find_cards(*hardware.kind);
+  const auto in_box = static_cast<std::size_t>(std::ranges::count(all, &vendor, &Card::vendor));
+  const bool knows_addresses = std::ranges::count(held, "", &Card::address) == 0;
+  return !(address && knows_addresses) && held.size() >= std::max(in_box, hardware.cards.size());
+}
+
+}  // namespace
+
+bool is_fault_of(std::string_view line, const Hardware& hardware, const Cards& held,
+                 const Settings& settings) {
+  if (!hardware.kind || only_mentions_one(line)) return false;
+  const std::string words = spaced_words(line);
+  // The IOMMU may name no driver.
+  if (contains(line, "IO_PAGE_FAULT") && hardware.kind == CardKind::kNpu &&
+      std::ranges::count(held, address_in(line).value_or("?"), &Card::address) > 0)
+    return true;
+  for (const Vendor* vendor : Vendor::all()) {
+    const auto is_it = [&](const FaultPhrase& fault) {
+      return fault.kind == hardware.kind &&
+             (!fault.needs_driver || has_phrase(words, fault.driver)) &&
+             has_phrase(words, fault.phrase);
+    };
+    if (std::ranges::any_of(vendor->faults(), is_it))
+      return !is_harmless_xid(line, settings) &&
+             concerns(*vendor, address_in(line), hardware, held);
+  }
+  return false;
+}
+
+}  // namespace hold

@@ -1,0 +1,193 @@
+#include "device/hardware.hpp"
+
+#include "device/vendor.hpp"
+#include "os/helper.hpp"
+#include "settings/table.hpp"
+
+namespace hold {
+namespace {
+
+constexpr Duration kTimeToStartNvml = 10s;  // without persistence mode it wakes each GPU in turn
+
+Card as_written(const std::string& id, const Vendor* vendor, CardKind kind) {
+  Card card{.vendor = vendor, .kind = kind, .index = parse_number<std::size_t>(id)};
+  card.address = pci_address(id).value_or("");
+  if (card.is_placeholder()) card.uuid = id;
+  return card;
+}
+
+// A UUID may be cut short, as long as it still names one.
+const Card* find_card(const Cards& cards, const Card& written) {
+  const auto fits = [&](const Card& card) {
+    if (written.index) return card.index == written.index;
+    return written.uuid.empty() ? card.address == written.address
+                                : lower(card.uuid).starts_with(lower(written.uuid));
+  };
+  return std::ranges::count_if(cards, fits) == 1 ? &*std::ranges::find_if(cards, fits) : nullptr;
+}
+
+const Vendor* detect_vendor(const Words& ids, const Cards& cards, CardKind kind) {
+  constexpr std::size_t kAmdUuid = 20;
+  for (const std::string& id : ids) {
+    if (id.starts_with("GPU-") && id.size() == kAmdUuid && id.rfind('-') == 3) return &amd();
+    if (id.starts_with("GPU-") || id.starts_with("MIG-")) return &nvidia();
+    const auto card = std::ranges::find(cards, pci_address(id).value_or("?"), &Card::address);
+    if (card != cards.end()) return card->vendor;
+  }
+  // Where nothing tells, NVIDIA's variable is the one that most programs obey.
+  if (cards.empty()) return kind == CardKind::kGpu ? &nvidia() : nullptr;
+  return *std::ranges::max_element(Vendor::all(), {}, [&](const Vendor* vendor) {
+    return std::ranges::count(cards, vendor, &Card::vendor);
+  });
+}
+
+bool is_a_slice(std::string_view id) {
+  return id.starts_with("MIG-");
+}
+
+// The vendor's cards, known well enough to tell which of them each id means.
+Cards cards_for(const Hardware& hardware, const Settings& settings) {
+  Words ids = settings.members;
+  ids.insert(ids.end(), settings.member.begin(), settings.member.end());
+  const bool files_tell = std::ranges::all_of(ids, [&](const std::string& id) {
+    const Card written = as_written(id, hardware.vendor, *hardware.kind);
+    return written.index || is_a_slice(id) || find_card(hardware.cards, written) != nullptr;
+  });
+  const bool needs_addresses = settings.on_fault != "ignore" || settings.fault_window > 0s;
+  if (files_tell && !settings.mask_by_uuid && !(needs_addresses && hardware.cards.empty()))
+    return hardware.cards;
+  if (!hardware.vendor->needs_library()) return identified(hardware.cards);
+  Cards known = hardware.cards;
+  const Cards asked = ask_for_nvidia_cards(kTimeToStartNvml).value_or(Cards{});
+  for (Card& card : known) {
+    const auto same = std::ranges::find(asked, card.address, &Card::address);
+    if (same != asked.end()) card.uuid = same->uuid;
+  }
+  return known.empty() ? asked : known;
+}
+
+Member member_of(const std::string& id, const Card& card) {
+  Member member{{{id}, {}}, card};
+  for (const std::string& name :
+       {card.index ? concat(*card.index) : "", card.address, lower(card.uuid)}) {
+    if (!name.empty()) member.share.names.push_back(name);
+  }
+  return member;
+}
+
+// Nothing if the hardware has answered, and has no such card.
+std::optional<Member> resolve_member(const std::string& id, const Hardware& hardware,
+                                     const Cards& known) {
+  const Card written = as_written(id, hardware.vendor, hardware.kind.value_or(CardKind::kGpu));
+  if (const Card* card = find_card(known, written)) return member_of(id, *card);
+  const bool can_tell =
+      written.uuid.empty()
+          ? !known.empty()
+          : std::ranges::any_of(known, [](const Card& card) { return !card.uuid.empty(); });
+  if (can_tell && !is_a_slice(id)) return std::nullopt;
+  return member_of(id, written);
+}
+
+auto find_member(const std::vector<Member>& members, const Member& wanted) {
+  return std::ranges::find_if(
+      members, [&](const Member& member) { return member.share.overlaps(wanted.share); });
+}
+
+Result<> add_members(Hardware& hardware, const std::string& device, const Settings& settings,
+                     const Cards& known) {
+  for (const std::string& id : settings.members) {
+    const auto member = resolve_member(id, hardware, known);
+    if (!member) {
+      hardware.missing.push_back(id);
+    } else if (const auto twin = find_member(hardware.members, *member);
+               twin != hardware.members.end()) {
+      return Error{concat("the members ", twin->share.members[0], " and ", id, " of ", device,
+                          " are one card; take one of them out of the config")};
+    } else {
+      hardware.members.push_back(*member);
+    }
+  }
+  if (hardware.members.empty())
+    return Error{concat("this box has none of the members of ", device, " (",
+                        join(settings.members, ", "),
+                        "); `hold init --dry-run` shows what it has")};
+  hardware.cards.clear();
+  for (const Member& member : hardware.members) hardware.cards.push_back(member.card);
+  return {};
+}
+
+Result<> narrow_to_those_asked_for(Hardware& hardware, const std::string& device,
+                                   const Settings& settings, const Cards& known) {
+  Share all;
+  for (const Member& member : hardware.members) all.add(member.share);
+  const std::string list =
+      concat(join(all.members, ", "),
+             hardware.missing.empty() ? "" : "; the box lacks " + join(hardware.missing, ", "));
+  std::vector<Member> asked;
+  for (const std::string& id : settings.member) {
+    const auto wanted = resolve_member(id, hardware, known);
+    const auto found = wanted ? find_member(hardware.members, *wanted) : hardware.members.cend();
+    if (found == hardware.members.cend())
+      return Error{concat(device, " has no member '", id, "'; its members are ", list)};
+    if (find_member(asked, *found) == asked.end()) asked.push_back(*found);
+  }
+  if (!asked.empty()) hardware.members = asked;
+  const std::size_t count = settings.count.value_or(std::max<std::size_t>(asked.size(), 1));
+  hardware.count = count == CountField::kAll ? hardware.members.size() : count;
+  if (hardware.count <= hardware.members.size()) return {};
+  return Error{concat(
+      "--count ", count, " is more than the ", hardware.members.size(),
+      asked.empty() ? concat(" members of ", device, " (", list, ")") : " that --member names",
+      "; ask for fewer, or for all")};
+}
+
+}  // namespace
+
+Result<Hardware> Hardware::of(const std::string& device, const Settings& settings) {
+  Hardware hardware;
+  hardware.vendor = Vendor::named(settings.vendor);
+  if (device == "gpu" || hardware.vendor != nullptr) hardware.kind = CardKind::kGpu;
+  if (device == "npu") hardware.kind = CardKind::kNpu;
+  if (hardware.kind) hardware.cards = find_cards(*hardware.kind);
+  if (hardware.kind && hardware.vendor == nullptr && !settings.members.empty())
+    hardware.vendor = detect_vendor(settings.members, hardware.cards, *hardware.kind);
+  if (hardware.vendor != nullptr)
+    std::erase_if(hardware.cards, [&](const Card& card) { return card.vendor != hardware.vendor; });
+  if (settings.members.empty()) {
+    const bool may_be_nvidia = hardware.kind == CardKind::kGpu &&
+                               (hardware.vendor == nullptr || hardware.vendor == &nvidia());
+    if (hardware.cards.empty() && may_be_nvidia) hardware.cards.push_back({.vendor = &nvidia()});
+    return hardware;
+  }
+  const Cards known = hardware.vendor != nullptr ? cards_for(hardware, settings) : Cards{};
+  TRY(add_members(hardware, device, settings, known));
+  TRY(narrow_to_those_asked_for(hardware, device, settings, known));
+  return hardware;
+}
+
+Words Hardware::mask(const Cards& held, const Settings& settings) const {
+  const bool has_one = is_pool() && vendor != nullptr && kind == CardKind::kGpu;
+  return has_one ? vendor->mask(held, settings.mask_by_uuid) : Words{};
+}
+
+std::optional<Cards> ask_for_nvidia_cards(Duration patience) {
+  const auto lines = os::Helper::ask(
+      [] {
+        for (const Card& card : identified({{.vendor = &nvidia()}}))
+          os::Helper::say(concat(card.address, " ", card.uuid));
+      },
+      patience);
+  if (!lines) return std::nullopt;
+  Cards cards;
+  for (const std::string& line : *lines) {
+    const std::size_t space = line.find(' ');
+    cards.push_back({.vendor = &nvidia(),
+                     .index = cards.size(),
+                     .address = line.substr(0, space),
+                     .uuid = line.substr(space + 1),
+                     .driver = "nvidia"});
+  }
+  return cards;
+}
+
+}  // namespace hold

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/text.hpp"
+#include "base/time.hpp"
+#include "device/card.hpp"
+#include "device/vendor.hpp"
+#include "format/share.hpp"
+#include "settings/table.hpp"
+
+namespace hold {
+
+struct Member {
+  Share share;
+  Card card;
+};
+
+// What a device's name stands for, and how much of that a hold asks for.
+struct Hardware {
+  // It asks a vendor's library only for what the settings need and no file tells.
+  static Result<Hardware> of(const std::string& device, const Settings& settings);
+
+  bool is_pool() const { return !members.empty(); }
+  // What shows a payload only these members.
+  Words mask(const Cards& held, const Settings& settings) const;
+
+  std::optional<CardKind> kind;
+  const Vendor* vendor = nullptr;  // of a pool, or as the config says
+  Cards cards;                     // all that are this device's
+  std::vector<Member> members;     // that this hold may get, in the order of handing out
+  std::size_t count = 0;           // how many of those it needs
+  Words missing;                   // members that the box does not have
+};
+
+// What NVML shows, by way of a helper. Nothing if it does not answer.
+std::optional<Cards> ask_for_nvidia_cards(Duration patience);
+
+}  // namespace hold

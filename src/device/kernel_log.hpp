@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time.hpp"
+#include "os/helper.hpp"
+#include "os/tail.hpp"
+#include "settings/table.hpp"
+
+namespace hold {
+
+struct LogLine {
+  std::string text;
+  std::optional<Instant> at;  // a text file's lines have no time
+};
+
+// What the kernel says: /dev/kmsg, else the journal, or the text file that the settings name. A log
+// that cannot be read is an error, and never an empty one.
+class KernelLog {
+ public:
+  static Result<std::vector<LogLine>> since(Instant start, const Settings& settings);
+  // From now on.
+  static Result<KernelLog> follow(const Settings& settings);
+
+  std::vector<LogLine> news();
+  // The journal lags behind, so this asks it once more. It may give a line again.
+  std::vector<LogLine> last_news();
+  bool has_gaps() const { return tail_ ? tail_->has_lost_lines() : journal_->has_ended(); }
+
+ private:
+  std::optional<os::Tail> tail_;
+  std::optional<os::Helper> journal_;
+  bool is_text_ = false;
+  Instant start_ = now();
+};
+
+}  // namespace hold

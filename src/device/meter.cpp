@@ -1,0 +1,153 @@
+#include "device/meter.hpp"
+
+#include <iterator>
+
+#include "base/limits.hpp"
+#include "device/users.hpp"
+#include "os/helper.hpp"
+#include "os/mark.hpp"
+#include "os/system.hpp"
+
+namespace hold {
+namespace {
+
+std::optional<std::string> read_fdinfo(Pid pid, const std::string& fd) {
+  const std::string path = concat("/proc/", pid, "/fdinfo/", fd);
+  auto text = os::read_file(hardware_path(path), 64 * limits::kKiB);
+  return text ? std::optional(text.take()) : std::nullopt;
+}
+
+}  // namespace
+
+Meter::Meter(const Cards& cards, Pid root) : root_(root) {
+  Words nodes;
+  for (const Card& card : identified(cards)) {
+    std::ranges::copy(rails_.emplace_back(Rail{card, real_nodes_of(card)}).nodes,
+                      std::back_inserter(nodes));
+    if (const auto node = card.vendor->uncounted_node(card))
+      uncounted_nodes_.push_back(os::real_path(*node));
+  }
+  openings_ = os::watch_openings(nodes);
+}
+
+void Meter::Rise::note(std::optional<double> value) {
+  if (value && last && *value < *last) went_back = true;
+  if (!first && !last && !value) went_back = true;  // its start is unknown
+  if (!first) first = value;
+  last = value;
+}
+
+std::optional<double> Meter::Rise::total() const {
+  return first && last && !went_back && *last >= *first ? std::optional(*last - *first)
+                                                        : std::nullopt;
+}
+
+void Meter::sample() {
+  const bool was_just_opened =
+      openings_ && !os::read_available(openings_.get(), limits::kMiB).empty();
+  was_opened_ = was_opened_ || was_just_opened;
+  const Instant time = now();
+  for (Rail& rail : rails_) read_rail(rail, time - last_sample_.value_or(time));
+  read_clients();
+  for (Rail& rail : rails_) look_for_others(rail, was_just_opened || !last_sample_ || !openings_);
+  last_sample_ = time;
+}
+
+void Meter::read_clients() {
+  const auto root = os::Process::find(root_);
+  own_on_cards_.clear();
+  for (const os::Process& process : root ? root->with_descendants({std::string(os::Helper::kName)})
+                                         : std::vector<os::Process>{}) {
+    if (process.pid == root_ || process.is_dead()) continue;
+    own_.insert(process.pid);
+    const auto files = os::open_files_of(process.pid);
+    if (!files && process.still_lives()) ledger_.note_uncounted();
+    for (const auto& [fd, path] : files.value_or(os::OpenFiles{})) {
+      if (is_among(path, uncounted_nodes_)) ledger_.note_uncounted();
+      const auto rail = std::ranges::find_if(
+          rails_, [&node = path](const Rail& one) { return is_among(node, one.nodes); });
+      if (rail == rails_.end()) continue;
+      own_on_cards_.insert(process.pid);
+      if (rail->card.vendor->needs_library()) continue;
+      was_opened_ = true;
+      const auto fdinfo = read_fdinfo(process.pid, fd);
+      // The number may have been closed and used again meanwhile.
+      if (fdinfo && os::open_files_of(process.pid).value_or(os::OpenFiles{})[fd] == path)
+        ledger_.note(rail->card.name(), *fdinfo, now());
+    }
+  }
+  if (own_.size() > 100'000) own_.clear();
+}
+
+void Meter::read_rail(Rail& rail, Duration elapsed) {
+  const auto busy = rail.card.vendor->busy_time(rail.card);
+  rail.busy.note(busy ? std::optional(in_seconds(*busy)) : std::nullopt);
+  const auto reading = rail.card.vendor->energy(rail.card);
+  rail.is_bad = rail.is_bad || (reading && !reading->value && !rail.card.vendor->needs_library());
+  if (reading) rail.source = trim(reading->source);
+  if (!reading || reading->unit == EnergyReading::Unit::kJoules)
+    return rail.energy.note(reading ? reading->value : std::nullopt);
+  if (!reading->value) rail.energy.went_back = true;
+  const double watts = reading->value.value_or(0);
+  rail.energy.note(rail.energy.last.value_or(0) +
+                   (rail.watts.value_or(watts) + watts) / 2 * in_seconds(elapsed));
+  rail.watts = watts;
+}
+
+// Some runtimes open every card, also those that their mask hides, so an open node does not count
+// against us if its process is another hold's.
+void Meter::look_for_others(Rail& rail, bool was_just_opened) {
+  if (rail.is_shared || (!rail.energy.total() && !rail.busy.total())) return;
+  const auto is_other = [&](Pid pid) {
+    const auto process = own_.contains(pid) ? std::nullopt : os::Process::find(pid);
+    return !own_.contains(pid) && !(process && process->descends_from(root_));
+  };
+  if (const auto listed = rail.card.vendor->listed_clients(rail.card)) {
+    // In a container the pids are the host's, and only their number can be compared.
+    const auto others = static_cast<std::size_t>(std::ranges::count_if(*listed, is_other));
+    if (others > 0) read_clients();
+    rail.is_shared = os::is_in_first_pid_namespace()
+                         ? std::ranges::any_of(
+                               *listed, [&](Pid pid) { return is_other(pid) && os::is_alive(pid); })
+                         : others > 0 && listed->size() > own_on_cards_.size();
+  } else if (was_just_opened) {
+    rail.is_shared = std::ranges::any_of(find_users({rail.card}), [&](const CardUser& user) {
+      return is_other(user.pid) && !os::mark_of(user.pid).mark;
+    });
+  }
+}
+
+std::optional<Duration> Meter::device_time() const {
+  if (rails_.empty()) return std::nullopt;
+  const auto all = [&](auto holds) { return std::ranges::all_of(rails_, holds); };
+  if (all([](const Rail& rail) { return rail.busy.total() && !rail.is_shared; })) {
+    double seconds = 0;
+    for (const Rail& rail : rails_) seconds += *rail.busy.total();
+    return std::chrono::round<std::chrono::microseconds>(std::chrono::duration<double>(seconds));
+  }
+  if (!all([](const Rail& rail) {
+        return !rail.card.vendor->needs_library() && !rail.card.directory.empty();
+      }))
+    return std::nullopt;
+  if (ledger_.has_clients()) return ledger_.total();
+  const bool is_idle = !was_opened_ && all([](const Rail& rail) {
+    return rail.card.vendor->counts_all_work(rail.card);
+  });
+  return is_idle ? ledger_.total() : std::nullopt;
+}
+
+DeviceUsage Meter::usage() const {
+  DeviceUsage usage{.time = device_time(),
+                    .joules = has_cards() ? std::optional(0.0) : std::nullopt};
+  for (const Rail& rail : rails_)
+    usage.add({.time = 0s,
+               .joules = rail.is_shared ? std::nullopt : rail.energy.total(),
+               .sources = {rail.source}});
+  return usage;
+}
+
+bool Meter::has_bad_sensor() const {
+  return std::ranges::any_of(rails_, &Rail::is_bad);
+}
+
+}  // namespace hold

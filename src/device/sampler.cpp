@@ -1,0 +1,102 @@
+#include "device/sampler.hpp"
+
+#include "base/escape.hpp"
+#include "device/meter.hpp"
+#include "os/system.hpp"
+
+namespace hold {
+namespace {
+
+using Waking = os::Helper::Waking;
+
+// No program gets work to a device sooner, and the shortest holds then pay nothing.
+constexpr Duration kHeadStart = 10ms;
+constexpr Duration kSlowestPace = 1s;
+
+// "<nanoseconds>|<joules>|<good or bad>|<source>|...", with ? for what is unknown.
+std::string report_of(const Meter& meter) {
+  const DeviceUsage usage = meter.usage();
+  return concat(usage.time ? concat(*usage.time / 1ns) : "?", "|",
+                usage.joules ? std::to_string(*usage.joules) : "?", "|",
+                meter.has_bad_sensor() ? "bad" : "good", "|", one_line(join(usage.sources, "|")));
+}
+
+// Often at first and after a card is opened, so that a short job is seen; then so seldom that it
+// takes a thousandth of a core.
+void measure(const Cards& cards, Pid root) {
+  Meter meter(cards, root);
+  Duration pace = 5ms;
+  for (Waking waking = Waking::kTime;;) {
+    const Duration before = os::own_cpu_time();
+    meter.sample();
+    os::Helper::say(report_of(meter));
+    if (waking == Waking::kFinish || !meter.has_cards()) return;
+    const Duration affordable =
+        std::clamp<Duration>(1200 * (os::own_cpu_time() - before), kSlowestPace, 30s);
+    waking = os::Helper::rest(pace < kSlowestPace ? pace : affordable, meter.first_opening());
+    pace = waking == Waking::kReadable ? 5ms : std::min<Duration>(pace * 3 / 2, kSlowestPace);
+  }
+}
+
+}  // namespace
+
+Sampler::Sampler(Cards cards) : cards_(std::move(cards)) {
+  if (cards_.empty() || cards_[0].vendor == nullptr) return;
+  start_at_ = now() + kHeadStart;
+  if (std::ranges::none_of(cards_, [](const Card& card) { return card.vendor->has_counter(card); }))
+    return;
+  start();
+  if (helper_) take(helper_->await_news(250ms));
+  if (latest_) return;
+  helper_.reset();  // a count that began later would be a wrong one
+  complaint_ = "the device's counters do not answer, so its usage is unknown";
+}
+
+void Sampler::start() {
+  start_at_ = kNever;
+  started_ = now();
+  const Pid root = os::own_pid();
+  if (auto helper = os::Helper::start([&] { measure(cards_, root); }))
+    helper_.emplace(helper.take());
+}
+
+void Sampler::look() {
+  if (now() >= start_at_) start();
+  if (helper_) take(helper_->news());
+}
+
+void Sampler::take(const Words& lines) {
+  const auto parts = lines.empty() ? std::vector<std::string_view>{} : split(lines.back(), '|');
+  if (parts.size() < 3) return;
+  const auto nanoseconds = parse_number<std::int64_t>(parts[0]);
+  latest_ = {nanoseconds ? std::optional(Duration(*nanoseconds)) : std::nullopt,
+             parse_decimal(parts[1]), Words(parts.begin() + 3, parts.end())};
+  if (parts[2] == "bad")
+    complaint_ = "the device's energy sensor gave no reading, so its energy is unknown";
+}
+
+DeviceUsage Sampler::finish() {
+  const auto all = [&](auto holds) { return std::ranges::all_of(cards_, holds); };
+  if (std::exchange(start_at_, kNever) != kNever) {
+    const bool is_idle = all([](const Card& card) {
+      return !card.directory.empty() && card.vendor->counts_all_work(card);
+    });
+    return {.time = is_idle ? std::optional<Duration>(0s) : std::nullopt};
+  }
+  if (!helper_) return {};
+  take(helper_->news());
+  helper_->ask_to_finish();
+  // A library that is still starting has measured nothing, and is not waited for.
+  const bool is_starting =
+      !latest_ && !all([](const Card& card) { return !card.vendor->needs_library(); });
+  const auto last = is_starting ? std::nullopt : helper_->last_words(500ms);
+  helper_.reset();
+  if (last) {
+    take(*last);
+  } else if (latest_ || now() > started_ + 2s) {
+    complaint_ = "the device's sensors do not answer, so its usage is unknown";
+  }
+  return last ? latest_.value_or(DeviceUsage{}) : DeviceUsage{};
+}
+
+}  // namespace hold

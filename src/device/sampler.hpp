@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/time.hpp"
+#include "device/card.hpp"
+#include "format/record.hpp"
+#include "os/helper.hpp"
+
+namespace hold {
+
+// Runs a Meter in a helper for the length of a hold, and keeps its latest word.
+class Sampler {
+ public:
+  // Call before the payload starts. Only a card with a counter of its own costs anything then.
+  explicit Sampler(Cards cards);
+
+  Instant next_look() const { return start_at_; }
+  void look();
+  // Once the payload is gone.
+  DeviceUsage finish();
+  const std::optional<std::string>& complaint() const { return complaint_; }
+
+ private:
+  void start();
+  void take(const Words& lines);
+
+  Cards cards_;
+  Instant start_at_ = kNever;
+  Instant started_{};
+  std::optional<os::Helper> helper_;
+  std::optional<DeviceUsage> latest_;
+  std::optional<std::string> complaint_;
+};
+
+}  // namespace hold

@@ -1,0 +1,81 @@
+#include "device/vendor.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "os/dir.hpp"
+#include "os/file.hpp"
+
+namespace hold {
+
+std::span<const Vendor* const> Vendor::all() {
+  static const std::array vendors{&nvidia(), &amd(), &intel()};
+  return vendors;
+}
+
+const Vendor* Vendor::named(std::string_view name) {
+  const auto found = std::ranges::find(all(), name, &Vendor::name);
+  return found == all().end() ? nullptr : *found;
+}
+
+const Vendor* Vendor::of_driver(std::string_view driver) {
+  const auto found =
+      std::ranges::find_if(all(), [&](const Vendor* vendor) { return vendor->has_driver(driver); });
+  return found == all().end() ? nullptr : *found;
+}
+
+std::string Vendor::indices_of(const Cards& cards, bool by_uuid) {
+  Words names;
+  for (const Card& card : cards) {
+    const bool has_uuid = !card.uuid.empty() && (by_uuid || !card.index);
+    names.push_back(has_uuid ? card.uuid : (card.index ? concat(*card.index) : card.address));
+  }
+  return join(names, ",");
+}
+
+// i915 has more monitors, for parts of the card.
+std::optional<std::string> Vendor::hwmon_file(const Card& card, std::string_view name) {
+  if (card.directory.empty()) return std::nullopt;
+  for (const std::string& monitor : os::list_directory(card.directory + "/hwmon")) {
+    const std::string directory = concat(card.directory, "/hwmon/", monitor, "/");
+    if (os::info_of(concat(directory, name)) &&
+        !contains(read_attribute(directory + "name"), "_gt"))
+      return concat(directory, name);
+  }
+  return std::nullopt;
+}
+
+bool Vendor::has_thermometer(const Card& card) const {
+  return hwmon_file(card, "temp1_input") || hwmon_file(card, "temp2_input");
+}
+
+bool Vendor::has_counter(const Card& card) const {
+  return hwmon_file(card, "energy1_input").has_value();
+}
+
+// xe begins at the second.
+std::optional<Temperature> Vendor::temperature(const Card& card) const {
+  auto file = hwmon_file(card, "temp1_input");
+  if (!file) file = hwmon_file(card, "temp2_input");
+  return file ? read_millidegrees(*file) : std::nullopt;
+}
+
+std::optional<EnergyReading> Vendor::energy(const Card& card) const {
+  for (const std::string_view name : {"energy1_input", "power1_average", "power1_input"}) {
+    const auto file = hwmon_file(card, name);
+    if (!file) continue;
+    const auto millionths = parse_number<std::uint64_t>(read_attribute(*file));
+    return EnergyReading{
+        name.starts_with("energy") ? EnergyReading::Unit::kJoules : EnergyReading::Unit::kWatts,
+        millionths ? std::optional(static_cast<double>(*millionths) / 1e6) : std::nullopt,
+        concat(card.driver, " ", card.name(), " ", name)};
+  }
+  return std::nullopt;
+}
+
+std::optional<Temperature> read_millidegrees(const std::string& path) {
+  const auto reading = parse_number<int>(read_attribute(path));
+  return reading ? std::optional(Temperature{*reading}) : std::nullopt;
+}
+
+}  // namespace hold

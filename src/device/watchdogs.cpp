@@ -1,0 +1,103 @@
+#include "device/watchdogs.hpp"
+
+#include "base/escape.hpp"
+#include "base/size.hpp"
+#include "device/faults.hpp"
+#include "device/memory.hpp"
+
+namespace hold {
+namespace {
+
+// Together well within a second.
+constexpr Duration kLookPeriod = 300ms;
+constexpr Duration kSensorPeriod = 500ms;
+constexpr Duration kLongestSilence = 3s;
+constexpr std::size_t kMostFaults = 10;
+
+}  // namespace
+
+Watchdogs::Watchdogs(std::string_view device, const Settings& settings, const Hardware& hardware,
+                     Cards held)
+    : settings_(settings), hardware_(hardware), held_(std::move(held)) {
+  if (settings.abort_at) thermometer_.emplace(device, settings, held_);
+  if (settings.on_fault != "ignore" && hardware.kind) {
+    if (auto log = KernelLog::follow(settings)) {
+      log_.emplace(log.take());
+    } else {
+      complain(log.error().message);
+    }
+  }
+  if (thermometer_ || log_ || settings.abort_below_memory > Size{}) next_look_ = now() + 10ms;
+}
+
+std::optional<Danger> Watchdogs::look() {
+  if (now() < next_look_) return std::nullopt;
+  next_look_ = now() + kLookPeriod;
+  std::optional<Danger> danger = log_ ? fault_in(log_->news()) : std::nullopt;
+  if (!danger) danger = heat();
+  return danger ? danger : memory();
+}
+
+std::optional<Danger> Watchdogs::last_look_at_log() {
+  return log_ ? fault_in(log_->last_news()) : std::nullopt;
+}
+
+// Nothing is also the answer between two of the helper's readings.
+std::optional<Temperature> Watchdogs::read_temperature() {
+  if (thermometer_->may_hang() && !heat_helper_) {
+    auto helper = os::Helper::start([this] {
+      for (;; os::Helper::rest(kSensorPeriod))
+        os::Helper::say(Thermometer::encode(thermometer_->sense()));
+    });
+    if (helper) heat_helper_.emplace(helper.take());
+  }
+  const Words lines = heat_helper_ ? heat_helper_->news() : Words{};
+  if (thermometer_->may_hang() && lines.empty() && now() < last_heard_ + kLongestSilence)
+    return std::nullopt;
+  if (!lines.empty()) last_heard_ = now();
+  std::optional<Temperature> hottest =
+      thermometer_->may_hang() ? std::nullopt : thermometer_->sense();
+  for (const std::string& line : lines) hottest = std::max(hottest, Thermometer::decode(line));
+  if (!hottest) complain(thermometer_->complaint());
+  return hottest;
+}
+
+std::optional<Danger> Watchdogs::heat() {
+  const auto temperature = thermometer_ ? read_temperature() : std::nullopt;
+  if (!temperature || *temperature < *settings_.abort_at) return std::nullopt;
+  return Danger{Danger::Kind::kHeat,
+                concat("ABORT die at ", temperature->celsius(), "C (abort_at is ",
+                       settings_.abort_at->celsius(), "C)")};
+}
+
+std::optional<Danger> Watchdogs::memory() {
+  const Size floor = settings_.abort_below_memory;
+  if (floor == Size{}) return std::nullopt;
+  const auto available = available_memory(settings_, floor);
+  if (!available) complain(memory_complaint(settings_));
+  if (!available || *available >= floor) return std::nullopt;
+  return Danger{Danger::Kind::kMemory,
+                concat("ABORT ", static_cast<std::uint64_t>(*available) >> 30U,
+                       " GiB MemAvailable (", format_size(*available),
+                       " of memory; abort_below_memory is ", format_size(floor), ")")};
+}
+
+std::optional<Danger> Watchdogs::fault_in(const std::vector<LogLine>& lines) {
+  if (log_->has_gaps())
+    complain("a part of the kernel log was lost, so a fault may have gone unseen");
+  std::optional<Danger> danger;
+  for (const LogLine& line : lines) {
+    if (!is_fault_of(line.text, hardware_, held_, settings_)) continue;
+    const std::string text = shorten(line.text, 300);
+    if (faults_.size() < kMostFaults && !is_among(text, faults_)) faults_.push_back(text);
+    if (!danger && settings_.on_fault == "abort")
+      danger = {Danger::Kind::kFault, "ABORT GPU/NPU fault: " + text};
+  }
+  return danger;
+}
+
+void Watchdogs::complain(const std::optional<std::string>& text) {
+  if (text && !is_among(*text, complaints_)) complaints_.push_back(*text);
+}
+
+}  // namespace hold

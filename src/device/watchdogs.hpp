@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/text.hpp"
+#include "base/time.hpp"
+#include "base/units.hpp"
+#include "device/card.hpp"
+#include "device/hardware.hpp"
+#include "device/kernel_log.hpp"
+#include "device/thermometer.hpp"
+#include "os/helper.hpp"
+
+namespace hold {
+
+struct Danger {
+  enum class Kind { kHeat, kMemory, kFault };
+  Kind kind;
+  std::string text;  // in the scripts' words
+};
+
+// Watches heat, memory and the kernel log while a hold runs. It only notices.
+class Watchdogs {
+ public:
+  // Call before the payload starts.
+  Watchdogs(std::string_view device, const Settings& settings, const Hardware& hardware,
+            Cards held);
+
+  Instant next_look() const { return next_look_; }
+  std::optional<Danger> look();
+  // A hung job may log nothing until it has exited.
+  std::optional<Danger> last_look_at_log();
+  // A sensor's helper keeps its GPU open.
+  void stop_sensing() {
+    heat_helper_.reset();
+    thermometer_.reset();
+  }
+
+  // The lines of the kernel log, also those that were only to be recorded.
+  const Words& faults() const { return faults_; }
+  // Of what could not be read.
+  const Words& complaints() const { return complaints_; }
+
+ private:
+  std::optional<Temperature> read_temperature();
+  std::optional<Danger> heat();
+  std::optional<Danger> memory();
+  std::optional<Danger> fault_in(const std::vector<LogLine>& lines);
+  void complain(const std::optional<std::string>& text);
+
+  const Settings& settings_;
+  const Hardware& hardware_;
+  Cards held_;
+  std::optional<Thermometer> thermometer_;
+  std::optional<os::Helper> heat_helper_;
+  Instant last_heard_ = now();
+  std::optional<KernelLog> log_;
+  Instant next_look_ = kNever;
+  Words faults_;
+  Words complaints_;
+};
+
+}  // namespace hold

@@ -1,0 +1,137 @@
+#include "os/helper.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "base/limits.hpp"
+#include "os/dir.hpp"
+#include "os/events.hpp"
+#include "os/system.hpp"
+
+namespace hold::os {
+namespace {
+
+// A library that prints must not be taken for us.
+constexpr int kLines = 3;
+constexpr int kFinish = SIGUSR1;
+
+sigset_t finish_signal() {
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, kFinish);
+  return only;
+}
+
+void let_go_of_everything_but(int lines) {
+  dup2(lines, kLines);
+  const int nothing = open("/dev/null", O_RDWR);
+  for (int stream = 0; stream < kLines; ++stream) dup2(nothing, stream);
+  for (const std::string& name : list_directory("/proc/self/fd")) {
+    if (const int fd = parse_number<int>(name).value_or(0); fd > kLines) close(fd);
+  }
+}
+
+bool is_told_to_end() {
+  sigset_t pending;
+  sigpending(&pending);
+  return std::ranges::any_of(std::array{SIGTERM, SIGINT, SIGHUP, SIGRTMIN}, [&](int signal) {
+    return sigismember(&pending, signal) == 1 && Signal{signal}.is_fatal();
+  });
+}
+
+}  // namespace
+
+Result<Helper> Helper::start(const std::function<void()>& work) {
+  Pipe lines = TRY(Pipe::open());
+  const Pid parent = own_pid();
+  const sigset_t finish = finish_signal();
+  sigset_t before;
+  sigprocmask(SIG_BLOCK, &finish, &before);
+  Result<Pid> pid = fork_helper([&] {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (parent_pid() != parent) return;
+    leave_session();
+    set_process_name(kName.data());
+    let_go_of_everything_but(lines.writer.get());
+    work();
+    close(kLines);  // the exit itself may be slow
+  });
+  sigprocmask(SIG_SETMASK, &before, nullptr);
+  return Helper(TRY(std::move(pid)), std::move(lines.reader));
+}
+
+std::optional<Words> Helper::ask(const std::function<void()>& work, Duration patience) {
+  auto helper = start([&] {
+    work();
+    say(".");  // so that a crash is no answer
+  });
+  auto lines = helper ? helper->last_words(patience) : std::nullopt;
+  if (!lines || lines->empty() || lines->back() != ".") return std::nullopt;
+  lines->pop_back();
+  return lines;
+}
+
+Helper::Helper(Helper&& other) noexcept
+    : pid_(std::exchange(other.pid_, Pid{})),
+      lines_(std::move(other.lines_)),
+      unread_(std::move(other.unread_)) {}
+
+Helper::~Helper() {
+  if (is_helper(pid_)) signal_child(pid_, SIGKILL);
+}
+
+Words Helper::news() {
+  unread_ += read_available(lines_.get(), limits::kMiB);
+  return take_whole_lines(unread_);
+}
+
+Words Helper::await_news(Duration patience) {
+  pollfd state{lines_.get(), POLLIN, 0};
+  poll(&state, 1, static_cast<int>(patience / 1ms));
+  return news();
+}
+
+std::optional<Words> Helper::last_words(Duration patience) {
+  for (const Instant limit = now() + patience;;) {
+    pollfd state{lines_.get(), POLLIN, 0};
+    const int ready = poll(&state, 1, 50);
+    if (ready == 1 && (state.revents & POLLHUP) != 0) return news();
+    if (now() >= limit || (ready == 0 && is_told_to_end())) return std::nullopt;
+    unread_ += read_available(lines_.get(), limits::kMiB);
+  }
+}
+
+void Helper::ask_to_finish() const {
+  if (is_helper(pid_)) signal_child(pid_, kFinish);
+}
+
+void Helper::say(std::string_view line) {
+  write_all(kLines, concat(line, "\n"));
+}
+
+Helper::Waking Helper::rest(Duration duration, int readable) {
+  static const sigset_t finish = finish_signal();
+  static const int signals = signalfd(-1, &finish, SFD_CLOEXEC);
+  std::array<pollfd, 2> watched{{{signals, POLLIN, 0}, {readable, POLLIN, 0}}};
+  poll(watched.data(), watched.size(), static_cast<int>(duration / 1ms));
+  if (watched[0].revents != 0) return Waking::kFinish;
+  return watched[1].revents != 0 ? Waking::kReadable : Waking::kTime;
+}
+
+void Helper::become(const Words& arguments) {
+  std::vector<char*> pointers;
+  pointers.reserve(arguments.size() + 1);
+  for (const std::string& word : arguments) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  dup2(kLines, STDOUT_FILENO);
+  execvp(pointers[0], pointers.data());
+}
+
+}  // namespace hold::os

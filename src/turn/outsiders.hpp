@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "device/hardware.hpp"
+#include "device/users.hpp"
+#include "settings/paths.hpp"
+
+namespace hold {
+
+// The processes that have one of `cards` open, and belong to no holder of the device. They are only
+// ever named. Unknown if the driver does not answer.
+std::optional<std::vector<CardUser>> find_outsiders(const Paths& paths, const Settings& settings,
+                                                    const Cards& cards);
+// "python3 (alice, pid 4242) on 0000:3b:00.0"
+std::string describe(const CardUser& user);
+
+}  // namespace hold
