@@ -1,5 +1,7 @@
 #include "admin/resume.hpp"
 
+#include "admin/pause.hpp"
+
 #include <algorithm>
 #include "os/system.hpp"
 #include "supervise/guardian.hpp"
@@ -28,9 +30,9 @@ Result<Ending> clear(const Turn& turn, bool force) {
     if (obstacle->ends_wait) return *obstacle->ends_wait;
     const Reason& reason = obstacle->reason;
     if (turn.waited() >= obstacle->overtime)
-      return Ending{.cause = Cause::kGaveUp, .reason = reason.text};
+      return Ending{.cause = Cause::kGaveUp, .reason = reason.told()};
     if (turn.waited() > 1s && std::exchange(told, reason.key) != reason.key)
-      os::say("waiting: " + reason.text);
+      os::say("waiting: " + reason.told());
     if (const auto ending = interruption(turn.events.wait(now() + 20ms))) return *ending;
   }
   return Ending{Cause::kLookAgain};
@@ -45,7 +47,9 @@ Result<Exit> report(const std::string& device, std::string_view state) {
 
 Result<Exit> resume_device(const Request& request, bool force) {
   const Paths& paths = request.paths;
-  if (!has_lost_holds(paths)) return report(paths.device, "not blocked");
+  const bool was_paused = TRY(lift_pause(paths));
+  if (!has_lost_holds(paths))
+    return was_paused ? Exit{} : report(paths.device, "not paused and not blocked");
 
   TRY(os::require_own_proc());
   os::Events events = TRY(os::Events::take_over_signals());

@@ -55,6 +55,20 @@ std::size_t printable_length(std::string_view text) {
   return overlong || unassignable || steers_terminal(code) ? 0 : length;
 }
 
+// Takes the first character off, and returns its width. wcwidth would need a locale to be loaded.
+std::size_t take_character(std::string_view& text) {
+  const std::size_t length = std::max<std::size_t>(printable_length(text), 1);
+  unsigned code = byte_of(text[0]) & (length == 1 ? 0x7fU : 0x7fU >> length);
+  for (const char c : text.substr(1, length - 1)) code = (code << 6U) | (byte_of(c) & 0x3fU);
+  text.remove_prefix(length);
+  const auto within = [&](unsigned first, unsigned last) { return code >= first && code <= last; };
+  if (within(0x300, 0x36f) || within(0x200b, 0x200f) || within(0xfe00, 0xfe0f)) return 0;
+  const bool is_wide = within(0x1100, 0x115f) || within(0x2e80, 0xa4cf) || within(0xac00, 0xd7a3) ||
+                       within(0xf900, 0xfaff) || within(0xff00, 0xff60) ||
+                       within(0x1f300, 0x1faff) || within(0x20000, 0x3fffd);
+  return is_wide ? 2 : 1;
+}
+
 std::string shell_word(std::string_view word) {
   const auto is_plain = [](char c) { return is_safe(c) || contains("/=:,+@%", {&c, 1}); };
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
@@ -134,6 +148,29 @@ std::string shorten(std::string_view text, std::size_t bytes) {
   std::size_t keep = bytes - std::min(bytes, kEllipsis.size());
   while (keep > 0 && is_continuation(text[keep])) --keep;
   return concat(text.substr(0, keep), kEllipsis);
+}
+
+std::string html_text(std::string_view text) {
+  std::string escaped;
+  for (const char c : printable(text))
+    escaped += contains("<>&\"'", {&c, 1}) ? concat("&#", byte_of(c), ";") : std::string(1, c);
+  return escaped;
+}
+
+std::size_t display_width(std::string_view text) {
+  std::size_t width = 0;
+  while (!text.empty()) width += take_character(text);
+  return width;
+}
+
+std::string fit(std::string_view text, std::size_t columns) {
+  constexpr std::string_view kEllipsis = "...";
+  if (text.size() <= columns || display_width(text) <= columns) return std::string(text);
+  std::size_t kept = 0;
+  std::size_t width = kEllipsis.size();
+  for (std::string_view rest = text; !rest.empty() && (width += take_character(rest)) <= columns;)
+    kept = text.size() - rest.size();
+  return concat(text.substr(0, kept), kEllipsis.substr(0, columns));
 }
 
 }  // namespace hold

@@ -10,6 +10,9 @@ namespace hold {
 // For a terminal or a log: control characters and invalid UTF-8 become \xNN.
 std::string printable(std::string_view text);
 
+// For a page: the same, and markup becomes entities.
+std::string html_text(std::string_view text);
+
 // For a line that the scripts read: control characters become '_'.
 std::string one_line(std::string_view text);
 
@@ -28,5 +31,9 @@ std::string quoted_label(std::string_view label);
 
 // At most `bytes` long, never cut inside a character, and ending in "..." if it was cut.
 std::string shorten(std::string_view text, std::size_t bytes);
+
+// These take printable text. The columns that it fills on a terminal, and as much as fits in some.
+std::size_t display_width(std::string_view text);
+std::string fit(std::string_view text, std::size_t columns);
 
 }  // namespace hold

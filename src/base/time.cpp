@@ -104,4 +104,37 @@ std::optional<WallTime> parse_epoch(std::string_view digits, Duration unit) {
   return WallTime(*count * unit);
 }
 
+std::optional<WallTime> parse_timestamp(std::string_view text) {
+  if (text.size() < 20 || text[4] != '-' || text[7] != '-' || text[13] != ':' || text[16] != ':')
+    return std::nullopt;
+  bool is_good = true;
+  const auto number = [&](std::size_t at, std::size_t digits) {
+    const auto value = parse_number<unsigned>(text.substr(std::min(at, text.size()), digits));
+    is_good = is_good && value;
+    return value.value_or(0);
+  };
+  const std::chrono::year_month_day day{std::chrono::year(static_cast<int>(number(0, 4))),
+                                        std::chrono::month(number(5, 2)),
+                                        std::chrono::day(number(8, 2))};
+  Duration time = number(11, 2) * 1h + number(14, 2) * 1min + number(17, 2) * 1s;
+  std::size_t at = 19;
+  if (text[at] == '.') {
+    Duration unit = 1s;
+    for (++at; at < text.size() && text[at] >= '0' && text[at] <= '9'; ++at)
+      time += (text[at] - '0') * (unit /= 10);
+  }
+  const std::string_view zone = text.substr(at);
+  const bool has_offset = zone.size() == 6 && (zone[0] == '+' || zone[0] == '-');
+  if (has_offset)
+    time -= (number(at + 1, 2) * 1h + number(at + 4, 2) * 1min) * (zone[0] == '+' ? 1 : -1);
+  const int year = static_cast<int>(day.year());
+  if (!is_good || !day.ok() || year < 1970 || year > 2200 || (!has_offset && zone != "Z"))
+    return std::nullopt;
+  return std::chrono::sys_days(day) + time;
+}
+
+std::string clock_time(WallTime time) {
+  return timestamp(time).substr(0, 19).replace(10, 1, " ");
+}
+
 }  // namespace hold

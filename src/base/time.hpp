@@ -53,6 +53,11 @@ std::string timestamp(WallTime time);
 // The same with microseconds.
 std::string precise_timestamp(WallTime time);
 
+// For people: 2026-12-25 09:51:19.
+std::string clock_time(WallTime time);
+// RFC 3339.
+std::optional<WallTime> parse_timestamp(std::string_view text);
+
 // A count of `unit` since the epoch, if a WallTime can hold it with room for arithmetic.
 std::optional<WallTime> parse_epoch(std::string_view digits, Duration unit);
 

@@ -139,4 +139,9 @@ void Claim::abandon(const std::vector<os::Process>& survivors, std::string lines
   release_later_locks();
 }
 
+void Claim::note_limit(Duration limit) const {
+  for (const os::Draft& record : records_)
+    best_effort(record.file().write(HeldText::limit_line(limit)));
+}
+
 }  // namespace hold

@@ -29,6 +29,8 @@ class Claim {
   Result<bool> stake(const Share& share);
 
   bool has_token() const;
+  // For those who look.
+  void note_limit(Duration limit) const;
   // Makes again what has been deleted under us, as far as it can. Returns the paths of those files.
   Words repair();
 

@@ -18,7 +18,10 @@ Holder Holder::of(const HeldRecord& record) {
           .since = record.text.started.value_or(record.file.info().modified),
           .is_keeper = record.text.keeper,
           .is_stopped = process && process->is_stopped(),
-          .share = record.text.share};
+          .share = record.text.share,
+          .limit = record.text.limit,
+          .devices = who.devices,
+          .priority = who.priority};
 }
 
 Holder Holder::of(const FoundToken& token) {
@@ -52,8 +55,12 @@ std::vector<Holder> Holder::find_all(const Paths& paths, FoundToken::Rules rules
 std::string Holder::describe() const {
   const std::string name = label.empty() ? "an unnamed holder" : quoted_label(label);
   return concat(name, " (", os::account_name(account), pid ? concat(", pid ", *pid) : "",
-                is_stopped ? ", stopped" : "", ") for ",
-                roughly(std::max<Duration>(wall_now() - since, 0s)));
+                is_stopped ? ", stopped" : "", ") for ", roughly(used()),
+                left() ? concat(", ", roughly(*left()), " left") : "");
+}
+
+std::optional<Duration> Holder::left() const {
+  return limit == kForever ? std::nullopt : std::optional(std::max<Duration>(limit - used(), 0s));
 }
 
 }  // namespace hold

@@ -16,8 +16,11 @@ struct Holder {
   // By the held records whose owners live, oldest first, else by the token. It only looks.
   static std::vector<Holder> find_all(const Paths& paths, FoundToken::Rules rules);
 
-  // "'bench' (alice, pid 4242) for 3m12s"
+  // "'bench' (alice, pid 4242) for 3m12s, 16m48s left"
   std::string describe() const;
+  Duration used() const { return std::max<Duration>(wall_now() - since, 0s); }
+  // Of its limit.
+  std::optional<Duration> left() const;
 
   std::optional<std::string> id;
   std::string label;
@@ -28,6 +31,9 @@ struct Holder {
   bool is_keeper = false;
   bool is_stopped = false;
   Share share{};
+  Duration limit = kForever;
+  Words devices{};
+  std::string priority{};
 };
 
 }  // namespace hold

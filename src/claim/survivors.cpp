@@ -62,16 +62,6 @@ std::optional<Uid> author_of(const os::FileInfo& file) {
   return (file.mode & (S_IWGRP | S_IWOTH)) == 0 ? std::optional(file.owner) : std::nullopt;
 }
 
-std::vector<os::Process> living(const std::vector<Survivor>& listed) {
-  std::vector<os::Process> found;
-  for (const Survivor survivor : listed) {
-    const auto process = os::Process::find(survivor.pid);
-    if (process && !process->is_dead() && process->start_ticks == survivor.start_ticks)
-      found.push_back(*process);
-  }
-  return found;
-}
-
 bool is_or_descends_from(os::Process process, const Words& programs, const HeldText& hold) {
   while (!process.runs_one_of(programs)) {
     auto parent = programs.empty() ? std::nullopt : os::Process::find(process.parent);
@@ -161,6 +151,16 @@ std::optional<os::Process> find_guarded_payload(Mark like) {
       return process;
   }
   return std::nullopt;
+}
+
+std::vector<os::Process> living(const std::vector<Survivor>& listed) {
+  std::vector<os::Process> found;
+  for (const Survivor survivor : listed) {
+    const auto process = os::Process::find(survivor.pid);
+    if (process && !process->is_dead() && process->start_ticks == survivor.start_ticks)
+      found.push_back(*process);
+  }
+  return found;
 }
 
 }  // namespace hold

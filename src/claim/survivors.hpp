@@ -41,4 +41,6 @@ class Survivors {
 // A payload that a guardian watches now, on the device that `like` is a mark for.
 std::optional<os::Process> find_guarded_payload(Mark like);
 
+std::vector<os::Process> living(const std::vector<Survivor>& listed);
+
 }  // namespace hold

@@ -87,4 +87,10 @@ std::string help_text(const Syntax& syntax) {
                 describe_options(all_options(syntax)), "\nExample:\n  ", syntax.example, "\n");
 }
 
+Words Arguments::all_words() const {
+  Words words = operands;
+  words.insert(words.end(), command.begin(), command.end());
+  return words;
+}
+
 }  // namespace hold

@@ -31,6 +31,8 @@ struct Syntax {
 struct Arguments {
   bool has(std::string_view key) const { return options.contains(key); }
   std::optional<std::string> value(std::string_view key) const;
+  // For those that run no command, where `--` only ends the options.
+  Words all_words() const;
 
   std::map<std::string_view, std::string> options;  // by key; "help" if that was asked for
   Words operands;

@@ -11,6 +11,7 @@ namespace hold {
 
 struct Command {
   std::string_view name;
+  std::string_view brief;  // for a list of commands
   Syntax (*syntax)();
   Result<Exit> (*run)(const Arguments&);
 };
@@ -25,6 +26,14 @@ extern const Command kPaths;
 extern const Command kInside;
 extern const Command kConfig;
 extern const Command kResume;
+extern const Command kPause;
+extern const Command kCancel;
+extern const Command kExtend;
+extern const Command kHistory;
+extern const Command kReport;
+extern const Command kMetrics;
+extern const Command kDoctor;
+extern const Command kInit;
 
 // Those that `hold` has besides taking a device.
 std::span<const Command* const> subcommands();

@@ -38,6 +38,6 @@ Result<Exit> run_config(const Arguments& arguments) {
 
 }  // namespace
 
-const Command kConfig{"config", config_syntax, run_config};
+const Command kConfig{"config", "Each setting and its origin", config_syntax, run_config};
 
 }  // namespace hold

@@ -8,27 +8,22 @@
 namespace hold {
 namespace {
 
-constexpr std::array kSubcommands{&kStatus, &kPaths, &kInside, &kConfig, &kResume};
-
 int dispatch(const std::string& program, std::span<const std::string> words) {
   for (const Command* script : {&kGpuHold, &kNpuHold}) {
     if (program != script->name) continue;
     os::set_program_name(program);
     return run_command(*script, words);
   }
-  if (words.empty() || words[0] == "--json") return run_command(kStatus, words);
+  if (words.empty() || words[0] == "--json" || words[0] == "--watch")
+    return run_command(kStatus, words);
   if (words[0] == "--version") return os::print("hold " HOLD_VERSION "\n") ? 0 : kExitRefused;
-  const auto* named = std::ranges::find(kSubcommands, words[0], &Command::name);
-  if (named != kSubcommands.end()) return run_command(**named, words.subspan(1));
+  const auto named = std::ranges::find(subcommands(), words[0], &Command::name);
+  if (named != subcommands().end()) return run_command(**named, words.subspan(1));
   if (words[0] == "help") return run_command(kTake, Words{"--help"});
   return run_command(kTake, words);
 }
 
 }  // namespace
-
-std::span<const Command* const> subcommands() {
-  return kSubcommands;
-}
 
 }  // namespace hold
 

@@ -18,9 +18,10 @@ Syntax inside_syntax() {
 }
 
 Result<Exit> run_inside(const Arguments& arguments) {
-  if (arguments.operands.empty() || !arguments.command.empty()) TRY(paths_asked_for(arguments));
-  for (const std::string& device :
-       TRY(known_devices_in(arguments.operands[0], TRY(Config::load())))) {
+  const Config config = TRY(Config::load());
+  if (arguments.operands.empty() || !arguments.command.empty())
+    TRY(paths_asked_for(arguments, config));
+  for (const std::string& device : TRY(known_devices_in(arguments.operands[0], config))) {
     const auto is_it = [&](const OuterHold& outer) {
       return outer.proved && outer.device == device;
     };
@@ -31,6 +32,7 @@ Result<Exit> run_inside(const Arguments& arguments) {
 
 }  // namespace
 
-const Command kInside{"inside", inside_syntax, run_inside};
+const Command kInside{"inside", "Exits 0 only inside a live hold on a device", inside_syntax,
+                      run_inside};
 
 }  // namespace hold

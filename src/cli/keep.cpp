@@ -43,6 +43,7 @@ Result<Exit> run_keep(const Arguments& arguments) {
 
 }  // namespace
 
-const Command kKeep{"hold-keeper", keep_syntax, run_keep};
+const Command kKeep{"hold-keeper", "Runs a server while nobody waits for its device", keep_syntax,
+                    run_keep};
 
 }  // namespace hold

@@ -16,7 +16,7 @@ Syntax paths_syntax() {
 }
 
 Result<Exit> run_paths(const Arguments& arguments) {
-  const Paths paths = TRY(paths_asked_for(arguments));
+  const Paths paths = TRY(paths_asked_for(arguments, TRY(Config::load())));
   if (paths.warning) os::say(*paths.warning);
   TRY(os::print(arguments.has("json") ? paths_json(paths) : paths_text(paths)));
   return Exit{};
@@ -24,6 +24,7 @@ Result<Exit> run_paths(const Arguments& arguments) {
 
 }  // namespace
 
-const Command kPaths{"paths", paths_syntax, run_paths};
+const Command kPaths{"paths", "Where the queue, token and log are, and why", paths_syntax,
+                     run_paths};
 
 }  // namespace hold

@@ -43,6 +43,17 @@ Result<> take_label(Request& request, const std::optional<std::string>& label) {
   return {};
 }
 
+Result<> take_class(Request& request, const Config& config) {
+  request.priority = TRY(grant_class(*request.settings.priority, config.classes));
+  Duration& time = request.settings.time;
+  if (time > request.priority.time && time != kForever && request.settings.has_chosen("time") &&
+      request.verbosity != Verbosity::kQuiet)
+    os::say(concat("the class '", request.priority.name, "' caps the time at ",
+                   format_duration(request.priority.time)));
+  time = std::min(time, request.priority.time);
+  return {};
+}
+
 Result<> check_memory(const Settings& settings) {
   const auto total = settings.need_memory > Size{} ? total_memory(settings) : std::nullopt;
   if (!total || settings.need_memory <= *total) return {};
@@ -76,6 +87,7 @@ void agree_on_limits(Requests& requests) {
                   [&](const std::string& program) { return !is_among(program, one.spare); });
   }
   for (Request& request : requests) {
+    request.priority = requests[0].priority;  // or the stamps would differ
     Settings& one = request.settings;
     std::tie(one.time, one.wait, one.grace, one.retry, one.with_parent, one.spare) =
         std::tie(all.time, all.wait, all.grace, all.retry, all.with_parent, all.spare);
@@ -90,8 +102,7 @@ Result<Request> make_request(Program program, const std::string& device, const s
   if (const auto queue = arguments.value("queue"); queue && !queue->empty() && device == first)
     request.where.queue = queue;
   request.reenter = arguments.has("reenter");
-  if (arguments.has("verbose")) request.verbosity = Verbosity::kVerbose;
-  if (arguments.has("quiet")) request.verbosity = Verbosity::kQuiet;
+  request.verbosity = verbosity_asked_for(arguments);
   if (program != Program::kKeeper) TRY(take_command(request, arguments.command));
   TRY(take_label(request, arguments.value("label")));
 
@@ -104,10 +115,13 @@ Result<Request> make_request(Program program, const std::string& device, const s
   if (arguments.has("no_wait")) query.flags.insert_or_assign("wait", std::string("0"));
   request.settings = TRY(resolve_settings(query, config));
   TRY(check_memory(request.settings));
-  if (request.is_script()) {
-    request.settings.count.reset();
-    request.settings.member.clear();
+  if (request.settings.priority && program != Program::kKeeper) TRY(take_class(request, config));
+  if (const auto result = arguments.value("result")) {
+    request.result = os::absolute(*result);
+    if (auto allowed = os::require_replaceable(*request.result); !allowed)
+      return Error{"--result: " + allowed.error().message};
   }
+  if (request.is_script()) request.settings = request.settings.for_the_whole_device();
   request.hardware = TRY(Hardware::of(request.paths.device, request.settings));
   if (program == Program::kKeeper)
     TRY(take_command(request, TRY(server_command(arguments.command, request.settings))));
@@ -142,6 +156,11 @@ Result<Requests> make_requests(Program program, Words devices, const Arguments& 
   TRY(check_pool_options(requests, arguments));
   if (requests.size() > 1) agree_on_limits(requests);
   return requests;
+}
+
+Verbosity verbosity_asked_for(const Arguments& arguments) {
+  if (arguments.has("quiet")) return Verbosity::kQuiet;
+  return arguments.has("verbose") ? Verbosity::kVerbose : Verbosity::kNormal;
 }
 
 }  // namespace hold

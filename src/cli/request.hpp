@@ -14,6 +14,8 @@ constexpr Option kLabelOption{"label", "-l,--label", "TEXT", "A name for status 
 constexpr Option kQuietOption{"quiet", "--quiet", "", "Print only errors"};
 constexpr Option kVerboseOption{"verbose", "-v,--verbose", "", "Print every step"};
 
+Verbosity verbosity_asked_for(const Arguments& arguments);
+
 // For these devices, and those that their `with` adds.
 Result<Requests> make_requests(Program program, Words devices, const Arguments& arguments,
                                const Config& config);

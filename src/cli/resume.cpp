@@ -2,6 +2,7 @@
 #include "cli/commands.hpp"
 #include "cli/query.hpp"
 #include "cli/request.hpp"
+#include "settings/settings.hpp"
 
 namespace hold {
 namespace {
@@ -9,7 +10,8 @@ namespace {
 Syntax resume_syntax() {
   return {.usage = "hold resume DEVICE [--force]",
           .summary =
-              "Runs the clean-up that blocks DEVICE again, and lifts the block if it succeeds.\n"
+              "Lifts a pause. If a clean-up blocks DEVICE, runs it again and lifts the block if it "
+              "succeeds.\n"
               "Exits 125 if the device is still blocked.",
           .example = "hold resume npu",
           .options = {{"force", "--force", "", "Lift the block without the clean-up"},
@@ -19,16 +21,19 @@ Syntax resume_syntax() {
 }
 
 Result<Exit> run_resume(const Arguments& arguments) {
-  TRY(paths_asked_for(arguments));
-  Arguments as_a_hold = arguments;
-  as_a_hold.command = {"resume"};
-  const Requests requests =
-      TRY(make_requests(Program::kHold, arguments.operands, as_a_hold, TRY(Config::load())));
-  return resume_device(requests[0], arguments.has("force"));
+  const Config config = TRY(Config::load());
+  Request request;
+  request.paths = TRY(paths_asked_for(arguments, config));
+  request.where.device = arguments.operands[0];
+  request.settings = TRY(resolve_settings({request.paths.device, request.where.device}, config));
+  request.verbosity = verbosity_asked_for(arguments);
+  request.command = {"resume"};
+  return resume_device(request, arguments.has("force"));
 }
 
 }  // namespace
 
-const Command kResume{"resume", resume_syntax, run_resume};
+const Command kResume{"resume", "Lifts a pause, or tries a failed clean-up again", resume_syntax,
+                      run_resume};
 
 }  // namespace hold

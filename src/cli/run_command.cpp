@@ -1,6 +1,7 @@
 #include "cli/commands.hpp"
 #include "os/events.hpp"
 #include "os/log.hpp"
+#include "report/columns.hpp"
 
 namespace hold {
 namespace {
@@ -9,7 +10,14 @@ Result<Exit> parse_and_run(const Command& command, std::span<const std::string> 
   const Syntax syntax = command.syntax();
   const Arguments arguments = TRY(parse_arguments(syntax, words));
   if (!arguments.has("help")) return command.run(arguments);
-  TRY(os::print(help_text(syntax)));
+  std::vector<Words> others;
+  for (const Command* other :
+       &command == &kTake ? subcommands() : std::span<const Command* const>())
+    others.push_back({std::string(other->name), std::string(other->brief)});
+  TRY(os::print(help_text(syntax) + (others.empty()
+                                         ? ""
+                                         : "\nOther commands, each with its own --help:\n" +
+                                               columns(others, "  hold "))));
   return Exit{};
 }
 
@@ -23,6 +31,13 @@ int run_command(const Command& command, std::span<const std::string> words) {
   os::flush_stderr();
   if (!exit) return kExitRefused;
   os::exit_now(exit->code);
+}
+
+std::span<const Command* const> subcommands() {
+  static constexpr std::array kAll{&kStatus, &kHistory, &kCancel,  &kExtend, &kPause,
+                                   &kResume, &kReport,  &kMetrics, &kInit,   &kDoctor,
+                                   &kConfig, &kPaths,   &kInside};
+  return kAll;
 }
 
 }  // namespace hold

@@ -40,7 +40,11 @@ Result<Exit> run_script(const Arguments& arguments) {
 
 }  // namespace
 
-const Command kGpuHold{"gpu-hold", gpu_syntax, run_script<Program::kGpuHold>};
-const Command kNpuHold{"npu-hold", npu_syntax, run_script<Program::kNpuHold>};
+const Command kGpuHold{"gpu-hold",
+                       "Runs a command alone on the GPU, as the script of that name did",
+                       gpu_syntax, run_script<Program::kGpuHold>};
+const Command kNpuHold{"npu-hold",
+                       "Runs a command alone on the NPU, as the script of that name did",
+                       npu_syntax, run_script<Program::kNpuHold>};
 
 }  // namespace hold

@@ -2,33 +2,35 @@
 
 #include "cli/commands.hpp"
 #include "cli/query.hpp"
+#include "report/watch.hpp"
 #include "settings/settings.hpp"
 
 namespace hold {
 namespace {
 
 Syntax status_syntax() {
-  return {.usage = "hold status [DEVICE] [--json]",
-          .summary = "Shows who holds each device and who waits for it. It changes nothing.",
-          .example = "hold status npu",
-          .options = {kJsonOption},
-          .operands = 1};
+  return {
+      .usage = "hold status [DEVICE] [--watch] [--json]",
+      .summary =
+          "Shows who holds each device, who waits, why, and until about when. It changes nothing.",
+      .example = "hold status npu --watch",
+      .options = {{"watch", "--watch", "", "Keep showing it"}, kJsonOption},
+      .operands = 1};
 }
 
 Result<Exit> run_status(const Arguments& arguments) {
   const Config config = TRY(Config::load());
-  std::vector<DeviceStatus> devices;
-  for (const std::string& device : TRY(devices_asked_for(arguments, config))) {
-    const Paths paths = TRY(resolve_paths({device}));
-    devices.push_back(
-        TRY(DeviceStatus::look(paths, TRY(resolve_settings({paths.device, device}, config)))));
-  }
-  TRY(os::print(arguments.has("json") ? status_json(devices) : status_text(devices)));
+  const Words devices = TRY(devices_asked_for(arguments, config));
+  if (arguments.has("watch")) return done(watch_status(devices, config, arguments.has("json")));
+  const Statuses statuses = TRY(look_at(devices, config));
+  TRY(os::print(arguments.has("json") ? status_json(statuses)
+                                      : status_text(statuses, Layout::for_stdout())));
   return Exit{};
 }
 
 }  // namespace
 
-const Command kStatus{"status", status_syntax, run_status};
+const Command kStatus{"status", "Who holds, who waits, and why; also plain `hold`", status_syntax,
+                      run_status};
 
 }  // namespace hold

@@ -13,25 +13,19 @@ Syntax take_syntax() {
       .summary =
           "Waits its turn, runs COMMAND alone on DEVICES, and ends whatever it leaves running.\n"
           "DEVICES is gpu, npu, one from the config, or several with commas between.\n"
-          "D is a duration: 90s, 1.5m, 2h30m, 250ms or none.\n"
-          "\n"
-          "Other commands, each with its own --help:\n"
-          "  hold status [DEVICE]  Who holds and who waits; also plain `hold`\n"
-          "  hold paths DEVICE     Where the queue, token and log are, and why\n"
-          "  hold inside DEVICE    Exits 0 only inside a live hold on DEVICE\n"
-          "  hold config [DEVICE]  Each setting and its origin\n"
-          "  hold resume DEVICE    Tries a failed clean-up again\n"
-          "  hold --version",
+          "D is a duration: 90s, 1.5m, 2h30m, 250ms or none. SIZE is like 512M or 8GiB.",
       .example = "hold npu -t 20m -l nightly -- ./bench --all",
       .options = {option_for("time"),
                   option_for("wait"),
                   {"no_wait", "-n,--no-wait", "",
                    "Exit 75 unless the device is free or a keeper yields it"},
                   kLabelOption,
+                  option_for("priority"),
                   option_for("count"),
                   option_for("member"),
                   option_for("need_memory"),
                   option_for("retry"),
+                  {"result", "--result", "FILE", "Write the history record there too"},
                   option_for("grace"),
                   option_for("with_parent"),
                   option_for("spare"),
@@ -54,6 +48,6 @@ Result<Exit> run_take(const Arguments& arguments) {
 
 }  // namespace
 
-const Command kTake{"", take_syntax, run_take};
+const Command kTake{"", "Runs a command alone on a device", take_syntax, run_take};
 
 }  // namespace hold

@@ -7,8 +7,6 @@
 namespace hold {
 namespace {
 
-constexpr Duration kTimeToStartNvml = 10s;  // without persistence mode it wakes each GPU in turn
-
 Card as_written(const std::string& id, const Vendor* vendor, CardKind kind) {
   Card card{.vendor = vendor, .kind = kind, .index = parse_number<std::size_t>(id)};
   card.address = pci_address(id).value_or("");
@@ -46,7 +44,7 @@ bool is_a_slice(std::string_view id) {
 }
 
 // The vendor's cards, known well enough to tell which of them each id means.
-Cards cards_for(const Hardware& hardware, const Settings& settings) {
+Cards cards_for(const Hardware& hardware, const Settings& settings, Duration patience) {
   Words ids = settings.members;
   ids.insert(ids.end(), settings.member.begin(), settings.member.end());
   const bool files_tell = std::ranges::all_of(ids, [&](const std::string& id) {
@@ -58,7 +56,7 @@ Cards cards_for(const Hardware& hardware, const Settings& settings) {
     return hardware.cards;
   if (!hardware.vendor->needs_library()) return identified(hardware.cards);
   Cards known = hardware.cards;
-  const Cards asked = ask_for_nvidia_cards(kTimeToStartNvml).value_or(Cards{});
+  const Cards asked = ask_for_nvidia_cards(patience).value_or(Cards{});
   for (Card& card : known) {
     const auto same = std::ranges::find(asked, card.address, &Card::address);
     if (same != asked.end()) card.uuid = same->uuid;
@@ -143,7 +141,8 @@ Result<> narrow_to_those_asked_for(Hardware& hardware, const std::string& device
 
 }  // namespace
 
-Result<Hardware> Hardware::of(const std::string& device, const Settings& settings) {
+Result<Hardware> Hardware::of(const std::string& device, const Settings& settings,
+                              Duration patience) {
   Hardware hardware;
   hardware.vendor = Vendor::named(settings.vendor);
   if (device == "gpu" || hardware.vendor != nullptr) hardware.kind = CardKind::kGpu;
@@ -159,7 +158,8 @@ Result<Hardware> Hardware::of(const std::string& device, const Settings& setting
     if (hardware.cards.empty() && may_be_nvidia) hardware.cards.push_back({.vendor = &nvidia()});
     return hardware;
   }
-  const Cards known = hardware.vendor != nullptr ? cards_for(hardware, settings) : Cards{};
+  const Cards known =
+      hardware.vendor != nullptr ? cards_for(hardware, settings, patience) : Cards{};
   TRY(add_members(hardware, device, settings, known));
   TRY(narrow_to_those_asked_for(hardware, device, settings, known));
   return hardware;

@@ -20,7 +20,9 @@ struct Member {
 // What a device's name stands for, and how much of that a hold asks for.
 struct Hardware {
   // It asks a vendor's library only for what the settings need and no file tells.
-  static Result<Hardware> of(const std::string& device, const Settings& settings);
+  // Without persistence mode NVML wakes each GPU in turn, so it needs the patience.
+  static Result<Hardware> of(const std::string& device, const Settings& settings,
+                             Duration patience = 10s);
 
   bool is_pool() const { return !members.empty(); }
   // What shows a payload only these members.

@@ -30,4 +30,14 @@ Words Fields::all(std::string_view key) const {
   return values;
 }
 
+std::string limit_field(std::string_view key, Duration limit) {
+  return limit == kForever ? "" : field(key, limit / 1ns);
+}
+
+std::optional<Duration> parse_nanoseconds(std::string_view digits) {
+  const auto count = parse_number<std::int64_t>(digits);
+  return count && *count >= 0 && *count <= 100 * 365 * 24h / 1ns ? std::optional(Duration(*count))
+                                                                 : std::nullopt;
+}
+
 }  // namespace hold

@@ -7,6 +7,7 @@
 
 #include "base/escape.hpp"
 #include "base/text.hpp"
+#include "base/time.hpp"
 
 namespace hold {
 
@@ -19,6 +20,11 @@ template <class Value>
 std::string field(std::string_view key, const Value& value) {
   return concat(key, "=", percent_encode(concat(value)), "\n");
 }
+
+// Nothing for kForever.
+std::string limit_field(std::string_view key, Duration limit);
+// Up to a century, so that sums do not overflow.
+std::optional<Duration> parse_nanoseconds(std::string_view digits);
 
 // One for each of them.
 template <class Values>
@@ -42,6 +48,10 @@ class Fields {
   std::optional<std::string> text(std::string_view key) const;
   Words all(std::string_view key) const;
 
+  // Written in nanoseconds.
+  std::optional<Duration> duration(std::string_view key) const {
+    return parse_nanoseconds(raw(key).value_or(""));
+  }
   template <class Number>
   std::optional<Number> number(std::string_view key) const {
     return parse_number<Number>(raw(key).value_or(""));

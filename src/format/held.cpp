@@ -68,6 +68,9 @@ HeldText HeldText::parse(std::string_view text) {
   held.share = {fields.all("member"), fields.all("member_name")};
   held.survivors = processes_in(fields, "survivor");
   held.suspects = processes_in(fields, "suspect");
+  held.who.priority = fields.text("class").value_or("");
+  if (const Words limits = fields.all("limit"); !limits.empty())
+    held.limit = parse_nanoseconds(limits.back()).value_or(kForever);
   held.recorded = fields.raw("recorded") == "1";
   if (const Words reasons = fields.all("blocked"); !reasons.empty()) held.blocked = reasons.back();
   return held;
@@ -82,6 +85,8 @@ std::string HeldText::format() const {
                  field("token", token), field("private_token", private_token ? 1 : 0),
                  field("keeper", keeper ? 1 : 0), field("cleanup", cleanup ? 1 : 0));
   if (who.devices.size() > 1) text += fields("with", who.devices);
+  if (!who.priority.empty()) text += field("class", who.priority);
+  if (limit != kForever) text += limit_line(limit);
   if (who.attempt > 1) text += field("attempt", who.attempt);
   text += concat(fields("spare", spare), fields("mark", marks), start_lines(),
                  survivor_lines(survivors), suspect_lines(suspects));
@@ -106,6 +111,10 @@ std::string HeldText::survivor_lines(const std::vector<Survivor>& survivors) {
 
 std::string HeldText::suspect_lines(const std::vector<Survivor>& suspects) {
   return process_lines("suspect", suspects);
+}
+
+std::string HeldText::limit_line(Duration limit) {
+  return limit == kForever ? field("limit", "none") : limit_field("limit", limit);
 }
 
 std::string HeldText::recorded_line() {

@@ -23,6 +23,7 @@ struct Identity {
   WallTime enqueued{};
   Words devices{};  // all that the hold takes
   std::size_t attempt = 1;
+  std::string priority{};
 };
 
 struct Survivor {
@@ -43,6 +44,7 @@ struct Survivor {
 //   with (each of its devices), attempt     the same
 //   started (ns), guardian, token_line      at the claim
 //   member, member_name                     the same, in a pool
+//   limit (ns)                              again, when it is extended; the last one counts
 //   mark                                    again, by each hold nested in this one
 //   survivor (pid:start ticks)              for a process that could not be ended
 //   suspect (the same)                      for one that may not be the hold's
@@ -55,6 +57,7 @@ struct HeldText {
   static std::string mark_line(Mark mark);
   static std::string survivor_lines(const std::vector<Survivor>& survivors);
   static std::string suspect_lines(const std::vector<Survivor>& suspects);
+  static std::string limit_line(Duration limit);
   static std::string recorded_line();
   static std::string blocked_line(std::string_view reason);
 
@@ -73,6 +76,7 @@ struct HeldText {
   bool cleanup = false;
   Words spare{};
   std::vector<Mark> marks{};
+  Duration limit = kForever;
   std::optional<WallTime> started{};
   Pid guardian{};
   std::string token_line{};

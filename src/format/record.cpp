@@ -36,6 +36,7 @@ std::string Record::format() const {
   line["energy_j"] = json_of(device_usage.joules);
   line["energy_source"] = device_usage.joules ? Json(join(device_usage.sources, ", ")) : nullptr;
   line["attempt"] = who.attempt;
+  line["class"] = who.priority.empty() ? Json() : Json(who.priority);
   line["faults"] = faults;
   line["notes"] = notes;
   return json_line(line);

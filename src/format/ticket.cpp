@@ -37,8 +37,17 @@ TicketText TicketText::parse(std::string_view text) {
   ticket.id = own.text("id").value_or("");
   ticket.pid_namespace = own.number<std::uint64_t>("pid_namespace").value_or(0);
   ticket.label = own.text("exact_label").value_or(ticket.label);
-  ticket.head_start = std::clamp<Duration>(own.number<std::int64_t>("head_start").value_or(0) * 1ns,
-                                           0s, kNestedHeadStart);
+  ticket.head_start = own.duration("head_start").value_or(0s);
+  ticket.devices = own.all("with");
+  ticket.time = own.duration("time").value_or(kForever);
+  ticket.cap = own.duration("cap").value_or(kForever);
+  ticket.priority = own.text("class").value_or("");
+  ticket.cancelled = own.text("cancelled");
+  for (const std::string& extension : own.all("extend")) {
+    const std::string_view digits = leading_digits(extension);
+    if (const auto more = parse_nanoseconds(digits))
+      ticket.extensions.push_back({*more, std::string(trim(extension.substr(digits.size())))});
+  }
   ticket.inside = own.all("inside");
   ticket.count = own.number<std::size_t>("count").value_or(0);
   ticket.members = own.all("member");
@@ -55,7 +64,9 @@ std::string TicketText::format(WallTime enqueued) const {
                 plain_label == label ? "" : field("exact_label", label),
                 head_start == 0s ? "" : field("head_start", head_start / 1ns),
                 fields("inside", inside), count == 0 ? "" : field("count", count),
-                fields("member", members));
+                fields("member", members), devices.size() > 1 ? fields("with", devices) : "",
+                limit_field("time", time), limit_field("cap", cap),
+                priority.empty() ? "" : field("class", priority));
 }
 
 std::string TicketText::was_first_line() {
@@ -64,6 +75,22 @@ std::string TicketText::was_first_line() {
 
 std::string TicketText::gate_line(std::string_view reason) {
   return field("gate", reason);
+}
+
+std::string TicketText::extend_line(Duration more, std::string_view by) {
+  return field("extend", concat(more / 1ns, " ", by));
+}
+
+std::string TicketText::cancelled_line(std::string_view by_and_why) {
+  return field("cancelled", by_and_why);
+}
+
+Duration TicketText::limit() const {
+  constexpr Duration kLongerThanAny = 50 * 365 * 24h;
+  Duration total = time;
+  for (const Extension& extension : extensions)
+    total = total >= kLongerThanAny ? kForever : total + extension.more;
+  return std::min(total >= kLongerThanAny ? kForever : total, cap);
 }
 
 }  // namespace hold

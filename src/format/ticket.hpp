@@ -35,6 +35,10 @@ constexpr Duration kNestedHeadStart = 20 * 365 * 24h;
 //   head_start=NANOSECONDS   by which the stamp lies before its arrival
 //   inside=ID                for each hold around it
 //   count=2, member=ID       in a pool: how many it needs, of which
+//   with=DEVICE              each of its devices, if it has several
+//   time=NS, cap=NS, class=  its limit, and its class's cap on that
+//   extend=NS WHO            appended by `hold extend`
+//   cancelled=...            appended by `hold cancel`: by whom, and why
 //   gate=...                 appended when a gate keeps it back; the last one counts
 //   first=1                  appended when it starts with no live ticket before it
 struct TicketText {
@@ -42,6 +46,16 @@ struct TicketText {
   std::string format(WallTime enqueued) const;
   static std::string gate_line(std::string_view reason);
   static std::string was_first_line();
+  static std::string extend_line(Duration more, std::string_view by);
+  static std::string cancelled_line(std::string_view by_and_why);
+
+  // With its extensions, and within its cap.
+  Duration limit() const;
+
+  struct Extension {
+    Duration more;
+    std::string by;
+  };
 
   std::optional<Pid> pid{};
   std::string label{};
@@ -53,6 +67,12 @@ struct TicketText {
   Words inside{};
   std::size_t count = 0;
   Words members{};
+  Words devices{};
+  Duration time = kForever;
+  Duration cap = kForever;
+  std::string priority{};
+  std::vector<Extension> extensions{};
+  std::optional<std::string> cancelled{};
   std::string gate{};
   bool was_first = false;
 };

@@ -5,8 +5,8 @@
 
 namespace hold {
 
-Result<History> History::open(const os::Dir& queue) {
-  return History(TRY(queue.open_common(".history.jsonl", os::Dir::Writes::kAtEnd)));
+Result<History> History::open(const os::Dir& queue, const Generations& files) {
+  return History(TRY(queue.open_common(files.current(), os::Dir::Writes::kAtEnd)));
 }
 
 Result<> History::append(const Record& record) const {
@@ -27,6 +27,11 @@ Result<> History::append_unless_present(const Record& record) const {
 std::string History::tail(std::size_t bytes) const {
   const std::uint64_t size = file_.info().size;
   return file_.read(bytes, size - std::min<std::uint64_t>(size, bytes)).value_or("");
+}
+
+bool History::is_current_in(const os::Dir& queue) const {
+  const auto named = queue.info(name_of(file_.path()));
+  return named && named->inode == file_.inode();
 }
 
 }  // namespace hold

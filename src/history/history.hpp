@@ -1,6 +1,7 @@
 #pragma once
 
 #include "format/record.hpp"
+#include "history/generations.hpp"
 #include "os/dir.hpp"
 
 namespace hold {
@@ -8,9 +9,10 @@ namespace hold {
 // A queue's log of holds. Each record is one append, so writers need no lock.
 class History {
  public:
-  static Result<History> open(const os::Dir& queue);
+  static Result<History> open(const os::Dir& queue, const Generations& files = kHolds);
 
-  bool is_deleted() const { return file_.info().links == 0; }
+  // False once it has been rotated or deleted.
+  bool is_current_in(const os::Dir& queue) const;
   Result<> append(const Record& record) const;
   // For a hold whose owner died, perhaps just after writing its own record.
   Result<> append_unless_present(const Record& record) const;

@@ -119,7 +119,7 @@ class Keeper {
 
   void tell_of_stopping(const std::optional<std::string>& wanted_by, bool has_moved,
                         bool cuts_work) const {
-    std::string why = wanted_by ? "yielding to " + quoted_label(*wanted_by)
+    std::string why = wanted_by ? "yielding to " + *wanted_by
                                 : "no request for " + format_duration(settings_.idle);
     if (has_moved) why = "the queue or the lock has moved or was deleted";
     if (quitting_) why = "asked to quit";

@@ -1,5 +1,7 @@
 #include "keeper/lookout.hpp"
 
+#include "base/escape.hpp"
+#include "claim/pause.hpp"
 #include "os/process.hpp"
 
 namespace hold {
@@ -27,8 +29,9 @@ std::optional<std::string> Lookout::wanted_by() {
       return std::nullopt;
     }
     witness_ = name;
-    return entry.text.label.empty() ? name : entry.text.label;
+    return quoted_label(entry.text.label.empty() ? name : entry.text.label);
   };
+  if (const auto pause = Pause::find(station_.lock)) return "a pause: it was " + pause->describe();
   saw_tickets_ = false;
   if (!witness_.empty()) {
     if (auto label = label_if_wanting(std::exchange(witness_, {}))) return label;

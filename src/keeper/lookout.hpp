@@ -17,7 +17,7 @@ class Lookout final : public Place {
   static constexpr std::string_view kStarted = "s";
   static constexpr std::string_view kUp = "u";
 
-  // The label of a ticket that wants the device. A gated one does, since the heat that keeps it
+  // A pause, or a ticket that wants the device. A gated one does, since the heat that keeps it
   // back may be the server's; a stopped one does not, nor one that could not start anyway.
   std::optional<std::string> wanted_by();
   // Whether a name has come or gone since the last call. In a pool, where that happens all the

@@ -111,4 +111,9 @@ Result<> print(std::string_view text) {
   return {};
 }
 
+bool stdout_has_no_reader() {
+  pollfd state{STDOUT_FILENO, 0, 0};
+  return poll(&state, 1, 0) == 1;
+}
+
 }  // namespace hold::os

@@ -54,5 +54,6 @@ void never_block(int fd);
 void reserve_standard_streams();
 
 Result<> print(std::string_view text);
+bool stdout_has_no_reader();
 
 }  // namespace hold::os

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/inotify.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include <climits>
 
 #include "base/text.hpp"
+#include "os/system.hpp"
 
 namespace hold::os {
 namespace {
@@ -145,6 +147,42 @@ Fd watch_openings(const Words& paths) {
   Fd fd(paths.empty() ? -1 : inotify_init1(IN_CLOEXEC));
   for (const std::string& path : paths) inotify_add_watch(fd.get(), path.c_str(), IN_OPEN);
   return fd;
+}
+
+Result<> require_replaceable(const std::string& path) {
+  if (is_directory(path)) return failure("write", path, EISDIR);
+  if (is_writable(path) || (errno == ENOENT && is_writable(parent_of(path)))) return {};
+  return failure("write", path);
+}
+
+// The draft's name has no suffix that a collector looks for.
+Result<> replace_file(const std::string& path, std::string_view content) {
+  struct stat old {};
+  const bool exists = lstat(path.c_str(), &old) == 0;
+  if (exists && (!S_ISREG(old.st_mode) || !is_writable(parent_of(path)))) {
+    const Fd fd(::open(path.c_str(),
+                       O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666));
+    if (fd) fcntl(fd.get(), F_SETFL, O_APPEND);
+    if (!fd || !write_all(fd.get(), content)) return failure("write", path);
+    return {};
+  }
+  const std::string draft = path_in(parent_of(path), ".hold-draft." + random_id());
+  const Fd fd(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+  if (fd) fchmod(fd.get(), exists ? old.st_mode & 0777U : 0644U);
+  if (fd && write_all(fd.get(), content) && ::rename(draft.c_str(), path.c_str()) == 0) return {};
+  const Error error = failure("write", path);
+  unlink(draft.c_str());
+  return error;
+}
+
+bool is_on_a_network(const std::string& path) {
+  // NFS, SMB, CIFS, SMB2, Ceph, AFS, Lustre, 9P, GPFS, BeeGFS
+  constexpr std::array<std::uint32_t, 10> kMagic{0x6969,     0x517b,     0xff534d42, 0xfe534d42,
+                                                 0x00c36400, 0x6b414653, 0x0bd00bd0, 0x01021997,
+                                                 0x47504653, 0x19830326};
+  struct statfs system {};
+  return statfs(path.c_str(), &system) == 0 &&
+         std::ranges::count(kMagic, static_cast<std::uint32_t>(system.f_type)) > 0;
 }
 
 }  // namespace hold::os

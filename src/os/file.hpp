@@ -82,6 +82,11 @@ Result<std::string> read_file(const std::string& path, std::size_t limit);
 // The same, for a file that may well be a pipe.
 Result<std::string> read_stream(const std::string& path, std::size_t limit);
 Result<File> open_to_append(const std::string& path);
+// Readers see the old file or the new one, whole. What is no plain file is simply written to.
+Result<> replace_file(const std::string& path, std::string_view content);
+// Whether that would be allowed.
+Result<> require_replaceable(const std::string& path);
+bool is_on_a_network(const std::string& path);
 // Readable once any of them has been opened.
 Fd watch_openings(const Words& paths);
 

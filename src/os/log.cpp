@@ -15,6 +15,8 @@
 namespace hold::os {
 namespace {
 
+constexpr const char* kEraseLine = "\r\x1b[K";
+
 // spdlog's own sinks open files by path and write through stdio. A shared log has to be opened
 // without following links, and each line has to be one write.
 class DescriptorSink final : public spdlog::sinks::sink {
@@ -23,8 +25,18 @@ class DescriptorSink final : public spdlog::sinks::sink {
 
   void log(const spdlog::details::log_msg& message) override {
     if (unwritten_.size() < limits::kMiB) {
+      unwritten_ += std::exchange(is_live_, false) ? kEraseLine : "";
       unwritten_ += printable({message.payload.data(), message.payload.size()}) + '\n';
     }
+    send();
+  }
+  void show_live(const std::string& line) {
+    if (unwritten_.empty() || line.empty()) {
+      if (std::exchange(is_live_, !line.empty()) || !line.empty()) unwritten_ += kEraseLine + line;
+    }
+    send();
+  }
+  void send() {
     if (patient_) return flush();
     // A pipe that polls as writable has room for PIPE_BUF bytes.
     for (pollfd room{fd_, POLLOUT, 0}; !unwritten_.empty() && poll(&room, 1, 0) == 1;) {
@@ -46,6 +58,7 @@ class DescriptorSink final : public spdlog::sinks::sink {
  private:
   int fd_;
   bool patient_ = true;
+  bool is_live_ = false;
   std::string unwritten_;
 };
 
@@ -86,6 +99,10 @@ void say(std::string_view message) {
 
 void say_bare(std::string_view line) {
   standard_error().write(line);
+}
+
+void show_live(std::string_view line, std::size_t columns) {
+  standard_error().sink->show_live(fit(printable(line), columns - 1));  // the last one would wrap
 }
 
 void never_wait_for_stderr() {

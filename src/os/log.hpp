@@ -15,6 +15,8 @@ const std::string& program_name();
 // "<program>: <message>" on stderr.
 void say(std::string_view message);
 void say_bare(std::string_view line);
+// On a terminal's stderr: a line that the next one replaces. An empty one takes it away.
+void show_live(std::string_view line, std::size_t columns);
 
 // While a device is at stake, a reader who has stopped reading stderr must not stop us. Lines that
 // it has no room for are kept, and written by flush_stderr(), which any signal may end.

@@ -23,6 +23,7 @@
 #endif
 
 #include "base/escape.hpp"
+#include "os/children.hpp"
 #include "os/mark.hpp"
 
 namespace hold::os {
@@ -125,6 +126,21 @@ Result<Pid> spawn(const Command& command, const Events& events) {
   Words arguments{"sh", program};
   arguments.insert(arguments.end(), command.arguments.begin() + 1, command.arguments.end());
   return exec_child("/bin/sh", arguments, command, events);
+}
+
+Result<> run_tool(const Words& arguments) {
+  Events events = TRY(Events::take_over_signals());
+  const Result<Pid> pid = spawn({.arguments = arguments,
+                                 .environment = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin"},
+                                 .empty_stdin = true},
+                                events);
+  std::optional<ExitStatus> status;
+  while (pid && !(status = reap_child(*pid))) await_child(1s);
+  events.restore_signals();
+  if (!pid) return pid.error();
+  if (status->code != 0)
+    return Error{concat("`", shell_words(arguments), "` exited ", status->code)};
+  return {};
 }
 
 }  // namespace hold::os

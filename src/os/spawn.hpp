@@ -28,4 +28,7 @@ Result<std::string> find_program(const std::string& name, const Words& environme
 // exec'd. It is killed if we die. The error's code is ENOENT if there is no such program.
 Result<Pid> spawn(const Command& command, const Events& events);
 
+// For a tool of the system, which says for itself what went wrong.
+Result<> run_tool(const Words& arguments);
+
 }  // namespace hold::os

@@ -44,14 +44,16 @@ Uid own_uid() {
 }
 
 std::string account_name(Uid uid) {
-  if (auto name = name_in_passwd_file(uid)) return *name;
-  const passwd* entry = getpwuid(static_cast<uid_t>(uid));
-  return entry != nullptr ? entry->pw_name : concat(uid);
+  static std::map<Uid, std::string> known;
+  std::string& name = known[uid];
+  if (name.empty()) name = name_in_passwd_file(uid).value_or("");
+  const passwd* entry = name.empty() ? getpwuid(static_cast<uid_t>(uid)) : nullptr;
+  if (name.empty()) name = entry != nullptr ? entry->pw_name : concat(uid);
+  return name;
 }
 
-const std::string& own_account_name() {
-  static const std::string name = account_name(own_uid());
-  return name;
+std::string own_account_name() {
+  return account_name(own_uid());
 }
 
 std::optional<std::string> home_directory() {
@@ -132,6 +134,16 @@ std::string random_id() {
   std::string id(10, ' ');
   for (char& digit : id) digit = kDigits[std::exchange(bits, bits >> 5U) % kDigits.size()];
   return id;
+}
+
+std::string caller_name() {
+  const auto person = own_uid() == kRoot ? variable("SUDO_USER") : std::nullopt;
+  return person && person != "root" ? concat(own_account_name(), " (", *person, ")")
+                                    : own_account_name();
+}
+
+std::string host_name() {
+  return std::string(trim(read_file("/proc/sys/kernel/hostname", limits::kKiB).value_or("")));
 }
 
 }  // namespace hold::os

@@ -20,7 +20,9 @@ Uid own_uid();
 
 // The account's name, or its number if it has none.
 std::string account_name(Uid uid);
-const std::string& own_account_name();
+std::string own_account_name();
+// The same, with the person behind sudo.
+std::string caller_name();
 // $HOME, else the account's entry in passwd.
 std::optional<std::string> home_directory();
 
@@ -29,6 +31,7 @@ std::optional<std::string> variable(const std::string& name);
 // Every NAME=value.
 Words environment();
 
+std::string host_name();
 std::string boot_id();
 std::uint64_t pid_namespace();
 bool is_in_first_pid_namespace();

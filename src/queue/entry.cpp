@@ -16,9 +16,10 @@ bool owner_has(const Entry& entry, os::Bytes byte) {
   return os::would_block(*entry.file, byte, os::Lock::kShared);
 }
 
-State judge_by_locks(Entry& entry) {
+State judge_by_locks(Entry& entry, Entry::Depth depth) {
   if (!owner_has(entry, kWaitingByte)) return State::kHolding;
-  const bool in_sight = entry.text.pid && entry.text.pid_namespace == os::pid_namespace();
+  const bool in_sight = depth == Entry::Depth::kFull && entry.text.pid &&
+                        entry.text.pid_namespace == os::pid_namespace();
   const auto process = in_sight ? os::Process::find(*entry.text.pid) : std::nullopt;
   entry.opaque = !process;
   if (process && process->is_suspended()) return State::kStopped;
@@ -56,7 +57,7 @@ bool Entry::has_started_as_first() const {
   return locked && TicketText::parse(file->read(limits::kStateFile).value_or("")).was_first;
 }
 
-Entry Entry::inspect(const os::Dir& queue, const std::string& name, bool judge_pids) {
+Entry Entry::inspect(const os::Dir& queue, const std::string& name, bool judge_pids, Depth depth) {
   Entry entry{.name = name};
   auto file = queue.open_to_read(name);
   if (!file) {
@@ -69,7 +70,7 @@ Entry Entry::inspect(const os::Dir& queue, const std::string& name, bool judge_p
   entry.file = file.take();
   entry.locked = owner_has(entry, kAliveByte);
   if (entry.locked) {
-    entry.state = judge_by_locks(entry);
+    entry.state = judge_by_locks(entry, depth);
   } else {
     entry.state = entry.text.version ? State::kDead : judge_by_pid(entry, judge_pids);
   }

@@ -29,7 +29,10 @@ struct Entry {
   };
 
   // `judge_pids` is false where the scripts' pids may be another namespace's.
-  static Entry inspect(const os::Dir& queue, const std::string& name, bool judge_pids);
+  // A glance takes one of ours to be neither stopped nor frozen.
+  enum class Depth { kGlance, kFull };
+  static Entry inspect(const os::Dir& queue, const std::string& name, bool judge_pids,
+                       Depth depth = Depth::kFull);
 
   bool is_live() const { return state != State::kNoTicket && state != State::kDead; }
   // Reads it anew; it may be gone by now.

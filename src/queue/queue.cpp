@@ -69,4 +69,9 @@ void Queue::nudge_watchers() const {
   best_effort(dir_.replace(".nudge", ""));
 }
 
+bool Queue::is_empty(const Paths& paths) {
+  const auto dir = os::Dir::open(paths.queue);
+  return !dir || names_in(*dir).value_or({}).empty();
+}
+
 }  // namespace hold

@@ -22,6 +22,7 @@ class Queue {
   Result<Words> names() const { return names_in(dir_); }
   static Result<Words> names_in(const os::Dir& dir);
   static bool can_judge_pids(const Paths& paths);
+  static bool is_empty(const Paths& paths);
 
   // Removes the ticket if it is dead.
   Entry inspect(const std::string& name) const;

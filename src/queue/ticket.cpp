@@ -139,4 +139,13 @@ void Ticket::remove() const {
   os::unlock(draft_.file(), os::kAllBytes);
 }
 
+std::optional<TicketText> Ticket::news() {
+  const std::uint64_t size = draft_.file().info().size;
+  return std::exchange(size_seen_, size) == size ? std::nullopt : std::optional(text());
+}
+
+TicketText Ticket::text() const {
+  return TicketText::parse(draft_.file().read(limits::kStateFile).value_or(""));
+}
+
 }  // namespace hold

@@ -21,6 +21,9 @@ class Ticket {
 
   const std::string& name() const { return name_; }
   bool is_gone() const;
+  // With what `hold cancel` and `hold extend` have added, if it has grown since the last call.
+  std::optional<TicketText> news();
+  TicketText text() const;
 
   // The names ahead of ours, in order. The first call uses the listing that publish() made.
   Result<Words> names_ahead();
@@ -46,6 +49,7 @@ class Ticket {
   std::string name_;
   std::optional<Words> first_listing_;
   std::string order_version_;
+  std::uint64_t size_seen_ = 0;
 };
 
 }  // namespace hold

@@ -1,18 +1,45 @@
 #include "report/columns.hpp"
 
-#include <algorithm>
+#include <unistd.h>
+
+#include <array>
 
 #include "base/escape.hpp"
 
 namespace hold {
-namespace {
 
-std::size_t characters_in(std::string_view text) {
-  const auto begins_one = [](char c) { return (static_cast<unsigned char>(c) & 0xc0U) != 0x80; };
-  return static_cast<std::size_t>(std::ranges::count_if(text, begins_one));
+Layout Layout::for_stdout() {
+  Layout layout;
+  layout.screen_ = os::Screen::of(STDOUT_FILENO);
+  return layout;
 }
 
-}  // namespace
+std::string Layout::paint(std::string_view text, Style style) const {
+  constexpr std::array kCodes{"", "1", "2", "32", "33", "31", "36"};
+  if (style == Style::kPlain || !screen_ || !screen_->has_colour) return std::string(text);
+  return concat("\x1b[", kCodes.at(static_cast<std::size_t>(style)), "m", text, "\x1b[0m");
+}
+
+std::string Layout::line(const Pieces& pieces) const {
+  std::string text;
+  for (const auto& [piece, style] : pieces) text += paint(printable(piece), style);
+  return text + '\n';
+}
+
+std::string Layout::table(std::vector<Words> rows, std::string_view indent) const {
+  if (rows.size() < 2) return "";
+  for (std::size_t column = rows[0].size(); column-- > 0;) {
+    const auto is_filled = [&](const Words& row) { return !row[column].empty(); };
+    if (std::any_of(rows.begin() + 1, rows.end(), is_filled)) continue;
+    for (Words& row : rows) row.erase(row.begin() + static_cast<std::ptrdiff_t>(column));
+  }
+  std::string aligned = columns(std::move(rows), indent);
+  if (!screen_) return aligned;
+  std::string text;
+  for (const std::string_view row : split(aligned, '\n'))
+    text += paint(fit(row, screen_->columns), text.empty() ? Style::kDim : Style::kPlain) + '\n';
+  return text;
+}
 
 std::string columns(std::vector<Words> rows, std::string_view indent) {
   std::vector<std::size_t> widths;
@@ -20,16 +47,15 @@ std::string columns(std::vector<Words> rows, std::string_view indent) {
     widths.resize(std::max(widths.size(), row.size()));
     for (std::size_t column = 0; column < row.size(); ++column) {
       row[column] = printable(row[column]);
-      widths[column] = std::max(widths[column], characters_in(row[column]));
+      widths[column] = std::max(widths[column], display_width(row[column]));
     }
   }
   std::string text;
   for (const Words& row : rows) {
     std::string line(indent);
-    for (std::size_t column = 0; column < row.size(); ++column) {
-      line += row[column] + std::string(widths[column] - characters_in(row[column]) + 2, ' ');
-    }
-    text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
+    for (std::size_t column = 0; column < row.size(); ++column)
+      line.append(row[column]).append(widths[column] - display_width(row[column]) + 2, ' ');
+    text.append(line, 0, line.find_last_not_of(' ') + 1) += '\n';
   }
   return text;
 }

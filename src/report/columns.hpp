@@ -1,13 +1,35 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/text.hpp"
+#include "os/terminal.hpp"
 
 namespace hold {
 
-// Rows as aligned lines, with every cell made harmless for a terminal.
+enum class Style { kPlain, kBold, kDim, kGreen, kYellow, kRed, kCyan };
+
+// Lays text out for stdout, and makes it harmless there.
+class Layout {
+ public:
+  // In colour and cut to its width if that is a terminal.
+  static Layout for_stdout();
+
+  using Pieces = std::vector<std::pair<std::string, Style>>;
+  std::string line(const Pieces& pieces) const;
+  // Aligned. A column that is empty below its heading is left out.
+  std::string table(std::vector<Words> rows, std::string_view indent) const;
+
+ private:
+  std::string paint(std::string_view text, Style style) const;
+
+  std::optional<os::Screen> screen_;
+};
+
+// Rows as aligned lines, with no heading and no colour.
 std::string columns(std::vector<Words> rows, std::string_view indent = "");
 
 }  // namespace hold

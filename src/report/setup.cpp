@@ -49,6 +49,14 @@ std::string config_text(const Config& config, const std::vector<DeviceSettings>&
   };
   add_section("all devices", devices.front(), true);
   for (const DeviceSettings& device : devices) add_section(device.device, device, false);
+  for (const PriorityClass& one : config.classes) {
+    text += concat("\nclass ", printable(one.name), "\n",
+                   columns({{"accounts", one.accounts ? join(*one.accounts, ",") : "everyone"},
+                            {"head_start", format_duration(one.head_start)},
+                            {"time", format_duration(one.time)},
+                            {"max_tickets", concat(one.max_tickets)}},
+                           "  "));
+  }
   return text;
 }
 
@@ -68,8 +76,18 @@ std::string config_json(const Config& config, const std::vector<DeviceSettings>&
     }
     list.push_back({{"name", device.device}, {"settings", std::move(settings)}});
   }
-  return json_line(
-      {{"v", kJsonVersion}, {"file", json_of(config.path)}, {"devices", std::move(list)}});
+  Json classes = Json::array();
+  for (const PriorityClass& one : config.classes) {
+    classes.push_back({{"name", one.name},
+                       {"accounts", json_of(one.accounts)},
+                       {"head_start", json_of(one.head_start)},
+                       {"time", one.time == kForever ? Json() : json_of(one.time)},
+                       {"max_tickets", one.max_tickets}});
+  }
+  return json_line({{"v", kJsonVersion},
+                    {"file", json_of(config.path)},
+                    {"devices", std::move(list)},
+                    {"classes", std::move(classes)}});
 }
 
 }  // namespace hold

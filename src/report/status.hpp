@@ -1,40 +1,66 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "base/result.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
 #include "claim/announcement.hpp"
 #include "claim/holder.hpp"
-#include "settings/table.hpp"
+#include "claim/pause.hpp"
+#include "device/users.hpp"
+#include "format/ticket.hpp"
+#include "report/columns.hpp"
+#include "settings/config.hpp"
+#include "settings/paths.hpp"
 
 namespace hold {
 
 struct Waiter {
-  std::optional<std::string> id;  // a script's ticket has none
-  std::string label;
-  std::optional<Pid> pid;
+  TicketText ticket;  // a script's has no id
   std::string user;
-  std::string command;
   WallTime since;
   std::string reason;
+  bool is_passed;  // for as long as it is stopped or gated
+  std::optional<Duration> eta{};
 };
 
 // One device as it is now. Looking takes no lock and writes nothing.
 struct DeviceStatus {
-  enum class State { kFree, kHeld, kKept, kBlocked };
+  enum class State { kFree, kHeld, kKept, kPaused, kBlocked };
+  static constexpr std::array<std::string_view, 5> kStateNames{"free", "held", "kept", "paused",
+                                                               "blocked"};
 
-  static Result<DeviceStatus> look(const Paths& paths, const Settings& settings);
+  struct MemberStatus {
+    std::string id;
+    State state;
+    std::optional<std::string> reason;
+  };
+
+  static Result<DeviceStatus> look(const std::string& device, const Config& config);
 
   Paths paths;
   State state = State::kFree;
   std::optional<std::string> reason{};
-  std::optional<Holder> holder{};
+  std::vector<Holder> holders{};
   std::vector<Waiter> waiters{};
+  std::vector<MemberStatus> members{};
   std::optional<Announcement::Found> keeper{};
+  std::optional<Pause> pause{};
+  std::optional<std::vector<CardUser>> outsiders{};  // unknown if the driver does not answer
 };
+using Statuses = std::vector<DeviceStatus>;
 
-std::string status_text(const std::vector<DeviceStatus>& devices);
-std::string status_json(const std::vector<DeviceStatus>& devices);
+inline std::string_view name_of(DeviceStatus::State state) {
+  return DeviceStatus::kStateNames.at(static_cast<std::size_t>(state));
+}
+
+Result<Statuses> look_at(const Words& devices, const Config& config);
+std::string status_text(const Statuses& devices, const Layout& layout);
+std::string status_json(const Statuses& devices);
 
 }  // namespace hold

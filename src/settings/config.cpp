@@ -29,7 +29,7 @@ bool belongs_in(Section section, const Setting& setting) {
 }
 
 Error unknown_key(std::string_view key) {
-  Words keys{"device", "keeper"};
+  Words keys{"device", "keeper", "class"};
   for (const Setting& setting : settings_table()) keys.emplace_back(setting.key);
   return {
       concat("unknown key '", shorten(key, 80), "'; the nearest is '", nearest(key, keys), "'")};
@@ -61,8 +61,17 @@ Result<> add_entry(Config& config, const TomlItem& item, Section section) {
   return {};
 }
 
+Result<> add_to_class(Config& config, const TomlItem& item) {
+  if (item.path.size() > 2) return config.classes.back().set(item);
+  if (item.kind != TomlItem::Kind::kTable)
+    return Error{"name the class in the section's heading: [class.ci]"};
+  if (item.path.size() == 2) config.classes.push_back({item.path[1]});
+  return {};
+}
+
 Result<> add_item(Config& config, const TomlItem& item) {
   const std::string& head = item.path[0];
+  if (head == "class") return add_to_class(config, item);
   const bool is_table = item.kind == TomlItem::Kind::kTable;
   if (head != "device" && head != "keeper") {
     if (is_table && (head == "gpu" || head == "npu")) {
@@ -97,6 +106,12 @@ Result<Config> load_from(const std::string& path) {
   if (text.size() > limits::kConfigFile) {
     return Error{path + " is over 1 MiB, the limit for a config file; is it the right file?"};
   }
+  return Config::parse(text, path);
+}
+
+}  // namespace
+
+Result<Config> Config::parse(std::string_view text, const std::string& path) {
   const auto items = parse_toml(text);
   if (!items) return Error{concat(path, ":", items.error().message)};
   Config config;
@@ -113,8 +128,6 @@ Result<Config> load_from(const std::string& path) {
   }
   return config;
 }
-
-}  // namespace
 
 Result<Config> Config::load() {
   if (const auto chosen = os::variable("HOLD_CONFIG")) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "settings/classes.hpp"
 #include "settings/table.hpp"
 
 namespace hold {
@@ -22,12 +23,14 @@ struct Config {
 
   // $HOLD_CONFIG, else /etc/hold.toml, else ~/.config/hold/hold.toml, else an empty one.
   static Result<Config> load();
+  static Result<Config> parse(std::string_view text, const std::string& path);
 
   const Entry* find(const Setting& setting, Section section, std::string_view device) const;
 
   std::optional<std::string> path;
   Words devices;
   std::vector<Entry> entries;
+  std::vector<PriorityClass> classes;
 };
 
 }  // namespace hold

@@ -11,10 +11,6 @@ namespace {
 
 constexpr const char* kFleetVariable = "ONEBIT_HOLD_DIR";
 
-std::string queue_in_fleet(std::string_view fleet, std::string_view device) {
-  return path_in(fleet, concat(device, "-queue"));
-}
-
 std::string token_in_fleet(std::string_view fleet, std::string_view device) {
   return path_in(fleet, concat(device, "-token"));
 }
@@ -131,7 +127,7 @@ std::string device_of_scripts_token(std::string_view token) {
 }
 
 std::string fleet_directory() {
-  return os::absolute(os::variable(kFleetVariable).value_or("/var/lib/1bit-fleet"));
+  return os::absolute(os::variable(kFleetVariable).value_or(kUsualFleet));
 }
 
 std::string lock_directory_of(std::string_view token) {
@@ -144,6 +140,10 @@ std::string queue_in_home(std::string_view home, std::string_view device) {
 
 std::string token_in_home(std::string_view home, std::string_view device) {
   return path_in(home, upper(device) + "-TOKEN");
+}
+
+std::string queue_in_fleet(std::string_view fleet, std::string_view device) {
+  return path_in(fleet, concat(device, "-queue"));
 }
 
 }  // namespace hold

@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/result.hpp"
@@ -13,6 +14,7 @@ namespace hold {
 constexpr std::array<const char*, 3> kPathVariables{"GPU_QUEUE_DIR", "GPU_TOKEN_FILE",
                                                     "GPU_HOLD_LOG"};
 
+constexpr const char* kUsualFleet = "/var/lib/1bit-fleet";
 constexpr const char* kSystemRuntime = "/run/hold";
 constexpr const char* kQueueLogName = ".log";
 
@@ -46,6 +48,7 @@ std::string device_of_scripts_token(std::string_view token);
 
 std::string fleet_directory();
 std::string lock_directory_of(std::string_view token);
+std::string queue_in_fleet(std::string_view fleet, std::string_view device);
 std::string queue_in_home(std::string_view home, std::string_view device);
 std::string token_in_home(std::string_view home, std::string_view device);
 

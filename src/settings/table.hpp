@@ -21,15 +21,27 @@ enum class Profile { kPlain, kFleet };
 struct Settings {
   // By a flag, a variable or the config file, and not just by the profile.
   bool has_chosen(std::string_view key) const { return std::ranges::count(chosen, key) > 0; }
+  // Without the choice of members that a hold would make.
+  Settings for_the_whole_device() const {
+    Settings whole = *this;
+    whole.count.reset();
+    whole.member.clear();
+    return whole;
+  }
+
   std::vector<std::string_view> chosen;
 
   Profile profile = Profile::kPlain;
   Words keeper_homes;
   bool record_command = true;
+  Size history_size{};
+  Duration heartbeat{};
 
   Duration time{};
   Duration wait{};
   Duration grace{};
+  std::optional<std::string> priority;
+  std::size_t max_tickets = 0;
   bool with_parent = false;
   Words spare;
   std::optional<std::string> cleanup;

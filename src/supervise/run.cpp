@@ -22,11 +22,12 @@ class Run {
   Run(Pid payload, Tree& tree, os::Events& events, const RunRules& rules, RunObserver& observer)
       : payload_(payload), tree_(tree), events_(events), rules_(rules), observer_(observer) {
     tree_.watch(payload);
+    set_limit(rules.time);
   }
 
   RunResult finish() {
     while (state_ == State::kRunning || state_ == State::kInGrace) {
-      handle(events_.wait(std::min({deadline_, next_tick_, observer_.next_watch()})));
+      handle(events_.wait(std::min({deadline_, warn_at_, next_tick_, observer_.next_watch()})));
       if (state_ != State::kOver) check_clock();
     }
     RunResult result{ending_, {}};
@@ -97,14 +98,31 @@ class Run {
       if (observer_.tick()) end_tree(Cause::kCancelled, SIGTERM);
     }
     if (const auto cause = observer_.watch()) end_tree(*cause, 0);
+    if (state_ == State::kRunning && observer_.time_limit(rules_.time) != limit_)
+      set_limit(observer_.time_limit(rules_.time));
+    if (now() >= warn_at_) {
+      warn_at_ = kNever;
+      if (state_ == State::kRunning && now() < deadline_)
+        observer_.time_runs_out(deadline_ - now());
+    }
     if (now() < deadline_) return;
     if (state_ == State::kRunning) {
-      observer_.time_is_up();
+      observer_.time_is_up(limit_);
       end_tree(Cause::kTimeLimit, 0);
     } else if (state_ == State::kInGrace) {
       if (const auto left = tree_.members(); !left.empty()) observer_.killing(left);
       state_ = State::kKilling;
     }
+  }
+
+  // The warning comes a tenth of the limit before it.
+  void set_limit(Duration limit) {
+    limit_ = limit;
+    deadline_ = after(started_, limit);
+    warn_at_ = deadline_ == kNever
+                   ? kNever
+                   : deadline_ - std::clamp<Duration>(limit / 10,
+                                                      std::min<Duration>(limit / 4, 10s), 10min);
   }
 
   void end_tree(Cause cause, int signal) {
@@ -143,7 +161,10 @@ class Run {
   RunObserver& observer_;
 
   State state_ = State::kRunning;
-  Instant deadline_ = after(now(), rules_.time);  // of the state
+  Instant started_ = now();
+  Duration limit_{};
+  Instant warn_at_;
+  Instant deadline_;  // of the state
   Instant next_tick_ = now() + kTick;
   Ending ending_{Cause::kExited};
   int last_signal_ = 0;

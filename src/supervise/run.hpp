@@ -33,7 +33,10 @@ class RunObserver {
   virtual ~RunObserver() = default;
   virtual void started() {}
   virtual void service_is_up() {}
-  virtual void time_is_up() {}
+  // It may grow.
+  virtual Duration time_limit(Duration first) const { return first; }
+  virtual void time_runs_out(Duration /*left*/) {}
+  virtual void time_is_up(Duration /*limit*/) {}
   virtual void dismissed() {}
   virtual void payload_is_stopped(bool /*is_stopped*/) {}
   virtual void ending_leftovers(const std::vector<os::Process>& /*processes*/) {}

@@ -1,5 +1,6 @@
 #include "turn/admission.hpp"
 
+#include "turn/outlook.hpp"
 #include "turn/refusal.hpp"
 
 namespace hold {
@@ -108,10 +109,17 @@ Result<std::optional<Ending>> Admission::wait_out(const Obstacle& obstacle, Turn
   if (now() >= deadline) {
     // The scripts' last words name no reason.
     if (turn.request.is_script()) turn.narrator.waiting(1, obstacle.reason);
-    return {Ending{.cause = Cause::kGaveUp, .reason = turn.in_context(obstacle.reason.text)}};
+    return {Ending{.cause = Cause::kGaveUp, .reason = turn.in_context(obstacle.reason.told())}};
   }
   const bool in_silence = obstacle.is_fleeting && now() < *first_blocked_ + kFleeting;
-  if (!in_silence) turn.narrator.waiting(1, obstacle.reason);
+  for (const Leg& leg : legs_) {
+    if (&leg.turn != &turn) leg.turn.narrator.stop_waiting();
+  }
+  const bool is_held = obstacle.reason.holder ||
+                       (obstacle.ends_with_record && !obstacle.reason.key.starts_with("paused"));
+  if (!in_silence)
+    turn.narrator.waiting(1, obstacle.reason,
+                          [&] { return is_held ? estimate_wait(turn, {}) : std::nullopt; });
   // It may have gone before the watch began.
   if (obstacle.ends_with_token && begins_to_watch(station.lock.token_dir())) return {std::nullopt};
   if (obstacle.ends_with_record && begins_to_watch(station.lock.sites().back().dir))
@@ -123,7 +131,8 @@ Result<std::optional<Ending>> Admission::wait_out(const Obstacle& obstacle, Turn
   if (obstacle.ends_with && !exit && !os::is_alive(*obstacle.ends_with)) return {std::nullopt};
   const Instant recheck = now() + std::min(obstacle.recheck, in_silence ? kFleeting : kForever);
   const os::Event event =
-      turn.events.wait(std::min(deadline, recheck), {sleeper ? sleeper->fd() : exit.get()});
+      turn.events.wait(std::min({deadline, recheck, turn.narrator.still_waiting()}),
+                       {sleeper ? sleeper->fd() : exit.get()});
   if (sleeper && event.kind == os::Event::Kind::kReady) sleeper->keep();
   return interruption(event);
 }

@@ -1,6 +1,7 @@
 #include "turn/entrance.hpp"
 
 #include "base/escape.hpp"
+#include "claim/pause.hpp"
 #include "turn/outsiders.hpp"
 #include "turn/refusal.hpp"
 
@@ -18,7 +19,7 @@ bool will_yield(const Holder& holder, const Station& station) {
 struct Shortage {
   void add(const Member& member, const Obstacle& why) {
     const std::string& id = member.share.members[0];
-    reasons.push_back(concat(id, " is ", why.reason.text));
+    reasons.push_back(concat(id, " is ", why.reason.told()));
     obstacle.reason.key += concat(id, " ", why.reason.key, " ");
     obstacle.recheck = std::min(obstacle.recheck, why.recheck);
     with_keepers += why.needs_keeper ? 1 : 0;
@@ -69,8 +70,15 @@ std::optional<Obstacle> who_has(const Member& member, const std::vector<Holder>&
 
 Result<std::optional<Obstacle>> Entrance::try_to_enter(bool is_eager) {
   grant_ = {};
-  if (auto obstacle = TRY(turn_.request.takes_members() ? lock_members() : lock_whole(is_eager)))
-    return obstacle;
+  auto obstacle = TRY(turn_.request.takes_members() ? lock_members() : lock_whole(is_eager));
+  if (const auto pause =
+          obstacle && obstacle->ends_wait ? std::nullopt : Pause::find(station_.lock)) {
+    return {Obstacle{
+        .reason = {"paused " + pause->reason, concat(pause->describe(), "; `hold resume ",
+                                                     station_.paths.device, "` lifts that")},
+        .ends_with_record = true}};
+  }
+  if (obstacle) return obstacle;
   recovery_.lost_holds().set_share(grant_.share);
   if (auto remains = TRY(recovery_.clear_the_way())) return remains;
   if (auto gate = own_gate()) return gate;

@@ -57,7 +57,9 @@ Result<> Holding::prepare() {
 
 Result<Ending> Holding::hold() {
   Admission admission(legs_);
-  if (const auto ending = TRY(admission.wait())) {
+  Result<std::optional<Ending>> admitted = admission.wait();
+  for (const Leg& leg : legs_) leg.turn.narrator.stop_waiting();
+  if (const auto ending = TRY(std::move(admitted))) {
     if (ending->cause != Cause::kAbandoned) return *ending;
     for (const Leg& leg : legs_) leg.place.leave();  // `hold` is not there to do it
     return *ending;
@@ -75,6 +77,7 @@ Result<Ending> Holding::hold() {
   judge_cleanup(run);
   save(std::move(record), run);
   for (const Stake& stake : stakes_) release(stake, run);
+  for (const Stake& stake : stakes_) stake.turn.trim_logs();
   return run.ending;
 }
 

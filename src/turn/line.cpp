@@ -1,11 +1,13 @@
 #include "turn/line.hpp"
 
 #include "base/escape.hpp"
+#include "claim/pause.hpp"
 #include "format/fields.hpp"
 #include "os/process.hpp"
 #include "os/system.hpp"
 #include "turn/cleanup.hpp"
 #include "turn/nesting.hpp"
+#include "turn/outlook.hpp"
 #include "turn/refusal.hpp"
 
 namespace hold {
@@ -56,13 +58,20 @@ Reason behind(const Entry& ticket) {
 
 Result<Ticket> Line::publish(const Queue& queue, Ticket::Placing placing) const {
   const Identity& who = turn_.who;
+  const PriorityClass& priority = turn_.request.priority;
   TicketText text{.pid = who.pid,
                   .label = who.label,
                   .command = shell_words(who.command),
                   .id = who.id,
                   .pid_namespace = os::pid_namespace(),
-                  .head_start = turn_.is_nested ? kNestedHeadStart : 0s,
-                  .inside = turn_.inside};
+                  .head_start = turn_.is_nested ? kNestedHeadStart : priority.head_start,
+                  .inside = turn_.inside,
+                  .devices = who.devices,
+                  .time = turn_.request.settings.time,
+                  .cap = priority.time,
+                  .priority = priority.name};
+  // One that moves to another queue takes its extensions along.
+  if (placing.is_move) text.time = ticket_->text().limit();
   if (turn_.request.takes_members()) {
     text.count = turn_.request.hardware.count;
     for (const Member& member : turn_.request.hardware.members)
@@ -82,9 +91,39 @@ Result<> Line::join(std::list<Line>& lines) {
     line = agrees ? std::next(line) : lines.begin();
     stamp = got;
   }
+  for (const Line& line : lines) TRY(line.require_within_quota());
   for (const Line& line : lines)
     line.turn_.narrator.queued(line.turn_.who.label, line.ticket_->name());
   return {};
+}
+
+// Of those who come at once, each counts only the ones that came before it.
+Result<> Line::require_within_quota() const {
+  const Request& request = turn_.request;
+  const std::size_t most = request.settings.max_tickets;
+  const std::size_t most_in_class = request.priority.max_tickets;
+  if ((most == 0 && most_in_class == 0) || turn_.is_nested) return {};
+  const Queue& queue = turn_.station->queue;
+  const auto arrival = [](const std::string& name, const TicketText& text) {
+    return stamp_of(name).value_or(0) + static_cast<Stamp>(text.head_start / 1ns);
+  };
+  const Stamp own = arrival(ticket_->name(), ticket_->text());
+  std::size_t all = 0;
+  std::size_t in_class = 0;
+  for (const std::string& name : TRY(queue.names())) {
+    if (const auto info = queue.dir().info(name); !info || info->owner != os::own_uid()) continue;
+    const Entry entry = queue.inspect(name);
+    if (!entry.is_live() || arrival(name, entry.text) >= own) continue;
+    ++all;
+    if (entry.text.priority == request.priority.name) ++in_class;
+  }
+  const bool is_class_full = most_in_class > 0 && in_class >= most_in_class;
+  if (!is_class_full && (most == 0 || all < most)) return {};
+  return Error{concat("REFUSED: ", os::own_account_name(), " already has ",
+                      is_class_full ? in_class : all, " of the tickets for ", request.paths.device,
+                      is_class_full ? concat(" in the class '", request.priority.name, "'") : "",
+                      ", and max_tickets is ", is_class_full ? most_in_class : most,
+                      "; try again when one has ended")};
 }
 
 Result<> Line::refuse_if_crossed() {
@@ -109,10 +148,13 @@ Result<std::optional<Ending>> Line::wait_until_first() {
     TRY(refuse_if_crossed());
 
     std::size_t position = 0;
-    const Reason reason = explain_wait(std::exchange(ahead, {}), standing, position);
+    const Reason reason = explain_wait(ahead, standing, position);
     if (now() >= turn_.wait_deadline())
-      return {Ending{.cause = Cause::kGaveUp, .reason = turn_.in_context(reason.text)}};
-    turn_.narrator.waiting(position, reason);
+      return {Ending{.cause = Cause::kGaveUp, .reason = turn_.in_context(reason.told())}};
+    turn_.narrator.waiting(position, reason, [&] {
+      return reason.key.starts_with("paused") ? std::nullopt : estimate_wait(turn_, ahead);
+    });
+    ahead = Words();  // a thousand waiters would each keep a thousand names
     if (auto ending = TRY(sleep_behind(standing))) return ending;
     if (is_next_after(*standing.blocker)) return {std::nullopt};
   }
@@ -200,6 +242,11 @@ Reason Line::explain_wait(const Words& ahead, const Standing& standing,
   const bool may_be_blocked = !holder || holder->label == kCleanupLabel;
   if (const auto blocked = may_be_blocked ? why_blocked(station.paths) : std::nullopt)
     reason.text += "; blocked " + *blocked;
+  if (const auto pause = Pause::find(station.lock)) {
+    reason.key = "paused " + pause->reason;
+    reason.text += "; " + pause->describe();
+    reason.scripts_text.clear();
+  }
   if (standing.blocker->text.version > kFormatVersion) {
     reason.text += "; the ticket ahead is from a newer hold, and is respected";
   }
@@ -214,11 +261,13 @@ Result<std::optional<Ending>> Line::sleep_behind(const Standing& standing) {
   if (!station.queue.dir().info(blocker.name)) return {std::nullopt};
 
   const Duration nap = gates_open_since_ ? kGateHeadStart : nap_at(standing.ahead);
-  for (;;) {
+  for (Instant next_look = std::min(now() + nap, turn_.wait_deadline());;) {
     const os::Event event =
-        turn_.events.wait(std::min(now() + nap, turn_.wait_deadline()), {alarm.fd()});
+        turn_.events.wait(std::min(next_look, turn_.narrator.still_waiting()), {alarm.fd()});
     if (auto ending = interruption(event)) return ending;
     if (event.kind == Kind::kSignal || event.kind == Kind::kChild) continue;
+    if (event.kind == Kind::kDeadline && now() < next_look) continue;
+    next_look = std::min(now() + nap, turn_.wait_deadline());
     const bool all_is_as_it_was = event.kind == Kind::kDeadline && now() < turn_.wait_deadline() &&
                                   station.queue.dir().info().modified == last_change &&
                                   station.lock.is_held_by_another() && turn_.inside.empty() &&
@@ -247,7 +296,7 @@ void Line::explain(const Ending& ending) const {
   const Station& station = *turn_.station;
   if (ending.cause == Cause::kRecentFault) turn_.narrator.alarm(ending.reason);
   if (ending.cause == Cause::kTicketGone)
-    turn_.narrator.ticket_gone(ticket_->name(), station.paths.queue);
+    turn_.narrator.ticket_gone(ticket_->name(), station.paths.queue, cancelled());
   if (ending.cause != Cause::kGaveUp) return;
   const Words names = station.queue.names().value_or({});
   const auto token = station.token();

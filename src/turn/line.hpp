@@ -22,6 +22,8 @@ class Line final : public Place {
   Result<std::optional<Ending>> wait_until_first();
   // Says why a hold that never started is over.
   void explain(const Ending& ending) const;
+  // By whom, and why.
+  std::optional<std::string> cancelled() const { return ticket_->text().cancelled; }
 
   // These run in the guardian, on its copy of this object.
   Result<std::optional<Ending::Cause>> check() override;
@@ -29,11 +31,13 @@ class Line final : public Place {
   void free_to_start() override { ticket_->mark_open(); }
   void needs_keeper(bool to_yield) override;
   void holding() override { ticket_->mark_holding(!passed_); }
+  std::optional<TicketText> news() override { return ticket_->news(); }
   void leave() override { ticket_->remove(); }
 
  private:
   Result<Ticket> publish(const Queue& queue, Ticket::Placing placing) const;
   Result<> refuse_if_crossed();
+  Result<> require_within_quota() const;
   bool is_next_after(const Entry& blocker) const;
   Result<> follow_the_files();
   Standing stand_behind(const Words& ahead) const;

@@ -1,5 +1,7 @@
 #include "turn/narrator.hpp"
 
+#include <unistd.h>
+
 #include "base/escape.hpp"
 #include "os/system.hpp"
 
@@ -37,16 +39,83 @@ void Narrator::queued(std::string_view label, std::string_view ticket) const {
   detail(concat("queued '", one_line(label), "' as ", ticket));
 }
 
-void Narrator::waiting(std::size_t position, const Reason& reason) {
-  const std::string key = concat(position, " ", reason.key);
-  if (std::exchange(last_wait_, key) == key) return;
-  const std::string place = concat("position ", position, " in the queue");
+std::string Reason::told() const {
+  if (!holder) return text;
+  return concat(holder->is_keeper ? "held by the keeper " : "held by ", holder->describe(), text);
+}
+
+std::optional<os::Screen> Narrator::screen() const {
+  const bool may_draw =
+      request_.program == Program::kHold && request_.verbosity != Verbosity::kQuiet;
+  const auto screen = may_draw ? os::Screen::of(STDERR_FILENO) : std::nullopt;
+  return screen && screen->is_in_foreground ? screen : std::nullopt;
+}
+
+std::string Narrator::sentence() const {
   const bool has_ticket = request_.program != Program::kKeeper;
-  const std::string_view scripts = reason.scripts_text.empty() ? reason.text : reason.scripts_text;
-  tell(Verbosity::kNormal,
-       concat("waiting for ", request_.paths.device, has_ticket ? " at " + place : "", ": ",
-              reason.text),
-       concat(position == 1 ? "first in the queue" : place, ", ", scripts));
+  const bool has_estimate = wait_->expected_start > now();
+  return concat(
+      "waiting for ", request_.paths.device,
+      has_ticket ? concat(" at position ", wait_->position, " in the queue") : "", ": ",
+      wait_->reason.told(),
+      has_estimate ? concat("; about ", roughly(*wait_->expected_start - now()), " to go") : "");
+}
+
+// Without an estimate, a marker only shows that we are alive.
+std::string Narrator::live_line() const {
+  constexpr std::int64_t kWidth = 10;
+  const Duration waited = now() - arrived_;
+  const bool has_estimate = wait_->expected_start > now();
+  std::string bar(kWidth, '-');
+  if (has_estimate) {
+    std::fill_n(bar.begin(),
+                waited / 1ms * kWidth / ((*wait_->expected_start - arrived_) / 1ms + 1), '#');
+  } else {
+    bar[static_cast<std::size_t>(whole_seconds(waited) % kWidth)] = '?';
+  }
+  return concat("waiting for ", request_.paths.device, " [", bar, "] #", wait_->position,
+                has_estimate ? ", ~" + roughly(*wait_->expected_start - now()) : "", ": ",
+                wait_->reason.told());
+}
+
+void Narrator::waiting(std::size_t position, const Reason& reason,
+                       const std::function<std::optional<Duration>()>& estimate) {
+  const std::string key = concat(position, " ", reason.key);
+  const bool is_news = std::exchange(last_wait_, key) != key;
+  auto expected_start = wait_ ? wait_->expected_start : std::nullopt;
+  if (is_news || !wait_ || (expected_start && expected_start < now())) {
+    const auto wait =
+        estimate && request_.program == Program::kHold && request_.verbosity != Verbosity::kQuiet
+            ? estimate()
+            : std::nullopt;
+    expected_start = wait ? std::optional(after(now(), *wait)) : std::nullopt;
+  }
+  wait_ = {position, reason, expected_start};
+  if (!is_news) return;
+  next_heartbeat_ = after(now(), request_.settings.heartbeat);
+  const std::string scripts =
+      concat(position == 1 ? "first in the queue" : concat("position ", position, " in the queue"),
+             ", ", reason.scripts_text.empty() ? reason.told() : reason.scripts_text);
+  tell(screen() ? Verbosity::kVerbose : Verbosity::kNormal, sentence(), scripts);
+}
+
+Instant Narrator::still_waiting() {
+  if (!wait_ || request_.program == Program::kKeeper || request_.verbosity == Verbosity::kQuiet)
+    return kNever;
+  if (const auto live = screen()) {
+    os::show_live(live_line(), live->columns);
+    return now() + 1s;
+  }
+  if (now() < next_heartbeat_) return next_heartbeat_;
+  const std::string line = concat("after ", roughly(now() - arrived_), ", still ", sentence());
+  request_.is_script()
+      ? os::say_bare(concat("gpu-hold[", pid_, "] ", line, " ", timestamp(wall_now())))
+      : os::say(line);
+  return next_heartbeat_ = after(now(), request_.settings.heartbeat);
+}
+
+void Narrator::stop_waiting() {
+  if (std::exchange(wait_, std::nullopt)) os::show_live("", 1);
 }
 
 void Narrator::gave_up(std::string_view devices, Duration waited, std::string_view reason,
@@ -59,9 +128,13 @@ void Narrator::gave_up(std::string_view devices, Duration waited, std::string_vi
               "s (head: ", head, ", token: ", token, ")"));
 }
 
-void Narrator::ticket_gone(std::string_view ticket, std::string_view queue) const {
-  alarm(concat("my ticket ", ticket, " is gone from ", queue,
-               ": somebody removed it, or a script under another account took it for dead"));
+void Narrator::ticket_gone(std::string_view ticket, std::string_view queue,
+                           const std::optional<std::string>& cancelled) const {
+  const std::string gone = concat("my ticket ", ticket, " is gone from ", queue, ": ");
+  if (cancelled)
+    return tell(Verbosity::kQuiet, "cancelled by " + *cancelled,
+                concat("::error::", gone, "cancelled by ", *cancelled));
+  alarm(gone + "somebody removed it, or a script under another account took it for dead");
 }
 
 void Narrator::dropped(const Entry& ticket) const {
@@ -81,8 +154,13 @@ void Narrator::took(std::string_view token, Duration waited,
        concat("took ", token, " after ", whole_seconds(waited), "s (die ", die, ")"));
 }
 
-void Narrator::time_is_up() const {
-  const Duration limit = request_.settings.time;
+void Narrator::time_runs_out(Duration left, std::string_view id) const {
+  const Duration rounded = std::chrono::round<std::chrono::milliseconds>(left + left / 100);
+  notice(concat(roughly(rounded), " left before the time limit",
+                id.empty() ? "" : concat("; `hold extend ", id, " 10m` asks for more")));
+}
+
+void Narrator::time_is_up(Duration limit) const {
   tell(
       Verbosity::kNormal,
       concat("time limit of ", format_duration(limit), " reached; ending the command (-t sets it)"),

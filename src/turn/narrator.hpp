@@ -3,8 +3,10 @@
 #include <optional>
 #include <string>
 
+#include "claim/holder.hpp"
 #include "os/dir.hpp"
 #include "os/log.hpp"
+#include "os/terminal.hpp"
 #include "queue/entry.hpp"
 #include "turn/request.hpp"
 
@@ -12,9 +14,13 @@ namespace hold {
 
 // Why a hold does not start yet.
 struct Reason {
+  // As of now.
+  std::string told() const;
+
   std::string key;  // the same for as long as the reason is, though times and readings change
   std::string text;
-  std::string scripts_text{};  // where the scripts word it differently
+  std::string scripts_text{};      // where the scripts word it differently
+  std::optional<Holder> holder{};  // is told of before `text`
 };
 
 // Tells what happens to a hold. The log file always gets the scripts' wording; stderr gets that
@@ -28,13 +34,20 @@ class Narrator {
   bool has_told_of_waiting() const { return !last_wait_.empty(); }
 
   void queued(std::string_view label, std::string_view ticket) const;
-  void waiting(std::size_t position, const Reason& reason);
+  // `estimate` is called only if its answer will be shown.
+  void waiting(std::size_t position, const Reason& reason,
+               const std::function<std::optional<Duration>()>& estimate = {});
+  // The live line and the heartbeat. Returns when to call again.
+  Instant still_waiting();
+  void stop_waiting();
   void gave_up(std::string_view devices, Duration waited, std::string_view reason,
                std::string_view head, std::string_view token) const;
-  void ticket_gone(std::string_view ticket, std::string_view queue) const;
+  void ticket_gone(std::string_view ticket, std::string_view queue,
+                   const std::optional<std::string>& cancelled) const;
   void dropped(const Entry& ticket) const;
   void took(std::string_view token, Duration waited, std::optional<Temperature> temperature) const;
-  void time_is_up() const;
+  void time_runs_out(Duration left, std::string_view id) const;
+  void time_is_up(Duration limit) const;
   void exited(int code, Duration ran) const;
   void released(std::string_view token) const;
 
@@ -53,6 +66,19 @@ class Narrator {
   const Request& request_;
   Pid pid_;  // the caller's child, also when the guardian speaks
   std::optional<os::LogFile> log_;
+  struct Wait {
+    std::size_t position;
+    Reason reason;
+    std::optional<Instant> expected_start;
+  };
+
+  std::optional<os::Screen> screen() const;
+  std::string sentence() const;
+  std::string live_line() const;
+
+  Instant arrived_ = now();
+  std::optional<Wait> wait_;
+  Instant next_heartbeat_ = kNever;
   std::string last_wait_;
   Words complaints_;
 };

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/result.hpp"
+#include "format/ticket.hpp"
 #include "supervise/ending.hpp"
 
 namespace hold {
@@ -27,6 +28,8 @@ class Place {
   virtual void service_is_up() {}
   // Asked every second while we hold.
   virtual bool must_yield() { return false; }
+  // The ticket, if others have added to it.
+  virtual std::optional<TicketText> news() { return std::nullopt; }
   virtual void leave() {}
 };
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "device/hardware.hpp"
+#include "settings/classes.hpp"
 #include "settings/paths.hpp"
 #include "settings/table.hpp"
 
@@ -27,7 +28,9 @@ struct Request {
   Paths paths;  // as they resolved at the start
   Settings settings;
   Hardware hardware;
-  bool is_added = false;  // by another device's `with`
+  PriorityClass priority;             // one with no name, if none was asked for
+  std::optional<std::string> result;  // a file for the record
+  bool is_added = false;              // by another device's `with`
   std::optional<std::string> label;
   Words assignments;  // the NAME=value words before the command
   Words command;

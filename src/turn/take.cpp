@@ -7,6 +7,7 @@
 #include "os/terminal.hpp"
 #include "supervise/guardian.hpp"
 #include "turn/environment.hpp"
+#include "turn/exit_code.hpp"
 #include "turn/line.hpp"
 #include "turn/nesting.hpp"
 #include "turn/place.hpp"
@@ -25,7 +26,14 @@ Result<Ending> run_under_outer_hold(const Request& request, os::Events& events) 
   Guardian guardian = TRY(Guardian::start(events, request.settings.spare, [&]() -> Result<Ending> {
     RunReporter reporter(request, narrator);
     const os::Command command{request.command, environment_without_queue(request)};
-    return supervise(command, events, run_rules(request), reporter).ending;
+    const Errand errand({request});
+    const Ending ending = supervise(command, events, run_rules(request), reporter).ending;
+    save_result(request,
+                {errand.who, os::own_uid(), os::own_account_name(), errand.who.enqueued, wall_now(),
+                 0s, now() - errand.arrived, outcome_of(ending), exit_for(ending, request).code,
+                 os::usage_of_children()},
+                narrator);
+    return ending;
   }));
   return guardian.attend(request.settings.survive_wait);
 }
@@ -84,10 +92,19 @@ Result<Ending> Attempt::run(const Errand& errand) {
   }
   TRY(Line::join(lines_));
   const Ending ending = TRY(wait_and_run());
-  if (ending.never_started()) {
-    lines_.front().explain(ending);
-    for (Line& line : lines_) line.leave();
-    for (const Turn& turn : turns_) turn.save(turn.record_of(ending));
+  const auto cancelled =
+      ending.never_started() || ending.is_a_watchdogs() ? lines_.front().cancelled() : std::nullopt;
+  was_told_to_end_ = was_told_to_end_ || cancelled;
+  if (!ending.never_started()) return ending;
+  for (Narrator& narrator : narrators_) narrator.stop_waiting();
+  lines_.front().explain(ending);
+  for (Line& line : lines_) line.leave();
+  Record record = turns_.front().record_of(ending);
+  if (cancelled || !ending.reason.empty())
+    record.notes = {cancelled ? "cancelled by " + *cancelled : ending.reason};
+  for (const Turn& turn : turns_) {
+    turn.save(record);
+    turn.trim_logs();
   }
   return ending;
 }

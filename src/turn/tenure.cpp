@@ -11,6 +11,7 @@ namespace hold {
 Result<Tenure> Tenure::begin(const Legs& legs) {
   std::vector<Claim> claims;
   for (const Leg& leg : legs) {
+    leg.turn.narrator.stop_waiting();  // the guardian speaks from here on
     const Station& station = *leg.turn.station;
     claims.push_back(TRY(Claim::prepare(station.paths, station.lock, leg.turn.held_text())));
   }
@@ -55,6 +56,7 @@ void Tenure::take_over(const Turn& turn, const Claim& claim, const Ending& endin
   record.exit_code = kExitHoldFailed;
   record.notes = {ending.reason};
   best_effort(station.history.append_unless_present(record));
+  save_result(turn.request, record, turn.narrator);
   claim.abandon(
       guardian_.survivors(),
       HeldText::recorded_line() + HeldText::suspect_lines(Survivor::all_of(guardian_.suspects())));

@@ -71,6 +71,7 @@ std::optional<Holder> Station::holder() const {
 Errand::Errand(const Requests& requests, std::size_t attempt)
     : who(identify(requests[0])), mark(os::new_mark(requests[0].paths.lock_directories().back())) {
   who.attempt = attempt;
+  who.priority = requests[0].priority.name;
   for (const Request& request : requests) who.devices.push_back(request.paths.device);
 }
 
@@ -98,7 +99,8 @@ HeldText Turn::held_text() const {
           .keeper = is_keeper,
           .cleanup = (is_keeper ? request.settings.stop : request.settings.cleanup).has_value(),
           .spare = request.settings.spare,
-          .marks = {mark}};
+          .marks = {mark},
+          .limit = request.settings.time};
 }
 
 Record Turn::record_of(const Ending& ending) const {
@@ -111,27 +113,41 @@ Record Turn::record_of(const Ending& ending) const {
           .exit_code = exit_for(ending, request).code};
 }
 
-// A keeper's serving is not a hold, and leaves a record only if it is lost.
+// A keeper's serving is not a hold, and is among them only if it is lost.
 void Turn::save(const Record& record) const {
-  if (request.program == Program::kKeeper && record.outcome != Outcome::kLost) return;
+  const bool is_spell = request.program == Program::kKeeper && record.outcome != Outcome::kLost;
   const auto append = [&]() -> Result<> {
-    if (!station->history.is_deleted()) return station->history.append(record);
+    if (!is_spell && station->history.is_current_in(station->queue.dir()))
+      return station->history.append(record);
     const os::Dir queue = TRY(os::Dir::open_or_create(TRY(resolve_paths(request.where)).queue));
-    return TRY(History::open(queue)).append(record);
+    return TRY(History::open(queue, is_spell ? kKeeperSpells : kHolds)).append(record);
   };
-  if (const auto saved = append(); !saved) {
+  if (const auto saved = append(); !saved && !is_spell)
     narrator.alarm("this hold is missing from the history: " + saved.error().message);
-  }
+  if (who.device == who.devices[0]) save_result(request, record, narrator);
+}
+
+void Turn::trim_logs() const {
+  constexpr Size kLogSize{32 * limits::kMiB};
+  const os::Dir& queue = station->queue.dir();
+  if (request.program == Program::kKeeper) kKeeperSpells.rotate_if_full(queue, kLogSize);
+  kHolds.rotate_if_full(queue, request.settings.history_size);
+  if (station->paths.log) kQueueLog.rotate_if_full(queue, kLogSize);
+}
+
+void save_result(const Request& request, const Record& record, const Narrator& narrator) {
+  if (!request.result) return;
+  if (const auto saved = os::replace_file(*request.result, record.format()); !saved)
+    narrator.alarm("--result: " + saved.error().message);
 }
 
 Reason held_by(const std::optional<Holder>& holder, const Station& station) {
   if (!holder) return {"held", "it is changing hands"};
   const auto token = station.token();
-  const std::string who = holder->describe();
-  return {concat("held ", holder->pid.value_or(Pid{})),
-          concat(holder->is_keeper ? "held by the keeper " : "held by ", who),
-          concat("waiting for ", station.paths.token, " (held by: ", token ? token->text.line : who,
-                 ")")};
+  return {concat("held ", holder->pid.value_or(Pid{}), " ", holder->limit / 1ms), "",
+          concat("waiting for ", station.paths.token,
+                 " (held by: ", token ? token->text.line : holder->describe(), ")"),
+          holder};
 }
 
 bool has_room(const Request& request, const Station& station) {

@@ -62,6 +62,8 @@ struct Turn : Errand {
   // This hold's record, as far as it is known without a payload.
   Record record_of(const Ending& ending) const;
   void save(const Record& record) const;
+  // Once nobody waits for us.
+  void trim_logs() const;
 
   const Request& request;
   os::Events& events;
@@ -78,5 +80,7 @@ Reason held_by(const std::optional<Holder>& holder, const Station& station);
 
 // Whether the holders leave as much as the request asks for.
 bool has_room(const Request& request, const Station& station);
+
+void save_result(const Request& request, const Record& record, const Narrator& narrator);
 
 }  // namespace hold

@@ -78,7 +78,20 @@ std::optional<Ending::Cause> ClaimWatcher::watch() {
     if (stake.sampler) stake.sampler->look();
     if (const auto found = act_on(stake.watchdogs->look(), stake)) cause = found;
   }
+  if (const auto ticket = cause ? std::nullopt : stakes_[0].place.news()) return obey(*ticket);
   return cause;
+}
+
+std::optional<Ending::Cause> ClaimWatcher::obey(const TicketText& ticket) {
+  for (; extensions_ < ticket.extensions.size(); ++extensions_) {
+    extended_limit_ = ticket.limit();
+    for (const Stake& stake : stakes_) stake.claim.note_limit(ticket.limit());
+    note(concat("extended by ", ticket.extensions[extensions_].by, "; the time limit is now ",
+                format_duration(ticket.limit())));
+  }
+  if (!ticket.cancelled || std::exchange(is_cancelled_, true)) return std::nullopt;
+  note("cancelled by " + *ticket.cancelled, Verbosity::kQuiet);
+  return Ending::Cause::kCancelled;
 }
 
 Instant ClaimWatcher::next_watch() const {

@@ -21,7 +21,8 @@ class RunReporter : public RunObserver {
   void dismissed() override;
   void payload_is_stopped(bool is_stopped) override;
   void spared(const std::vector<os::Process>& processes) override;
-  void time_is_up() override { narrator_.time_is_up(); }
+  void time_runs_out(Duration left) override { narrator_.time_runs_out(left, ""); }
+  void time_is_up(Duration limit) override { narrator_.time_is_up(limit); }
   void ending_leftovers(const std::vector<os::Process>& processes) override;
   void killing(const std::vector<os::Process>& processes) override;
 
@@ -49,6 +50,10 @@ class ClaimWatcher final : public RunReporter {
   bool tick() override;
   std::optional<Ending::Cause> watch() override;
   Instant next_watch() const override;
+  Duration time_limit(Duration first) const override { return extended_limit_.value_or(first); }
+  void time_runs_out(Duration left) override {
+    stakes_[0].turn.narrator.time_runs_out(left, stakes_[0].turn.who.id);
+  }
 
   void keep_files();
   void check_token(const Stake& stake);
@@ -58,7 +63,12 @@ class ClaimWatcher final : public RunReporter {
  private:
   std::optional<Ending::Cause> act_on(const std::optional<Danger>& danger, Stake& stake);
 
+  std::optional<Ending::Cause> obey(const TicketText& ticket);
+
   Stakes& stakes_;
+  std::optional<Duration> extended_limit_;
+  std::size_t extensions_ = 0;
+  bool is_cancelled_ = false;
   bool has_aborted_ = false;
   bool has_seen_fault_ = false;
 };

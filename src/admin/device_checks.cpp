@@ -1,0 +1,84 @@
+#include "admin/finding.hpp"
+#include "base/escape.hpp"
+#include "claim/held_record.hpp"
+#include "claim/pause.hpp"
+#include "claim/survivors.hpp"
+#include "claim/token.hpp"
+#include "device/kernel_log.hpp"
+#include "device/thermometer.hpp"
+#include "format/held.hpp"
+#include "os/system.hpp"
+#include "turn/cleanup.hpp"
+#include "turn/outsiders.hpp"
+
+namespace hold {
+namespace {
+
+void check_blocks(const Paths& paths, const Settings& settings, Findings& findings) {
+  const std::string resume = "hold resume " + paths.device;
+  for (const HeldRecord& record : HeldRecord::lost_in(paths)) {
+    const HeldText& hold = record.text;
+    if (hold.needs_cleanup()) {
+      findings.push_back({"blocked", concat(paths.device, " is blocked ", why_blocked(hold)),
+                          resume + "  # or with --force, once you have checked the device"});
+    } else if ((hold.spare.empty() && record.has_payload()) || !living(hold.survivors).empty()) {
+      findings.push_back({"blocked",
+                          concat(paths.device, " is blocked: the lost hold ",
+                                 quoted_label(hold.who.label), " has left processes"),
+                          "sudo " + resume});
+    }
+  }
+  if (const auto pause = Pause::find(paths))
+    findings.push_back({"paused", concat(paths.device, " was ", pause->describe()), resume, false});
+  const auto dir = os::Dir::open(parent_of(paths.token) + "/.");
+  const auto token =
+      dir ? FoundToken::look(*dir, name_of(paths.token), FoundToken::Rules::of(paths, settings))
+          : std::nullopt;
+  if (token && token->state == FoundToken::State::kUnknown)
+    findings.push_back(
+        {"token", concat("whether the holder of ", paths.token, " lives cannot be told from here"),
+         concat("rm ", shell_words(Words{paths.token}), "  # if it does not")});
+}
+
+// Under the scripts' names it is always read, so even an unasked-for one is worth a note.
+void check_kernel_log(const Settings& settings, Findings& findings) {
+  const auto log = KernelLog::since(now(), settings);
+  if (log) return;
+  const bool is_stand_in = !hardware_path("").empty() && os::info_of(hardware_path("/dev/kmsg"));
+  findings.push_back({"kernel log", log.error().message,
+                      concat("sudo usermod -aG systemd-journal ", os::own_account_name(),
+                             "  # or: sudo sysctl kernel.dmesg_restrict=0"),
+                      settings.on_fault != "ignore" || settings.fault_window > 0s || is_stand_in});
+}
+
+}  // namespace
+
+void check_device(const Paths& paths, const Settings& settings, Findings& findings) {
+  check_blocks(paths, settings, findings);
+  const auto hardware = Hardware::of(paths.device, settings, 3s);
+  if (!hardware)
+    return findings.push_back({"members", hardware.error().message, "hold init --dry-run"});
+  if (!hardware->missing.empty())
+    findings.push_back(
+        {"members",
+         concat("this box lacks the members ", join(hardware->missing, ", "), " of ", paths.device),
+         "hold init --dry-run"});
+  if (hardware->kind) check_kernel_log(settings, findings);
+  const auto outsiders = find_outsiders(paths, settings, hardware->cards);
+  if (!outsiders)
+    return findings.push_back({"driver", concat("the driver of ", paths.device, " does not answer"),
+                               "sudo dmesg | tail"});
+  for (const CardUser& user : *outsiders) {
+    findings.push_back({"outsider",
+                        concat(paths.device, " is in use without a ticket by ", describe(user)),
+                        concat("hold ", paths.device,
+                               " -- COMMAND  # run it so, or list it in ignore_outsiders")});
+  }
+  if (!settings.start_below && !settings.abort_at) return;
+  Thermometer thermometer(paths.device, settings, hardware->cards);
+  if (const auto complaint = thermometer.read() ? std::nullopt : thermometer.complaint())
+    findings.push_back(
+        {"sensor", *complaint, "grep . /sys/class/hwmon/*/name  # then set temperature_file"});
+}
+
+}  // namespace hold

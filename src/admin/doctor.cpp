@@ -1,0 +1,76 @@
+#include "admin/doctor.hpp"
+
+#include "admin/finding.hpp"
+#include "base/escape.hpp"
+#include "format/json.hpp"
+#include "settings/config.hpp"
+#include "settings/devices.hpp"
+#include "settings/settings.hpp"
+
+namespace hold {
+namespace {
+
+Result<> examine(const std::string& device, const Config& config, Findings& findings) {
+  const Paths paths = TRY(resolve_paths({device}));
+  const Settings settings =
+      TRY(resolve_settings({paths.device, device}, config)).for_the_whole_device();
+  check_directories(paths, findings);
+  check_one_queue(paths, settings, findings);
+  check_scripts(paths, settings, findings);
+  check_device(paths, settings, findings);
+  return {};
+}
+
+// Devices share directories, and a record has two copies.
+Findings without_repeats(const Findings& findings) {
+  Findings distinct;
+  for (const Finding& finding : findings) {
+    const auto same = std::ranges::find(distinct, finding.text, &Finding::text);
+    if (same == distinct.end()) {
+      distinct.push_back(finding);
+    } else {
+      same->is_problem = same->is_problem || finding.is_problem;
+    }
+  }
+  return distinct;
+}
+
+}  // namespace
+
+Result<Exit> run_doctor(const std::optional<std::string>& device, bool as_json) {
+  Findings findings;
+  auto loaded = Config::load();
+  if (!loaded)
+    findings.push_back({"config", loaded.error().message, "hold config  # once that is corrected"});
+  const Config config = std::move(loaded).value_or({});
+  if (device) TRY(require_known_device(*device, config));
+  const Words devices = device ? Words{*device} : known_devices(config);
+  for (const std::string& one : devices) {
+    if (const auto examined = examine(one, config, findings); !examined) {
+      const bool is_shut_out = examined.failed_with(EACCES);
+      findings.push_back({is_shut_out ? "access" : "config", examined.error().message,
+                          is_shut_out ? "sudo chmod 2775 " + shell_words(Words{fleet_directory()})
+                                      : "hold config " + one});
+    }
+  }
+  findings = without_repeats(findings);
+  const auto problems = std::ranges::count(findings, true, &Finding::is_problem);
+  std::string text;
+  Json list = Json::array();
+  for (const Finding& finding : findings) {
+    text += concat(finding.is_problem ? "problem: " : "note: ", printable(finding.text), "\n    ",
+                   printable(finding.mend), "\n");
+    list.push_back({{"check", finding.check},
+                    {"problem", finding.is_problem},
+                    {"text", finding.text},
+                    {"mend", finding.mend}});
+  }
+  text += problems == 0 ? concat("all is well with ", join(devices, ", "), "\n")
+                        : concat(problems, problems == 1 ? " problem\n" : " problems\n");
+  TRY(os::print(as_json
+                    ? json_line({{"v", kJsonVersion}, {"ok", problems == 0}, {"findings", list}})
+                    : text));
+  return Exit{problems == 0 ? 0 : 1};
+}
+
+}  // namespace hold

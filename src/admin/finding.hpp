@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/text.hpp"
+#include "settings/paths.hpp"
+#include "settings/table.hpp"
+
+namespace hold {
+
+// Something that `hold doctor` has noticed.
+struct Finding {
+  std::string check;  // a word for programs
+  std::string text;
+  std::string mend;  // a command, where one does it
+  bool is_problem = true;
+};
+using Findings = std::vector<Finding>;
+
+// The homes in which another queue, an old keeper or a script may be.
+Words all_homes(const Settings& settings);
+
+void check_directories(const Paths& paths, Findings& findings);
+void check_one_queue(const Paths& paths, const Settings& settings, Findings& findings);
+void check_scripts(const Paths& paths, const Settings& settings, Findings& findings);
+void check_device(const Paths& paths, const Settings& settings, Findings& findings);
+
+}  // namespace hold

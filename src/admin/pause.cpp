@@ -1,0 +1,51 @@
+#include "admin/pause.hpp"
+
+#include "admin/tickets.hpp"
+#include "base/escape.hpp"
+#include "claim/holder.hpp"
+#include "claim/pause.hpp"
+#include "claim/token.hpp"
+#include "os/log.hpp"
+#include "queue/entry.hpp"
+#include "queue/queue.hpp"
+
+namespace hold {
+namespace {
+
+// So that each says at once why it waits. Returns whether any is a script's.
+bool tell_the_queue(const Queue& queue) {
+  queue.nudge_watchers();
+  bool has_script = false;
+  for (const std::string& name : queue.names().value_or({})) {
+    const Entry entry = Entry::inspect(queue.dir(), name, true);
+    has_script = has_script || (entry.is_live() && !entry.locked);
+    if (entry.state == Entry::State::kWaiting) wake_owner_of(entry);
+  }
+  return has_script;
+}
+
+}  // namespace
+
+Result<> pause_device(const Paths& paths, const Settings& settings, std::string_view reason) {
+  const Queue queue = TRY(Queue::open(paths, [](const Entry&) {}));
+  TRY(Pause::begin(TRY(DeviceLock::open(paths)), reason));
+  if (tell_the_queue(queue))
+    os::say("a deployed script has a ticket, and knows no pause; `hold cancel` removes it");
+  std::string text = paths.device + " is paused";
+  for (const Holder& holder : Holder::find_all(paths, FoundToken::Rules::of(paths, settings)))
+    text += holder.is_keeper && holder.id ? "; its keeper stops the server"
+                                          : concat("; ", holder.describe(), " may finish");
+  return os::print(printable(text) + "\n");
+}
+
+Result<bool> lift_pause(const Paths& paths) {
+  const auto pause = Pause::find(paths);
+  if (!pause) return false;
+  const Queue queue = TRY(Queue::open(paths, [](const Entry&) {}));
+  TRY(Pause::end(TRY(DeviceLock::open(paths))));
+  tell_the_queue(queue);
+  TRY(os::print(printable(concat(paths.device, " is resumed; it was ", pause->describe())) + "\n"));
+  return true;
+}
+
+}  // namespace hold

@@ -1,0 +1,108 @@
+#include "admin/survey.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+#include "base/escape.hpp"
+#include "device/hardware.hpp"
+#include "device/vendor.hpp"
+#include "os/log.hpp"
+#include "settings/config.hpp"
+#include "settings/table.hpp"
+
+namespace hold {
+namespace {
+
+std::string toml_list(const Words& words) {
+  Words quoted;
+  for (const std::string& word : words) {
+    std::string text;
+    for (const char c : one_line(word))
+      text += c == '"' || c == '\\' ? concat('\\', c) : std::string(1, c);
+    quoted.push_back(concat('"', text, '"'));
+  }
+  return concat("[", join(quoted, ", "), "]");
+}
+
+// Only like cards make a pool: the vendor with the most has it, and an APU's beside them is left
+// out.
+std::string keys_for(const Cards& cards, CardKind kind) {
+  const auto of = [&](const Vendor* vendor) {
+    Cards own = cards;
+    std::erase_if(own,
+                  [&](const Card& card) { return card.kind != kind || card.vendor != vendor; });
+    return own;
+  };
+  const Cards most = of(*std::ranges::max_element(
+      Vendor::all(), {}, [&](const Vendor* vendor) { return of(vendor).size(); }));
+  if (most.size() < 2) return "";
+  Words indices;
+  for (const Card& card : most) indices.push_back(concat(card.index.value_or(0)));
+  return concat("vendor = \"", most[0].vendor->name(), "\"\nmembers = ", toml_list(indices),
+                "  # in bus order\n");
+}
+
+void add_device(std::string& text, const Config& config, const Cards& cards, CardKind kind) {
+  const std::string device = kind == CardKind::kGpu ? "gpu" : "npu";
+  std::string lines;
+  for (const Card& card : cards)
+    lines += card.kind == kind ? concat("# ", describe(card), "\n") : "";
+  const auto has = [&](std::string_view key) {
+    return config.find(*find_setting(key), Config::Section::kDevice, device) != nullptr;
+  };
+  const std::string keys = has("members") || has("vendor") ? "" : keys_for(cards, kind);
+  const std::string heading = concat("[device.", device, "]");
+  if (!is_among(device, config.devices)) {
+    if (!lines.empty()) text += concat(text.empty() ? "" : "\n", heading, "\n", lines, keys);
+  } else if (const std::size_t at = ("\n" + text).find("\n" + heading);
+             at != std::string::npos && !keys.empty()) {
+    text.insert(text.find('\n', at) + 1, lines + keys);
+  }
+}
+
+}  // namespace
+
+Cards survey_cards() {
+  Cards cards = find_cards(CardKind::kGpu);
+  const auto asked = ask_for_nvidia_cards(20s);
+  if (!asked) os::say("NVML does not answer, so NVIDIA's GPUs may be missing here");
+  if (asked && !asked->empty()) {
+    std::erase_if(cards, [](const Card& card) { return card.vendor == &nvidia(); });
+    cards.insert(cards.begin(), asked->begin(), asked->end());
+  }
+  std::ranges::move(find_cards(CardKind::kNpu), std::back_inserter(cards));
+  return cards;
+}
+
+std::string describe(const Card& card) {
+  return printable(trim(concat(
+      card.kind == CardKind::kGpu ? "gpu " : "npu ", card.index.value_or(0), ": ", card.driver, " ",
+      card.address.empty() ? "(no address)" : card.address, " ", card.uuid)));
+}
+
+Result<std::string> completed_config(std::string text, const std::string& path,
+                                     const ConfigAdditions& additions) {
+  const Config config = TRY(Config::parse(text, path));
+  const auto lacks = [&](std::string_view key) {
+    return config.find(*find_setting(key), Config::Section::kTop, "") == nullptr;
+  };
+  std::string top =
+      text.empty() ? "# `hold config` shows every key, its value and where that comes from.\n" : "";
+  if (additions.profile && lacks("profile"))
+    top += concat("profile = \"", *additions.profile, "\"\n");
+  if (!additions.keeper_homes.empty() && lacks("keeper_homes"))
+    top += concat("keeper_homes = ", toml_list(additions.keeper_homes), "\n");
+  const std::string before = text;
+  if (!text.empty() && !text.ends_with('\n')) text += '\n';
+  const std::size_t size = text.size();
+  text.insert(text.starts_with("\xef\xbb\xbf") ? 3 : 0, top);
+  for (const CardKind kind : {CardKind::kGpu, CardKind::kNpu})
+    add_device(text, config, additions.cards, kind);
+  if (text.size() == size) return before;
+  if (const auto checked = Config::parse(text, path); !checked)
+    return Error{concat("cannot add to ", path, " as it is laid out (", checked.error().message,
+                        "); move it aside, or add the devices by hand")};
+  return text;
+}
+
+}  // namespace hold

@@ -1,0 +1,133 @@
+#include "admin/tickets.hpp"
+
+#include <csignal>
+
+#include "base/escape.hpp"
+#include "base/limits.hpp"
+#include "claim/holder.hpp"
+#include "claim/token.hpp"
+#include "os/system.hpp"
+#include "queue/queue.hpp"
+#include "settings/settings.hpp"
+#include "turn/outsiders.hpp"
+
+namespace hold {
+namespace {
+
+constexpr std::size_t kShortestPrefix = 3;
+
+Result<std::vector<Target>> all_targets(const Words& devices, const Config& config) {
+  std::vector<Target> targets;
+  std::map<std::string, std::size_t> by_id;
+  for (const std::string& device : devices) {
+    const Paths paths = TRY(resolve_paths({device}));
+    const auto dir = os::Dir::open(paths.queue);
+    if (!dir) continue;
+    const auto holders = Holder::find_all(
+        paths, FoundToken::Rules::of(paths, TRY(resolve_settings({paths.device, device}, config))));
+    for (const std::string& name : TRY(Queue::names_in(*dir))) {
+      Entry entry = Entry::inspect(*dir, name, Queue::can_judge_pids(paths), Entry::Depth::kGlance);
+      if (!entry.is_live()) continue;
+      entry.file.reset();  // there may be more than we can keep open
+      const auto is_its = [&](const Holder& holder) {
+        return entry.locked ? holder.id == entry.text.id
+                            : holder.pid && holder.pid == entry.text.pid;
+      };
+      const bool holds =
+          entry.state == Entry::State::kHolding || std::ranges::any_of(holders, is_its);
+      const auto [known, is_new] = by_id.try_emplace(
+          entry.locked ? concat(entry.info->owner, " ", entry.text.id) : path_in(paths.queue, name),
+          targets.size());
+      if (is_new) targets.emplace_back();
+      targets[known->second].copies.push_back({paths, std::move(entry), holds});
+    }
+  }
+  return targets;
+}
+
+std::string list_of(const std::vector<const Target*>& targets) {
+  constexpr std::size_t kListed = 20;
+  Words names;
+  for (const Target* target : targets) {
+    if (names.size() < kListed) names.push_back(target->describe());
+  }
+  return join(names, ", ") +
+         (targets.size() > kListed ? concat(" and ", targets.size() - kListed, " more") : "");
+}
+
+}  // namespace
+
+Result<Target> Target::find(const std::string& word, const Words& devices, const Config& config,
+                            std::string_view verb) {
+  std::vector<Target> targets = TRY(all_targets(devices, config));
+  const auto those = [&](const std::function<bool(const Entry&)>& fits) {
+    std::vector<const Target*> found;
+    for (const Target& target : targets) {
+      if (fits(target.entry())) found.push_back(&target);
+    }
+    return found;
+  };
+  auto found = those([&](const Entry& entry) {
+    return !word.empty() && (entry.text.id == word || entry.name == word);
+  });
+  if (found.empty())
+    found = those([&](const Entry& entry) { return !word.empty() && entry.text.label == word; });
+  if (found.empty() && word.size() >= kShortestPrefix)
+    found = those([&](const Entry& entry) { return entry.text.id.starts_with(word); });
+  if (found.empty()) {
+    return Error{concat("no ticket has the id or label ", quoted_label(word), "; ",
+                        targets.empty()
+                            ? "nobody holds or waits"
+                            : "there are " + list_of(those([](const Entry&) { return true; })))};
+  }
+  if (found.size() > 1)
+    return Error{concat(quoted_label(word), " is ambiguous; name one by its id: ", list_of(found))};
+  if (os::own_uid() != os::kRoot && found[0]->entry().info->owner != os::own_uid())
+    return Error{concat("REFUSED: only its owner or root can ", verb, " ", found[0]->describe())};
+  return std::move(targets[static_cast<std::size_t>(found[0] - targets.data())]);
+}
+
+std::string Target::describe() const {
+  Words devices;
+  for (const Copy& copy : copies) devices.push_back(copy.paths.device);
+  return concat(quoted_label(entry().text.label), " (",
+                entry().locked ? shorten(entry().text.id, 32) : entry().name, ", ",
+                os::account_name(entry().info->owner),
+                copies[0].holds ? ", holds " : ", waits for ", join(devices, ","), ")");
+}
+
+Result<> Target::append(std::string_view line) const {
+  for (const Copy& copy : copies) {
+    const auto file = TRY(os::Dir::open(copy.paths.queue)).open_to_append(copy.entry.name);
+    if (file.failed_with(ENOENT) || (file && file->inode() != copy.entry.info->inode))
+      return Error{describe() + " has just ended", ENOENT};
+    if (!file) return file.error();
+    if (file->info().size + line.size() > limits::kStateFile)
+      return Error{"the ticket of " + describe() + " has no room for more; end it with kill"};
+    TRY(file->write(line));
+  }
+  return {};
+}
+
+// A ticket is anybody's word, so its pid counts only if it is that account's and older than it.
+std::optional<os::Process> owner_of(const Entry& entry) {
+  const bool in_sight =
+      entry.text.pid &&
+      (entry.locked ? entry.text.pid_namespace == os::pid_namespace() : !entry.opaque);
+  auto process = in_sight ? os::Process::find(*entry.text.pid) : std::nullopt;
+  if (!process || process->account() != entry.info->owner) return std::nullopt;
+  const bool is_it =
+      entry.locked ? process->is_a_wrapper() : process->started_at() <= entry.info->modified + 50ms;
+  return is_it ? process : std::nullopt;
+}
+
+void wake_owner_of(const Entry& entry) {
+  const auto owner = entry.locked ? owner_of(entry) : std::nullopt;
+  if (!owner) return;
+  owner->signal(SIGCONT);
+  for (const os::Process& child : owner->children()) {
+    if (child.name == owner->name) child.signal(SIGCONT);
+  }
+}
+
+}  // namespace hold

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.hpp"
+#include "base/text.hpp"
+#include "os/process.hpp"
+#include "queue/entry.hpp"
+#include "settings/config.hpp"
+#include "settings/paths.hpp"
+
+namespace hold {
+
+// A hold or a waiter, by its ticket in each of its queues.
+struct Target {
+  struct Copy {
+    Paths paths;
+    Entry entry;
+    bool holds;
+  };
+
+  // By id, the start of one, label, or a script's ticket name. Anything but one match is an error
+  // that lists the candidates, and so is another account's ticket unless we are root.
+  static Result<Target> find(const std::string& word, const Words& devices, const Config& config,
+                             std::string_view verb);
+
+  const Entry& entry() const { return copies[0].entry; }
+  // "'bench' (7k2m9x4q1c, alice, holds npu)"
+  std::string describe() const;
+  Result<> append(std::string_view line) const;
+
+  std::vector<Copy> copies;
+};
+
+// The process that wrote the ticket, if that can be proved.
+std::optional<os::Process> owner_of(const Entry& entry);
+// Has it and its guardian look at their files now, and continues them if they are stopped.
+void wake_owner_of(const Entry& entry);
+
+}  // namespace hold

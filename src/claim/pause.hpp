@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/result.hpp"
+#include "base/time.hpp"
+#include "claim/device_lock.hpp"
+#include "settings/paths.hpp"
+
+namespace hold {
+
+// "paused" beside each device lock, with the field `reason`. Nobody starts while there is one. The
+// copy beside the token outlasts a reboot.
+struct Pause {
+  static std::optional<Pause> find(const Paths& paths);
+  // Quicker, for who has the directories open.
+  static std::optional<Pause> find(const DeviceLock& lock);
+  static Result<> begin(const DeviceLock& lock, std::string_view reason);
+  static Result<> end(const DeviceLock& lock);
+
+  // "paused by alice 5m ago: new driver"
+  std::string describe() const;
+
+  std::string by;
+  WallTime since;
+  std::string reason;
+};
+
+}  // namespace hold

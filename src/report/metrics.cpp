@@ -1,0 +1,132 @@
+#include "report/metrics.hpp"
+
+#include "base/escape.hpp"
+#include "os/system.hpp"
+#include "report/past.hpp"
+#include "report/status.hpp"
+#include "report/tally.hpp"
+
+namespace hold {
+namespace {
+
+// All are gauges: the history is trimmed, so a total of it would not only rise.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 16> kMetrics{
+    {{"device_state", "1 for the state that the device is in."},
+     {"holders", "Holds that run now, without the keeper."},
+     {"waiters", "Tickets that wait."},
+     {"longest_wait_seconds", "How long the oldest waiter has waited."},
+     {"longest_hold_seconds", "How long the oldest holder has held."},
+     {"members", "Members of a pool, by state."},
+     {"keeper_up", "1 if the device has a keeper."},
+     {"outsiders", "Processes that have the device open outside a hold."},
+     {"account_holders", "Holds that run now, by account."},
+     {"account_waiters", "Tickets that wait, by account."},
+     {"recent_window_seconds", "How far back the recent metrics reach."},
+     {"recent_holds", "Holds that ended in the window, by outcome."},
+     {"recent_wait_seconds", "Percentiles of their waits."},
+     {"recent_held_seconds", "Their time, once for each device or member, by account."},
+     {"recent_busy_seconds", "Their measured device time, by account."},
+     {"recent_energy_joules", "Their measured energy, by account."}}};
+
+std::string label(std::string_view name, std::string_view value) {
+  std::string text = concat(",", name, "=\"");
+  for (const char c : printable(value))
+    text += c == '\\' || c == '"' ? concat('\\', c) : std::string(1, c);
+  return text + '"';
+}
+
+// An unknown value has no sample. Names that are alike once made printable add up.
+class Samples {
+ public:
+  void for_device(const std::string& device) { device_ = label("device", device).substr(1); }
+  void add(std::string_view metric, std::optional<double> value, const std::string& labels = "") {
+    if (value) values_[metric][device_ + labels] += *value;
+  }
+  void count(std::string_view metric, std::size_t count, const std::string& labels = "") {
+    add(metric, static_cast<double>(count), labels);
+  }
+
+  std::string text() {
+    std::string text;
+    for (const auto& [name, help] : kMetrics) {
+      if (!values_[name].empty())
+        text += concat("# HELP hold_", name, " ", help, "\n# TYPE hold_", name, " gauge\n");
+      for (const auto& [labels, value] : values_[name])
+        text += concat("hold_", name, "{", labels, "} ", format_decimal(value), "\n");
+    }
+    return text;
+  }
+
+ private:
+  std::string device_;
+  std::map<std::string_view, std::map<std::string, double>> values_;
+};
+
+void add_present(Samples& samples, const DeviceStatus& device) {
+  for (const std::string_view state : DeviceStatus::kStateNames) {
+    samples.count("device_state", state == name_of(device.state) ? 1 : 0, label("state", state));
+    if (!device.members.empty() && state != "paused")
+      samples.count("members", 0, label("state", state));
+  }
+  for (const auto& member : device.members)
+    samples.count("members", 1, label("state", name_of(member.state)));
+  Duration longest{};
+  samples.count("holders", 0);
+  for (const Holder& holder : device.holders) {
+    if (holder.is_keeper) continue;
+    longest = std::max(longest, holder.used());
+    samples.count("holders", 1);
+    samples.count("account_holders", 1, label("user", os::account_name(holder.account)));
+  }
+  samples.add("longest_hold_seconds", in_seconds(std::exchange(longest, {})));
+  for (const Waiter& waiter : device.waiters) {
+    longest = std::max(longest, wall_now() - waiter.since);
+    samples.count("account_waiters", 1, label("user", waiter.user));
+  }
+  samples.add("longest_wait_seconds", in_seconds(longest));
+  samples.count("waiters", device.waiters.size());
+  samples.count("keeper_up", device.keeper ? 1 : 0);
+  if (device.outsiders) samples.count("outsiders", device.outsiders->size());
+}
+
+Result<> add_recent(Samples& samples, const std::string& device, Duration window) {
+  std::map<std::string, Tally> accounts;
+  std::vector<Duration> waits;
+  TRY(for_each_past_hold({device}, {.since = wall_now() - window},
+                         [&](const PastHold& hold) -> Result<> {
+                           accounts[shorten(hold.text("user"), 100)].add(hold);
+                           if (const auto waited = hold.duration("wait_s"))
+                             waits.push_back(*waited);
+                           return {};
+                         }));
+  Tally all;
+  for (const auto& [user, tally] : accounts) {
+    all.add(tally);
+    samples.add("recent_held_seconds", tally.held_s, label("user", user));
+    samples.add("recent_busy_seconds", tally.device_s, label("user", user));
+    samples.add("recent_energy_joules", tally.energy_j, label("user", user));
+  }
+  samples.add("recent_window_seconds", in_seconds(window));
+  for (std::size_t index = 0; index < kOutcomeNames.size(); ++index)
+    samples.count("recent_holds", all.outcomes.at(index),
+                  label("outcome", kOutcomeNames.at(index)));
+  for (const unsigned percent : {50U, 90U, 99U}) {
+    if (const auto wait = percentile(waits, percent))
+      samples.add("recent_wait_seconds", in_seconds(*wait), label("percentile", concat(percent)));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<std::string> metrics_text(const Words& devices, const Config& config, Duration window) {
+  Samples samples;
+  for (const std::string& device : devices) {
+    samples.for_device(device);
+    add_present(samples, TRY(DeviceStatus::look(device, config)));
+    TRY(add_recent(samples, device, window));
+  }
+  return samples.text();
+}
+
+}  // namespace hold

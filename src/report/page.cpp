@@ -1,0 +1,144 @@
+#include "report/page.hpp"
+
+#include "base/escape.hpp"
+#include "os/system.hpp"
+#include "report/timeline.hpp"
+
+namespace hold {
+namespace {
+
+constexpr std::size_t kColours = 7;
+
+constexpr std::string_view kHead = R"(<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>hold report</title>
+<style>
+:root { color-scheme: light dark; --ink: #1c2430; --soft: #5f6b7a; --page: #fff; --row: #f0f2f5; }
+@media (prefers-color-scheme: dark) {
+  :root { --ink: #e6e9ee; --soft: #9aa5b3; --page: #14181e; --row: #232a33; }
+}
+body { font: 14px/1.45 system-ui, sans-serif; color: var(--ink); background: var(--page);
+       max-width: 1150px; margin: 24px auto; padding: 0 16px; }
+h1 { font-size: 22px; margin: 0; }
+h2 { font-size: 18px; margin: 28px 0 8px; padding-top: 14px; border-top: 1px solid var(--row); }
+p, dt, th { color: var(--soft); font-weight: normal; }
+p { margin: 2px 0; }
+dl { display: flex; flex-wrap: wrap; gap: 6px 34px; margin: 0 0 14px; }
+dd { margin: 0; font-size: 20px; font-weight: 600; }
+.wide { overflow-x: auto; }
+svg { display: block; min-width: 800px; }
+text { font-size: 11px; fill: var(--soft); }
+table { border-collapse: collapse; margin-top: 8px; font-variant-numeric: tabular-nums; }
+th, td { padding: 2px 0 2px 26px; text-align: right; white-space: nowrap; }
+th:first-child, td:first-child { padding-left: 0; text-align: left; }
+i { display: inline-block; width: 10px; height: 10px; margin-right: 7px; background: var(--c); }
+rect, path { fill: var(--c); }
+.name { text-anchor: end; }
+.time { text-anchor: middle; }
+.tick { stroke: var(--soft); stroke-opacity: .25; }
+.row { --c: var(--row); } .keeper { --c: #94a3b8; } .wait { --c: #64748b; } .fault { --c: #dc2626; }
+.a0 { --c: #2f7ed8; } .a1 { --c: #e69f00; } .a2 { --c: #009e73; } .a3 { --c: #cc79a7; }
+.a4 { --c: #56b4e9; } .a5 { --c: #8b5cf6; } .a6 { --c: #a16207; } .a7 { --c: #78716c; }
+</style></head><body>
+<h1>hold report</h1>
+)";
+
+std::string percent(double share) {
+  return format_decimal(static_cast<double>(static_cast<int>(share * 1000 + 0.499)) / 10) + "%";
+}
+
+std::string hundredths(std::optional<double> value, double unit) {
+  return value ? format_decimal(
+                     static_cast<double>(static_cast<std::int64_t>(*value / unit * 100)) / 100)
+               : "&ndash;";
+}
+
+// The same account has the same colour on every device; those with the least time share one.
+Words accounts_by_time(const std::vector<Chronicle>& chronicles) {
+  std::map<std::string, double> time;
+  for (const Chronicle& chronicle : chronicles) {
+    for (std::size_t index = 0; index < chronicle.accounts.size(); ++index)
+      time[chronicle.accounts[index]] += chronicle.tallies[index].held_s;
+  }
+  Words names;
+  for (const auto& [name, seconds] : time) names.push_back(name);
+  std::ranges::stable_sort(names, std::greater(),
+                           [&](const std::string& name) { return time[name]; });
+  return names;
+}
+
+std::string figures_of(Chronicle& chronicle, Chronicle::Span window) {
+  std::string html = "<dl>";
+  const auto add = [&](std::string_view name, const std::string& value) {
+    html += concat("<div><dt>", name, "</dt><dd>", value, "</dd></div>");
+  };
+  add("utilisation", percent(chronicle.utilisation(window)));
+  if (!chronicle.spells.empty()) add("keeper", percent(chronicle.keeper_share(window)));
+  add("holds", concat(chronicle.all.holds));
+  for (const auto& [name, rank] :
+       {std::pair{"wait p50", 50U}, {"wait p90", 90U}, {"wait p99", 99U}, {"longest wait", 100U}}) {
+    if (const auto wait = percentile(chronicle.wait_lengths, rank)) add(name, roughly(*wait));
+  }
+  add("faults and aborts", concat(chronicle.faults.size()));
+  return html + "</dl>\n";
+}
+
+std::string table_of(const Chronicle& chronicle, const Words& ranking, const Words& colours) {
+  if (chronicle.accounts.empty()) return "";
+  std::string html =
+      "<table><tr><th>account<th>holds<th>ok<th>mean wait<th>device hours<th>busy hours<th>energy, "
+      "kWh\n";
+  for (const std::string& name : ranking) {
+    const auto index = static_cast<std::size_t>(std::ranges::find(chronicle.accounts, name) -
+                                                chronicle.accounts.begin());
+    if (index == chronicle.accounts.size()) continue;
+    const Tally& tally = chronicle.tallies[index];
+    html += concat("<tr><td><i class=\"", colours[index], "\"></i>", html_text(name), "<td>",
+                   tally.holds, "<td>", tally.outcomes[0], "<td>", roughly(tally.mean_wait()),
+                   "<td>", hundredths(tally.held_s, 3600), "<td>", hundredths(tally.device_s, 3600),
+                   "<td>", hundredths(tally.energy_j, 3.6e6), "\n");
+  }
+  return html + "</table>";
+}
+
+std::string section_of(Chronicle& chronicle, Chronicle::Span window, const Words& ranking) {
+  const std::string heading = concat("<h2>", html_text(chronicle.device), "</h2>\n");
+  if (!chronicle.extent) return heading + "<p>No holds in this period.</p>\n";
+  Words colours;
+  for (const std::string& name : chronicle.accounts)
+    colours.push_back(concat(
+        "a", std::min(static_cast<std::size_t>(std::ranges::find(ranking, name) - ranking.begin()),
+                      kColours)));
+  return concat(heading, figures_of(chronicle, window), "<div class=\"wide\">",
+                timeline_svg(chronicle, window, colours), table_of(chronicle, ranking, colours),
+                "</div>\n");
+}
+
+}  // namespace
+
+Result<std::string> report_page(const Words& devices, const Config& config,
+                                std::optional<WallTime> since) {
+  std::vector<Chronicle> chronicles;
+  Chronicle::Span window{WallTime::max(), WallTime{}};
+  for (const std::string& device : devices) {
+    const auto& extent =
+        chronicles.emplace_back(TRY(Chronicle::read(device, config, since.value_or(WallTime{}))))
+            .extent;
+    if (extent) window = {std::min(window.from, extent->from), std::max(window.to, extent->to)};
+  }
+  if (since) window = {*since, std::max(wall_now(), window.to)};
+  const bool is_empty = window.from > window.to;
+  if (!is_empty) window.to = std::max(window.to, window.from + 1ms);
+  std::string html =
+      concat(kHead, "<p>", html_text(os::host_name()), ", ",
+             is_empty ? "with no history yet"
+                      : concat("from ", timestamp(window.from), " to ", timestamp(window.to)),
+             "</p>\n");
+  const Words ranking = accounts_by_time(chronicles);
+  for (Chronicle& chronicle : chronicles) html += section_of(chronicle, window, ranking);
+  return html + "</body></html>\n";
+}
+
+}  // namespace hold

@@ -1,0 +1,182 @@
+#include "report/past.hpp"
+
+#include <fnmatch.h>
+
+#include <deque>
+#include <list>
+#include <set>
+
+#include "base/escape.hpp"
+#include "base/limits.hpp"
+#include "format/json.hpp"
+#include "history/reader.hpp"
+#include "os/log.hpp"
+#include "report/columns.hpp"
+#include "report/tally.hpp"
+#include "settings/paths.hpp"
+
+namespace hold {
+namespace {
+
+std::string duration_cell(std::optional<Duration> duration) {
+  return duration ? roughly(*duration) : "-";
+}
+
+// In columns of fixed width, so that a million need not be kept.
+std::string row_of(const Words& cells) {
+  constexpr std::array<std::size_t, 9> kWidths{19, 10, 12, 10, 20, 7, 7, 9, 4};
+  std::string row;
+  for (std::size_t column = 0; column < kWidths.size(); ++column) {
+    const std::string text = fit(printable(shorten(cells[column], 200)), column == 4 ? 40 : 24);
+    row +=
+        text + std::string(
+                   kWidths.at(column) - std::min(kWidths.at(column), display_width(text)) + 2, ' ');
+  }
+  return row + fit(printable(shorten(cells.back(), 400)), 80) + '\n';
+}
+
+std::string text_of(const PastHold& hold) {
+  const Words members = hold.words("members");
+  const auto code = hold.number("exit_code");
+  return row_of(
+      {clock_time(hold.ended()), hold.text("id"),
+       join(hold.words("devices"), ",") + (members.empty() ? "" : " " + join(members, ",")),
+       hold.text("user"), hold.text("label"), duration_cell(hold.duration("wait_s")),
+       duration_cell(hold.duration("run_s")), hold.text("outcome"),
+       code ? format_decimal(*code) : "-", shell_words(hold.words("command"))});
+}
+
+// Anyone in the group may have written the line.
+std::string json_text_of(const PastHold& hold) {
+  const auto is_plain = [](char c) { return c >= ' ' && c < 0x7f; };
+  if (std::ranges::all_of(hold.line(), is_plain))
+    return Json::accept(hold.line()) ? concat(hold.line(), "\n") : "";
+  const Json json = Json::parse(
+      hold.line(), [](int depth, auto /*event*/, auto& /*value*/) { return depth < 16; }, false);
+  return json.is_object() ? json_line(json) : "";
+}
+
+std::string hours_cell(std::optional<double> seconds) {
+  return seconds ? format_decimal(*seconds / 3600) : "-";
+}
+
+std::string summary_text(const std::map<std::string, Tally>& accounts, const Tally& all) {
+  std::vector<Words> rows{
+      {"USER", "HOLDS", "OK", "WAIT", "MEAN WAIT", "DEVICE HOURS", "BUSY HOURS", "ENERGY kWh"}};
+  const auto add = [&](const std::string& name, const Tally& tally) {
+    const std::string energy =
+        !tally.energy_j
+            ? "-"
+            : format_decimal(*tally.energy_j / 3.6e6) +
+                  (tally.with_energy < tally.holds ? concat(" (", tally.with_energy, " holds)")
+                                                   : "");
+    rows.push_back({name, concat(tally.holds), concat(tally.outcomes[0]),
+                    roughly(tally.total_wait()), roughly(tally.mean_wait()),
+                    hours_cell(tally.held_s), hours_cell(tally.device_s), energy});
+  };
+  for (const auto& [user, tally] : accounts) add(shorten(user, 60), tally);
+  if (accounts.size() > 1) add("(all)", all);
+  return accounts.empty() ? "no holds\n" : Layout::for_stdout().table(rows, "");
+}
+
+Json tally_json(Json json, const Tally& tally) {
+  json.update({{"holds", tally.holds},
+               {"wait_s", tally.wait_s},
+               {"run_s", tally.run_s},
+               {"device_hours", tally.held_s / 3600},
+               {"device_s", json_of(tally.device_s)},
+               {"energy_j", json_of(tally.energy_j)},
+               {"holds_with_energy", tally.with_energy}});
+  for (std::size_t index = 0; index < kOutcomeNames.size(); ++index)
+    json["outcomes"][std::string(kOutcomeNames.at(index))] = tally.outcomes.at(index);
+  return json;
+}
+
+Result<> print_summary(const Words& devices, const HistoryFilter& filter, bool as_json) {
+  std::map<std::string, Tally> accounts;
+  TRY(for_each_past_hold(devices, filter, [&](const PastHold& hold) -> Result<> {
+    accounts[hold.text("user")].add(hold);
+    return {};
+  }));
+  Tally all;
+  Json list = Json::array();
+  for (const auto& [user, tally] : accounts) {
+    all.add(tally);
+    list.push_back(tally_json({{"user", user}}, tally));
+  }
+  return os::print(as_json ? json_line({{"v", kJsonVersion},
+                                        {"accounts", list},
+                                        {"total", tally_json(Json::object(), all)}})
+                           : summary_text(accounts, all));
+}
+
+}  // namespace
+
+bool HistoryFilter::passes(const PastHold& hold) const {
+  if (user && hold.text("user") != *user &&
+      format_decimal(hold.number("uid").value_or(0.5)) != *user)
+    return false;
+  if (label && hold.text("label") != *label &&
+      fnmatch(label->c_str(), hold.text("label").c_str(), 0) != 0)
+    return false;
+  return (!outcome || hold.text("outcome") == *outcome) &&
+         (since == WallTime{} || hold.ended() >= since);
+}
+
+Result<> for_each_past_hold(const Words& devices, const HistoryFilter& filter,
+                            const std::function<Result<>(const PastHold&)>& visit) {
+  struct Source {
+    void advance() {
+      head = reader.next();
+      ended = head ? head->ended() : WallTime::max();
+    }
+    HistoryReader reader;
+    std::optional<PastHold> head{};
+    WallTime ended{};
+  };
+  std::list<Source> sources;
+  for (const std::string& device : devices)
+    sources
+        .emplace_back(
+            Source{TRY(HistoryReader::open(TRY(resolve_paths({device})).queue, filter.since))})
+        .advance();
+  std::set<std::string> seen;  // of holds on several devices
+  for (;;) {
+    Source& next = *std::ranges::min_element(sources, {}, &Source::ended);
+    if (!next.head) break;
+    const bool is_twin = sources.size() > 1 && next.head->words("devices").size() > 1 &&
+                         !seen.insert(next.head->text("id")).second;
+    if (!is_twin && filter.passes(*next.head)) TRY(visit(*next.head));
+    next.advance();
+  }
+  std::size_t damaged = 0;
+  for (const Source& source : sources) damaged += source.reader.damaged_lines();
+  if (damaged > 0)
+    os::say(concat("skipped ", damaged, " damaged ", damaged == 1 ? "line" : "lines",
+                   " of the history"));
+  return {};
+}
+
+Result<> print_history(const Words& devices, const HistoryFilter& filter, const HistoryView& view) {
+  if (view.as_summary) return print_summary(devices, filter, view.as_json);
+  std::string unwritten;
+  bool is_empty = true;
+  const auto show = [&](const PastHold& hold) -> Result<> {
+    if (std::exchange(is_empty, false) && !view.as_json)
+      unwritten = row_of({"ENDED", "ID", "DEVICES", "USER", "LABEL", "WAITED", "RAN", "OUTCOME",
+                          "EXIT", "COMMAND"});
+    unwritten += view.as_json ? json_text_of(hold) : text_of(hold);
+    return unwritten.size() > 32 * limits::kKiB ? os::print(std::exchange(unwritten, {})) : Done{};
+  };
+  std::deque<std::string> kept;
+  TRY(for_each_past_hold(devices, filter, [&](const PastHold& hold) -> Result<> {
+    if (!view.last) return show(hold);
+    kept.emplace_back(hold.line());
+    if (kept.size() > *view.last) kept.pop_front();
+    return {};
+  }));
+  for (const std::string& line : kept) TRY(show(*PastHold::parse(line)));
+  return os::print(is_empty && !view.as_json ? "no holds\n" : unwritten);
+}
+
+}  // namespace hold

@@ -1,0 +1,111 @@
+#include "format/json.hpp"
+#include "os/system.hpp"
+#include "report/status.hpp"
+
+namespace hold {
+namespace {
+
+Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
+Json limit_json(Duration limit) {
+  return limit == kForever ? Json() : json_of(limit);
+}
+
+// Member by member, since a list in braces is copied, and there may be thousands.
+Json ticket_json(std::string_view device, const TicketText& ticket, const std::string& user,
+                 WallTime since) {
+  Json json = Json::object();
+  json.get_ref<Json::object_t&>().reserve(16);
+  json["id"] = text_or_null(ticket.id);
+  json["label"] = ticket.label;
+  json["pid"] = json_of(ticket.pid);
+  json["user"] = user;
+  json["command"] = text_or_null(ticket.command);
+  json["since"] = json_of(since);
+  json["devices"] = ticket.devices.empty() ? Words{std::string(device)} : ticket.devices;
+  json["class"] = text_or_null(ticket.priority);
+  json["limit_s"] = limit_json(ticket.limit());
+  return json;
+}
+
+Json holder_json(std::string_view device, const Holder& holder) {
+  const TicketText as_ticket{.pid = holder.pid,
+                             .label = holder.label,
+                             .command = holder.command.value_or(""),
+                             .id = holder.id.value_or(""),
+                             .devices = holder.devices,
+                             .time = holder.limit,
+                             .priority = holder.priority};
+  Json json = ticket_json(device, as_ticket, os::account_name(holder.account), holder.since);
+  json["members"] = holder.share.members;
+  json["left_s"] = json_of(holder.left());
+  return json;
+}
+
+Json waiter_json(std::string_view device, const Waiter& waiter, std::size_t position) {
+  Json json = ticket_json(device, waiter.ticket, waiter.user, waiter.since);
+  json["command"] = waiter.ticket.command;
+  json["count"] = waiter.ticket.count > 0 ? Json(waiter.ticket.count) : Json();
+  json["position"] = position;
+  json["reason"] = waiter.reason;
+  json["eta_s"] = json_of(waiter.eta);
+  return json;
+}
+
+Json keeper_json(const Announcement::Found& keeper) {
+  const auto& [text, account] = keeper;
+  return {{"pid", text.pid},
+          {"user", os::account_name(account)},
+          {"command", text.command},
+          {"queue", text.queue},
+          {"state", text.state.empty() ? "waiting" : text.state}};
+}
+
+Json outsiders_json(const std::vector<CardUser>& users) {
+  Json list = Json::array();
+  for (const CardUser& user : users) {
+    const auto account = user.process ? user.process->account() : std::nullopt;
+    list.push_back({{"pid", user.pid},
+                    {"name", user.process ? Json(user.process->name) : Json()},
+                    {"user", account ? Json(os::account_name(*account)) : Json()},
+                    {"card", user.card}});
+  }
+  return list;
+}
+
+Json device_json(const DeviceStatus& device) {
+  const Paths& paths = device.paths;
+  Json json = {{"name", paths.device},           {"queue", paths.queue},
+               {"token", paths.token},           {"shared", paths.shared},
+               {"state", name_of(device.state)}, {"reason", json_of(device.reason)}};
+  json.get_ref<Json::object_t&>().reserve(16);
+  Json& holders = json["holders"] = Json::array();
+  for (const Holder& holder : device.holders) holders.push_back(holder_json(paths.device, holder));
+  Json& waiters = json["waiters"] = Json::array();
+  for (const Waiter& waiter : device.waiters)
+    waiters.push_back(waiter_json(paths.device, waiter, waiters.size() + 1));
+  json["keeper"] = device.keeper ? keeper_json(*device.keeper) : Json();
+  Json& members = json["members"] = Json::array();
+  for (const auto& member : device.members)
+    members.push_back(
+        {{"id", member.id}, {"state", name_of(member.state)}, {"reason", json_of(member.reason)}});
+  json["outsiders"] = device.outsiders ? outsiders_json(*device.outsiders) : Json();
+  const auto& pause = device.pause;
+  json["pause"] = pause ? Json{{"by", pause->by},
+                               {"since", json_of(pause->since)},
+                               {"reason", text_or_null(pause->reason)}}
+                        : Json();
+  return json;
+}
+
+}  // namespace
+
+std::string status_json(const Statuses& devices) {
+  Json json = {{"v", kJsonVersion}, {"devices", Json::array()}};
+  for (const DeviceStatus& device : devices) json["devices"].push_back(device_json(device));
+  return json_line(json);
+}
+
+}  // namespace hold

@@ -1,0 +1,78 @@
+#include "base/escape.hpp"
+#include "os/system.hpp"
+#include "report/status.hpp"
+#include "turn/outsiders.hpp"
+
+namespace hold {
+namespace {
+
+std::string cell(std::string_view text, std::size_t width) {
+  return fit(printable(shorten(text, 4 * width)), width);
+}
+
+std::string pid_text(std::optional<Pid> pid) {
+  return pid ? concat(*pid) : "?";
+}
+
+std::vector<Words> rows_of(const DeviceStatus& device) {
+  std::vector<Words> rows{{"", "LABEL", "ID", "USER", "PID", "CLASS", "MEMBERS", "FOR", "LEFT",
+                           "STARTS", "WHY", "COMMAND"}};
+  for (const Holder& holder : device.holders) {
+    rows.push_back({holder.is_keeper ? "keeper" : "holder", cell(holder.label, 32),
+                    cell(holder.id.value_or("script"), 16), os::account_name(holder.account),
+                    pid_text(holder.pid), cell(holder.priority, 16),
+                    cell(join(holder.share.members, ","), 24), roughly(holder.used()),
+                    holder.left() ? roughly(*holder.left()) : "", "", "",
+                    cell(holder.command.value_or(""), 60)});
+  }
+  const WallTime time = wall_now();
+  for (const Waiter& waiter : device.waiters) {
+    const TicketText& ticket = waiter.ticket;
+    rows.push_back({concat(rows.size() - device.holders.size()), cell(ticket.label, 32),
+                    cell(ticket.id.empty() ? "script" : ticket.id, 16), waiter.user,
+                    pid_text(ticket.pid), cell(ticket.priority, 16),
+                    ticket.count > 0 ? concat("wants ", ticket.count) : "",
+                    roughly(std::max<Duration>(time - waiter.since, 0s)), "",
+                    waiter.eta ? "in " + roughly(*waiter.eta) : "", cell(waiter.reason, 100),
+                    cell(ticket.command, 60)});
+  }
+  return rows;
+}
+
+std::string heading_of(const DeviceStatus& device, const Layout& layout) {
+  constexpr std::array kStyles{Style::kGreen, Style::kYellow, Style::kCyan, Style::kRed,
+                               Style::kRed};
+  std::string rest;
+  if (!device.members.empty()) {
+    rest += concat(", ",
+                   std::ranges::count(device.members, DeviceStatus::State::kFree,
+                                      &DeviceStatus::MemberStatus::state),
+                   " of ", device.members.size(), " members free");
+  }
+  if (!device.waiters.empty()) rest += concat(", ", device.waiters.size(), " waiting");
+  if (device.keeper)
+    rest += concat(", keeper (pid ", device.keeper->text.pid, ") ",
+                   cell(device.keeper->text.state, 32));
+  if (device.reason) rest += concat(" (", *device.reason, ")");
+  return layout.line(
+      {{device.paths.device, Style::kBold},
+       {": ", Style::kPlain},
+       {std::string(name_of(device.state)), kStyles.at(static_cast<std::size_t>(device.state))},
+       {rest, Style::kPlain}});
+}
+
+}  // namespace
+
+std::string status_text(const Statuses& devices, const Layout& layout) {
+  std::string text;
+  for (const DeviceStatus& device : devices) {
+    text += heading_of(device, layout) + layout.table(rows_of(device), "  ");
+    if (!device.outsiders) text += layout.line({{"  its driver does not answer", Style::kRed}});
+    for (const CardUser& user : device.outsiders.value_or(std::vector<CardUser>{}))
+      text += layout.line(
+          {{"  in use without a ticket: ", Style::kRed}, {describe(user), Style::kPlain}});
+  }
+  return text;
+}
+
+}  // namespace hold

@@ -1,0 +1,176 @@
+#include "report/timeline.hpp"
+
+#include <set>
+
+#include "base/escape.hpp"
+
+namespace hold {
+namespace {
+
+using Span = Chronicle::Span;
+
+constexpr int kLeft = 80;
+constexpr int kWidth = 1040;
+constexpr int kWaitersHeight = 56;
+// With more, one that is narrower than a pixel only adds to that pixel's bar.
+constexpr std::size_t kMostDrawnSingly = 1500;
+
+std::string number(double value) {
+  return format_decimal(static_cast<double>(static_cast<std::int64_t>(value * 10)) / 10);
+}
+
+class Drawing {
+ public:
+  explicit Drawing(Span window) : window_(window) {}
+
+  void lane(std::string_view name, const std::vector<const Chronicle::Run*>& runs,
+            const Chronicle& chronicle, const Words& colours) {
+    const int height = chronicle.lanes.size() > 2 ? 16 : 34;
+    begin_row(name, height);
+    std::map<std::string, Columns> crowded;
+    for (const Chronicle::Run* run : runs) {
+      const std::string& colour = colours[run->account];
+      if (chronicle.runs.size() > kMostDrawnSingly &&
+          x_of(run->span.to) - x_of(run->span.from) < 2) {
+        cover(crowded[colour], run->span);
+        continue;
+      }
+      bar(run->span, height, colour,
+          concat(chronicle.caption_of(*run), " (", chronicle.accounts[run->account], "), ",
+                 kOutcomeNames.at(static_cast<std::size_t>(run->outcome))));
+    }
+    Columns below{};
+    for (const auto& [colour, columns] : crowded) area(columns, below, 1, height, colour);
+    top_ += height + 4;
+  }
+
+  void keeper(const std::vector<Span>& spells) {
+    begin_row("keeper", 16);
+    Columns served{};
+    Columns below{};
+    for (const Span spell : spells) cover(served, spell);
+    area(served, below, 1, 16, "keeper");
+    top_ += 20;
+  }
+
+  void waiters(const std::vector<Span>& waits) {
+    begin_row("waiting", kWaitersHeight);
+    Columns waiting{};
+    Columns below{};
+    for (const Span wait : waits) cover(waiting, wait);
+    const int most = static_cast<int>(*std::ranges::max_element(waiting) + 0.999);
+    area(waiting, below, std::max(most, 1), kWaitersHeight, "wait");
+    svg_ += concat("<text class=\"scale\" x=\"", kLeft + 4, "\" y=\"", top_ + 12, "\">up to ", most,
+                   "</text>");
+    top_ += kWaitersHeight + 4;
+  }
+
+  void faults(const std::vector<std::pair<WallTime, std::string>>& faults) {
+    begin_row("faults", 14);
+    std::set<int> drawn;
+    for (const auto& [time, text] : faults) {
+      const int x = kLeft + static_cast<int>(x_of(time));
+      if (!drawn.insert(x / 3).second) continue;
+      svg_ += concat("<path class=\"fault\" d=\"M", x, " ", top_ + 2, "l5 10h-10z\"><title>",
+                     clock_time(time), " ", html_text(text), "</title></path>");
+    }
+    top_ += 18;
+  }
+
+  // Ticks fall on round local times.
+  std::string finish() {
+    const Duration length = window_.to - window_.from;
+    Duration step = 1s;
+    for (const Duration next :
+         std::initializer_list<Duration>{5s, 15s, 1min, 5min, 15min, 1h, 3h, 6h, 12h, 24h, 48h,
+                                         7 * 24h, 28 * 24h, 91 * 24h, 365 * 24h, 3650 * 24h}) {
+      if (length / step > 10) step = next;
+    }
+    const Duration zone = *parse_timestamp(timestamp(window_.to).substr(0, 19) + "Z") -
+                          std::chrono::floor<std::chrono::seconds>(window_.to);
+    for (WallTime tick = window_.from - (window_.from.time_since_epoch() + zone) % step + step;
+         tick < window_.to; tick += step) {
+      const std::string x = number(kLeft + x_of(tick));
+      const std::string time =
+          clock_time(tick + (step >= 24h ? 2h : 0h));  // across a change of the clocks
+      const std::string name =
+          step >= 24h ? time.substr(0, 10)
+                      : (step >= 3h ? time.substr(5, 11) : time.substr(11, step >= 1min ? 5 : 8));
+      svg_ += concat("<path class=\"tick\" d=\"M", x, " 0V", top_, "\"/><text class=\"time\" x=\"",
+                     x, "\" y=\"", top_ + 14, "\">", name, "</text>");
+    }
+    return concat("<svg role=\"img\" viewBox=\"0 0 ", kLeft + kWidth + 30, " ", top_ + 20, "\">",
+                  svg_, "</svg>\n");
+  }
+
+ private:
+  using Columns = std::array<double, kWidth>;
+
+  double x_of(WallTime time) const {
+    return std::clamp(in_seconds(time - window_.from) / in_seconds(window_.to - window_.from), 0.0,
+                      1.0) *
+           kWidth;
+  }
+
+  void cover(Columns& columns, Span span) const {
+    const double from = x_of(span.from);
+    const double to = x_of(span.to);
+    for (auto column = static_cast<std::size_t>(from);
+         column < kWidth && static_cast<double>(column) < to; ++column)
+      columns.at(column) += std::min(to, static_cast<double>(column + 1)) -
+                            std::max(from, static_cast<double>(column));
+  }
+
+  void begin_row(std::string_view name, int height) {
+    svg_ += concat("\n<rect class=\"row\" x=\"", kLeft, "\" y=\"", top_, "\" width=\"", kWidth,
+                   "\" height=\"", height, "\"/><text class=\"name\" x=\"", kLeft - 8, "\" y=\"",
+                   top_ + height / 2 + 4, "\">", html_text(fit(printable(name), 12)), "</text>");
+  }
+
+  void bar(Span span, int height, std::string_view colour, std::string_view caption) {
+    svg_ +=
+        concat("<rect class=\"", colour, "\" x=\"", number(kLeft + x_of(span.from)), "\" y=\"",
+               top_, "\" width=\"", number(std::max(x_of(span.to) - x_of(span.from) - 0.3, 0.7)),
+               "\" height=\"", height, "\"><title>", html_text(caption), ", ",
+               clock_time(span.from), " for ", roughly(span.to - span.from), "</title></rect>");
+  }
+
+  // On top of `below`, which it adds to.
+  void area(const Columns& columns, Columns& below, int full, int height, std::string_view colour) {
+    std::string path;
+    for (std::size_t column = 0; column < kWidth; ++column) {
+      const double share = std::min(columns.at(column) / full, 1 - below.at(column));
+      if (share * height < 0.1) continue;
+      below.at(column) += share;
+      path += concat("M", kLeft + column, " ",
+                     number(top_ + height * std::max(1 - below.at(column), 0.0)), "h1v",
+                     number(share * height), "h-1z");
+    }
+    if (!path.empty())
+      svg_ +=
+          concat("<path class=\"", colour, "\" shape-rendering=\"crispEdges\" d=\"", path, "\"/>");
+  }
+
+  Span window_;
+  int top_ = 0;
+  std::string svg_;
+};
+
+}  // namespace
+
+std::string timeline_svg(const Chronicle& chronicle, Span window, const Words& colours) {
+  Drawing drawing(window);
+  for (std::uint32_t lane = 0; lane < chronicle.lanes.size(); ++lane) {
+    std::vector<const Chronicle::Run*> runs;
+    for (const Chronicle::Run& run : chronicle.runs) {
+      if (run.lane == lane || run.lane == Chronicle::kAllLanes) runs.push_back(&run);
+    }
+    drawing.lane(chronicle.lanes[lane], runs, chronicle, colours);
+  }
+  if (!chronicle.spells.empty()) drawing.keeper(chronicle.spells);
+  drawing.waiters(chronicle.waits);
+  drawing.faults(chronicle.faults);
+  return drawing.finish();
+}
+
+}  // namespace hold

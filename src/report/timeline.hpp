@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "base/text.hpp"
+#include "report/chronicle.hpp"
+
+namespace hold {
+
+// An SVG of a device's holds, keeper, waiters and faults within `window`. Its size does not grow
+// with the number of holds. `colours` has a class for each of the chronicle's accounts.
+std::string timeline_svg(const Chronicle& chronicle, Chronicle::Span window, const Words& colours);
+
+}  // namespace hold

@@ -1,0 +1,61 @@
+#include "report/watch.hpp"
+
+#include <unistd.h>
+
+#include <thread>
+
+#include "report/status.hpp"
+
+namespace hold {
+namespace {
+
+// Without the times, which always change.
+std::string gist_of(const Statuses& devices) {
+  std::string gist;
+  for (const DeviceStatus& device : devices) {
+    gist += concat(name_of(device.state), device.reason.has_value() ? "!" : "",
+                   device.keeper ? device.keeper->text.state : "",
+                   device.outsiders ? device.outsiders->size() : 0);
+    for (const Holder& holder : device.holders)
+      gist += concat(holder.id.value_or(holder.label), holder.limit / 1ms, " ");
+    for (const Waiter& waiter : device.waiters)
+      gist += concat(waiter.ticket.id, waiter.ticket.label, waiter.is_passed ? "-" : " ");
+  }
+  return gist;
+}
+
+// Over the last frame, so that nothing flickers, and with nothing to undo when we are killed.
+std::string frame_of(const std::string& text, const os::Screen& screen) {
+  const auto lines = split(text, '\n');
+  std::string frame = "\x1b[H";
+  std::size_t rows = 0;
+  for (std::size_t index = 0; index < lines.size(); ++index) {
+    rows += lines[index].starts_with("  ") || lines[index].starts_with("\x1b[2m")
+                ? 1
+                : lines[index].size() / screen.columns + 1;
+    if (rows + 2 > screen.rows)
+      return concat(frame, "\x1b[K... and ", lines.size() - index, " more lines\n\x1b[J");
+    frame += concat("\x1b[K", lines[index], "\n");
+  }
+  return frame + "\x1b[J";
+}
+
+}  // namespace
+
+Result<> watch_status(const Words& devices, const Config& config, bool as_json) {
+  for (std::string shown;; std::this_thread::sleep_for(500ms)) {
+    const Statuses statuses = TRY(look_at(devices, config));
+    const auto screen = as_json ? std::nullopt : os::Screen::of(STDOUT_FILENO);
+    const std::string gist = gist_of(statuses);
+    if (screen) {
+      TRY(os::print(frame_of(status_text(statuses, Layout::for_stdout()), *screen)));
+    } else if (std::exchange(shown, gist) != gist) {
+      TRY(os::print(as_json
+                        ? status_json(statuses)
+                        : concat(timestamp(wall_now()), "\n", status_text(statuses, {}), "\n")));
+    }
+    if (os::stdout_has_no_reader()) return {};
+  }
+}
+
+}  // namespace hold
