@@ -6,7 +6,14 @@ include(GoogleTest)
 add_library(fake-clock MODULE helpers/fake_clock.cpp)
 add_executable(stray helpers/stray.cpp)
 add_executable(model-server helpers/model_server.cpp)
-foreach(helper fake-clock stray model-server)
+foreach(variant nvml wide-nvml)
+  add_library(${variant} MODULE helpers/nvml.cpp)
+  set_target_properties(${variant} PROPERTIES
+    OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${variant})
+endforeach()
+target_compile_definitions(wide-nvml PRIVATE WIDE)
+set(helpers fake-clock stray model-server nvml wide-nvml)
+foreach(helper ${helpers})
   target_compile_options(${helper} PRIVATE -fno-sanitize=all)
   target_link_options(${helper} PRIVATE -fno-sanitize=all LINKER:--as-needed)
 endforeach()
@@ -19,10 +26,11 @@ target_compile_options(hold-tests PRIVATE -O0 -Wall -Wextra)
 target_compile_definitions(hold-tests PRIVATE
   HOLD_BIN="${HOLD_BIN}" HOLD_SOURCE="${PROJECT_SOURCE_DIR}"
   FAKE_CLOCK="$<TARGET_FILE:fake-clock>" STRAY="$<TARGET_FILE:stray>"
-  MODEL_SERVER="$<TARGET_FILE:model-server>")
+  MODEL_SERVER="$<TARGET_FILE:model-server>" NVML="$<TARGET_FILE_DIR:nvml>"
+  WIDE_NVML="$<TARGET_FILE_DIR:wide-nvml>")
 # Most of a test file's time to compile and to lint goes into the headers that all of them share.
-set_target_properties(hold-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
-add_dependencies(hold-tests hold hold-keeper fake-clock stray model-server)
+set_target_properties(hold-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 15)
+add_dependencies(hold-tests hold hold-keeper ${helpers})
 gtest_discover_tests(hold-tests PROPERTIES TIMEOUT 300 DISCOVERY_TIMEOUT 60)
 
 # Without libFuzzer it is only compiled, so that it keeps up with the source.

@@ -37,6 +37,16 @@ need_packages() {
     apt-get -o DPkg::Lock::Timeout=300 install -y --no-install-recommends "${missing[@]}"
 }
 
+# Installed, a server's package would start serving, so its files are only unpacked.
+need_unpacked() {
+  local program=$1 package=$2
+  export PATH=$PATH:/usr/sbin:$build/unpacked/usr/bin:$build/unpacked/usr/sbin
+  command -v "$program" >/dev/null && return
+  command -v apt-get >/dev/null || return 0
+  mkdir -p "$build/unpacked"
+  (cd "$build/unpacked" && quietly apt-get download "$package" && dpkg -x "$package"_*.deb . && rm "$package"_*.deb)
+}
+
 # Debian 12's default Boost is 1.74, and 1.81 is beside it.
 boost_package() {
   if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then

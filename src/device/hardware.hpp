@@ -30,10 +30,10 @@ struct Hardware {
 
   std::optional<CardKind> kind;
   const Vendor* vendor = nullptr;  // of a pool, or as the config says
-  Cards cards;                     // all that are this device's
-  std::vector<Member> members;     // that this hold may get, in the order of handing out
+  Cards cards{};                   // all that are this device's
+  std::vector<Member> members{};   // that this hold may get, in the order of handing out
   std::size_t count = 0;           // how many of those it needs
-  Words missing;                   // members that the box does not have
+  Words missing{};                 // members that the box does not have
 };
 
 // What NVML shows, by way of a helper. Nothing if it does not answer.

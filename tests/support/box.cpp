@@ -62,6 +62,7 @@ Box::Box() : root_(fs::canonical(fs::temp_directory_path()) / "hold-test.XXXXXX"
          {"HOLD_RUNTIME_DIR", path("run")},
          {"HOLD_CONFIG", path("hold.toml")},
          {"HOLD_SYSROOT", path("sysroot")},
+         {"LD_LIBRARY_PATH", NVML},
          {"TZ", "UTC"},
          {"ASAN_OPTIONS", "detect_leaks=0:log_path=" + path("sanitizer")},
          {"UBSAN_OPTIONS", "log_path=" + path("sanitizer")},
@@ -213,7 +214,7 @@ Lines Box::leftovers() const {
     for (const auto& entry : fs::recursive_directory_iterator(path(top))) {
       const std::string name = entry.path().filename();
       if (name.starts_with("0") || name.starts_with("held.") || name.starts_with(".draft") ||
-          name.ends_with("-token") || name.ends_with("-TOKEN")) {
+          has(name, ".next.") || name.ends_with("-token") || name.ends_with("-TOKEN")) {
         found.push_back(entry.path());
       }
     }

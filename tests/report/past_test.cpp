@@ -1,0 +1,163 @@
+#include "format/past_hold.hpp"
+#include "support/box.hpp"
+
+namespace hold::test {
+namespace {
+
+class Past : public Box {
+ protected:
+  static std::string record(const std::string& id, const Json& changes = Json::object()) {
+    Json json = {{"v", 1},
+                 {"id", id},
+                 {"devices", {"npu"}},
+                 {"members", Json::array()},
+                 {"label", id},
+                 {"user", "alice"},
+                 {"command", {"x"}},
+                 {"enqueued", "2020-01-01T00:00:00Z"},
+                 {"started", "2020-01-01T01:00:00+00:30"},
+                 {"ended", "2020-01-01T01:00:00.0Z"},
+                 {"wait_s", 1800},
+                 {"run_s", 1800},
+                 {"outcome", "ok"},
+                 {"exit_code", 0},
+                 {"device_s", nullptr},
+                 {"energy_j", nullptr}};
+    json.update(changes);
+    return json.dump() + "\n";
+  }
+  Lines labels(const std::string& options) {
+    Lines found;
+    for (const std::string& line : lines_of(run("hold history --json " + options).out))
+      found.push_back(Json::parse(line)["label"]);
+    return found;
+  }
+  static constexpr const char* kFile = "fleet/npu-queue/.history.jsonl";
+};
+
+TEST_F(Past, IsMergedInOrderAndFiltered) {
+  EXPECT_THAT(run("hold history"), Prints("no holds\n"));
+  write(kFile, record("old"));
+  run("hold gpu -l a1 -- true; hold npu -l a2 -- false; hold gpu,npu -l b -- true");
+  EXPECT_THAT(labels(""), ElementsAre("old", "a1", "a2", "b"));
+  EXPECT_THAT(labels("npu --since 1h"), ElementsAre("a2", "b"));
+  EXPECT_THAT(labels("--since 2020-01-02 --label 'a*'"), ElementsAre("a1", "a2"));
+  EXPECT_THAT(labels("--user alice"), ElementsAre("old"));
+  EXPECT_THAT(labels("--outcome failed"), ElementsAre("a2"));
+  EXPECT_THAT(labels("-n 1"), ElementsAre("b"));
+  EXPECT_THAT(
+      run("hold history -l old").out,
+      testing::ContainsRegex("2020-01-01 01:00:00 +old +npu +alice +old +30m +30m +ok +0 +x"));
+  EXPECT_THAT(run("hold history --since yesterday"), Exits(2, {"--since"}));
+}
+
+TEST_F(Past, TheSummaryCountsEachMemberAndNeverTakesUnknownForZero) {
+  write(kFile, record("a") + record("b", {{"members", {"0", "1"}}, {"energy_j", 7.2e6}}) +
+                   record("c", {{"user", "bob"}, {"outcome", "heat"}}));
+  const Json accounts = json("hold history --summary --json")["accounts"];
+  EXPECT_EQ(accounts[0]["holds"], 2);
+  EXPECT_EQ(accounts[0]["wait_s"], 3600);
+  EXPECT_EQ(accounts[0]["device_hours"], 1.5);
+  EXPECT_EQ(accounts[1]["energy_j"], nullptr);
+  EXPECT_EQ(accounts[1]["outcomes"]["heat"], 1);
+  EXPECT_THAT(run("hold history --summary").out,
+              testing::ContainsRegex("alice +2 +2 +1h +30m +1.5 +- +2 \\(1 holds\\)"));
+}
+
+TEST_F(Past, TornLinesCostOnlyThemselves) {
+  const std::string half = record("torn").substr(0, 60);
+  write(kFile,
+        record("a") + half + "\n" + std::string(2'000'000, '\0') + "\n" + record("b") + half);
+  run("hold npu -l c -- true");
+  EXPECT_THAT(labels(""), ElementsAre("a", "b", "c"));
+  EXPECT_THAT(run("hold history"), Exits(0, {"skipped 3 damaged lines"}));
+  const std::string line = record("a", {{"label", "\\\"},"}});
+  EXPECT_EQ(hold::PastHold::parse(line)->text("label"), "\\\"},");
+  for (std::size_t cut = 0; cut + 1 < line.size(); ++cut)
+    EXPECT_FALSE(hold::PastHold::parse(line.substr(0, cut))) << cut;
+}
+
+TEST_F(Past, RotationLosesNothingOfConcurrentWritersAndKeepsTheBound) {
+  env["HOLD_HISTORY_SIZE"] = "80K";
+  Child& first = holder("first");
+  run("for w in 1 2 3; do for i in $(seq 25); do hold npu -n --quiet -l $w-$i -- true; done & "
+      "done; wait");
+  finish("first");
+  first.wait();
+  EXPECT_TRUE(exists("fleet/npu-queue/.history.00000002.jsonl"));
+  EXPECT_EQ(labels("").size(), 76U);
+  EXPECT_EQ(labels("").back(), "first");
+  run("for i in $(seq 30); do HOLD_HISTORY_SIZE=8K hold npu -l $i -- true; done");
+  EXPECT_LE(std::stoi(run("cat fleet/npu-queue/.history* | wc -c").out), 8192);
+  EXPECT_EQ(labels("").back(), "30");
+}
+
+TEST_F(Past, ResultGetsTheRecordOfAnyEnding) {
+  EXPECT_THAT(run("hold npu --result r.json -- false"), Exits(1));
+  EXPECT_EQ(Json::parse(read("r.json")), history()[0]);
+  EXPECT_EQ(json("hold npu -- hold npu --reenter --result /dev/stdout -- true")["outcome"], "ok");
+  holder("a");
+  run("hold npu -n --result r.json -- true");
+  EXPECT_EQ(Json::parse(read("r.json"))["outcome"], "gave-up");
+  EXPECT_THAT(run("hold gpu --result nowhere/r.json -- job never"),
+              Exits(2, {"--result: cannot write"}));
+}
+
+TEST_F(Past, ThePageHasTheFiguresTheKeeperAndFaults) {
+  EXPECT_THAT(run("hold report").out, HasSubstr("No holds in this period"));
+  write(kFile, record("a", {{"outcome", "fault"}, {"faults", {"TDR timeout"}}}));
+  write("fleet/npu-queue/.keeper.jsonl",
+        record("k", {{"started", "2020-01-01T01:00:00Z"}, {"ended", "2020-01-01T02:00:00Z"}}));
+  EXPECT_THAT(run("hold report --out page.html"), Prints(""));
+  EXPECT_THAT(read("page.html"),
+              AllOf(HasSubstr("utilisation</dt><dd>25%"), HasSubstr("keeper</dt><dd>50%"),
+                    HasSubstr("wait p99</dt><dd>30m"), HasSubstr("a: TDR timeout</title>"),
+                    Not(HasSubstr("://")), Not(HasSubstr("<script"))));
+  EXPECT_THAT(run("hold report --out nowhere/page.html"), Exits(2, {"cannot write"}));
+}
+
+TEST_F(Past, AKeepersServingIsKeptApartFromTheHolds) {
+  start("hold-keeper npu --linger 0 -- job server stay");
+  await_start("server");
+  run("hold npu -l a -- true");
+  EXPECT_THAT(labels(""), ElementsAre("a"));
+  EXPECT_THAT(read("fleet/npu-queue/.keeper.jsonl"), HasSubstr("hold-keeper"));
+}
+
+TEST_F(Past, MetricsPassPromtoolWhateverTheNames) {
+  run("hold npu -- true");
+  Json odd = history()[0];
+  odd["user"] = "a\"b\\c\nd";
+  write(kFile, read(kFile) + odd.dump() + "\n");
+  holder("a");
+  waiter("b");
+  EXPECT_THAT(run("umask 077; mkdir out; hold metrics --out out/hold.prom; stat -c %n%a out/* "
+                  "out/.[!.]* 2>&-; true"),
+              Prints("out/hold.prom644\n"));
+  EXPECT_THAT(lines_of(read("out/hold.prom")),
+              testing::IsSupersetOf({"hold_device_state{device=\"npu\",state=\"held\"} 1",
+                                     "hold_waiters{device=\"npu\"} 1",
+                                     "hold_recent_holds{device=\"npu\",outcome=\"ok\"} 2"}));
+  EXPECT_THAT(read("out/hold.prom"), Not(HasSubstr("energy"))) << "unknown is not zero";
+  env["PATH"] += ":" HOLD_BIN "/../unpacked/usr/bin";
+  if (run("command -v promtool").code != 0) GTEST_SKIP() << "promtool is not installed";
+  EXPECT_THAT(run("promtool check metrics <out/hold.prom"), Prints(""));
+}
+
+TEST_F(Past, UsersTextStaysText) {
+  env["ODD"] = "<script>\x1b[2J\xff\"\n";
+  run("hold npu -l \"$ODD\" -- echo \"$ODD\"");
+  start("hold npu -l \"$ODD\" -- sh -c 'job a stay' \"$ODD\"");
+  await_start("a");
+  for (const std::string command :
+       {"status", "status --json", "history", "history --json", "report", "metrics", "cancel x",
+        "pause npu --reason \"$ODD\"", "doctor", "resume npu"}) {
+    const Output output = run("hold " + command);
+    EXPECT_EQ((output.out + output.err).find_first_of("\x1b\xff"), std::string::npos) << command;
+  }
+  EXPECT_THAT(run("hold report").out,
+              AllOf(HasSubstr("&#60;script&#62;"), Not(HasSubstr("<script"))));
+}
+
+}  // namespace
+}  // namespace hold::test
