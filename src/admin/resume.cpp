@@ -48,8 +48,7 @@ Result<Exit> report(const std::string& device, std::string_view state) {
 Result<Exit> resume_device(const Request& request, bool force) {
   const Paths& paths = request.paths;
   const bool was_paused = TRY(lift_pause(paths));
-  if (!has_lost_holds(paths))
-    return was_paused ? Exit{} : report(paths.device, "not paused and not blocked");
+  if (!has_lost_holds(paths)) return was_paused ? Exit{} : report(paths.device, "not blocked");
 
   TRY(os::require_own_proc());
   os::Events events = TRY(os::Events::take_over_signals());

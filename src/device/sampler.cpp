@@ -12,6 +12,7 @@ using Waking = os::Helper::Waking;
 // No program gets work to a device sooner, and the shortest holds then pay nothing.
 constexpr Duration kHeadStart = 10ms;
 constexpr Duration kSlowestPace = 1s;
+constexpr const char* kNothingYet = "?|?|good";
 
 // "<nanoseconds>|<joules>|<good or bad>|<source>|...", with ? for what is unknown.
 std::string report_of(const Meter& meter) {
@@ -25,6 +26,7 @@ std::string report_of(const Meter& meter) {
 // takes a thousandth of a core.
 void measure(const Cards& cards, Pid root) {
   Meter meter(cards, root);
+  os::Helper::say(kNothingYet);  // the library is up, so the rest is worth waiting for
   Duration pace = 5ms;
   for (Waking waking = Waking::kTime;;) {
     const Duration before = os::own_cpu_time();
@@ -46,8 +48,12 @@ Sampler::Sampler(Cards cards) : cards_(std::move(cards)) {
   if (std::ranges::none_of(cards_, [](const Card& card) { return card.vendor->has_counter(card); }))
     return;
   start();
-  if (helper_) take(helper_->await_news(250ms));
-  if (latest_) return;
+  // Its second line follows its first reading.
+  std::size_t heard = 0;
+  for (const Instant limit = now() + 250ms;
+       helper_ && heard < 2 && now() < limit && !helper_->has_ended();)
+    heard += helper_->await_news(limit - now() + 1ms).size();
+  if (heard >= 2) return take({kNothingYet});
   helper_.reset();  // a count that began later would be a wrong one
   complaint_ = "the device's counters do not answer, so its usage is unknown";
 }

@@ -18,7 +18,7 @@ std::vector<Words> rows_of(const DeviceStatus& device) {
   std::vector<Words> rows{{"", "LABEL", "ID", "USER", "PID", "CLASS", "MEMBERS", "FOR", "LEFT",
                            "STARTS", "WHY", "COMMAND"}};
   for (const Holder& holder : device.holders) {
-    rows.push_back({holder.is_keeper ? "keeper" : "holder", cell(holder.label, 32),
+    rows.push_back({holder.is_keeper ? "keeper" : "holder", cell(holder.label, 60),
                     cell(holder.id.value_or("script"), 16), os::account_name(holder.account),
                     pid_text(holder.pid), cell(holder.priority, 16),
                     cell(join(holder.share.members, ","), 24), roughly(holder.used()),
@@ -28,7 +28,7 @@ std::vector<Words> rows_of(const DeviceStatus& device) {
   const WallTime time = wall_now();
   for (const Waiter& waiter : device.waiters) {
     const TicketText& ticket = waiter.ticket;
-    rows.push_back({concat(rows.size() - device.holders.size()), cell(ticket.label, 32),
+    rows.push_back({concat(rows.size() - device.holders.size()), cell(ticket.label, 60),
                     cell(ticket.id.empty() ? "script" : ticket.id, 16), waiter.user,
                     pid_text(ticket.pid), cell(ticket.priority, 16),
                     ticket.count > 0 ? concat("wants ", ticket.count) : "",
