@@ -1,62 +1,145 @@
 #!/usr/bin/env bash
-# Builds and installs hold, hold-keeper, gpu-hold and npu-hold.
+# Installs hold: from a checkout, which it builds, or from a tarball, which has the programs.
 set -euo pipefail
-# shellcheck source=tools/lib.sh
-source "$(dirname "$0")/tools/lib.sh"
 
-usage="Usage: install.sh [--prefix DIR] [--systemd]
-Installs the four programs in DIR/bin. DIR is /usr/local for root, and ~/.local for others.
---systemd adds the keeper's units. In /usr/local or /usr it also creates the keeper's account, the
-group fleethold and the fleet directory."
-with_systemd=false
+usage="Usage: install.sh [--prefix DIR] [--profile fleet] [--systemd] [--uninstall]
+Installs the programs, man pages, completions, units and manual under DIR, which is /usr/local for
+root and ~/.local for others. DESTDIR is put before every path. It can be run again.
+  --profile NAME  write a config file with this profile, plain or fleet, unless there is one
+  --systemd       in /usr/local or /usr, also create the keeper's account and the fleet directory
+  --uninstall     remove what was installed; the config, queues and history stay"
+here=$(cd "$(dirname "$0")" && pwd)
+programs=(hold hold-keeper gpu-hold npu-hold)
+destdir=${DESTDIR:-} profile='' with_systemd=false uninstall=false
+
+die() {
+  echo "${0##*/}: $*" >&2
+  exit 2
+}
+
+is_a_script() {
+  [[ $(head -c 2 -- "$1" 2>/dev/null | tr -d '\0') == '#!' ]]
+}
+
+is_for_the_system() {
+  [[ $prefix =~ ^/usr(/local)?$ ]]
+}
+
+remove_installed() {
+  local file name
+  [[ -f $top/$manifest ]] || die "nothing is installed under $top; name its --prefix"
+  [[ -w $top/bin ]] || die "cannot write in $top/bin; use sudo"
+  while IFS= read -r file; do is_a_script "$top/$file" && [[ $file == bin/* ]] || rm -f -- "$top/$file"; done <"$top/$manifest"
+  find "$top/share/hold" "$top/share/doc/hold" -depth -type d -empty -delete
+  for name in "${programs[@]}"; do
+    [[ ! -f $top/bin/$name.script || -e $top/bin/$name ]] || mv -v -- "$top/bin/$name.script" "$top/bin/$name"
+  done
+  echo "removed hold from $top; its config, queues and history stay"
+}
+
+# The whole tree, as it will be under the prefix.
+lay_out() {
+  local name command
+  install -Dm 755 -t bin -- "$built/hold" "$built/hold-keeper"
+  ln -s hold bin/gpu-hold
+  ln -s hold bin/npu-hold
+  mkdir -p share/{man/man1,bash-completion/completions,zsh/site-functions,fish/vendor_completions.d,hold}
+  for name in "${programs[@]}"; do
+    "bin/$name" --man >"share/man/man1/$name.1"
+    "bin/$name" --completion bash >"share/bash-completion/completions/$name"
+    "bin/$name" --completion zsh >"share/zsh/site-functions/_$name"
+    "bin/$name" --completion fish >"share/fish/vendor_completions.d/$name.fish"
+  done
+  for command in $(bin/hold --list commands); do bin/hold "$command" --man >"share/man/man1/hold-$command.1"; done
+  cp -R -- "$here"/etc/* share/hold
+  install -Dm 644 -t share/doc/hold -- "$here/README.md"
+  install -Dm 644 -t share/doc/hold/docs -- "$here"/docs/*
+  install -Dm 644 -t lib/systemd/system -- "$here"/systemd/system/*
+  install -Dm 644 -t share/systemd/user -- "$here"/systemd/user/*
+  install -Dm 644 -t lib/sysusers.d -- "$here"/systemd/sysusers.d/*
+  install -Dm 644 -t lib/tmpfiles.d -- "$here"/systemd/tmpfiles.d/*
+  chmod -R u=rwX,go=rX share/hold
+  : >"$manifest"
+  find share lib bin ! -type d | sort -r >list
+  mv list "$manifest"
+}
+
+# Every file is copied beside its place before any is renamed, so a failure leaves the old install
+# whole. The programs come last, and a running hold keeps its file.
+put_in_place() {
+  local file files
+  mapfile -t files <"$staged/$manifest"
+  for file in "${files[@]}"; do
+    [[ ! -d $top/$file ]] || die "$top/$file is a directory; move it aside. Nothing has changed."
+    drafts+=("$top/$file.hold-new")
+    { mkdir -p -- "$top/${file%/*}" && cp -PT --remove-destination -- "$staged/$file" "$top/$file.hold-new"; } ||
+      die "cannot write $top/$file; use sudo, or another --prefix. Nothing has changed."
+    if [[ $file == bin/* ]] && is_a_script "$top/$file"; then
+      cp --backup=numbered -p -- "$top/$file" "$top/$file.script"
+      echo "kept the script ${file#bin/} as $top/$file.script"
+    fi
+  done
+  for file in "${files[@]}"; do mv -fT -- "$top/$file.hold-new" "$top/$file"; done
+}
+
+write_config() {
+  local config=${HOME:-}/.config/hold/hold.toml
+  if is_for_the_system || [[ $destdir && $prefix != "${HOME:-/}"/* ]]; then config=/etc/hold.toml; fi
+  config=$destdir${HOLD_CONFIG:-$config}
+  if [[ -s $config ]]; then
+    grep -Eq "^ *profile *= *[\"']${profile}[\"']" "$config" || echo "kept $config as it is; for that profile, put profile = \"$profile\" at its top"
+    return
+  fi
+  { mkdir -p -- "${config%/*}" && printf '# "hold config" shows every key.\nprofile = "%s"\n' "$profile" >"$config"; } ||
+    die "hold is installed, but $config cannot be written; use sudo, or set HOLD_CONFIG"
+  echo "wrote $config"
+}
 
 if ((EUID == 0)); then prefix=/usr/local; else prefix=${HOME:-}/.local; fi
 while (($#)); do
   case $1 in
     --prefix=*) prefix=${1#*=} ;;
     --prefix) prefix=${2:-} && shift ;;
+    --profile=*) profile=${1#*=} ;;
+    --profile) profile=${2:-?} && shift ;;
     --systemd) with_systemd=true ;;
+    --uninstall) uninstall=true ;;
     -h | --help) echo "$usage" && exit ;;
     *) die "unknown option $1 (try --help)" ;;
   esac
   [[ -n $prefix ]] || die "--prefix needs a directory"
+  [[ $profile =~ ^(plain|fleet|)$ ]] || die "--profile takes plain or fleet"
   shift
 done
 prefix=${prefix/#\~\//${HOME:-}/}
-bin=$prefix/bin
+prefix=${prefix%/}
+top=$destdir$prefix manifest=share/hold/installed-files
+if $uninstall; then remove_installed && exit; fi
 
 umask 022
-mkdir -p -- "$bin" 2>/dev/null || true
-[[ -d $bin && -w $bin ]] || die "cannot write in $bin; use sudo, or another --prefix"
-build_programs
-
-# Everything is copied before anything is renamed, so a failure leaves the old programs working,
-# and a running hold keeps its file.
-staged=$(mktemp -d -- "$bin/.hold-install.XXXXXX")
-trap 'rm -r -- "$staged"' EXIT
-install -m 755 -- "$build/bin/hold" "$build/bin/hold-keeper" "$staged"
-ln -s -- hold "$staged/gpu-hold"
-ln -s -- hold "$staged/npu-hold"
-for name in hold hold-keeper gpu-hold npu-hold; do
-  if [[ $(head -c 2 -- "$bin/$name" 2>/dev/null) == '#!' ]]; then
-    cp --backup=numbered -p -- "$bin/$name" "$bin/$name.script"
-    echo "kept the script $name as $bin/$name.script"
-  fi
-  mv -fT -- "$staged/$name" "$bin/$name"
-done
-
-if $with_systemd; then
-  install -Dm 644 -t "$prefix/lib/systemd/system" "$root"/systemd/system/*
-  install -Dm 644 -t "$prefix/share/systemd/user" "$root"/systemd/user/*
-  install -Dm 644 -t "$prefix/lib/sysusers.d" "$root"/systemd/sysusers.d/*
-  install -Dm 644 -t "$prefix/lib/tmpfiles.d" "$root"/systemd/tmpfiles.d/*
-  if [[ $prefix =~ ^/usr(/local)?/?$ ]]; then
-    systemd-sysusers "$prefix/lib/sysusers.d/hold.conf"
-    systemd-tmpfiles --create "$prefix/lib/tmpfiles.d/hold.conf"
-    [[ ! -d /run/systemd/system ]] || systemctl daemon-reload
-    echo "add each account that takes holds to the group: usermod -aG fleethold NAME"
-  fi
+mkdir -p -- "$top/bin" 2>/dev/null || true
+[[ -d $top/bin && -w $top/bin ]] || die "cannot write in $top/bin; use sudo, or another --prefix"
+built=$here/bin
+if [[ -f $here/CMakeLists.txt ]]; then
+  # shellcheck source=tools/lib.sh
+  source "$here/tools/lib.sh"
+  build_programs
+  built=$(realpath "$build/bin")
 fi
+"$built/hold" --version >/dev/null || die "the new programs do not run on this box; build them here, from a checkout"
 
-echo "installed hold, hold-keeper, gpu-hold and npu-hold in $bin"
-[[ :$PATH: == *:$bin:* ]] || echo "$bin is not on your PATH yet"
+staged=$(mktemp -d -- "$top/bin/.hold-install.XXXXXX") drafts=()
+trap 'rm -rf -- "$staged" "${drafts[@]}"' EXIT
+(cd -- "$staged" && lay_out)
+put_in_place
+[[ -z $profile ]] || write_config
+
+if [[ -z $destdir ]] && is_for_the_system; then
+  if $with_systemd; then
+    systemd-sysusers "$prefix/lib/sysusers.d/hold.conf"
+    "$prefix/bin/hold" init
+  fi
+  [[ ! -d /run/systemd/system ]] || systemctl daemon-reload
+fi
+echo "installed hold, hold-keeper, gpu-hold and npu-hold in $top/bin"
+[[ $destdir || :$PATH: == *:$prefix/bin:* ]] || echo "$prefix/bin is not on your PATH yet"

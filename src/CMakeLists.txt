@@ -47,7 +47,7 @@ hold_library(os base)
 hold_library(base options)
 
 # Each of these has a large library to itself, and seldom changes.
-set_source_files_properties(cli/cli11.cpp settings/toml.cpp os/log.cpp os/spawn.cpp
+set_source_files_properties(cli/keep.cpp cli/cli11.cpp settings/toml.cpp os/log.cpp os/spawn.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(keeper/door.cpp keeper/porter_loop.cpp PROPERTIES UNITY_GROUP porter)
 file(GLOB without_asio keeper/*.cpp)

@@ -8,6 +8,7 @@
 #include "claim/token.hpp"
 #include "os/log.hpp"
 #include "os/system.hpp"
+#include "turn/cleanup.hpp"
 
 namespace hold {
 namespace {
@@ -94,6 +95,33 @@ Result<> extend(const Target& target, Duration more, std::string_view reason) {
   return os::print(printable(concat("the limit of ", target.describe(), " is now ",
                                     format_duration(more == kForever ? more : limit + more))) +
                    "\n");
+}
+
+Result<Exit> release(const Target& target) {
+  const Target::Copy& first = target.copies[0];
+  if (!target.entry().text.lease)
+    return Error{concat(target.describe(), " is no lease; `hold cancel` ends it")};
+  const Result<> noted = target.append(TicketText::released_line());
+  if (!noted && !noted.failed_with(ENOENT)) return noted.error();
+  const auto owner = owner_of(target.entry());
+  if (!first.holds) TRY(remove_tickets(target));
+  wake_owner_of(target.entry());
+  const auto is_gone = [&] {
+    const auto dir = os::Dir::open(target.copies.back().paths.queue);
+    return owner ? !owner->still_lives()
+                 : !dir || !Entry::inspect(*dir, target.copies.back().entry.name, false).is_live();
+  };
+  if (!comes_true(is_gone)) os::say("waiting for the lease's processes and its clean-up to end");
+  while (!comes_true(is_gone)) {
+  }
+  for (const Target::Copy& copy : target.copies) {
+    for (const HeldRecord& record : HeldRecord::lost_in(copy.paths)) {
+      if (record.text.who.id != target.entry().text.id || !record.text.blocked) continue;
+      os::say(concat(copy.paths.device, " is blocked ", why_blocked(record.text)));
+      return Exit{kExitHoldFailed};
+    }
+  }
+  return Exit{};
 }
 
 }  // namespace hold

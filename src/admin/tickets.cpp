@@ -75,10 +75,11 @@ Result<Target> Target::find(const std::string& word, const Words& devices, const
   if (found.empty() && word.size() >= kShortestPrefix)
     found = those([&](const Entry& entry) { return entry.text.id.starts_with(word); });
   if (found.empty()) {
-    return Error{concat("no ticket has the id or label ", quoted_label(word), "; ",
-                        targets.empty()
-                            ? "nobody holds or waits"
-                            : "there are " + list_of(those([](const Entry&) { return true; })))};
+    return Error{
+        concat("no ticket has the id or label ", quoted_label(word), "; ",
+               targets.empty() ? "nobody holds or waits"
+                               : "there are " + list_of(those([](const Entry&) { return true; }))),
+        ENOENT};
   }
   if (found.size() > 1)
     return Error{concat(quoted_label(word), " is ambiguous; name one by its id: ", list_of(found))};

@@ -83,7 +83,10 @@ std::string printable(std::string_view text) {
   std::string shown;
   std::size_t copied = 0;
   for (std::size_t at = 0; at < text.size();) {
-    const std::size_t length = printable_length(text.substr(at));
+    // GitHub's runner obeys "##[command]" anywhere in a line.
+    const std::size_t length = text[at] == '[' && text.substr(0, at).ends_with("##")
+                                   ? 0
+                                   : printable_length(text.substr(at));
     if (length == 0) {
       shown += concat(text.substr(copied, at - copied), "\\x", hex(text[at]));
       copied = at + 1;

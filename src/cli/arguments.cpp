@@ -11,12 +11,6 @@ namespace {
 
 constexpr Option kHelp{"help", "-h,--help", "", "Show this help"};
 
-std::vector<Option> all_options(const Syntax& syntax) {
-  std::vector<Option> options = syntax.options;
-  options.push_back(kHelp);
-  return options;
-}
-
 Result<Option> find_option(const std::vector<Option>& options, std::string_view name) {
   Words long_names;
   for (const Option& option : options) {
@@ -66,7 +60,12 @@ Result<Arguments> parse_arguments(const Syntax& syntax, std::span<const std::str
       continue;
     }
     option_words.push_back(*next);
-    if (TRY(takes_next_word(options, *next))) {
+    const auto is_bare = [&](const Option& option) {
+      return option.is_value_optional && option.names == *next;
+    };
+    if (std::ranges::any_of(options, is_bare)) {
+      option_words.emplace_back();
+    } else if (TRY(takes_next_word(options, *next))) {
       if (++next == words.end() || *next == "--")
         return Error{concat("option ", option_words.back(), " needs a value")};
       option_words.push_back(*next);
@@ -91,6 +90,12 @@ Words Arguments::all_words() const {
   Words words = operands;
   words.insert(words.end(), command.begin(), command.end());
   return words;
+}
+
+std::vector<Option> all_options(const Syntax& syntax) {
+  std::vector<Option> options = syntax.options;
+  options.push_back(kHelp);
+  return options;
 }
 
 }  // namespace hold

@@ -17,6 +17,7 @@ struct Option {
   std::string_view value_name;  // empty for a switch
   std::string_view help;
   bool is_list = false;  // its values are joined with newlines, where otherwise the last counts
+  bool is_value_optional = false;  // and so only after an equals sign
 };
 
 struct Syntax {
@@ -41,5 +42,8 @@ struct Arguments {
 
 Result<Arguments> parse_arguments(const Syntax& syntax, std::span<const std::string> words);
 std::string help_text(const Syntax& syntax);
+
+// With --help.
+std::vector<Option> all_options(const Syntax& syntax);
 
 }  // namespace hold

@@ -14,6 +14,7 @@ struct Command {
   std::string_view brief;  // for a list of commands
   Syntax (*syntax)();
   Result<Exit> (*run)(const Arguments&);
+  std::string_view on_failure{};  // for stdout
 };
 
 extern const Command kTake;
@@ -26,6 +27,8 @@ extern const Command kPaths;
 extern const Command kInside;
 extern const Command kConfig;
 extern const Command kResume;
+extern const Command kAcquire;
+extern const Command kRelease;
 extern const Command kPause;
 extern const Command kCancel;
 extern const Command kExtend;
@@ -34,6 +37,7 @@ extern const Command kReport;
 extern const Command kMetrics;
 extern const Command kDoctor;
 extern const Command kInit;
+extern const Command kList;
 
 // Those that `hold` has besides taking a device.
 std::span<const Command* const> subcommands();

@@ -8,6 +8,7 @@
 #include "device/memory.hpp"
 #include "keeper/plan.hpp"
 #include "os/log.hpp"
+#include "os/system.hpp"
 #include "settings/settings.hpp"
 
 namespace hold {
@@ -52,6 +53,17 @@ Result<> take_class(Request& request, const Config& config) {
                    format_duration(request.priority.time)));
   time = std::min(time, request.priority.time);
   return {};
+}
+
+// In a Slurm job the members are those that Slurm gave it, and its mask fits its cgroup.
+void take_slurms_gpus(Request& request) {
+  Settings& settings = request.settings;
+  if (request.paths.device != "gpu" || settings.members.empty() || !settings.member.empty()) return;
+  const std::string given =
+      os::variable("SLURM_STEP_GPUS").value_or(os::variable("SLURM_JOB_GPUS").value_or(""));
+  for (const std::string_view index : split(given, ',')) settings.member.emplace_back(index);
+  request.keeps_mask = !settings.member.empty();
+  if (request.keeps_mask) settings.count.reset();
 }
 
 Result<> check_memory(const Settings& settings) {
@@ -122,6 +134,7 @@ Result<Request> make_request(Program program, const std::string& device, const s
       return Error{"--result: " + allowed.error().message};
   }
   if (request.is_script()) request.settings = request.settings.for_the_whole_device();
+  if (!request.is_script()) take_slurms_gpus(request);
   request.hardware = TRY(Hardware::of(request.paths.device, request.settings));
   if (program == Program::kKeeper)
     TRY(take_command(request, TRY(server_command(arguments.command, request.settings))));

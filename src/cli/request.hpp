@@ -11,6 +11,9 @@ namespace hold {
 Option option_for(std::string_view key);
 
 constexpr Option kLabelOption{"label", "-l,--label", "TEXT", "A name for status and history"};
+constexpr Option kNoWaitOption{"no_wait", "-n,--no-wait", "",
+                               "Exit 75 unless the device is free or a keeper yields it"};
+constexpr Option kResultOption{"result", "--result", "FILE", "Write the history record there too"};
 constexpr Option kQuietOption{"quiet", "--quiet", "", "Print only errors"};
 constexpr Option kVerboseOption{"verbose", "-v,--verbose", "", "Print every step"};
 

@@ -1,4 +1,5 @@
 #include "cli/commands.hpp"
+#include "cli/for_installer.hpp"
 #include "os/events.hpp"
 #include "os/log.hpp"
 #include "report/columns.hpp"
@@ -7,12 +8,13 @@ namespace hold {
 namespace {
 
 Result<Exit> parse_and_run(const Command& command, std::span<const std::string> words) {
+  if (!words.empty() && (words[0] == "--man" || words[0] == "--completion"))
+    return print_for_installer(command, words);
   const Syntax syntax = command.syntax();
   const Arguments arguments = TRY(parse_arguments(syntax, words));
   if (!arguments.has("help")) return command.run(arguments);
   std::vector<Words> others;
-  for (const Command* other :
-       &command == &kTake ? subcommands() : std::span<const Command* const>())
+  for (const Command* other : subcommands_of(command))
     others.push_back({std::string(other->name), std::string(other->brief)});
   TRY(os::print(help_text(syntax) + (others.empty()
                                          ? ""
@@ -26,6 +28,7 @@ Result<Exit> parse_and_run(const Command& command, std::span<const std::string> 
 int run_command(const Command& command, std::span<const std::string> words) {
   os::reserve_standard_streams();
   const Result<Exit> exit = parse_and_run(command, words);
+  if (!exit || exit->code != 0) best_effort(os::print(command.on_failure));
   if (exit && exit->signal != 0) os::die_by(exit->signal);
   if (!exit) os::say(exit.error().message);
   os::flush_stderr();
@@ -35,8 +38,8 @@ int run_command(const Command& command, std::span<const std::string> words) {
 
 std::span<const Command* const> subcommands() {
   static constexpr std::array kAll{&kStatus, &kHistory, &kCancel,  &kExtend, &kPause,
-                                   &kResume, &kReport,  &kMetrics, &kInit,   &kDoctor,
-                                   &kConfig, &kPaths,   &kInside};
+                                   &kResume, &kAcquire, &kRelease, &kReport, &kMetrics,
+                                   &kInit,   &kDoctor,  &kConfig,  &kPaths,  &kInside};
   return kAll;
 }
 

@@ -2,6 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/request.hpp"
+#include "cli/slurm.hpp"
 #include "settings/devices.hpp"
 
 namespace hold {
@@ -17,19 +18,20 @@ Syntax take_syntax() {
       .example = "hold npu -t 20m -l nightly -- ./bench --all",
       .options = {option_for("time"),
                   option_for("wait"),
-                  {"no_wait", "-n,--no-wait", "",
-                   "Exit 75 unless the device is free or a keeper yields it"},
+                  kNoWaitOption,
                   kLabelOption,
                   option_for("priority"),
                   option_for("count"),
                   option_for("member"),
                   option_for("need_memory"),
                   option_for("retry"),
-                  {"result", "--result", "FILE", "Write the history record there too"},
+                  kResultOption,
                   option_for("grace"),
                   option_for("with_parent"),
                   option_for("spare"),
                   {"reenter", "--reenter", "", "Inside a hold on the same device, run under it"},
+                  {"slurm", "--slurm", "PARTITION",
+                   "Run on the node that Slurm picks; --slurm=NAME names a partition", false, true},
                   kQuietOption,
                   kVerboseOption},
       .operands = 1};
@@ -39,6 +41,7 @@ Result<Exit> run_take(const Arguments& arguments) {
   if (arguments.operands.empty())
     return Error{"no device given; write hold DEVICE -- COMMAND (try -h)"};
   const Config config = TRY(Config::load());
+  if (arguments.has("slurm")) return run_through_slurm(arguments, take_syntax(), config);
   Words commands;
   for (const Command* command : subcommands()) commands.emplace_back(command->name);
   const Words devices = TRY(known_devices_in(arguments.operands[0], config, commands));

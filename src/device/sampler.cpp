@@ -53,7 +53,7 @@ Sampler::Sampler(Cards cards) : cards_(std::move(cards)) {
   for (const Instant limit = now() + 250ms;
        helper_ && heard < 2 && now() < limit && !helper_->has_ended();)
     heard += helper_->await_news(limit - now() + 1ms).size();
-  if (heard >= 2) return take({kNothingYet});
+  if (heard >= 2) return;
   helper_.reset();  // a count that began later would be a wrong one
   complaint_ = "the device's counters do not answer, so its usage is unknown";
 }

@@ -71,6 +71,7 @@ HeldText HeldText::parse(std::string_view text) {
   held.who.priority = fields.text("class").value_or("");
   if (const Words limits = fields.all("limit"); !limits.empty())
     held.limit = parse_nanoseconds(limits.back()).value_or(kForever);
+  held.lease = fields.raw("lease") == "1";
   held.recorded = fields.raw("recorded") == "1";
   if (const Words reasons = fields.all("blocked"); !reasons.empty()) held.blocked = reasons.back();
   return held;
@@ -87,6 +88,7 @@ std::string HeldText::format() const {
   if (who.devices.size() > 1) text += fields("with", who.devices);
   if (!who.priority.empty()) text += field("class", who.priority);
   if (limit != kForever) text += limit_line(limit);
+  if (lease) text += field("lease", 1);
   if (who.attempt > 1) text += field("attempt", who.attempt);
   text += concat(fields("spare", spare), fields("mark", marks), start_lines(),
                  survivor_lines(survivors), suspect_lines(suspects));

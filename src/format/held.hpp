@@ -41,7 +41,7 @@ struct Survivor {
 //
 //   hold_format, id, device, label, arg (one a word), pid, enqueued (ns), boot, pid_namespace,
 //   queue, token, private_token, keeper, cleanup, spare, mark     written before the claim
-//   with (each of its devices), attempt     the same
+//   with, attempt, class, lease, limit      the same, where they apply
 //   started (ns), guardian, token_line      at the claim
 //   member, member_name                     the same, in a pool
 //   limit (ns)                              again, when it is extended; the last one counts
@@ -73,6 +73,7 @@ struct HeldText {
   std::string token{};
   bool private_token = false;
   bool keeper = false;
+  bool lease = false;
   bool cleanup = false;
   Words spare{};
   std::vector<Mark> marks{};

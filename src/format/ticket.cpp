@@ -51,6 +51,8 @@ TicketText TicketText::parse(std::string_view text) {
   ticket.inside = own.all("inside");
   ticket.count = own.number<std::size_t>("count").value_or(0);
   ticket.members = own.all("member");
+  ticket.lease = own.raw("lease") == "1";
+  ticket.released = own.raw("released") == "1";
   ticket.was_first = own.raw("first") == "1";
   if (const Words gates = own.all("gate"); !gates.empty()) ticket.gate = gates.back();
   return ticket;
@@ -58,15 +60,21 @@ TicketText TicketText::parse(std::string_view text) {
 
 std::string TicketText::format(WallTime enqueued) const {
   const std::string plain_label = one_line(label);
-  return concat("pid=", pid.value_or(Pid{}), "\nlabel=", plain_label, "\ncmd=", one_line(command),
-                "\nenqueued=", timestamp(enqueued), "\n", field("hold_format", kFormatVersion),
-                field("id", id), field("pid_namespace", pid_namespace),
-                plain_label == label ? "" : field("exact_label", label),
-                head_start == 0s ? "" : field("head_start", head_start / 1ns),
-                fields("inside", inside), count == 0 ? "" : field("count", count),
-                fields("member", members), devices.size() > 1 ? fields("with", devices) : "",
-                limit_field("time", time), limit_field("cap", cap),
-                priority.empty() ? "" : field("class", priority));
+  std::string text =
+      concat("pid=", pid.value_or(Pid{}), "\nlabel=", plain_label, "\ncmd=", one_line(command),
+             "\nenqueued=", timestamp(enqueued), "\n", field("hold_format", kFormatVersion),
+             field("id", id), field("pid_namespace", pid_namespace));
+  if (plain_label != label) text += field("exact_label", label);
+  if (head_start > 0s) text += field("head_start", head_start / 1ns);
+  if (!priority.empty()) text += field("class", priority);
+  if (count > 0) text += field("count", count) + fields("member", members);
+  if (devices.size() > 1) text += fields("with", devices);
+  if (lease) text += field("lease", 1);
+  return concat(text, fields("inside", inside), limit_field("time", time), limit_field("cap", cap));
+}
+
+std::string TicketText::released_line() {
+  return field("released", 1);
 }
 
 std::string TicketText::was_first_line() {

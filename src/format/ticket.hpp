@@ -37,6 +37,7 @@ constexpr Duration kNestedHeadStart = 20 * 365 * 24h;
 //   count=2, member=ID       in a pool: how many it needs, of which
 //   with=DEVICE              each of its devices, if it has several
 //   time=NS, cap=NS, class=  its limit, and its class's cap on that
+//   lease=1                  and later released=1, appended by `hold release`
 //   extend=NS WHO            appended by `hold extend`
 //   cancelled=...            appended by `hold cancel`: by whom, and why
 //   gate=...                 appended when a gate keeps it back; the last one counts
@@ -46,6 +47,7 @@ struct TicketText {
   std::string format(WallTime enqueued) const;
   static std::string gate_line(std::string_view reason);
   static std::string was_first_line();
+  static std::string released_line();
   static std::string extend_line(Duration more, std::string_view by);
   static std::string cancelled_line(std::string_view by_and_why);
 
@@ -73,6 +75,8 @@ struct TicketText {
   std::string priority{};
   std::vector<Extension> extensions{};
   std::optional<std::string> cancelled{};
+  bool lease = false;
+  bool released = false;
   std::string gate{};
   bool was_first = false;
 };

@@ -93,7 +93,8 @@ std::optional<Event> Events::next_signal() const {
 }
 
 Event Events::wait(Instant deadline, std::initializer_list<int> readable) {
-  std::vector<pollfd> watched{{caller_.get(), POLLIN, 0}, {signals_.get(), POLLIN, 0}};
+  std::vector<pollfd> watched{{signals_.get(), POLLIN, 0}};
+  for (const auto& [pid, exit] : watched_) watched.push_back({exit.get(), POLLIN, 0});
   for (const int fd : readable) watched.push_back({fd, POLLIN, 0});
   for (;;) {
     if (parent_ && parent_pid() != *parent_) {
@@ -105,11 +106,11 @@ Event Events::wait(Instant deadline, std::initializer_list<int> readable) {
         ppoll(watched.data(), watched.size(), deadline == kNever ? nullptr : &left, nullptr);
     if (ready == 0) return {Event::Kind::kDeadline};
     if (ready < 0) continue;
-    if (watched[0].revents != 0) {
-      caller_.close();
-      return {Event::Kind::kDismissed};
-    }
-    if (watched[1].revents == 0) return {Event::Kind::kReady};
+    const auto has_ended = [&](const auto& process) {
+      return std::ranges::find(watched, process.second.get(), &pollfd::fd)->revents != 0;
+    };
+    if (std::erase_if(watched_, has_ended) > 0) return {Event::Kind::kDismissed};
+    if (watched[0].revents == 0) return {Event::Kind::kReady};
     if (const auto event = next_signal()) return *event;
   }
 }
@@ -118,15 +119,23 @@ Event Events::wait(Instant deadline, std::initializer_list<int> readable) {
 Result<> Events::watch_caller() {
   const Pid caller = parent_pid();
   if (caller == Pid{0}) return Error{"the calling process is outside this pid namespace"};
-  caller_ = watch_exit(caller);
+  const bool is_watched = watch(caller);
   // One that adopted us is mostly in another session. So is the guardian of a hold around us.
   const auto parent = Process::find(caller);
   const bool was_adopted = getsid(0) != getpid() &&
                            getsid(0) != getsid(static_cast<pid_t>(caller)) && parent &&
                            !parent->is_a_wrapper();
   if (parent_pid() != caller || was_adopted) return Error{"the calling process has ended already"};
-  if (!caller_) return failure("watch", "the calling process");
+  if (!is_watched)
+    return Error{"cannot watch the calling process; it needs Linux 5.3 and a spare descriptor"};
   return {};
+}
+
+bool Events::watch(Pid pid) {
+  Fd exit = watch_exit(pid);
+  if (!exit || !is_alive(pid)) return false;
+  watched_[pid] = std::move(exit);
+  return true;
 }
 
 void Events::tie_to(Pid parent) {

@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <optional>
 
+#include <map>
 #include <memory>
 #include "base/time.hpp"
 #include "base/units.hpp"
@@ -23,7 +24,7 @@ struct Event {
   enum class Kind {
     kSignal,
     kOrphaned,   // the parent that we are tied to has died
-    kDismissed,  // by dismiss(), or by the end of a watched caller
+    kDismissed,  // by dismiss(), or by the end of a watched process
     kChild,      // a child stopped or ended
     kNudge,      // a watched directory changed, or we were continued
     kReady,      // one of the descriptors is readable
@@ -56,6 +57,9 @@ class Events {
 
   // Our parent's end will be a kDismissed, here and in processes forked from here.
   Result<> watch_caller();
+  // The same for any process. False if it has ended.
+  bool watch(Pid pid);
+  void stop_watching(Pid pid) { watched_.erase(pid); }
   // For a guardian. It becomes deaf to Ctrl-Z and Unstoppable, and gets a kOrphaned when `parent`
   // dies.
   void tie_to(Pid parent);
@@ -67,7 +71,7 @@ class Events {
   std::optional<Event> next_signal() const;
 
   Fd signals_;
-  Fd caller_;
+  std::map<Pid, Fd> watched_;
   std::optional<Pid> parent_;
   std::unique_ptr<Unstoppable> unstoppable_;
   sigset_t callers_mask_{};

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "base/text.hpp"
+#include "os/dir.hpp"
 
 namespace hold::os {
 namespace {
@@ -114,6 +115,17 @@ Result<> print(std::string_view text) {
 bool stdout_has_no_reader() {
   pollfd state{STDOUT_FILENO, 0, 0};
   return poll(&state, 1, 0) == 1;
+}
+
+void let_go_of_descriptors(int errors, int kept) {
+  const int nothing = ::open("/dev/null", O_RDWR);
+  dup2(errors >= 0 ? errors : nothing, STDERR_FILENO);
+  dup2(nothing, STDIN_FILENO);
+  dup2(nothing, STDOUT_FILENO);
+  for (const std::string& name : list_directory("/proc/self/fd")) {
+    if (const int fd = parse_number<int>(name).value_or(0); fd > STDERR_FILENO && fd != kept)
+      ::close(fd);
+  }
 }
 
 }  // namespace hold::os

@@ -53,6 +53,9 @@ void never_block(int fd);
 // files lands there and receives a message.
 void reserve_standard_streams();
 
+// For a process that outlives its caller: it keeps only `kept`, with `errors` as its stderr.
+void let_go_of_descriptors(int errors, int kept);
+
 Result<> print(std::string_view text);
 bool stdout_has_no_reader();
 

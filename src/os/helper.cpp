@@ -29,15 +29,6 @@ sigset_t finish_signal() {
   return only;
 }
 
-void let_go_of_everything_but(int lines) {
-  dup2(lines, kLines);
-  const int nothing = open("/dev/null", O_RDWR);
-  for (int stream = 0; stream < kLines; ++stream) dup2(nothing, stream);
-  for (const std::string& name : list_directory("/proc/self/fd")) {
-    if (const int fd = parse_number<int>(name).value_or(0); fd > kLines) close(fd);
-  }
-}
-
 bool is_told_to_end() {
   sigset_t pending;
   sigpending(&pending);
@@ -59,7 +50,8 @@ Result<Helper> Helper::start(const std::function<void()>& work) {
     if (parent_pid() != parent) return;
     leave_session();
     set_process_name(kName.data());
-    let_go_of_everything_but(lines.writer.get());
+    dup2(lines.writer.get(), kLines);
+    let_go_of_descriptors(-1, kLines);
     work();
     close(kLines);  // the exit itself may be slow
   });

@@ -77,7 +77,7 @@ Result<Ending> Guardian::attend(Duration patience) {
   for (;;) {
     const os::Event event = events_.wait(kNever);
     if (event.kind == os::Event::Kind::kSignal) relay(event.signal);
-    if (event.kind == os::Event::Kind::kDismissed) dismiss();
+
     if (!interrupted_) interrupted_ = interruption(event);
     if (event.kind != os::Event::Kind::kChild) continue;
     if (auto result = collect(patience)) return std::move(*result);

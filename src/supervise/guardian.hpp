@@ -25,7 +25,7 @@ class Guardian {
   // died, its tree is killed first and the ending is kLost, or kSurvivors.
   std::optional<Result<Ending>> collect(Duration patience);
 
-  // Passes signals on until then.
+  // Passes signals on until then. The end of a watched process it sees for itself.
   Result<Ending> attend(Duration patience);
 
   // What would have ended a wait, among all that attend() passed on.

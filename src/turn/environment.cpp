@@ -4,6 +4,7 @@
 #include "os/file.hpp"
 #include "os/system.hpp"
 #include "settings/settings.hpp"
+#include "turn/lease.hpp"
 #include "turn/nesting.hpp"
 
 namespace hold {
@@ -83,6 +84,12 @@ Words environment_of_cleanup(const HeldText& hold, const Request& request) {
                 [&](const std::string& id) { return !is_among(id, request.settings.members); });
   if (!hold.share.members.empty()) set(environment, "HOLD_MEMBERS=" + join(members, ","));
   return environment;
+}
+
+std::string add_lease(Words& environment, const std::string& id) {
+  const auto outer = os::variable(kLeaseVariable);
+  set(environment, concat(kLeaseVariable, "=", outer ? *outer + ":" : "", id));
+  return environment.emplace_back(concat("HOLD_UNDER_", id, "=1"));
 }
 
 }  // namespace hold

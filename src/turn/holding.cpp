@@ -4,11 +4,13 @@
 #include <tuple>
 
 #include "os/system.hpp"
+#include "supervise/lease.hpp"
 #include "supervise/service.hpp"
 #include "turn/admission.hpp"
 #include "turn/cleanup.hpp"
 #include "turn/environment.hpp"
 #include "turn/exit_code.hpp"
+#include "turn/lease.hpp"
 #include "turn/survivors_note.hpp"
 
 namespace hold {
@@ -100,16 +102,27 @@ RunResult Holding::run_payload() {
     stake.turn.narrator.took(stake.turn.station->paths.token, first_.waited(), grant.temperature);
     read_out_note(stake.turn.station->queue.dir(), stake.turn.narrator);
     std::ranges::copy(grant.share.members, std::back_inserter(members));
-    std::ranges::move(request.hardware.mask(grant.cards, request.settings),
-                      std::back_inserter(masks));
+    if (!request.keeps_mask)
+      std::ranges::move(request.hardware.mask(grant.cards, request.settings),
+                        std::back_inserter(masks));
     stake.watchdogs.emplace(request.paths.device, request.settings, request.hardware, grant.cards);
-    if (request.program != Program::kKeeper) stake.sampler.emplace(grant.cards);
+    if (request.program != Program::kKeeper && !request.lease) stake.sampler.emplace(grant.cards);
   }
   const HeldText& held = stakes_[0].claim.text();
   add_claims(payload_.environment, held, members, masks);
   const RunRules rules = run_rules(first_.request);
+  if (first_.request.lease) return hold_lease(rules);
   if (!held.keeper || !held.cleanup) return supervise(payload_, first_.events, rules, watcher_);
   return supervise_service(payload_, first_.events, rules, watcher_, [this] { clean_up(); });
+}
+
+RunResult Holding::hold_lease(const RunRules& rules) {
+  const std::string badge = add_lease(payload_.environment, first_.who.id);
+  watcher_.started();
+  if (!answer_acquirer(first_.request, payload_.environment, first_.events))
+    return {{Cause::kCancelled}, {}};
+  return supervise_lease(first_.events, rules, watcher_,
+                         first_.request.lease->sweeps ? std::optional(badge) : std::nullopt);
 }
 
 Record Holding::record_of(const RunResult& run, Duration waited) {
@@ -117,7 +130,7 @@ Record Holding::record_of(const RunResult& run, Duration waited) {
   record.started = stakes_[0].claim.text().started;
   record.ran = first_.waited() - waited;
   record.waited = waited;
-  record.usage = os::usage_of_children();
+  if (!first_.request.lease) record.usage = os::usage_of_children();
   record.device_usage = {0s, 0.0};
   for (Stake& stake : stakes_) {
     std::ranges::copy(stake.grant.share.members, std::back_inserter(record.members));

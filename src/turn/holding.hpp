@@ -30,6 +30,7 @@ class Holding {
  private:
   Result<bool> stake_claims(const Admission& admission);
   RunResult run_payload();
+  RunResult hold_lease(const RunRules& rules);
   Record record_of(const RunResult& run, Duration waited);
   void clean_up();
   void judge_cleanup(RunResult& run);

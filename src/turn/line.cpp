@@ -70,6 +70,7 @@ Result<Ticket> Line::publish(const Queue& queue, Ticket::Placing placing) const 
                   .time = turn_.request.settings.time,
                   .cap = priority.time,
                   .priority = priority.name};
+  text.lease = turn_.request.lease.has_value();
   // One that moves to another queue takes its extensions along.
   if (placing.is_move) text.time = ticket_->text().limit();
   if (turn_.request.takes_members()) {

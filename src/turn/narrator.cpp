@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "turn/github.hpp"
+
 #include "base/escape.hpp"
 #include "os/system.hpp"
 
@@ -81,6 +83,7 @@ std::string Narrator::live_line() const {
 void Narrator::waiting(std::size_t position, const Reason& reason,
                        const std::function<std::optional<Duration>()>& estimate) {
   const std::string key = concat(position, " ", reason.key);
+  const bool is_first = last_wait_.empty();
   const bool is_news = std::exchange(last_wait_, key) != key;
   auto expected_start = wait_ ? wait_->expected_start : std::nullopt;
   if (is_news || !wait_ || (expected_start && expected_start < now())) {
@@ -97,6 +100,8 @@ void Narrator::waiting(std::size_t position, const Reason& reason,
       concat(position == 1 ? "first in the queue" : concat("position ", position, " in the queue"),
              ", ", reason.scripts_text.empty() ? reason.told() : reason.scripts_text);
   tell(screen() ? Verbosity::kVerbose : Verbosity::kNormal, sentence(), scripts);
+  if (is_first && request_.program != Program::kKeeper && request_.verbosity != Verbosity::kQuiet)
+    github::tell_of_waiting(sentence());
 }
 
 Instant Narrator::still_waiting() {
@@ -148,6 +153,7 @@ void Narrator::took(std::string_view token, Duration waited,
                     std::optional<Temperature> temperature) const {
   const std::string die = temperature ? concat(temperature->celsius(), "C") : "unknown";
   const bool is_keeper = request_.program == Program::kKeeper;
+  if (!last_wait_.empty() && !is_keeper) github::tell_of_start(request_.paths.device, waited);
   tell(last_wait_.empty() && !is_keeper ? Verbosity::kVerbose : Verbosity::kNormal,
        concat("took ", request_.paths.device,
               is_keeper ? "; starting the server" : " after " + roughly(waited)),

@@ -9,6 +9,7 @@
 #include "os/process.hpp"
 #include "os/system.hpp"
 #include "queue/deadlock.hpp"
+#include "turn/lease.hpp"
 
 namespace hold {
 namespace {
@@ -40,9 +41,15 @@ void find_ours(const Paths& paths, const std::vector<os::Process>& ancestors,
   for (const HeldRecord& record : HeldRecord::all_in(directories_to_search(paths))) {
     const HeldText& held = record.text;
     const bool live = record.has_owner();
-    if (held.has_mark(os::own_mark()) || (live && descends_from_guardian(held, ancestors))) {
+    const bool is_slurms = held.lease && record.account() == os::kRoot &&
+                           held.who.label == "slurm-" + os::variable("SLURM_JOB_ID").value_or("?");
+    const bool is_our_lease =
+        is_slurms ||
+        (held.lease && contains(os::variable(kLeaseVariable).value_or(""), held.who.id));
+    if (held.has_mark(os::own_mark()) ||
+        (live && (is_our_lease || descends_from_guardian(held, ancestors)))) {
       found.push_back({held.who.device, held.who.label, held.who.pid, held.queue, held.token,
-                       held.private_token, live, held.who.id, record.file.path()});
+                       held.private_token, live, held.who.id, record.file.path(), is_slurms});
     }
   }
 }
@@ -123,7 +130,8 @@ std::vector<OuterHold> find_outer_holds(const Paths& paths) {
 }
 
 bool shows_signs_of_nesting() {
-  return os::own_mark() || os::variable(kScriptTicket);
+  return os::own_mark() || os::variable(kScriptTicket) || os::variable(kLeaseVariable) ||
+         os::variable("SLURM_JOB_ID");
 }
 
 // Another account's record is not ours to write; the descriptor that we pass on serves instead.

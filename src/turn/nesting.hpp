@@ -30,6 +30,7 @@ struct OuterHold {
   bool proved = false;  // it is live, and we are a part of it
   std::string id{};
   std::optional<std::string> record{};  // a script has none
+  bool is_slurms = false;               // the lease that Slurm's Prolog took for this very job
 };
 
 // At any depth, and whatever has become of the environment: we are inside one of our own holds if

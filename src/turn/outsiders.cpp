@@ -11,12 +11,13 @@ namespace {
 
 bool is_of_a_hold(const CardUser& user, const std::vector<HeldRecord>& records,
                   const std::vector<Holder>& holders) {
-  // Nothing tells whose these are: a pid of the host's, or a server that something else runs.
+  // Nothing tells whose these are: a pid of the host's, a lease's command, or a server that
+  // something else runs.
   const auto may_be_its = [&](const HeldRecord& record) {
     const HeldText& hold = record.text;
     const bool has_card = hold.share.is_whole() || is_among(lower(user.card), hold.share.names) ||
                           !contains(join(hold.share.names, " "), ":");
-    return has_card && (!user.process || (hold.keeper && hold.cleanup) ||
+    return has_card && (!user.process || (hold.keeper && hold.cleanup) || hold.lease ||
                         hold.pid_namespace != os::pid_namespace());
   };
   if (std::ranges::any_of(records, may_be_its)) return true;

@@ -97,6 +97,13 @@ bool keeper_will_yield(const Paths& paths) {
 Words warnings_about(const Request& request) {
   Words warnings;
   if (request.paths.warning) warnings.push_back(*request.paths.warning);
+  if (const std::string program = name_of(request.command[0]);
+      (program == "srun" || program == "salloc") && !os::variable("SLURM_JOB_ID")) {
+    warnings.push_back(
+        concat("warning: this holds the ", request.paths.device, " of this box while ", program,
+               " waits for a node, and deadlocks with a job that needs it; write hold ",
+               request.paths.device, " --slurm -- COMMAND"));
+  }
   if (const Words& missing = request.hardware.missing; !missing.empty())
     warnings.push_back(concat("the config gives ", request.paths.device,
                               " members that this box lacks (", join(missing, ", "),

@@ -15,6 +15,14 @@ enum class Program { kHold, kGpuHold, kNpuHold, kKeeper };
 
 enum class Verbosity { kQuiet, kNormal, kVerbose };
 
+// In place of a command: the hold lasts until `pid` ends.
+struct Lease {
+  Pid pid;
+  bool sweeps;
+  Pid acquirer{};   // waits for the variables
+  int answer = -1;  // the pipe for them
+};
+
 // What the caller asked of one device, checked and with every setting resolved.
 struct Request {
   bool is_script() const { return program == Program::kGpuHold || program == Program::kNpuHold; }
@@ -34,6 +42,8 @@ struct Request {
   std::optional<std::string> label;
   Words assignments;  // the NAME=value words before the command
   Words command;
+  std::optional<Lease> lease;
+  bool keeps_mask = false;  // Slurm has chosen the members, and set its own
   bool reenter = false;
 };
 

@@ -154,7 +154,7 @@ Result<Requests> still_to_take(const Requests& requests,
         outer_holds, [&](const OuterHold& one) { return one.blocks(request.paths); });
     if (outer == outer_holds.end()) {
       left.push_back(request);
-    } else if (!outer->proved || !(request.reenter || request.is_added)) {
+    } else if (!outer->proved || !(request.reenter || request.is_added || outer->is_slurms)) {
       return outer->refusal(request.program);
     }
   }
@@ -171,6 +171,7 @@ Result<Ending> take_with_retries(const Requests& requests, os::Events& events) {
   }
   if (!outer_holds.empty()) {
     const Requests left = TRY(still_to_take(requests, outer_holds));
+    if (left.empty() && requests[0].lease) return outer_holds[0].refusal(requests[0].program);
     if (left.empty()) return run_under_outer_hold(requests[0], events);
     if (left.size() < requests.size()) return take_with_retries(left, events);
   }
@@ -197,6 +198,11 @@ Result<Ending> take_devices(const Requests& requests) {
     if (auto watched = events.watch_caller(); !watched)
       return Error{"--with-parent: " + watched.error().message};
   }
+  if (const auto& lease = requests[0].lease;
+      lease && !(events.watch(lease->pid) && events.watch(lease->acquirer)))
+    return Error{concat("--pid ", lease->pid,
+                        ": there is no such process here; name one that lasts as long as the lease "
+                        "should, such as $$")};
   os::never_wait_for_stderr();
   return take_with_retries(requests, events);
 }

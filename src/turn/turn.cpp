@@ -1,5 +1,7 @@
 #include "turn/turn.hpp"
 
+#include "turn/github.hpp"
+
 #include "base/escape.hpp"
 #include "base/limits.hpp"
 #include "os/mark.hpp"
@@ -97,6 +99,7 @@ HeldText Turn::held_text() const {
           .token = paths.token,
           .private_token = paths.private_token,
           .keeper = is_keeper,
+          .lease = request.lease.has_value(),
           .cleanup = (is_keeper ? request.settings.stop : request.settings.cleanup).has_value(),
           .spare = request.settings.spare,
           .marks = {mark},
@@ -124,7 +127,9 @@ void Turn::save(const Record& record) const {
   };
   if (const auto saved = append(); !saved && !is_spell)
     narrator.alarm("this hold is missing from the history: " + saved.error().message);
-  if (who.device == who.devices[0]) save_result(request, record, narrator);
+  if (who.device != who.devices[0] || is_spell) return;
+  save_result(request, record, narrator);
+  if (!request.lease || !record.started) github::tell_of_ending(record);
 }
 
 void Turn::trim_logs() const {

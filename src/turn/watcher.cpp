@@ -89,6 +89,7 @@ std::optional<Ending::Cause> ClaimWatcher::obey(const TicketText& ticket) {
     note(concat("extended by ", ticket.extensions[extensions_].by, "; the time limit is now ",
                 format_duration(ticket.limit())));
   }
+  if (ticket.lease && ticket.released) return Ending::Cause::kExited;
   if (!ticket.cancelled || std::exchange(is_cancelled_, true)) return std::nullopt;
   note("cancelled by " + *ticket.cancelled, Verbosity::kQuiet);
   return Ending::Cause::kCancelled;

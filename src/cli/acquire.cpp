@@ -1,0 +1,75 @@
+#include "base/escape.hpp"
+#include "cli/commands.hpp"
+#include "cli/request.hpp"
+#include "settings/devices.hpp"
+#include "turn/lease.hpp"
+
+namespace hold {
+namespace {
+
+Syntax acquire_syntax() {
+  return {.usage = "hold acquire DEVICES --pid PID [OPTIONS]",
+          .summary =
+              "Waits its turn, and leaves a lease: a hold that lasts until `hold release`, the end "
+              "of PID\nor its time limit. Prints lines for eval, or `false` if it fails.",
+          .example = "eval \"$(hold acquire npu --pid $$ -t 1h)\"",
+          .options = {{"pid", "--pid", "PID", "The lease ends with this process"},
+                      {"sweep", "--sweep", "",
+                       "At its end, also end the processes that have its variables"},
+                      {"env_file", "--env-file", "FILE",
+                       "Also append the variables there, as NAME=value"},
+                      option_for("time"),
+                      option_for("wait"),
+                      kNoWaitOption,
+                      kLabelOption,
+                      option_for("priority"),
+                      option_for("count"),
+                      option_for("member"),
+                      option_for("need_memory"),
+                      option_for("grace"),
+                      option_for("spare"),
+                      kResultOption,
+                      kQuietOption,
+                      kVerboseOption},
+          .operands = 1};
+}
+
+Result<Exit> run_acquire(const Arguments& arguments) {
+  const auto pid = parse_number<Pid>(arguments.value("pid").value_or(""));
+  if (arguments.operands.empty() || !arguments.command.empty() || pid.value_or(Pid{}) <= Pid{})
+    return Error{
+        "name the devices and a process, and no command: hold acquire npu --pid $$ (try -h)"};
+  const Config config = TRY(Config::load());
+  Arguments as_a_hold = arguments;
+  as_a_hold.command = {"lease", concat(*pid)};
+  Requests requests = TRY(make_requests(
+      Program::kHold, TRY(known_devices_in(arguments.operands[0], config)), as_a_hold, config));
+  for (Request& request : requests) {
+    request.lease = {*pid, arguments.has("sweep")};
+    request.settings.retry = 0;
+  }
+  if (const auto path = arguments.value("env_file"))
+    TRY(os::require_replaceable(os::absolute(*path)));
+  const Acquired acquired = TRY(acquire_lease(std::move(requests)));
+  std::string script;
+  std::string plain;
+  for (const std::string& entry : acquired.variables) {
+    const std::size_t equals = entry.find('=');
+    const bool is_set = equals != std::string::npos;
+    script += is_set ? concat("export ", entry.substr(0, equals + 1),
+                              shell_words(Words{entry.substr(equals + 1)}), "\n")
+                     : concat("unset ", entry, "\n");
+    if (is_set) plain += entry + '\n';
+  }
+  if (const auto path = arguments.value("env_file"))
+    TRY(TRY(os::open_to_append(*path)).write(plain));
+  TRY(os::print(script));
+  return acquired.exit;
+}
+
+}  // namespace
+
+const Command kAcquire{"acquire", "Takes a lease, which spans several commands", acquire_syntax,
+                       run_acquire, "false\n"};
+
+}  // namespace hold

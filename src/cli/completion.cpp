@@ -1,0 +1,138 @@
+#include "base/escape.hpp"
+#include "cli/for_installer.hpp"
+
+namespace hold {
+namespace {
+
+std::string quoted(std::string_view text) {
+  return shell_words(Words{std::string(text)});
+}
+
+Words flags_of(const Syntax& syntax, bool only_with_value = false) {
+  Words flags;
+  for (const Option& option : all_options(syntax)) {
+    if (only_with_value && (option.value_name.empty() || option.is_value_optional)) continue;
+    for (const std::string_view name : split(option.names, ',')) flags.emplace_back(name);
+  }
+  return flags;
+}
+
+// The `hold --list` that completes its first word, or nothing.
+std::string_view operand_of(const Syntax& syntax) {
+  if (contains(syntax.usage, "ID|LABEL")) return "ids";
+  return contains(syntax.usage, "DEVICE") ? "devices" : "";
+}
+
+// A `case` that bash and zsh both read. It sets flags, valued and operand.
+std::string case_of(const Command& command, std::string_view word) {
+  const auto arm = [](std::string_view pattern, const Syntax& syntax) {
+    return concat("    ", pattern, ") flags='", join(flags_of(syntax), " "), "' valued=' ",
+                  join(flags_of(syntax, true), " "), " ' operand=", operand_of(syntax), " ;;\n");
+  };
+  std::string text = concat("  case ", word, " in\n");
+  for (const Command* other : subcommands_of(command)) text += arm(other->name, other->syntax());
+  return text + arm("*", command.syntax()) + "  esac\n";
+}
+
+std::string names_of(const Command& command) {
+  Words names;
+  for (const Command* other : subcommands_of(command)) names.emplace_back(other->name);
+  return join(names, " ");
+}
+
+std::string for_bash(const Command& command, const std::string& program,
+                     const std::string& function) {
+  return concat(function, R"(() {
+  local word=${COMP_WORDS[COMP_CWORD]} flags valued operand at choices=
+  for ((at = 1; at < COMP_CWORD; at++)); do
+    [[ ${COMP_WORDS[at]} == -- ]] || continue
+    if declare -F _command_offset >/dev/null; then _command_offset $((at + 1)); fi
+    return
+  done
+)",
+                case_of(command, "${COMP_WORDS[1]}"),
+                R"(  [[ $valued != *" ${COMP_WORDS[COMP_CWORD - 1]} "* ]] || return
+  if [[ $word == -* ]]; then
+    choices=$flags
+  elif [[ $operand ]]; then
+    choices=$(hold --list $operand 2>/dev/null)
+    ((COMP_CWORD > 1)) || choices+=' )",
+                names_of(command), R"('
+  fi
+  mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
+}
+complete -o default -F )",
+                function, " ", program, "\n");
+}
+
+std::string for_zsh(const Command& command, const std::string& program) {
+  return concat("#compdef ", program, R"(
+() {
+  local flags valued operand dashes=${words[(i)--]}
+  if ((dashes < CURRENT)); then
+    shift $dashes words
+    ((CURRENT -= dashes))
+    _normal
+    return
+  fi
+)",
+                case_of(command, "$words[2]"),
+                R"(  if [[ $valued == *" $words[CURRENT-1] "* ]]; then
+    _files
+  elif [[ $PREFIX == -* ]]; then
+    compadd -- $=flags
+  elif [[ -n $operand ]]; then
+    compadd -- $(hold --list $operand 2>/dev/null)
+    ((CURRENT > 2)) || compadd -- )",
+                names_of(command), R"(
+  else
+    _default
+  fi
+}
+)");
+}
+
+std::string fish_lines(const std::string& program, const std::string& when, const Syntax& syntax) {
+  const std::string start = concat("complete -c ", program, " -n ",
+                                   quoted("not contains -- -- (commandline -opc)" + when));
+  std::string text;
+  if (!operand_of(syntax).empty())
+    text += concat(start, " -f -a '(hold --list ", operand_of(syntax), " 2>/dev/null)'\n");
+  for (const Option& option : all_options(syntax)) {
+    text += start;
+    for (const std::string_view name : split(option.names, ','))
+      text +=
+          name.starts_with("--") ? concat(" -l ", name.substr(2)) : concat(" -s ", name.substr(1));
+    text += concat(option.value_name.empty() || option.is_value_optional ? "" : " -r", " -d ",
+                   quoted(option.help), "\n");
+  }
+  return text;
+}
+
+std::string for_fish(const Command& command, const std::string& program) {
+  const std::string names = names_of(command);
+  std::string text =
+      fish_lines(program, names.empty() ? "" : "; and not __fish_seen_subcommand_from " + names,
+                 command.syntax());
+  for (const Command* other : subcommands_of(command)) {
+    text += concat("complete -c ", program, " -n __fish_use_subcommand -f -a ", other->name, " -d ",
+                   quoted(other->brief), "\n");
+    text += fish_lines(program, concat("; and __fish_seen_subcommand_from ", other->name),
+                       other->syntax());
+  }
+  return text;
+}
+
+}  // namespace
+
+Result<std::string> completion_script(const Command& command, std::string_view shell) {
+  const std::string program = page_name(command);
+  std::string function = "_" + program;
+  std::ranges::replace(function, '-', '_');
+  if (shell == "bash") return for_bash(command, program, function);
+  if (shell == "zsh") return for_zsh(command, program);
+  if (shell == "fish") return for_fish(command, program);
+  return Error{"--completion takes bash, zsh or fish"};
+}
+
+}  // namespace hold

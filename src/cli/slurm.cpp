@@ -1,0 +1,138 @@
+#include "cli/slurm.hpp"
+
+#include <csignal>
+#include <iterator>
+
+#include "base/escape.hpp"
+#include "os/helper.hpp"
+#include "os/spawn.hpp"
+#include "os/system.hpp"
+#include "settings/devices.hpp"
+#include "settings/settings.hpp"
+
+namespace hold {
+namespace {
+
+// By name, where that is us, since a node may have it elsewhere.
+std::string own_program() {
+  const std::string path = os::real_path("/proc/self/exe");
+  return os::is_same_file(os::find_program("hold", os::environment()).value_or(""), path) ? "hold"
+                                                                                          : path;
+}
+
+Words hold_on_the_node(const Arguments& arguments, const Syntax& syntax) {
+  Words words{own_program(), arguments.operands[0]};
+  for (const Option& option : syntax.options) {
+    const auto value = arguments.value(option.key);
+    if (!value || option.key == "slurm" || option.key == "with_parent") continue;
+    const std::string name(split(option.names, ',').back());
+    if (option.value_name.empty()) {
+      words.push_back(name);
+      continue;
+    }
+    for (const std::string_view one :
+         option.is_list ? split(*value, '\n') : std::vector<std::string_view>{*value})
+      words.push_back(concat(name, "=", one));
+  }
+  words.emplace_back("--");
+  words.insert(words.end(), arguments.command.begin(), arguments.command.end());
+  return words;
+}
+
+Result<Words> srun_options(const Arguments& arguments, const Words& devices,
+                           const Settings& settings) {
+  if (settings.count == CountField::kAll)
+    return Error{"--count all is not known until Slurm has picked a node; give a number"};
+  Words resources;
+  for (const std::string& device : devices) {
+    const bool is_counted = device == "gpu" || !is_among("gpu", devices);
+    resources.push_back(concat(
+        device, ":",
+        is_counted ? settings.count.value_or(std::max<std::size_t>(settings.member.size(), 1))
+                   : 1));
+  }
+  Words words{
+      "--nodes=1", "--ntasks=1", "--disable-status", "--gres=" + join(resources, ","),
+      "--job-name=" +
+          one_line(shorten(arguments.value("label").value_or(name_of(arguments.command[0])), 200))};
+  if (const std::string partition = arguments.value("slurm").value_or(""); !partition.empty())
+    words.push_back("--partition=" + partition);
+  if (settings.wait != kForever)
+    words.push_back(
+        concat("--immediate=", std::max<std::int64_t>(whole_seconds(settings.wait), 1)));
+  // Slurm's clock also runs while we wait on the node and end the command, and ours is to come
+  // first.
+  if (settings.time != kForever) {
+    const Duration around =
+        std::min<Duration>(settings.grace, 1h) + (settings.wait == kForever ? 0s : settings.wait);
+    words.push_back(
+        concat("--time=", std::chrono::ceil<std::chrono::minutes>(settings.time + around).count()));
+  }
+  if (arguments.has("quiet")) words.emplace_back("--quiet");
+  return words;
+}
+
+std::optional<Words> output_of(const Words& command) {
+  auto helper = os::Helper::start([&] { os::Helper::become(command); });
+  return helper ? helper->last_words(2s) : std::nullopt;
+}
+
+// srun answers TERM with KILL. False if the job has not started, or Slurm does not answer.
+bool send_term_to_job(const std::string& comment) {
+  for (const std::string& line :
+       output_of({"squeue", "--me", "--noheader", "--states=RUNNING", "--format=%A %k"})
+           .value_or(Words{})) {
+    if (line.ends_with(" " + comment))
+      return output_of({"scancel", "--signal=TERM", std::string(leading_digits(line))}).has_value();
+  }
+  return false;
+}
+
+Exit attend_srun(Pid srun, os::Events& events, const std::string& comment, Duration grace) {
+  bool is_ending = false;
+  for (Instant force_at = kNever;;) {
+    const os::Event event = events.wait(force_at);
+    if (const auto status = os::reap_child(srun))
+      return {is_ending && force_at == kNever ? 128 + SIGTERM : status->code};
+    const int signal = event.kind == os::Event::Kind::kDismissed ? SIGTERM : event.signal.number;
+    if (signal == SIGTERM || signal == SIGHUP) {
+      if (!std::exchange(is_ending, true))
+        force_at = send_term_to_job(comment) ? after(now() + 2s, grace) : now();
+    } else if (signal != 0 && !event.signal.from_terminal) {
+      os::signal_child(srun, signal);
+    }
+    if (now() < force_at) continue;
+    os::signal_child(srun, SIGTERM);
+    force_at = kNever;
+  }
+}
+
+}  // namespace
+
+Result<Exit> run_through_slurm(const Arguments& arguments, const Syntax& syntax,
+                               const Config& config) {
+  Words devices;
+  for (const std::string_view name : split(arguments.operands[0], ','))
+    TRY(check_device_name(devices.emplace_back(name)));
+  if (devices.empty() || arguments.command.empty())
+    return Error{"no device or no command given; write hold DEVICE --slurm -- COMMAND (try -h)"};
+  SettingsQuery query{.device = devices[0], .asked_as = devices[0], .flags = arguments.options};
+  if (arguments.has("no_wait")) query.flags.insert_or_assign("wait", std::string("0"));
+  const Settings settings = TRY(resolve_settings(query, config));
+  const std::string comment = "hold:" + os::random_id();
+  os::Command srun{{"srun", "--comment=" + comment}, os::environment()};
+  if (!os::find_program("srun", srun.environment))
+    return Error{
+        "--slurm needs srun, which is not on PATH; install Slurm's client (slurm-client), or leave "
+        "--slurm out to hold this box's device"};
+  std::ranges::move(TRY(srun_options(arguments, devices, settings)),
+                    std::back_inserter(srun.arguments));
+  std::ranges::move(hold_on_the_node(arguments, syntax), std::back_inserter(srun.arguments));
+  srun.environment.push_back(concat("SLURM_EXIT_IMMEDIATE=", kExitNeverStarted));
+  srun.environment.push_back(concat("SLURM_EXIT_ERROR=", kExitRefused));
+  os::Events events = TRY(os::Events::take_over_signals());
+  if (settings.with_parent) TRY(events.watch_caller());
+  return attend_srun(TRY(os::spawn(srun, events)), events, comment, settings.grace);
+}
+
+}  // namespace hold

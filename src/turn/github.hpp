@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/time.hpp"
+#include "format/record.hpp"
+
+// Under GitHub Actions, waits and kills become annotations and lines of the step's summary.
+// Elsewhere these do nothing.
+namespace hold::github {
+
+void tell_of_waiting(std::string_view sentence);
+void tell_of_start(std::string_view devices, Duration waited);
+void tell_of_ending(const Record& record);
+
+}  // namespace hold::github
