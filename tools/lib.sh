@@ -63,7 +63,8 @@ need_build_packages() {
 
 need_test_packages() {
   need_build_packages
-  need_packages libgtest-dev libgmock-dev librapidcheck-dev spin util-linux procps less systemd
+  need_packages libgtest-dev libgmock-dev librapidcheck-dev spin util-linux procps less systemd \
+    iproute2 man-db zsh fish
 }
 
 # One at a time, since several `tools/run` may well start together.

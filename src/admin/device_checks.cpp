@@ -45,10 +45,14 @@ void check_kernel_log(const Settings& settings, Findings& findings) {
   const auto log = KernelLog::since(now(), settings);
   if (log) return;
   const bool is_stand_in = !hardware_path("").empty() && os::info_of(hardware_path("/dev/kmsg"));
-  findings.push_back({"kernel log", log.error().message,
-                      concat("sudo usermod -aG systemd-journal ", os::own_account_name(),
-                             "  # or: sudo sysctl kernel.dmesg_restrict=0"),
-                      settings.on_fault != "ignore" || settings.fault_window > 0s || is_stand_in});
+  const bool lacks_rights = os::own_uid() != os::kRoot && os::info_of(hardware_path("/dev/kmsg"));
+  findings.push_back(
+      {"kernel log", log.error().message,
+       lacks_rights
+           ? concat("sudo usermod -aG systemd-journal ", os::own_account_name(),
+                    "  # or: sudo sysctl kernel.dmesg_restrict=0")
+           : "docker run --device /dev/kmsg --cap-add SYSLOG ...  # if this is a container",
+       settings.on_fault != "ignore" || settings.fault_window > 0s || is_stand_in});
 }
 
 }  // namespace
@@ -75,10 +79,12 @@ void check_device(const Paths& paths, const Settings& settings, Findings& findin
                                " -- COMMAND  # run it so, or list it in ignore_outsiders")});
   }
   if (!settings.start_below && !settings.abort_at) return;
-  Thermometer thermometer(paths.device, settings, hardware->cards);
-  if (const auto complaint = thermometer.read() ? std::nullopt : thermometer.complaint())
-    findings.push_back(
-        {"sensor", *complaint, "grep . /sys/class/hwmon/*/name  # then set temperature_file"});
+  for (Thermometer& sensor : Thermometer(paths.device, settings, hardware->cards).parts()) {
+    if (const auto complaint = sensor.read() ? std::nullopt : sensor.complaint())
+      findings.push_back({"sensor", *complaint,
+                          "grep . /sys/class/hwmon/*/name  # then set temperature_file, or take "
+                          "the card out of members"});
+  }
 }
 
 }  // namespace hold

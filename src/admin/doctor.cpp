@@ -3,6 +3,7 @@
 #include "admin/finding.hpp"
 #include "base/escape.hpp"
 #include "format/json.hpp"
+#include "os/accounts.hpp"
 #include "settings/config.hpp"
 #include "settings/devices.hpp"
 #include "settings/settings.hpp"
@@ -21,11 +22,28 @@ Result<> examine(const std::string& device, const Config& config, Findings& find
   return {};
 }
 
-// Devices share directories, and a record has two copies.
+void check_classes(const Config& config, Findings& findings) {
+  for (const PriorityClass& one : config.classes) {
+    for (const std::string& name : one.accounts.value_or(Words{})) {
+      const bool exists = name.starts_with('%')
+                              ? os::find_group(name.substr(1)).has_value()
+                              : parse_number<unsigned>(name) || os::Account::named(name);
+      if (!exists)
+        findings.push_back(
+            {"class",
+             concat("the class '", one.name, "' is for ", name, ", which this box does not know"),
+             "hold config  # names the file to correct", false});
+    }
+  }
+}
+
+// Devices share directories, a record has two copies, and one mend may have several causes.
 Findings without_repeats(const Findings& findings) {
   Findings distinct;
   for (const Finding& finding : findings) {
-    const auto same = std::ranges::find(distinct, finding.text, &Finding::text);
+    const auto same = std::ranges::find_if(distinct, [&](const Finding& known) {
+      return known.text == finding.text || (known.check == "access" && known.mend == finding.mend);
+    });
     if (same == distinct.end()) {
       distinct.push_back(finding);
     } else {
@@ -53,6 +71,7 @@ Result<Exit> run_doctor(const std::optional<std::string>& device, bool as_json) 
                                       : "hold config " + one});
     }
   }
+  check_classes(config, findings);
   findings = without_repeats(findings);
   const auto problems = std::ranges::count(findings, true, &Finding::is_problem);
   std::string text;

@@ -23,6 +23,16 @@ std::string mode_text(const os::FileInfo& info) {
   return concat(info.mode >> 9U & 7U, info.mode >> 6U & 7U, info.mode >> 3U & 7U, info.mode & 7U);
 }
 
+// Any member of the group can plant one, and a mend under sudo would follow it.
+bool is_planted_link(const std::string& path, Findings& findings) {
+  const auto dir = os::Dir::open(parent_of(path) + "/.");
+  const auto info = dir ? dir->info(name_of(path)) : std::nullopt;
+  if (!info || !S_ISLNK(info->mode) || (dir->info().mode & (S_IWGRP | S_IWOTH)) == 0) return false;
+  findings.push_back({"link", path + " is a symbolic link, which any account may have put there",
+                      "rm " + typed(path)});
+  return true;
+}
+
 void check_shared_directory(const std::string& path, std::optional<gid_t> group,
                             Findings& findings) {
   const auto info = os::info_of(path);
@@ -56,7 +66,10 @@ void check_access(const std::string& path, Findings& findings) {
   const auto account = os::Account::named(os::own_account_name());
   const std::string group = os::group_name(info->group);
   const std::string text = concat(os::own_account_name(), " cannot write ", path);
-  if (os::has_group(info->group) || (info->mode & S_IWGRP) == 0) {
+  if (info->group == 0 && !os::has_group(0)) {
+    findings.push_back({"access", text + ": only root's group has it",
+                        "sudo hold init " + os::own_account_name()});
+  } else if (os::has_group(info->group) || (info->mode & S_IWGRP) == 0) {
     findings.push_back({"access", text, "sudo chmod g+w " + typed(path)});
   } else if (account && account->is_in_group(info->group)) {
     findings.push_back(
@@ -70,6 +83,7 @@ void check_access(const std::string& path, Findings& findings) {
 }
 
 void check_common_file(const std::string& path, gid_t group, Findings& findings) {
+  if (is_planted_link(path, findings)) return;
   const auto info = os::info_of(path);
   if (!info || !info->is_regular() || (info->mode & S_IWOTH) != 0 ||
       ((info->mode & 0060U) == 0060U && info->group == group))
@@ -112,13 +126,16 @@ void check_directories(const Paths& paths, Findings& findings) {
   Words directories{paths.queue, lock_directory_of(paths.token)};
   if (uses_fleet) directories.insert(directories.begin(), paths.fleet);
   for (const std::string& path : directories) {
+    if (is_planted_link(path, findings)) continue;
     check_shared_directory(path, path == paths.queue && !paths.shared ? std::nullopt : group,
                            findings);
     check_access(path, findings);
   }
   const std::string runtime = path_in(paths.runtime, paths.device);
-  check_shared_directory(runtime, std::nullopt, findings);
-  check_access(os::is_directory(runtime) ? runtime : paths.runtime, findings);
+  if (!is_planted_link(runtime, findings)) {
+    check_shared_directory(runtime, std::nullopt, findings);
+    check_access(os::is_directory(runtime) ? runtime : paths.runtime, findings);
+  }
   if (paths.other_runtime == kSystemRuntime) check_access(kSystemRuntime, findings);
   if (!paths.shared || !group) return;
   for (const char* name : {".order", ".history.jsonl", ".log"})

@@ -34,7 +34,7 @@ Result<> pause_device(const Paths& paths, const Settings& settings, std::string_
   std::string text = paths.device + " is paused";
   for (const Holder& holder : Holder::find_all(paths, FoundToken::Rules::of(paths, settings)))
     text += holder.is_keeper && holder.id ? "; its keeper stops the server"
-                                          : concat("; ", holder.describe(), " may finish");
+                                          : "; this hold may finish: " + holder.describe();
   return os::print(printable(text) + "\n");
 }
 

@@ -71,6 +71,12 @@ Result<> extend(const Target& target, Duration more, std::string_view reason) {
   if (!target.entry().locked)
     return Error{target.describe() + " is a script's, whose limit cannot be changed"};
   if (text.cancelled) return Error{target.describe() + " has been cancelled"};
+  const Paths& paths = target.copies[0].paths;
+  const auto is_ending = [&](const Holder& holder) {
+    return holder.id == text.id && holder.is_ending;
+  };
+  if (std::ranges::any_of(Holder::find_all(paths, {0s, true}), is_ending))
+    return Error{target.describe() + " is already being ended; start it again with a longer -t"};
   const Duration limit = text.limit();
   if (limit == kForever) return os::print(printable(target.describe()) + " has no time limit\n");
   if (text.cap != kForever && more > text.cap - limit) {
@@ -82,7 +88,6 @@ Result<> extend(const Target& target, Duration more, std::string_view reason) {
   }
   TRY(target.append(
       TicketText::extend_line(std::min<Duration>(more, 99 * 365 * 24h), by_and_why(reason))));
-  const Paths& paths = target.copies[0].paths;
   const auto owner = target.copies[0].holds ? owner_of(target.entry()) : std::nullopt;
   if (owner && !owner->is_stopped()) wake_owner_of(target.entry());
   const auto has_old_limit = [&](const Holder& holder) {

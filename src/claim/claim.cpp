@@ -89,6 +89,7 @@ Words Claim::repair() {
       deleted.push_back(path_in(site.dir.path(), record_name()));
     }
   }
+  if (!text_.share.is_whole() && !has_token()) PoolToken(paths_, *lock_).drop_if_lost();
   if (!lock_->token_dir().info(name_of(paths_.token)) && draft_token() && publish_token() &&
       text_.share.is_whole()) {
     deleted.push_back(paths_.token);
@@ -142,6 +143,11 @@ void Claim::abandon(const std::vector<os::Process>& survivors, std::string lines
 void Claim::note_limit(Duration limit) const {
   for (const os::Draft& record : records_)
     best_effort(record.file().write(HeldText::limit_line(limit)));
+}
+
+void Claim::note_ending() const {
+  for (const os::Draft& record : records_)
+    best_effort(record.file().write(HeldText::ending_line()));
 }
 
 }  // namespace hold

@@ -18,6 +18,7 @@ Holder Holder::of(const HeldRecord& record) {
           .since = record.text.started.value_or(record.file.info().modified),
           .is_keeper = record.text.keeper,
           .is_stopped = process && process->is_stopped(),
+          .is_ending = record.text.ending,
           .share = record.text.share,
           .limit = record.text.limit,
           .devices = who.devices,
@@ -52,11 +53,29 @@ std::vector<Holder> Holder::find_all(const Paths& paths, FoundToken::Rules rules
   return {of(*token)};
 }
 
+namespace {
+
+std::string name_for_people(const Holder& holder) {
+  return holder.label.empty() ? "an unnamed holder" : quoted_label(holder.label);
+}
+
+std::string times_of(const Holder& holder) {
+  if (holder.is_ending) return roughly(holder.used()) + ", ending";
+  return concat(roughly(holder.used()),
+                holder.left() ? concat(", ", roughly(*holder.left()), " left") : "");
+}
+
+}  // namespace
+
 std::string Holder::describe() const {
-  const std::string name = label.empty() ? "an unnamed holder" : quoted_label(label);
-  return concat(name, " (", os::account_name(account), pid ? concat(", pid ", *pid) : "",
-                is_stopped ? ", stopped" : "", ") for ", roughly(used()),
-                left() ? concat(", ", roughly(*left()), " left") : "");
+  return concat(name_for_people(*this), " (", os::account_name(account),
+                pid ? concat(", pid ", *pid) : "", is_stopped ? ", stopped" : "", ") for ",
+                times_of(*this));
+}
+
+std::string Holder::in_brief() const {
+  return concat(shorten(name_for_people(*this), 20), " (", os::account_name(account), ") ",
+                times_of(*this));
 }
 
 std::optional<Duration> Holder::left() const {

@@ -18,6 +18,8 @@ struct Holder {
 
   // "'bench' (alice, pid 4242) for 3m12s, 16m48s left"
   std::string describe() const;
+  // "'bench' (alice) 3m12s, 16m48s left"
+  std::string in_brief() const;
   Duration used() const { return std::max<Duration>(wall_now() - since, 0s); }
   // Of its limit.
   std::optional<Duration> left() const;
@@ -30,6 +32,7 @@ struct Holder {
   WallTime since;
   bool is_keeper = false;
   bool is_stopped = false;
+  bool is_ending = false;
   Share share{};
   Duration limit = kForever;
   Words devices{};

@@ -1,6 +1,8 @@
 #include "claim/pool_token.hpp"
 
 #include "base/escape.hpp"
+#include "base/limits.hpp"
+#include "claim/held_record.hpp"
 
 namespace hold {
 
@@ -37,6 +39,16 @@ void PoolToken::leave(os::Inode own, std::string_view id) const {
     best_effort(dir_.remove(spare));
   }
   best_effort(dir_.remove(token, own));
+}
+
+void PoolToken::drop_if_lost() const {
+  const auto file = dir_.open_to_read(name_of(paths_.token));
+  if (!file || os::would_block(*file, os::kAllBytes, os::Lock::kExclusive)) return;
+  const std::string text = file->read(limits::kStateFile).value_or("");
+  for (const HeldRecord& record : HeldRecord::lost_in(paths_)) {
+    if (record.text.started && record.text.token_line == first_line(text))
+      best_effort(dir_.remove(name_of(paths_.token), file->inode()));
+  }
 }
 
 }  // namespace hold

@@ -19,6 +19,8 @@ class PoolToken {
   // Fails with EEXIST if the token is a script's.
   Result<> join(os::Draft& own, std::string_view id) const;
   void leave(os::Inode own, std::string_view id) const;
+  // A script would take a lost holder's token for a free device.
+  void drop_if_lost() const;
 
   static std::string spare_name(const Paths& paths, std::string_view id);
 

@@ -47,7 +47,7 @@ Result<> take_label(Request& request, const std::optional<std::string>& label) {
 Result<> take_class(Request& request, const Config& config) {
   request.priority = TRY(grant_class(*request.settings.priority, config.classes));
   Duration& time = request.settings.time;
-  if (time > request.priority.time && time != kForever && request.settings.has_chosen("time") &&
+  if (time > request.priority.time && request.settings.has_chosen("time") &&
       request.verbosity != Verbosity::kQuiet)
     os::say(concat("the class '", request.priority.name, "' caps the time at ",
                    format_duration(request.priority.time)));

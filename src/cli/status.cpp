@@ -25,7 +25,7 @@ Result<Exit> run_status(const Arguments& arguments) {
   const Statuses statuses = TRY(look_at(devices, config));
   TRY(os::print(arguments.has("json") ? status_json(statuses)
                                       : status_text(statuses, Layout::for_stdout())));
-  return Exit{};
+  return Exit{statuses.size() == devices.size() ? 0 : kExitRefused};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "device/vendor.hpp"
+#include "os/dir.hpp"
 #include "os/file.hpp"
 
 namespace hold {
@@ -21,12 +22,13 @@ constexpr std::array kAmdFaults{amdgpu("gfxhub*page fault", false),
                                 amdgpu("ring*timeout"),
                                 amdgpu("ring*timeout signaled seq", false),
                                 amdgpu("MES failed to", false),
+                                amdgpu("MES*failed to respond", false),
                                 amdgpu("MES*unrecoverable state", false),
                                 amdgpu("failed to*MES"),
                                 amdgpu("ring*reset"),
                                 amdgpu("GPU reset"),
                                 amdgpu("GPU hang"),
-                                amdgpu("VRAM is lost"),
+                                amdgpu("VRAM is lost", false),
                                 amdgpu("device wedged"),
                                 amdxdna("command*timeout"),
                                 amdxdna("command*timed out"),
@@ -41,10 +43,15 @@ constexpr std::array kAmdFaults{amdgpu("gfxhub*page fault", false),
                                 amdxdna("power cycled"),
                                 amdxdna("power cycling")};
 
+struct ComputeNode {
+  std::string address;
+  std::string id;
+};
+
 // ROCm numbers GPUs as the kernel's compute topology lists them, which need not be bus order.
-Words addresses_in_rocm_order() {
+std::vector<ComputeNode> nodes_in_rocm_order() {
   const std::string nodes = hardware_path("/sys/class/kfd/kfd/topology/nodes/");
-  Words addresses;
+  std::vector<ComputeNode> found;
   for (std::size_t node = 0; os::is_directory(concat(nodes, node)); ++node) {
     const std::string properties = read_attribute(concat(nodes, node, "/properties"));
     const auto number = [&](std::string_view key) {
@@ -52,10 +59,31 @@ Words addresses_in_rocm_order() {
     };
     if (number("simd_count ") == 0) continue;
     const unsigned location = number("location_id ");
-    addresses.push_back(
-        pci_address(number("domain "), location >> 8U, (location >> 3U) & 31U, location & 7U));
+    found.push_back(
+        {pci_address(number("domain "), location >> 8U, (location >> 3U) & 31U, location & 7U),
+         read_attribute(concat(nodes, node, "/gpu_id"))});
   }
-  return addresses;
+  return found;
+}
+
+// Those with a compute queue on that card, of any account.
+std::vector<Pid> rocm_clients(const std::string& address) {
+  const std::string processes = hardware_path("/sys/class/kfd/kfd/proc/");
+  const Words pids = os::list_directory(processes);
+  std::vector<Pid> clients;
+  for (const ComputeNode& node :
+       pids.empty() ? std::vector<ComputeNode>{} : nodes_in_rocm_order()) {
+    for (const std::string& pid : node.address == address ? pids : Words{}) {
+      const std::string queues = concat(processes, pid, "/queues/");
+      const auto is_on_it = [&](const std::string& queue) {
+        return read_attribute(concat(queues, queue, "/gpuid")) == node.id;
+      };
+      if (const auto number = parse_number<Pid>(pid);
+          number && std::ranges::any_of(os::list_directory(queues), is_on_it))
+        clients.push_back(*number);
+    }
+  }
+  return clients;
 }
 
 class Amd final : public Vendor {
@@ -69,9 +97,9 @@ class Amd final : public Vendor {
   // HIP applies its own filter to what ROCR has left, so the same index in both would leave none.
   Words mask(const Cards& cards, bool by_uuid) const override {
     Cards renumbered = by_uuid ? identified(cards) : cards;
-    const Words order = addresses_in_rocm_order();
+    const std::vector<ComputeNode> order = nodes_in_rocm_order();
     for (Card& card : renumbered) {
-      const auto found = std::ranges::find(order, card.address);
+      const auto found = std::ranges::find(order, card.address, &ComputeNode::address);
       if (found != order.end()) card.index = static_cast<std::size_t>(found - order.begin());
     }
     return {"ROCR_VISIBLE_DEVICES=" + indices_of(renumbered, by_uuid), "HIP_VISIBLE_DEVICES",
@@ -93,6 +121,10 @@ class Amd final : public Vendor {
 
   std::optional<EnergyReading> energy(const Card& card) const override {
     return card.kind == CardKind::kGpu && is_apu(card) ? std::nullopt : Vendor::energy(card);
+  }
+
+  std::optional<std::vector<Pid>> listed_clients(const Card& card) const override {
+    return card.kind == CardKind::kGpu ? std::optional(rocm_clients(card.address)) : std::nullopt;
   }
 
  private:

@@ -5,10 +5,14 @@
 namespace hold {
 namespace {
 
-// In lower case with a space on both sides of each, so that "changed" has no "hang" in it.
+// In lower case with a space on both sides of each, so that "changed" has no "hang" in it. NVIDIA
+// breaks its lines anywhere.
 std::string spaced_words(std::string_view text) {
+  std::string plain = lower(text);
+  for (std::size_t at = 0; (at = plain.find("\\x0anvrm:", at)) != std::string::npos;)
+    plain.replace(at, 9, " ");
   std::string words = " ";
-  for (const char c : lower(text)) {
+  for (const char c : plain) {
     const bool is_in_word = (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9');
     if (is_in_word || words.back() != ' ') words += is_in_word ? c : ' ';
   }
@@ -26,10 +30,13 @@ bool has_phrase(std::string_view words, std::string_view phrase) {
   return true;
 }
 
-// A stack trace names the very functions that handle faults.
+// A stack trace names the very functions that handle faults, an audit line quotes a command, and
+// an Xid also tells when a GPU needs no more recovery.
 bool only_mentions_one(std::string_view line) {
   return (contains(line, "+0x") && contains(line, "/0x")) || contains(line, "Workqueue:") ||
-         contains(line, "Modules linked in") || contains(line, " throttled");
+         contains(line, "Modules linked in") || contains(line, " throttled") ||
+         contains(line, "audit(") || contains(line, "to 0x0 (None)") ||
+         contains(line, "set command timeout");
 }
 
 // A journal's line begins with a time, which has no domain of four digits and no function.
@@ -41,7 +48,7 @@ bool has_shape_of_address(std::string_view word) {
 std::optional<std::string> address_in(std::string_view line) {
   std::string text(line);
   std::ranges::replace_if(
-      text, [](char c) { return c == '(' || c == ')' || c == '=' || c == ','; }, ' ');
+      text, [](char c) { return c == '\\' || c == '(' || c == ')' || c == '=' || c == ','; }, ' ');
   for (std::string_view word : split(text, ' ')) {
     if (word.starts_with("PCI:")) word.remove_prefix(4);
     if (word.ends_with(':')) word.remove_suffix(1);
@@ -60,13 +67,13 @@ bool is_harmless_xid(std::string_view line, const Settings& settings) {
 bool concerns(const Vendor& vendor, std::optional<std::string> address, const Hardware& hardware,
               const Cards& held) {
   if (hardware.vendor != nullptr && hardware.vendor != &vendor) return false;
-  if (!hardware.is_pool()) return true;
   if (address && std::ranges::count(held, *address, &Card::address) > 0) return true;
+  if (address && !held.empty() && std::ranges::count(held, "", &Card::address) == 0) return false;
+  if (!hardware.is_pool()) return true;
   // Else only if the line cannot be about any card but ours.
   const Cards all = find_cards(*hardware.kind);
   const auto in_box = static_cast<std::size_t>(std::ranges::count(all, &vendor, &Card::vendor));
-  const bool knows_addresses = std::ranges::count(held, "", &Card::address) == 0;
-  return !(address && knows_addresses) && held.size() >= std::max(in_box, hardware.cards.size());
+  return held.size() >= std::max(in_box, hardware.cards.size());
 }
 
 }  // namespace

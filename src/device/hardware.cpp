@@ -1,6 +1,7 @@
 #include "device/hardware.hpp"
 
 #include "device/vendor.hpp"
+#include "os/file.hpp"
 #include "os/helper.hpp"
 #include "settings/table.hpp"
 
@@ -34,9 +35,14 @@ const Vendor* detect_vendor(const Words& ids, const Cards& cards, CardKind kind)
   }
   // Where nothing tells, NVIDIA's variable is the one that most programs obey.
   if (cards.empty()) return kind == CardKind::kGpu ? &nvidia() : nullptr;
-  return *std::ranges::max_element(Vendor::all(), {}, [&](const Vendor* vendor) {
+  const auto count = [&](const Vendor* vendor) {
     return std::ranges::count(cards, vendor, &Card::vendor);
-  });
+  };
+  const Vendor* most = *std::ranges::max_element(Vendor::all(), {}, count);
+  // In a container, only their nodes may show NVIDIA's cards.
+  const bool has_unlisted = kind == CardKind::kGpu && count(most) < std::ssize(ids) &&
+                            os::info_of(hardware_path("/dev/nvidiactl"));
+  return has_unlisted ? &nvidia() : most;
 }
 
 bool is_a_slice(std::string_view id) {
@@ -67,8 +73,8 @@ Cards cards_for(const Hardware& hardware, const Settings& settings, Duration pat
 Member member_of(const std::string& id, const Card& card) {
   Member member{{{id}, {}}, card};
   for (const std::string& name :
-       {card.index ? concat(*card.index) : "", card.address, lower(card.uuid)}) {
-    if (!name.empty()) member.share.names.push_back(name);
+       {card.index ? concat(*card.index) : "", card.address, lower(card.uuid), lower(id)}) {
+    if (!name.empty() && !is_among(name, member.share.names)) member.share.names.push_back(name);
   }
   return member;
 }
@@ -79,7 +85,7 @@ std::optional<Member> resolve_member(const std::string& id, const Hardware& hard
   const Card written = as_written(id, hardware.vendor, hardware.kind.value_or(CardKind::kGpu));
   if (const Card* card = find_card(known, written)) return member_of(id, *card);
   const bool can_tell =
-      written.uuid.empty()
+      !lower(written.uuid).starts_with("gpu-")
           ? !known.empty()
           : std::ranges::any_of(known, [](const Card& card) { return !card.uuid.empty(); });
   if (can_tell && !is_a_slice(id)) return std::nullopt;

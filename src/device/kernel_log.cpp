@@ -1,6 +1,7 @@
 #include "device/kernel_log.hpp"
 
 #include "device/card.hpp"
+#include "os/system.hpp"
 
 namespace hold {
 namespace {
@@ -73,10 +74,11 @@ Result<> require_journal(const Error& kmsg, const Settings& settings) {
   const bool may_try =
       !settings.kernel_log_file && (kmsg.code != ENOENT || hardware_path("").empty());
   if (may_try && !ask_journal({"-n", "1"}).value_or(Words{}).empty()) return {};
-  return Error{concat(
-      "the kernel log is unreadable, so faults go unseen (", kmsg.message, ")",
-      may_try ? "; add this account to the group systemd-journal, or set kernel.dmesg_restrict=0"
-              : "")};
+  return Error{
+      concat("the kernel log is unreadable, so faults go unseen (", kmsg.message, ")",
+             may_try && kmsg.code != ENOENT && os::own_uid() != os::kRoot
+                 ? "; add this account to the group systemd-journal, or set kernel.dmesg_restrict=0"
+                 : "")};
 }
 
 }  // namespace

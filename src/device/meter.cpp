@@ -50,6 +50,7 @@ void Meter::sample() {
   for (Rail& rail : rails_) read_rail(rail, time - last_sample_.value_or(time));
   read_clients();
   for (Rail& rail : rails_) look_for_others(rail, was_just_opened || !last_sample_ || !openings_);
+  if (!last_sample_) missed_ = now() - began_;
   last_sample_ = time;
 }
 
@@ -94,8 +95,14 @@ void Meter::read_rail(Rail& rail, Duration elapsed) {
   rail.watts = watts;
 }
 
-// Some runtimes open every card, also those that their mask hides, so an open node does not count
-// against us if its process is another hold's.
+// ROCm opens every card, also those that its mask hides, so its clients are judged by the driver's
+// list alone.
+bool Meter::may_use_unlisted(Pid pid) const {
+  const os::OpenFiles files = os::open_files_of(pid).value_or(os::OpenFiles{});
+  const auto is_rocms = [&](const auto& file) { return is_among(file.second, uncounted_nodes_); };
+  return std::ranges::none_of(files, is_rocms);
+}
+
 void Meter::look_for_others(Rail& rail, bool was_just_opened) {
   if (rail.is_shared || (!rail.energy.total() && !rail.busy.total())) return;
   const auto is_other = [&](Pid pid) {
@@ -110,11 +117,11 @@ void Meter::look_for_others(Rail& rail, bool was_just_opened) {
                          ? std::ranges::any_of(
                                *listed, [&](Pid pid) { return is_other(pid) && os::is_alive(pid); })
                          : others > 0 && listed->size() > own_on_cards_.size();
-  } else if (was_just_opened) {
-    rail.is_shared = std::ranges::any_of(find_users({rail.card}), [&](const CardUser& user) {
-      return is_other(user.pid) && !os::mark_of(user.pid).mark;
-    });
   }
+  if (rail.is_shared || !was_just_opened || rail.card.vendor->needs_library()) return;
+  rail.is_shared = std::ranges::any_of(find_users({rail.card}), [&](const CardUser& user) {
+    return user.process && is_other(user.pid) && may_use_unlisted(user.pid);
+  });
 }
 
 std::optional<Duration> Meter::device_time() const {
@@ -130,18 +137,20 @@ std::optional<Duration> Meter::device_time() const {
       }))
     return std::nullopt;
   if (ledger_.has_clients()) return ledger_.total();
-  const bool is_idle = !was_opened_ && all([](const Rail& rail) {
-    return rail.card.vendor->counts_all_work(rail.card);
-  });
+  const bool is_idle = openings_ && !was_opened_ && all([](const Rail& rail) {
+                         return rail.card.vendor->counts_all_work(rail.card);
+                       });
   return is_idle ? ledger_.total() : std::nullopt;
 }
 
 DeviceUsage Meter::usage() const {
+  // NVML can take seconds to start, and what the card used meanwhile is not in the count.
+  const bool began_late = missed_ > std::max<Duration>(1s, (now() - began_) / 50);
   DeviceUsage usage{.time = device_time(),
                     .joules = has_cards() ? std::optional(0.0) : std::nullopt};
   for (const Rail& rail : rails_)
     usage.add({.time = 0s,
-               .joules = rail.is_shared ? std::nullopt : rail.energy.total(),
+               .joules = rail.is_shared || began_late ? std::nullopt : rail.energy.total(),
                .sources = {rail.source}});
   return usage;
 }

@@ -51,10 +51,13 @@ class Meter {
 
   void read_clients();
   void read_rail(Rail& rail, Duration elapsed);
+  bool may_use_unlisted(Pid pid) const;
   void look_for_others(Rail& rail, bool was_just_opened);
   std::optional<Duration> device_time() const;
 
   Pid root_;
+  Instant began_ = now();
+  Duration missed_{};  // before the first reading
   std::vector<Rail> rails_;
   Words uncounted_nodes_;
   os::Fd openings_;

@@ -124,8 +124,7 @@ std::optional<Temperature> temperature(const Card& card) {
   } reading;
   const bool is_read = ask(card, "nvmlDeviceGetTemperature", 0, &reading.degrees) == kSuccess ||
                        ask(card, "nvmlDeviceGetTemperatureV", &reading) == kSuccess;
-  if (!is_read || reading.degrees < -273 || reading.degrees > 1000) return std::nullopt;
-  return Temperature{reading.degrees * 1000};
+  return is_read ? believable(std::int64_t{reading.degrees} * 1000) : std::nullopt;
 }
 
 std::optional<double> joules(const Card& card) {

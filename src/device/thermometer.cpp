@@ -47,6 +47,16 @@ void Thermometer::find_by_name(const Words& own_drivers) {
   }
 }
 
+std::vector<Thermometer> Thermometer::parts() const {
+  std::vector<Thermometer> parts(std::max<std::size_t>(cards_.size(), 1), *this);
+  for (std::size_t index = 0; index < cards_.size(); ++index) parts[index].cards_ = {cards_[index]};
+  return parts;
+}
+
+std::string Thermometer::place() const {
+  return cards_.size() == 1 && !cards_[0].is_placeholder() ? " on " + cards_[0].name() : "";
+}
+
 std::optional<Temperature> Thermometer::sense() const {
   const Cards cards = identified(cards_);
   if (cards.empty()) return file_ ? read_millidegrees(*file_) : std::nullopt;
@@ -72,7 +82,7 @@ std::optional<std::string> Thermometer::complaint() const {
       std::ranges::any_of(cards_, [](const Card& card) { return !card.is_placeholder(); });
   if (!has_card && !file_ && !is_asked_for_) return std::nullopt;
   const std::string source =
-      has_card ? "the device's sensor" : file_.value_or("any sensor of this box");
+      has_card ? "the device's sensor" + place() : file_.value_or("any sensor of this box");
   return concat("no temperature can be read from ", source, ", so heat keeps nothing back");
 }
 

@@ -17,6 +17,11 @@ class Thermometer {
  public:
   Thermometer(std::string_view device, const Settings& settings, const Cards& cards);
 
+  // One for each sensor that this one reads.
+  std::vector<Thermometer> parts() const;
+  // " on 0000:3b:00.0", if it is one card's.
+  std::string place() const;
+
   // Unknown on a box without a sensor, and when the sensor is garbled or hangs.
   std::optional<Temperature> read();
   // The same without a deadline.

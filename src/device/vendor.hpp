@@ -74,6 +74,8 @@ const Vendor& nvidia();
 const Vendor& amd();
 const Vendor& intel();
 
+// A card that is asleep or gone reads as all ones: 255 or 511 degrees.
+std::optional<Temperature> believable(std::int64_t millidegrees);
 std::optional<Temperature> read_millidegrees(const std::string& path);
 
 }  // namespace hold

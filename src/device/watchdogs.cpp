@@ -8,10 +8,8 @@
 namespace hold {
 namespace {
 
-// Together well within a second.
-constexpr Duration kLookPeriod = 300ms;
-constexpr Duration kSensorPeriod = 500ms;
-constexpr Duration kLongestSilence = 3s;
+// With a sensor's own period, well within a second.
+constexpr Duration kLookPeriod = 400ms;
 constexpr std::size_t kMostFaults = 10;
 
 }  // namespace
@@ -19,7 +17,7 @@ constexpr std::size_t kMostFaults = 10;
 Watchdogs::Watchdogs(std::string_view device, const Settings& settings, const Hardware& hardware,
                      Cards held)
     : settings_(settings), hardware_(hardware), held_(std::move(held)) {
-  if (settings.abort_at) thermometer_.emplace(device, settings, held_);
+  if (settings.abort_at) heat_.emplace(Thermometer(device, settings, held_));
   if (settings.on_fault != "ignore" && hardware.kind) {
     if (auto log = KernelLog::follow(settings)) {
       log_.emplace(log.take());
@@ -27,7 +25,7 @@ Watchdogs::Watchdogs(std::string_view device, const Settings& settings, const Ha
       complain(log.error().message);
     }
   }
-  if (thermometer_ || log_ || settings.abort_below_memory > Size{}) next_look_ = now() + 10ms;
+  if (heat_ || log_ || settings.abort_below_memory > Size{}) next_look_ = now() + 10ms;
 }
 
 std::optional<Danger> Watchdogs::look() {
@@ -42,32 +40,13 @@ std::optional<Danger> Watchdogs::last_look_at_log() {
   return log_ ? fault_in(log_->last_news()) : std::nullopt;
 }
 
-// Nothing is also the answer between two of the helper's readings.
-std::optional<Temperature> Watchdogs::read_temperature() {
-  if (thermometer_->may_hang() && !heat_helper_) {
-    auto helper = os::Helper::start([this] {
-      for (;; os::Helper::rest(kSensorPeriod))
-        os::Helper::say(Thermometer::encode(thermometer_->sense()));
-    });
-    if (helper) heat_helper_.emplace(helper.take());
-  }
-  const Words lines = heat_helper_ ? heat_helper_->news() : Words{};
-  if (thermometer_->may_hang() && lines.empty() && now() < last_heard_ + kLongestSilence)
-    return std::nullopt;
-  if (!lines.empty()) last_heard_ = now();
-  std::optional<Temperature> hottest =
-      thermometer_->may_hang() ? std::nullopt : thermometer_->sense();
-  for (const std::string& line : lines) hottest = std::max(hottest, Thermometer::decode(line));
-  if (!hottest) complain(thermometer_->complaint());
-  return hottest;
-}
-
 std::optional<Danger> Watchdogs::heat() {
-  const auto temperature = thermometer_ ? read_temperature() : std::nullopt;
-  if (!temperature || *temperature < *settings_.abort_at) return std::nullopt;
+  const auto [hottest, complaints] = heat_ ? heat_->news() : HeatWatch::News{};
+  for (const std::string& complaint : complaints) complain(complaint);
+  if (!hottest || hottest->temperature < *settings_.abort_at) return std::nullopt;
   return Danger{Danger::Kind::kHeat,
-                concat("ABORT die at ", temperature->celsius(), "C (abort_at is ",
-                       settings_.abort_at->celsius(), "C)")};
+                concat("ABORT die at ", hottest->temperature.celsius(), "C", hottest->place,
+                       " (abort_at is ", settings_.abort_at->celsius(), "C)")};
 }
 
 std::optional<Danger> Watchdogs::memory() {

@@ -9,8 +9,8 @@
 #include "base/units.hpp"
 #include "device/card.hpp"
 #include "device/hardware.hpp"
+#include "device/heat_watch.hpp"
 #include "device/kernel_log.hpp"
-#include "device/thermometer.hpp"
 #include "os/helper.hpp"
 
 namespace hold {
@@ -33,10 +33,7 @@ class Watchdogs {
   // A hung job may log nothing until it has exited.
   std::optional<Danger> last_look_at_log();
   // A sensor's helper keeps its GPU open.
-  void stop_sensing() {
-    heat_helper_.reset();
-    thermometer_.reset();
-  }
+  void stop_sensing() { heat_.reset(); }
 
   // The lines of the kernel log, also those that were only to be recorded.
   const Words& faults() const { return faults_; }
@@ -44,7 +41,6 @@ class Watchdogs {
   const Words& complaints() const { return complaints_; }
 
  private:
-  std::optional<Temperature> read_temperature();
   std::optional<Danger> heat();
   std::optional<Danger> memory();
   std::optional<Danger> fault_in(const std::vector<LogLine>& lines);
@@ -53,9 +49,7 @@ class Watchdogs {
   const Settings& settings_;
   const Hardware& hardware_;
   Cards held_;
-  std::optional<Thermometer> thermometer_;
-  std::optional<os::Helper> heat_helper_;
-  Instant last_heard_ = now();
+  std::optional<HeatWatch> heat_;
   std::optional<KernelLog> log_;
   Instant next_look_ = kNever;
   Words faults_;

@@ -72,6 +72,7 @@ HeldText HeldText::parse(std::string_view text) {
   if (const Words limits = fields.all("limit"); !limits.empty())
     held.limit = parse_nanoseconds(limits.back()).value_or(kForever);
   held.lease = fields.raw("lease") == "1";
+  held.ending = fields.raw("ending") == "1";
   held.recorded = fields.raw("recorded") == "1";
   if (const Words reasons = fields.all("blocked"); !reasons.empty()) held.blocked = reasons.back();
   return held;
@@ -92,6 +93,7 @@ std::string HeldText::format() const {
   if (who.attempt > 1) text += field("attempt", who.attempt);
   text += concat(fields("spare", spare), fields("mark", marks), start_lines(),
                  survivor_lines(survivors), suspect_lines(suspects));
+  if (ending) text += ending_line();
   if (recorded) text += recorded_line();
   return blocked ? text + blocked_line(*blocked) : text;
 }
@@ -117,6 +119,10 @@ std::string HeldText::suspect_lines(const std::vector<Survivor>& suspects) {
 
 std::string HeldText::limit_line(Duration limit) {
   return limit == kForever ? field("limit", "none") : limit_field("limit", limit);
+}
+
+std::string HeldText::ending_line() {
+  return field("ending", 1);
 }
 
 std::string HeldText::recorded_line() {

@@ -46,6 +46,7 @@ struct Survivor {
 //   member, member_name                     the same, in a pool
 //   limit (ns)                              again, when it is extended; the last one counts
 //   mark                                    again, by each hold nested in this one
+//   ending                                  once its processes have been asked to end
 //   survivor (pid:start ticks)              for a process that could not be ended
 //   suspect (the same)                      for one that may not be the hold's
 //   recorded                                once its history record is written
@@ -58,6 +59,7 @@ struct HeldText {
   static std::string survivor_lines(const std::vector<Survivor>& survivors);
   static std::string suspect_lines(const std::vector<Survivor>& suspects);
   static std::string limit_line(Duration limit);
+  static std::string ending_line();
   static std::string recorded_line();
   static std::string blocked_line(std::string_view reason);
 
@@ -84,6 +86,7 @@ struct HeldText {
   Share share{};
   std::vector<Survivor> survivors{};
   std::vector<Survivor> suspects{};
+  bool ending = false;
   bool recorded = false;
   std::optional<std::string> blocked{};
 };

@@ -159,6 +159,11 @@ Result<> require_replaceable(const std::string& path) {
 Result<> replace_file(const std::string& path, std::string_view content) {
   struct stat old {};
   const bool exists = lstat(path.c_str(), &old) == 0;
+  // Opened anew, /dev/stdout would lose what the file behind it has.
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    if (exists && S_ISLNK(old.st_mode) && is_same_file(path, concat("/proc/self/fd/", stream)))
+      return write_all(stream, content) ? Result<>{} : failure("write", path);
+  }
   if (exists && (!S_ISREG(old.st_mode) || !is_writable(parent_of(path)))) {
     const Fd fd(::open(path.c_str(),
                        O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666));

@@ -4,6 +4,7 @@
 #include "claim/holder.hpp"
 #include "history/generations.hpp"
 #include "history/reader.hpp"
+#include "os/system.hpp"
 #include "report/past.hpp"
 #include "settings/paths.hpp"
 #include "settings/settings.hpp"
@@ -78,6 +79,19 @@ void add_hold(Chronicle& chronicle, const PastHold& hold, bool is_pool) {
   chronicle.captions += label + '\n';
 }
 
+void add_running(Chronicle& chronicle, const Holder& holder, Chronicle::Span span) {
+  const std::uint32_t account = index_of(chronicle.accounts, os::account_name(holder.account));
+  chronicle.tallies.resize(chronicle.accounts.size());
+  const auto caption = static_cast<std::uint32_t>(chronicle.captions.size());
+  for (const std::string& member : holder.share.members)
+    chronicle.runs.push_back(
+        {span, index_of(chronicle.lanes, member), account, caption, Outcome::kOk});
+  if (holder.share.members.empty())
+    chronicle.runs.push_back({span, Chronicle::kAllLanes, account, caption, Outcome::kOk});
+  chronicle.captions += one_line(shorten(holder.label, 60)) + " (still running)\n";
+  stretch(chronicle.extent, span);
+}
+
 }  // namespace
 
 Result<Chronicle> Chronicle::read(const std::string& device, const Config& config, WallTime since) {
@@ -98,8 +112,8 @@ Result<Chronicle> Chronicle::read(const std::string& device, const Config& confi
       chronicle.spells.push_back({*started, spell->ended()});
   }
   for (const Holder& holder : Holder::find_all(paths, {0s, true})) {
-    if (holder.is_keeper)
-      chronicle.spells.push_back({std::min(holder.since, wall_now()), wall_now()});
+    const Span so_far{std::min(holder.since, wall_now()), wall_now()};
+    holder.is_keeper ? chronicle.spells.push_back(so_far) : add_running(chronicle, holder, so_far);
   }
   for (const Span spell : chronicle.spells) stretch(chronicle.extent, spell);
   return chronicle;

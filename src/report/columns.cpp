@@ -8,6 +8,25 @@
 
 namespace hold {
 
+namespace {
+
+void drop_column(std::vector<Words>& rows, std::size_t column) {
+  for (Words& row : rows) row.erase(row.begin() + static_cast<std::ptrdiff_t>(column));
+}
+
+// The last column may be cut.
+std::size_t least_width(const std::vector<Words>& rows) {
+  std::size_t total = 0;
+  for (std::size_t column = 0; column + 1 < rows[0].size(); ++column) {
+    std::size_t width = 0;
+    for (const Words& row : rows) width = std::max(width, display_width(row[column]));
+    total += width + 2;
+  }
+  return total;
+}
+
+}  // namespace
+
 Layout Layout::for_stdout() {
   Layout layout;
   layout.screen_ = os::Screen::of(STDOUT_FILENO);
@@ -26,12 +45,17 @@ std::string Layout::line(const Pieces& pieces) const {
   return text + '\n';
 }
 
-std::string Layout::table(std::vector<Words> rows, std::string_view indent) const {
+std::string Layout::table(std::vector<Words> rows, std::string_view indent,
+                          const Words& spare) const {
   if (rows.size() < 2) return "";
   for (std::size_t column = rows[0].size(); column-- > 0;) {
     const auto is_filled = [&](const Words& row) { return !row[column].empty(); };
-    if (std::any_of(rows.begin() + 1, rows.end(), is_filled)) continue;
-    for (Words& row : rows) row.erase(row.begin() + static_cast<std::ptrdiff_t>(column));
+    if (std::none_of(rows.begin() + 1, rows.end(), is_filled)) drop_column(rows, column);
+  }
+  for (const std::string& heading : screen_ ? spare : Words{}) {
+    if (indent.size() + least_width(rows) <= screen_->columns) break;
+    if (const auto at = std::ranges::find(rows[0], heading); at != rows[0].end())
+      drop_column(rows, static_cast<std::size_t>(at - rows[0].begin()));
   }
   std::string aligned = columns(std::move(rows), indent);
   if (!screen_) return aligned;

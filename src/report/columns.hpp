@@ -20,8 +20,10 @@ class Layout {
 
   using Pieces = std::vector<std::pair<std::string, Style>>;
   std::string line(const Pieces& pieces) const;
-  // Aligned. A column that is empty below its heading is left out.
-  std::string table(std::vector<Words> rows, std::string_view indent) const;
+  // Aligned. A column that is empty below its heading is left out, and so are as many of `spare` as
+  // a narrow terminal has no room for.
+  std::string table(std::vector<Words> rows, std::string_view indent,
+                    const Words& spare = {}) const;
 
  private:
   std::string paint(std::string_view text, Style style) const;

@@ -1,6 +1,7 @@
 #include "report/metrics.hpp"
 
 #include "base/escape.hpp"
+#include "os/log.hpp"
 #include "os/system.hpp"
 #include "report/past.hpp"
 #include "report/status.hpp"
@@ -10,8 +11,9 @@ namespace hold {
 namespace {
 
 // All are gauges: the history is trimmed, so a total of it would not only rise.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 16> kMetrics{
-    {{"device_state", "1 for the state that the device is in."},
+constexpr std::array<std::pair<std::string_view, std::string_view>, 17> kMetrics{
+    {{"readable", "1 if the device's queue and history could be read."},
+     {"device_state", "1 for the state that the device is in."},
      {"holders", "Holds that run now, without the keeper."},
      {"waiters", "Tickets that wait."},
      {"longest_wait_seconds", "How long the oldest waiter has waited."},
@@ -123,8 +125,11 @@ Result<std::string> metrics_text(const Words& devices, const Config& config, Dur
   Samples samples;
   for (const std::string& device : devices) {
     samples.for_device(device);
-    add_present(samples, TRY(DeviceStatus::look(device, config)));
-    TRY(add_recent(samples, device, window));
+    const auto status = DeviceStatus::look(device, config);
+    if (status) add_present(samples, *status);
+    const Result<> added = status ? add_recent(samples, device, window) : status.error();
+    if (!added) os::say(added.error().message);
+    samples.count("readable", added ? 1 : 0);
   }
   return samples.text();
 }

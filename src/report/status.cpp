@@ -4,6 +4,7 @@
 #include "claim/survivors.hpp"
 #include "device/gates.hpp"
 #include "device/hardware.hpp"
+#include "os/log.hpp"
 #include "os/system.hpp"
 #include "queue/entry.hpp"
 #include "queue/queue.hpp"
@@ -21,18 +22,13 @@ using State = DeviceStatus::State;
 // Further back, whether one is stopped changes nothing yet, and asking would be most of our time.
 constexpr std::size_t kCloselyWatched = 100;
 
-std::size_t free_members(const DeviceStatus& status) {
-  return static_cast<std::size_t>(
-      std::ranges::count(status.members, State::kFree, &DeviceStatus::MemberStatus::state));
-}
-
 std::string why_first_waits(const Entry& entry, const DeviceStatus& status) {
   const TicketText& ticket = entry.text;
   if (status.pause) return status.pause->describe();
   const bool is_pool = ticket.count > 0;
-  if (is_pool && free_members(status) < ticket.count && status.state != State::kKept)
-    return concat("needs ", ticket.count, " of its members; ", free_members(status), " free");
-  const bool has_room = is_pool ? free_members(status) >= ticket.count : status.holders.empty();
+  if (is_pool && status.free_members() < ticket.count && status.state != State::kKept)
+    return concat("needs ", ticket.count, " of its members; ", status.free_members(), " free");
+  const bool has_room = is_pool ? status.free_members() >= ticket.count : status.holders.empty();
   if (!has_room && status.state == State::kHeld) return "next when the holder is done";
   if (ticket.devices.size() > 1 && entry.is_patient())
     return concat("needs ", join(ticket.devices, " and "), " together");
@@ -64,6 +60,32 @@ void add_estimates(DeviceStatus& status, const os::Dir& queue) {
   auto start = starts.begin();
   for (Waiter& waiter : status.waiters) {
     if (!waiter.is_passed) waiter.eta = *start++;
+  }
+}
+
+// One that needs several devices starts when the last of them comes round, and delays those behind.
+void agree_on_estimates(Statuses& statuses) {
+  std::map<std::string, std::vector<Duration>> starts;
+  for (const DeviceStatus& status : statuses) {
+    for (const Waiter& waiter : status.waiters) {
+      if (waiter.ticket.devices.size() > 1)
+        starts[waiter.ticket.id].push_back(waiter.eta.value_or(kForever));
+    }
+  }
+  for (DeviceStatus& status : statuses) {
+    std::optional<Duration> delay = 0s;
+    for (Waiter& waiter : status.waiters) {
+      if (const auto all = starts.find(waiter.ticket.id);
+          all != starts.end() && waiter.eta && delay) {
+        const Duration latest = std::ranges::max(all->second);
+        const bool is_known =
+            latest != kForever && all->second.size() == waiter.ticket.devices.size();
+        delay = is_known ? std::optional(std::max(*delay, latest - *waiter.eta)) : std::nullopt;
+      }
+      waiter.eta = waiter.eta && delay && *delay < kForever - *waiter.eta
+                       ? std::optional(*waiter.eta + *delay)
+                       : std::nullopt;
+    }
   }
 }
 
@@ -139,8 +161,10 @@ void add_members(DeviceStatus& status, const Hardware& hardware, const Gates& ga
     const bool is_worth_asking = one.state == State::kFree && !one.reason &&
                                  (!member.card.vendor || !member.card.vendor->needs_library() ||
                                   !Queue::is_empty(status.paths));
-    if (const auto gate = is_worth_asking ? gates.read_cards({member.card}).closed : std::nullopt)
+    if (const auto gate = is_worth_asking ? gates.read_cards({member.card}).closed : std::nullopt) {
       one.reason = gate->reason;
+      one.is_gated = true;
+    }
     if (one.reason) reasons.push_back(concat("member ", one.id, ": ", *one.reason));
   }
   const auto any = [&](State state) {
@@ -211,25 +235,22 @@ Result<DeviceStatus> DeviceStatus::look(const std::string& device, const Config&
   return status;
 }
 
+std::size_t DeviceStatus::free_members() const {
+  return static_cast<std::size_t>(std::ranges::count_if(
+      members, [](const MemberStatus& one) { return one.state == State::kFree && !one.is_gated; }));
+}
+
 Result<Statuses> look_at(const Words& devices, const Config& config) {
   Statuses statuses;
-  for (const std::string& device : devices)
-    statuses.push_back(TRY(DeviceStatus::look(device, config)));
-  // One that needs several devices starts when the last of them comes round.
-  std::map<std::string, Duration> latest;
-  for (const bool is_second_pass : {false, true}) {
-    for (DeviceStatus& status : statuses) {
-      for (Waiter& waiter : status.waiters) {
-        if (waiter.ticket.devices.size() < 2) continue;
-        Duration& eta = latest[waiter.ticket.id];
-        eta = std::max(eta, waiter.eta.value_or(kForever));
-        const bool knows_all = std::ranges::all_of(
-            waiter.ticket.devices, [&](const std::string& one) { return is_among(one, devices); });
-        if (is_second_pass)
-          waiter.eta = eta == kForever || !knows_all ? std::nullopt : std::optional(eta);
-      }
-    }
+  for (const std::string& device : devices) {
+    auto status = DeviceStatus::look(device, config);
+    if (!status && statuses.empty() && device == devices.back()) return status.error();
+    if (status)
+      statuses.push_back(status.take());
+    else
+      os::say(status.error().message);
   }
+  agree_on_estimates(statuses);
   return statuses;
 }
 

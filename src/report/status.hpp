@@ -39,9 +39,12 @@ struct DeviceStatus {
     std::string id;
     State state;
     std::optional<std::string> reason;
+    bool is_gated = false;
   };
 
   static Result<DeviceStatus> look(const std::string& device, const Config& config);
+  // Those that a hold could have now.
+  std::size_t free_members() const;
 
   Paths paths;
   State state = State::kFree;
@@ -59,6 +62,7 @@ inline std::string_view name_of(DeviceStatus::State state) {
   return DeviceStatus::kStateNames.at(static_cast<std::size_t>(state));
 }
 
+// One that cannot be read is left out with a word on stderr, unless that leaves none.
 Result<Statuses> look_at(const Words& devices, const Config& config);
 std::string status_text(const Statuses& devices, const Layout& layout);
 std::string status_json(const Statuses& devices);

@@ -41,6 +41,7 @@ Json holder_json(std::string_view device, const Holder& holder) {
   Json json = ticket_json(device, as_ticket, os::account_name(holder.account), holder.since);
   json["members"] = holder.share.members;
   json["left_s"] = json_of(holder.left());
+  json["ending"] = holder.is_ending;
   return json;
 }
 

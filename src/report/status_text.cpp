@@ -22,8 +22,8 @@ std::vector<Words> rows_of(const DeviceStatus& device) {
                     cell(holder.id.value_or("script"), 16), os::account_name(holder.account),
                     pid_text(holder.pid), cell(holder.priority, 16),
                     cell(join(holder.share.members, ","), 24), roughly(holder.used()),
-                    holder.left() ? roughly(*holder.left()) : "", "", "",
-                    cell(holder.command.value_or(""), 60)});
+                    holder.left() ? roughly(*holder.left()) : "", "",
+                    holder.is_ending ? "ending" : "", cell(holder.command.value_or(""), 60)});
   }
   const WallTime time = wall_now();
   for (const Waiter& waiter : device.waiters) {
@@ -44,10 +44,7 @@ std::string heading_of(const DeviceStatus& device, const Layout& layout) {
                                Style::kRed};
   std::string rest;
   if (!device.members.empty()) {
-    rest += concat(", ",
-                   std::ranges::count(device.members, DeviceStatus::State::kFree,
-                                      &DeviceStatus::MemberStatus::state),
-                   " of ", device.members.size(), " members free");
+    rest += concat(", ", device.free_members(), " of ", device.members.size(), " members free");
   }
   if (!device.waiters.empty()) rest += concat(", ", device.waiters.size(), " waiting");
   if (device.keeper)
@@ -66,7 +63,8 @@ std::string heading_of(const DeviceStatus& device, const Layout& layout) {
 std::string status_text(const Statuses& devices, const Layout& layout) {
   std::string text;
   for (const DeviceStatus& device : devices) {
-    text += heading_of(device, layout) + layout.table(rows_of(device), "  ");
+    text +=
+        heading_of(device, layout) + layout.table(rows_of(device), "  ", {"PID", "CLASS", "ID"});
     if (!device.outsiders) text += layout.line({{"  its driver does not answer", Style::kRed}});
     for (const CardUser& user : device.outsiders.value_or(std::vector<CardUser>{}))
       text += layout.line(

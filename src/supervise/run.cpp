@@ -140,6 +140,7 @@ class Run {
     if (state_ != State::kRunning) return;
     state_ = State::kInGrace;
     deadline_ = after(now(), rules_.grace);
+    observer_.grace_begins();
   }
 
   // A signal to the whole process group can kill the payload before `hold` has relayed it to us.

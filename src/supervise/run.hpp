@@ -38,6 +38,7 @@ class RunObserver {
   virtual void time_runs_out(Duration /*left*/) {}
   virtual void time_is_up(Duration /*limit*/) {}
   virtual void dismissed() {}
+  virtual void grace_begins() {}
   virtual void payload_is_stopped(bool /*is_stopped*/) {}
   virtual void ending_leftovers(const std::vector<os::Process>& /*processes*/) {}
   virtual void killing(const std::vector<os::Process>& /*processes*/) {}

@@ -28,6 +28,7 @@ Result<std::optional<Ending>> Admission::wait() {
   for (;;) {
     const std::optional<Setback> setback = TRY(try_to_enter());
     if (setback && setback->obstacle.ends_wait) return setback->obstacle.ends_wait;
+    setback ? courtesy_.waits_on(*setback->turn, setback->obstacle.reason) : courtesy_.end();
     // After locking, look again.
     if (const auto cause = TRY(lost_place(!setback))) return {Ending{*cause}};
     if (!setback) return interruption(legs_[0].turn.events.wait(now()));
@@ -115,8 +116,8 @@ Result<std::optional<Ending>> Admission::wait_out(const Obstacle& obstacle, Turn
   for (const Leg& leg : legs_) {
     if (&leg.turn != &turn) leg.turn.narrator.stop_waiting();
   }
-  const bool is_held = obstacle.reason.holder ||
-                       (obstacle.ends_with_record && !obstacle.reason.key.starts_with("paused"));
+  const bool is_held =
+      obstacle.reason.holder || (obstacle.ends_with_record && !obstacle.reason.needs_a_person);
   if (!in_silence)
     turn.narrator.waiting(1, obstacle.reason,
                           [&] { return is_held ? estimate_wait(turn, {}) : std::nullopt; });

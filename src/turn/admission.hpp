@@ -41,6 +41,7 @@ class Admission {
   bool begins_to_watch(const os::Dir& dir);
 
   const Legs& legs_;
+  Courtesy courtesy_{legs_};
   std::list<Entrance> entrances_;  // in the order of their names
   std::map<std::string, os::Fd> watches_;
   std::optional<Instant> first_blocked_;

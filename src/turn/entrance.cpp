@@ -19,7 +19,8 @@ bool will_yield(const Holder& holder, const Station& station) {
 struct Shortage {
   void add(const Member& member, const Obstacle& why) {
     const std::string& id = member.share.members[0];
-    reasons.push_back(concat(id, " is ", why.reason.told()));
+    reasons.push_back(concat("member ", id, why.is_own_gate ? ": " : " is ", why.reason.told()));
+    out_of_order += why.reason.needs_a_person ? 1 : 0;
     obstacle.reason.key += concat(id, " ", why.reason.key, " ");
     obstacle.recheck = std::min(obstacle.recheck, why.recheck);
     with_keepers += why.needs_keeper ? 1 : 0;
@@ -33,6 +34,7 @@ struct Shortage {
     obstacle.reason.text =
         concat("it needs ", needed, needed == 1 ? " member" : " members", " and ", free,
                free == 1 ? " is" : " are", " free: ", shorten(join(reasons, "; "), 1000));
+    obstacle.reason.needs_a_person = free + reasons.size() - out_of_order < needed;
     obstacle.needs_keeper = free + with_keepers >= needed;
     if (free + soon_free >= needed) obstacle.overtime = overtime;
     obstacle.is_fleeting = is_fleeting;
@@ -43,6 +45,7 @@ struct Shortage {
   Words reasons{};
   std::size_t with_keepers = 0;
   std::size_t soon_free = 0;
+  std::size_t out_of_order = 0;
   Duration overtime{};
   bool is_fleeting = true;
 };
@@ -73,10 +76,11 @@ Result<std::optional<Obstacle>> Entrance::try_to_enter(bool is_eager) {
   auto obstacle = TRY(turn_.request.takes_members() ? lock_members() : lock_whole(is_eager));
   if (const auto pause =
           obstacle && obstacle->ends_wait ? std::nullopt : Pause::find(station_.lock)) {
-    return {Obstacle{
-        .reason = {"paused " + pause->reason, concat(pause->describe(), "; `hold resume ",
-                                                     station_.paths.device, "` lifts that")},
-        .ends_with_record = true}};
+    return {Obstacle{.reason = {.key = "paused " + pause->reason,
+                                .text = concat(pause->describe(), "; `hold resume ",
+                                               station_.paths.device, "` lifts that"),
+                                .needs_a_person = true},
+                     .ends_with_record = true}};
   }
   if (obstacle) return obstacle;
   recovery_.lost_holds().set_share(grant_.share);

@@ -6,6 +6,7 @@
 #include "os/process.hpp"
 #include "os/system.hpp"
 #include "turn/cleanup.hpp"
+#include "turn/explanation.hpp"
 #include "turn/nesting.hpp"
 #include "turn/outlook.hpp"
 #include "turn/refusal.hpp"
@@ -42,17 +43,6 @@ struct Alarm {
   os::Fd changes;
   os::Fd exit;
 };
-
-Reason behind(const Entry& ticket) {
-  std::string text =
-      "behind " + quoted_label(ticket.text.label.empty() ? ticket.name : ticket.text.label);
-  if (ticket.text.pid) text += concat(" (pid ", *ticket.text.pid, ")");
-  if (!ticket.locked)
-    text += ticket.file ? ", a script, which looks at the queue every few seconds"
-                        : ", a ticket that this account cannot read";
-  if (ticket.state == Entry::State::kGated) text += ", which is " + ticket.text.gate;
-  return {"behind " + ticket.name, text};
-}
 
 }  // namespace
 
@@ -138,7 +128,7 @@ void Line::needs_keeper(bool to_yield) {
     ticket_->mark_patient(!to_yield);
 }
 
-Result<std::optional<Ending>> Line::wait_until_first() {
+Result<std::optional<Ending>> Line::wait_until_first(Courtesy& courtesy) {
   gates_open_since_.reset();
   for (;;) {
     if (ticket_->is_gone()) return {Ending{Cause::kTicketGone}};
@@ -148,12 +138,13 @@ Result<std::optional<Ending>> Line::wait_until_first() {
     if (standing.is_first()) return {std::nullopt};
     TRY(refuse_if_crossed());
 
-    std::size_t position = 0;
-    const Reason reason = explain_wait(ahead, standing, position);
+    const Explanation why = explain_wait(*turn_.station, ahead, standing);
+    const Reason& reason = why.reason;
+    courtesy.waits_on(turn_, reason);
     if (now() >= turn_.wait_deadline())
       return {Ending{.cause = Cause::kGaveUp, .reason = turn_.in_context(reason.told())}};
-    turn_.narrator.waiting(position, reason, [&] {
-      return reason.key.starts_with("paused") ? std::nullopt : estimate_wait(turn_, ahead);
+    turn_.narrator.waiting(why.position, reason, [&] {
+      return reason.needs_a_person ? std::nullopt : estimate_wait(turn_, ahead);
     });
     ahead = Words();  // a thousand waiters would each keep a thousand names
     if (auto ending = TRY(sleep_behind(standing))) return ending;
@@ -224,34 +215,6 @@ bool Line::may_pass_opaque(std::size_t ahead) {
   if (!is_free || std::exchange(ahead_when_idle_, ahead) != ahead) idle_since_.reset();
   if (is_free && !idle_since_) idle_since_ = now();
   return idle_since_ && now() >= *idle_since_ + kOpaqueHeadStart + nap_at(ahead);
-}
-
-Reason Line::explain_wait(const Words& ahead, const Standing& standing,
-                          std::size_t& position) const {
-  const Station& station = *turn_.station;
-  const std::optional<Holder> holder = station.holder();
-  // The holder's ticket, and any junk, is at the front. The rest are taken to be waiters.
-  position = standing.ahead + 1;
-  for (std::size_t index = 0; index < standing.ahead; ++index, --position) {
-    const Entry entry = station.queue.inspect(ahead[index]);
-    const bool holds =
-        entry.state == Entry::State::kHolding || (holder && entry.text.pid == holder->pid);
-    if (entry.is_live() && !holds) break;
-  }
-  Reason reason =
-      holder && holder->share.is_whole() ? held_by(holder, station) : behind(*standing.blocker);
-  const bool may_be_blocked = !holder || holder->label == kCleanupLabel;
-  if (const auto blocked = may_be_blocked ? why_blocked(station.paths) : std::nullopt)
-    reason.text += "; blocked " + *blocked;
-  if (const auto pause = Pause::find(station.lock)) {
-    reason.key = "paused " + pause->reason;
-    reason.text += "; " + pause->describe();
-    reason.scripts_text.clear();
-  }
-  if (standing.blocker->text.version > kFormatVersion) {
-    reason.text += "; the ticket ahead is from a newer hold, and is respected";
-  }
-  return reason;
 }
 
 Result<std::optional<Ending>> Line::sleep_behind(const Standing& standing) {

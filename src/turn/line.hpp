@@ -19,7 +19,7 @@ class Line final : public Place {
   // With one stamp in every queue, so that any two holds stand in the same order in all.
   static Result<> join(std::list<Line>& lines);
   // Returns nothing once we are first.
-  Result<std::optional<Ending>> wait_until_first();
+  Result<std::optional<Ending>> wait_until_first(Courtesy& courtesy);
   // Says why a hold that never started is over.
   void explain(const Ending& ending) const;
   // By whom, and why.
@@ -44,7 +44,7 @@ class Line final : public Place {
   Standing look(const Words& ahead);
   bool may_pass_gated();
   bool may_pass_opaque(std::size_t ahead);
-  Reason explain_wait(const Words& ahead, const Standing& standing, std::size_t& position) const;
+
   Result<std::optional<Ending>> sleep_behind(const Standing& standing);
 
   Turn& turn_;

@@ -12,6 +12,11 @@ namespace {
 
 using Cause = Ending::Cause;
 
+Obstacle blocked(const std::string& key, const std::string& why, Duration recheck) {
+  return {.reason = {.key = "blocked " + key, .text = "blocked " + why, .needs_a_person = true},
+          .recheck = recheck};
+}
+
 Obstacle ends_wait(Ending ending) {
   return {.reason = {}, .ends_wait = std::move(ending)};
 }
@@ -47,8 +52,7 @@ Result<std::optional<Obstacle>> LostHolds::clear(
   const auto dirty = std::ranges::find_if(
       all, [](const Found& found) { return found.record.text.needs_cleanup(); });
   const bool must_clean = dirty != all.end() && !rules_.force;
-  if (must_clean && is_cleanup_put_off_)
-    return {Obstacle{.reason = {"blocked", "blocked " + why_blocked(dirty->record.text)}}};
+  if (must_clean && is_cleanup_put_off_) return {blocked("", why_blocked(dirty->record.text), 1s)};
   if (must_clean) {
     if (auto obstacle = another_owner()) return obstacle;
     if (auto obstacle = TRY(clean_up_after(dirty->record.text))) return obstacle;
@@ -103,7 +107,7 @@ void LostHolds::settle(const Found& found) {
     Record record = lost_record(hold, found.record.account());
     record.notes = {hold.is_from_another_boot() ? "the machine was restarted"
                                                 : "it was killed together with its guardian"};
-    best_effort(station_.history.append_unless_present(record));  // a full disk must not block
+    best_effort(station_.record_lost(record));  // a full disk must not block
     const auto file = hold.needs_cleanup() ? found.dir->open_to_append(name_of(path)) : Error{};
     if (file) best_effort(file->write(HeldText::recorded_line()));  // it may stay for long
     if (hold.pid_namespace != os::pid_namespace() && !hold.is_from_another_boot() &&
@@ -132,9 +136,8 @@ Result<std::optional<Obstacle>> LostHolds::clean_up_after(const HeldText& hold) 
     const char* why =
         hold.keeper ? "; this config has no stop command to try, so leave that to its keeper, or"
                     : "; this config has no cleanup command to try, so";
-    return {Obstacle{.reason = {"blocked", concat("blocked ", why_blocked(hold), why,
-                                                  " check the device and run ", force)},
-                     .recheck = 250ms}};
+    return {
+        blocked("", concat(why_blocked(hold), why, " check the device and run ", force), 250ms)};
   }
   if (now() >= next_cleanup_) {
     const auto [run, failure] = TRY(retry_cleanup(turn_, hold));
@@ -151,11 +154,10 @@ Result<std::optional<Obstacle>> LostHolds::clean_up_after(const HeldText& hold) 
   }
   HeldText latest = hold;
   latest.blocked = last_failure_;
-  return {Obstacle{
-      .reason = {"blocked: " + last_failure_,
-                 concat("blocked ", why_blocked(latest), "; the first in line tries it again, and ",
-                        force, " goes on without it")},
-      .recheck = std::min<Duration>(next_cleanup_ - now(), 1s)}};
+  return {blocked(last_failure_,
+                  concat(why_blocked(latest), "; the first in line tries it again, and ", force,
+                         " goes on without it"),
+                  std::min<Duration>(next_cleanup_ - now(), 1s))};
 }
 
 }  // namespace hold

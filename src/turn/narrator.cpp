@@ -64,7 +64,7 @@ std::string Narrator::sentence() const {
 }
 
 // Without an estimate, a marker only shows that we are alive.
-std::string Narrator::live_line() const {
+std::string Narrator::live_line(std::size_t columns) const {
   constexpr std::int64_t kWidth = 10;
   const Duration waited = now() - arrived_;
   const bool has_estimate = wait_->expected_start > now();
@@ -75,9 +75,14 @@ std::string Narrator::live_line() const {
   } else {
     bar[static_cast<std::size_t>(whole_seconds(waited) % kWidth)] = '?';
   }
-  return concat("waiting for ", request_.paths.device, " [", bar, "] #", wait_->position,
-                has_estimate ? ", ~" + roughly(*wait_->expected_start - now()) : "", ": ",
-                wait_->reason.told());
+  const std::string progress =
+      concat(request_.paths.device, " [", bar, "] #", wait_->position,
+             has_estimate ? ", ~" + roughly(*wait_->expected_start - now()) : "", ": ");
+  const Reason& reason = wait_->reason;
+  std::string line = concat("waiting for ", progress, reason.told());
+  if (display_width(printable(line)) < columns) return line;
+  return progress +
+         (reason.holder && reason.text.empty() ? reason.holder->in_brief() : reason.told());
 }
 
 void Narrator::waiting(std::size_t position, const Reason& reason,
@@ -108,7 +113,7 @@ Instant Narrator::still_waiting() {
   if (!wait_ || request_.program == Program::kKeeper || request_.verbosity == Verbosity::kQuiet)
     return kNever;
   if (const auto live = screen()) {
-    os::show_live(live_line(), live->columns);
+    os::show_live(live_line(live->columns), live->columns);
     return now() + 1s;
   }
   if (now() < next_heartbeat_) return next_heartbeat_;
@@ -160,10 +165,13 @@ void Narrator::took(std::string_view token, Duration waited,
        concat("took ", token, " after ", whole_seconds(waited), "s (die ", die, ")"));
 }
 
-void Narrator::time_runs_out(Duration left, std::string_view id) const {
+void Narrator::time_runs_out(Duration left, std::string_view id, Duration room) const {
   const Duration rounded = std::chrono::round<std::chrono::milliseconds>(left + left / 100);
   notice(concat(roughly(rounded), " left before the time limit",
-                id.empty() ? "" : concat("; `hold extend ", id, " 10m` asks for more")));
+                room <= 0s
+                    ? ""
+                    : concat("; `hold extend ", id, " ",
+                             format_duration(std::min<Duration>(room, 10min)), "` asks for more")));
 }
 
 void Narrator::time_is_up(Duration limit) const {

@@ -21,6 +21,7 @@ struct Reason {
   std::string text;
   std::string scripts_text{};      // where the scripts word it differently
   std::optional<Holder> holder{};  // is told of before `text`
+  bool needs_a_person = false;     // as a pause does, so nobody can say how long it lasts
 };
 
 // Tells what happens to a hold. The log file always gets the scripts' wording; stderr gets that
@@ -46,7 +47,8 @@ class Narrator {
                    const std::optional<std::string>& cancelled) const;
   void dropped(const Entry& ticket) const;
   void took(std::string_view token, Duration waited, std::optional<Temperature> temperature) const;
-  void time_runs_out(Duration left, std::string_view id) const;
+  // `room` is how far the hold may be extended.
+  void time_runs_out(Duration left, std::string_view id, Duration room) const;
   void time_is_up(Duration limit) const;
   void exited(int code, Duration ran) const;
   void released(std::string_view token) const;
@@ -74,7 +76,7 @@ class Narrator {
 
   std::optional<os::Screen> screen() const;
   std::string sentence() const;
-  std::string live_line() const;
+  std::string live_line(std::size_t columns) const;
 
   Instant arrived_ = now();
   std::optional<Wait> wait_;

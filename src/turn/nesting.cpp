@@ -49,7 +49,8 @@ void find_ours(const Paths& paths, const std::vector<os::Process>& ancestors,
     if (held.has_mark(os::own_mark()) ||
         (live && (is_our_lease || descends_from_guardian(held, ancestors)))) {
       found.push_back({held.who.device, held.who.label, held.who.pid, held.queue, held.token,
-                       held.private_token, live, held.who.id, record.file.path(), is_slurms});
+                       held.private_token, live, held.who.id, record.file.path(), is_slurms,
+                       held.share});
     }
   }
 }
@@ -118,6 +119,16 @@ Error OuterHold::refusal(Program program) const {
   return {concat("REFUSED: refusing to queue inside the ticket of ", quoted_label(label), " (pid ",
                  pid, "), which holds the ", device, " already: this would wait for itself. ", mend,
                  ".")};
+}
+
+Result<> OuterHold::require_members_for(const Request& request) const {
+  const auto is_ours = [&](const Member& member) { return share.overlaps(member.share); };
+  if (static_cast<std::size_t>(std::ranges::count_if(request.hardware.members, is_ours)) >=
+      request.hardware.count)
+    return {};
+  return Error{concat("REFUSED: the hold around this one, ", quoted_label(label), ", has only ",
+                      device, " ", join(share.members, ","),
+                      "; give it the --count or --member that this one needs")};
 }
 
 std::vector<OuterHold> find_outer_holds(const Paths& paths) {

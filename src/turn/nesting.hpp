@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "format/share.hpp"
 #include "settings/paths.hpp"
 #include "turn/request.hpp"
 #include "turn/turn.hpp"
@@ -20,6 +21,8 @@ struct OuterHold {
   // Whether a hold with these paths would wait for this one.
   bool blocks(const Paths& paths) const;
   Error refusal(Program program) const;
+  // Under this hold a command has its members, and no others.
+  Result<> require_members_for(const Request& request) const;
 
   std::string device;
   std::string label;
@@ -31,6 +34,7 @@ struct OuterHold {
   std::string id{};
   std::optional<std::string> record{};  // a script has none
   bool is_slurms = false;               // the lease that Slurm's Prolog took for this very job
+  Share share{};
 };
 
 // At any depth, and whatever has become of the environment: we are inside one of our own holds if

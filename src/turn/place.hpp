@@ -33,6 +33,7 @@ class Place {
   virtual void leave() {}
 };
 
+struct Reason;
 struct Turn;
 
 // One device of those that a hold takes together.
@@ -41,5 +42,18 @@ struct Leg {
   Place& place;
 };
 using Legs = std::vector<Leg>;
+
+// While one of a hold's devices waits for a person, others may pass the hold on the rest.
+class Courtesy {
+ public:
+  explicit Courtesy(const Legs& legs) : legs_(legs) {}
+
+  void waits_on(const Turn& turn, const Reason& reason);
+  void end();
+
+ private:
+  const Legs& legs_;
+  const Turn* stalled_ = nullptr;
+};
 
 }  // namespace hold

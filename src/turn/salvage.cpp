@@ -21,6 +21,7 @@ Result<std::optional<Obstacle>> Salvage::clear(const Share& share, Cleanup clean
     return {
         Obstacle{.reason = {"busy", "another hold has the lock, and may be running the clean-up"},
                  .recheck = 20ms,
+                 .needs_keeper = share.is_whole(),
                  .overtime = turn_.request.settings.cleanup_time}};
   }
   const LostHolds::Rules rules{.share = share, .force = cleanup == Cleanup::kSkip};

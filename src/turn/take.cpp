@@ -111,9 +111,11 @@ Result<Ending> Attempt::run(const Errand& errand) {
 
 Result<Ending> Attempt::wait_and_run() {
   for (;;) {
+    Courtesy courtesy(legs_);
     for (Line& line : lines_) {
-      if (const auto ending = TRY(line.wait_until_first())) return *ending;
+      if (const auto ending = TRY(line.wait_until_first(courtesy))) return *ending;
     }
+    courtesy.end();
     Result<Ending> ending = try_to_run();
     if (ending ? ending->cause != Cause::kLookAgain : !TRY(reopen_deleted_locks())) return ending;
     for (Line& line : lines_) {
@@ -156,6 +158,8 @@ Result<Requests> still_to_take(const Requests& requests,
       left.push_back(request);
     } else if (!outer->proved || !(request.reenter || request.is_added || outer->is_slurms)) {
       return outer->refusal(request.program);
+    } else if (!request.is_added) {
+      TRY(outer->require_members_for(request));
     }
   }
   return left;

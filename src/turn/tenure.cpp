@@ -55,7 +55,7 @@ void Tenure::take_over(const Turn& turn, const Claim& claim, const Ending& endin
   Record record = lost_record(held, os::own_uid());
   record.exit_code = kExitHoldFailed;
   record.notes = {ending.reason};
-  best_effort(station.history.append_unless_present(record));
+  best_effort(station.record_lost(record));
   save_result(turn.request, record, turn.narrator);
   claim.abandon(
       guardian_.survivors(),

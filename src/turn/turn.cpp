@@ -70,6 +70,11 @@ std::optional<Holder> Station::holder() const {
   return all.empty() ? std::nullopt : std::optional(all[0]);
 }
 
+Result<> Station::record_lost(const Record& record) const {
+  if (history.is_current_in(queue.dir())) return history.append_unless_present(record);
+  return TRY(History::open(queue.dir())).append_unless_present(record);
+}
+
 Errand::Errand(const Requests& requests, std::size_t attempt)
     : who(identify(requests[0])), mark(os::new_mark(requests[0].paths.lock_directories().back())) {
   who.attempt = attempt;

@@ -25,6 +25,8 @@ struct Station {
   std::optional<FoundToken> token() const;
   std::vector<Holder> holders() const { return Holder::find_all(paths, token_rules); }
   std::optional<Holder> holder() const;
+  // Unless the hold wrote its own record just before it died.
+  Result<> record_lost(const Record& record) const;
 
   Paths paths;
   Queue queue;

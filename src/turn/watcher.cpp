@@ -67,6 +67,16 @@ void ClaimWatcher::started() {
   stakes_[0].turn.record_of({Ending::Cause::kExited}).format();
 }
 
+void ClaimWatcher::time_runs_out(Duration left) {
+  const Turn& turn = stakes_[0].turn;
+  turn.narrator.time_runs_out(left, turn.who.id,
+                              turn.request.priority.time - time_limit(turn.request.settings.time));
+}
+
+void ClaimWatcher::grace_begins() {
+  for (const Stake& stake : stakes_) stake.claim.note_ending();
+}
+
 bool ClaimWatcher::tick() {
   keep_files();
   return std::ranges::any_of(stakes_, [](const Stake& stake) { return stake.place.must_yield(); });

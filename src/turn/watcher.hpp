@@ -21,7 +21,7 @@ class RunReporter : public RunObserver {
   void dismissed() override;
   void payload_is_stopped(bool is_stopped) override;
   void spared(const std::vector<os::Process>& processes) override;
-  void time_runs_out(Duration left) override { narrator_.time_runs_out(left, ""); }
+  void time_runs_out(Duration left) override { narrator_.time_runs_out(left, "", 0s); }
   void time_is_up(Duration limit) override { narrator_.time_is_up(limit); }
   void ending_leftovers(const std::vector<os::Process>& processes) override;
   void killing(const std::vector<os::Process>& processes) override;
@@ -51,9 +51,8 @@ class ClaimWatcher final : public RunReporter {
   std::optional<Ending::Cause> watch() override;
   Instant next_watch() const override;
   Duration time_limit(Duration first) const override { return extended_limit_.value_or(first); }
-  void time_runs_out(Duration left) override {
-    stakes_[0].turn.narrator.time_runs_out(left, stakes_[0].turn.who.id);
-  }
+  void time_runs_out(Duration left) override;
+  void grace_begins() override;
 
   void keep_files();
   void check_token(const Stake& stake);

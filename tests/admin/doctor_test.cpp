@@ -116,5 +116,24 @@ TEST_F(Init, DoesNotShareAQueueThatTheOldKeeperOrAScriptWouldMiss) {
   EXPECT_THAT(run(init() + "no-such-account"), Exits(2, {"no account"}));
 }
 
+TEST_F(Doctor, APlantedLinkIsRemovedAndNotFollowed) {
+  expect_mended("touch private; chmod 600 private; ln -s ../../private fleet/npu-queue/.order",
+                "link");
+  EXPECT_THAT(run("stat -c %a private"), Prints("600\n"));
+}
+
+TEST_F(Doctor, AMisspeltAccountOfAClassIsNoted) {
+  write("hold.toml", "[class.ci]\naccounts = ['root', 'runer', '%nobodys']\n");
+  EXPECT_THAT(run("hold doctor").out,
+              AllOf(HasSubstr("runer"), HasSubstr("%nobodys"), Not(HasSubstr("for root"))));
+}
+
+TEST_F(Doctor, NobodyIsSentIntoRootsGroup) {
+  NEEDS_ACCOUNTS();
+  run("chgrp -R 0 fleet");
+  const std::string advice = run(as(kAlice) + "hold doctor").out;
+  EXPECT_THAT(advice, AllOf(HasSubstr("sudo hold init"), Not(HasSubstr("-aG root"))));
+}
+
 }  // namespace
 }  // namespace hold::test

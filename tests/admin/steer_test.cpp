@@ -170,5 +170,24 @@ TEST_F(Classes, AMistakeNamesItsLine) {
   EXPECT_THAT(run("hold npu -- true"), Exits(2, {"hold.toml:2", "'head_start'"}));
 }
 
+TEST_F(Steering, AHoldThatIsBeingEndedCannotBeExtended) {
+  Child& hold = start("hold npu -l a --grace 1m -- sh -c 'trap \"\" TERM; job a stay'");
+  await_start("a");
+  hold.signal(SIGTERM);
+  await("its grace", [&] { return status()["holders"][0]["ending"] == true; });
+  EXPECT_THAT(run("hold extend a 5m"), Exits(2, {"already being ended"}));
+}
+
+TEST_F(Steering, AClassThatGoesBeforeTheHoldersTicketMiscountsNobody) {
+  write("hold.toml", "[class.ci]\nhead_start = '1h'\ntime = '400ms'\n");
+  holder("a");
+  waiter("urgent", "hold npu -p ci");
+  EXPECT_THAT(run("hold npu -n -- true"), Exits(75));
+  waiter("b").await_saying("position 2");
+  const Output capped = run("hold gpu -p ci -t 0 -- sleep 600");
+  EXPECT_THAT(capped, Exits(124, {"caps the time"}));
+  EXPECT_THAT(capped.err, Not(HasSubstr("hold extend")));
+}
+
 }  // namespace
 }  // namespace hold::test

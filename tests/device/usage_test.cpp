@@ -203,5 +203,54 @@ TEST_F(Usage, TheDriversListIsReadWhateverItsWidthAndLength) {
   }
 }
 
+TEST_F(Usage, ACountThatBeganLateIsUnknown) {
+  const std::string card = add_nvidia(1);
+  write("nvml/slow", "");
+  Child& hold = holder("a", "hold gpu");
+  await_file(card + "/energy.read");
+  write(card + "/energy", "1042000");
+  EXPECT_EQ(finish_and_read("a", hold, "gpu")["energy_j"], nullptr);
+}
+
+TEST_F(Usage, AnotherHoldOnOurCardVoidsTheEnergy) {
+  write(add_card("i915", "03", "card0") + "/hwmon/hwmon2/energy1_input", "5000000\n");
+  start_client("other", "hold npu --", "dri/card0", "");
+  run("hold gpu -- true");
+  EXPECT_EQ(last_record("gpu")["energy_j"], nullptr);
+}
+
+TEST_F(Usage, ARocmClientCountsWhereItHasAQueue) {
+  const std::string kfd = "sysroot/sys/class/kfd/kfd/";
+  const std::string power = add_card("amdgpu", "03", "renderD128") + "/hwmon/hwmon2/power1_average";
+  write(power, "100000000\n");
+  write("sysroot/dev/kfd", "");
+  write(kfd + "topology/nodes/0/properties", "simd_count 4\nlocation_id 768\ndomain 0\n");
+  write(kfd + "topology/nodes/0/gpu_id", "77\n");
+  const auto energy = [&](const std::string& name) {
+    Child& hold = holder(name, "hold gpu");
+    await_readings(power);
+    return finish_and_read(name, hold, "gpu")["energy_j"];
+  };
+  start_client("other", "WITNESS=-other", "dri/renderD128 4<sysroot/dev/kfd", "");
+  write(kfd + "proc/" + std::to_string(pid_of("other")) + "/queues/0/gpuid", "78");
+  EXPECT_GT(energy("a"), 0);
+  finish("other");
+
+  const pid_t unseen = start("sleep 600").pid();
+  write(kfd + "proc/" + std::to_string(unseen) + "/queues/0/gpuid", "77");
+  EXPECT_EQ(energy("b"), nullptr);
+  EXPECT_EQ(status("gpu")["outsiders"][0]["pid"], unseen);
+}
+
+TEST_F(Usage, WithoutInotifyNoClientIsNotProved) {
+  NEEDS_NAMESPACES();
+  const std::string blind =
+      "unshare -Ur sh -ec 'echo 0 >/proc/sys/user/max_inotify_instances; exec \"$@\"' - ";
+  if (run(blind + "true").code != 0) GTEST_SKIP() << "needs a user namespace";
+  add_card("amdxdna", "c5", "accel0");
+  EXPECT_THAT(run(blind + "hold npu -- sleep 0.3"), Exits(0));
+  EXPECT_EQ(last_record("npu")["device_s"], nullptr);
+}
+
 }  // namespace
 }  // namespace hold::test

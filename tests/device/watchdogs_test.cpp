@@ -174,6 +174,31 @@ TEST_F(Guards, AWedgedDriverBlocksNeitherStatusNorCancelNorRelease) {
   EXPECT_THAT(leftovers(), IsEmpty());
 }
 
+TEST_F(Guards, ACardThatHangsDoesNotHideAnothersHeat) {
+  const std::string first = add_nvidia(1);
+  const std::string second = add_nvidia(2);
+  pool(2, "abort_at = 90");
+  Child& hold = holder("a", "hold gpu --count 2");
+  await_file(second + "/temperature.read");
+  write(first + "/hang", "");
+  hold.await_saying("sensor on 0");
+  write(second + "/temperature", "95");
+  EXPECT_THAT(hold.wait(), Exits(79, {"die at 95C on 1"}));
+}
+
+TEST_F(Guards, AReadingOfAllOnesIsNoHeat) {
+  set_temperature(511, "amdgpu");
+  EXPECT_THAT(run("HOLD_START_BELOW=90 hold gpu -n -- true"), Exits(0, {"no temperature"}));
+}
+
+TEST_F(Guards, AFaultAtAnotherAddressIsAnotherCards) {
+  add_card("amdgpu", "04", "card0");
+  log_kernel(kGpuFault);
+  EXPECT_THAT(run("HOLD_FAULT_WINDOW=1m hold gpu -n -- true"), Exits(0));
+  add_card("amdgpu", "03", "card1");
+  EXPECT_THAT(run("HOLD_FAULT_WINDOW=1m hold gpu -n -- true"), Exits(75));
+}
+
 TEST_F(Guards, ASensorThatIsAskedForAndMissingGetsOneWarning) {
   const Output output = run("HOLD_START_BELOW=80 HOLD_ABORT_AT=90 hold npu -- sleep 0.4");
   EXPECT_THAT(lines_of(output.err), ElementsAre(HasSubstr("no temperature can be read")));
@@ -194,7 +219,9 @@ TEST(Faults, EachDriversLinesAreToldFromHarmlessOnes) {
        {"amdgpu 0000:c5:00.0: amdgpu: [gfxhub] page fault (src_id:0 ring:24 vmid:8 pasid:32770)",
         "[drm:amdgpu_job_timedout [amdgpu]] *ERROR* ring sdma0 timeout, signaled seq=5",
         "amdgpu 0000:c5:00.0: amdgpu: MES failed to respond to msg=REMOVE_QUEUE",
-        "amdgpu 0000:c5:00.0: amdgpu: GPU reset begin!",
+        "amdgpu 0000:c5:00.0: amdgpu: GPU reset begin!", "[drm] VRAM is lost due to GPU reset!",
+        "amdgpu 0000:c5:00.0: MES(0) failed to respond to msg=SUSPEND",
+        R"(NVRM: The NVIDIA GPU 0000:3b:00.0\x0aNVRM: has fallen off the\x0aNVRM: bus)",
         "i915 0000:00:02.0: [drm] GPU HANG: ecode 12:1:85dffffb",
         "i915 0000:00:02.0: [drm] Resetting chip for stopped heartbeat",
         "xe 0000:03:00.0: [drm] GT0: Engine reset: engine_class=ccs",
@@ -218,7 +245,12 @@ TEST(Faults, EachDriversLinesAreToldFromHarmlessOnes) {
         "nvme nvme0: I/O 5 QID 2 command timeout, reset controller",
         "r8169 0000:02:00.0 eth0: RTL8168h, XID 541",
         "nvme 0000:01:00.0: AMD-Vi: Event logged [IO_PAGE_FAULT domain=0x0009]",
-        "a.exe: Engine reset", "NVRM: loading NVIDIA UNIX x86_64 Kernel Module"})
+        "a.exe: Engine reset",
+        "NVRM: Xid (PCI:0000:3b:00): 154, GPU recovery action changed from 0x1 (GPU Reset "
+        "Required) to 0x0 (None)",
+        "amdxdna 0000:c6:00.1: set command timeout to 2s",
+        "audit: type=1400 audit(1.2:3): comm=\"amdgpu-gpu-reset\"",
+        "NVRM: loading NVIDIA UNIX x86_64 Kernel Module"})
     EXPECT_EQ(verdict(line), "") << line;
 }
 

@@ -1,6 +1,6 @@
 // Stands in for libnvidia-ml.so.1. GPU N is the directory $BOX/nvml/N, with a file for each
 // reading. `broken` there makes it a lost GPU, and `hang` makes its readings hang. With WIDE it
-// writes process entries of 32 bytes, as driver 535.54 does.
+// writes process entries of 32 bytes, as driver 535.54 does. nvml/slow makes its start slow.
 
 #include <unistd.h>
 
@@ -49,6 +49,7 @@ extern "C" {
 
 int nvmlInit_v2() {
   std::ofstream(root() + "starts", std::ios::app) << getpid() << "\n";
+  if (exists(root() + "slow")) usleep(1'100'000);
   return exists(root()) ? 0 : kNoDriver;
 }
 

@@ -54,5 +54,20 @@ TEST_F(History, ArgumentsCanBeKeptOutOfEveryFile) {
   EXPECT_EQ(history()[0]["command"], Json::array({"grep"}));
 }
 
+TEST_F(History, ALostHoldGoesIntoTheCurrentFile) {
+  Child& lost = daemon_holder("a");
+  Child& next = brief_waiter("b");
+  next.await_saying("held by");
+  remove("fleet/npu-queue/.history.jsonl");
+  kill_together({lost.pid(), guardian_of(lost)});
+  next.wait();
+  EXPECT_THAT(outcomes(), ElementsAre("a lost", "b ok"));
+}
+
+TEST_F(History, AResultOnStdoutKeepsWhatTheLogHas) {
+  run("{ echo before; hold npu --result /dev/stdout -- echo during; echo after; } >log");
+  EXPECT_THAT(lines_of(read("log")), ElementsAre("before", "during", HasSubstr("\"ok\""), "after"));
+}
+
 }  // namespace
 }  // namespace hold::test

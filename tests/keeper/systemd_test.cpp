@@ -9,14 +9,9 @@ namespace {
 class Systemd : public Box {
  protected:
   void SetUp() override {
-    if (!can_unshare() ||
-        run("unshare -U true && findmnt -t cgroup2 -O rw && test -x /lib/systemd/systemd").code !=
-            0) {
-      GTEST_SKIP() << "a systemd of our own needs root, user namespaces and cgroup2";
-    }
-    ASSERT_THAT(
-        run("HOLD_BUILD_DIR=" HOLD_BIN "/.. " HOLD_SOURCE "/install.sh --prefix local --systemd"),
-        Exits(0));
+    NEEDS_SYSTEMD();
+    ASSERT_THAT(run("HOLD_BUILD_DIR=" HOLD_BIN "/.. " HOLD_SOURCE "/install.sh --prefix local"),
+                Exits(0));
     open_to_accounts();
   }
 
@@ -52,7 +47,7 @@ TEST_F(Systemd, TheSystemUnitStartsYieldsAndSurvivesAKill) {
 systemd-sysusers /usr/local/lib/sysusers.d/hold.conf
 # In here / is nobody's, which tmpfiles takes for an attack; so it gets a root of its own.
 mkdir /run/root; cp -r /etc /run/root; systemd-tmpfiles --root /run/root --create - </usr/local/lib/tmpfiles.d/hold.conf
-cp -a /run/root/run/hold /run; cp -a /run/root/var/lib/* /var/lib
+cp -a /run/root/run/hold /run; hold init
 ctl() { systemctl "$@"; }; ctl daemon-reload
 as_user() { setpriv --reuid 1000 --regid 1000 --groups fleethold "$@"; })sh");
 }

@@ -51,11 +51,11 @@ TEST_F(Outlook, ALogGetsALineForEachChangeAndAHeartbeat) {
 
 TEST_F(Outlook, ATerminalGetsOneLiveLineThatIsGoneBeforeTheCommandSpeaks) {
   Pty terminal;
-  terminal.resize(24, 50);
+  terminal.resize(24, 40);
   holder("a", "hold npu -t 1h");
   run("(hold npu -- echo hello" + terminal.redirections() + ") &");
-  const std::string shown = terminal.await_showing("waiting for npu [----------] #1, ~59m") +
-                            terminal.await_showing("\r\x1b[Kwaiting");
+  const std::string shown =
+      terminal.await_showing("npu [----------] #1, ~59m") + terminal.await_showing("\r\x1b[Knpu");
   EXPECT_THAT(shown, AllOf(Not(HasSubstr("\n")), HasSubstr("...\r")));
   finish("a");
   EXPECT_THAT(terminal.await_showing("hello"), HasSubstr("\r\x1b[Khold: took npu"));

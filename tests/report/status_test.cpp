@@ -1,4 +1,5 @@
 #include "support/box.hpp"
+#include "support/pty.hpp"
 
 namespace hold::test {
 namespace {
@@ -64,6 +65,45 @@ TEST_F(Status, SaysWhyADeviceWithoutOurHolderCannotBeHad) {
         "npu-serve-keeper pid " + std::to_string(start("sleep 600").pid()) + "\n");
   EXPECT_EQ(status()["state"], "kept");
   EXPECT_EQ(status()["reason"], "through " + path("home/NPU-TOKEN"));
+}
+
+TEST_F(Status, OneUnreadableQueueDoesNotHideTheOthers) {
+  NEEDS_ACCOUNTS();
+  run("chmod 700 fleet/gpu-queue");
+  const Output output = run(as(kAlice) + "hold status");
+  EXPECT_THAT(output, Exits(2, {"gpu-queue"}));
+  EXPECT_EQ(output.out, "npu: free\n");
+  EXPECT_THAT(run(as(kAlice) + "hold metrics").out,
+              AllOf(HasSubstr("hold_readable{device=\"gpu\"} 0"),
+                    HasSubstr("hold_waiters{device=\"npu\"} 0")));
+}
+
+TEST_F(Status, NobodyIsToStartBeforeTheOneAheadThatNeedsTwoDevices) {
+  env["WITNESS"] = "each";
+  holder("a", "hold gpu -t 2h");
+  holder("b", "hold npu -t 1m");
+  waiter("both", "hold gpu,npu -t 1h");
+  waiter("c");
+  const Json waiters = json("hold status --json")["devices"][1]["waiters"];
+  EXPECT_NEAR(waiters[0]["eta_s"], 7200, 60);
+  EXPECT_NEAR(waiters[1]["eta_s"], 10800, 60);
+}
+
+TEST_F(Status, TheReportShowsAHoldThatStillRuns) {
+  holder("training");
+  EXPECT_THAT(run("hold report").out, HasSubstr("training (still running)"));
+}
+
+TEST_F(Status, ANarrowTerminalKeepsTheAnswers) {
+  holder("nightly-benchmark", "hold npu -t 20m");
+  Pty waiting;
+  Pty looking;
+  waiting.resize(24, 80);
+  looking.resize(24, 80);
+  start("hold npu -l pull-request-1234 -- true" + waiting.redirections());
+  EXPECT_THAT(waiting.await_showing(" left"), HasSubstr("nightly-benchmark"));
+  start("hold status npu" + looking.redirections());
+  looking.await_showing("s  next when the");
 }
 
 }  // namespace

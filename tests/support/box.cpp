@@ -246,6 +246,17 @@ bool Box::can_unshare() {
   return is_root() && run("unshare --mount --pid --fork --mount-proc true").code == 0;
 }
 
+bool Box::has_slurm() {
+  return can_unshare() &&
+         run("unshare --net true && type slurmctld slurmd munged srun ip").code == 0;
+}
+
+bool Box::can_boot_systemd() {
+  return can_unshare() &&
+         run("unshare -U true && findmnt -t cgroup2 -O rw && test -x /lib/systemd/systemd").code ==
+             0;
+}
+
 // The checkout may be where only its owner can go, so the programs are copied.
 void Box::open_to_accounts() {
   ASSERT_THAT(run("mkdir bin && cp -a " HOLD_BIN "/* " HOLD_SOURCE "/tests/support/bin/* bin &&"

@@ -90,6 +90,8 @@ class Box : public testing::Test {
   // These need root. Both accounts are in the group that owns the fleet directory.
   static bool is_root();
   bool can_unshare();
+  bool has_slurm();
+  bool can_boot_systemd();
   void open_to_accounts();
   static std::string as(int uid);
   static constexpr int kAlice = 61001;
@@ -112,3 +114,8 @@ class Box : public testing::Test {
 
 #define NEEDS_NAMESPACES() \
   if (!can_unshare()) GTEST_SKIP() << "mount and pid namespaces need root"
+#define NEEDS_SLURM() \
+  if (!has_slurm()) GTEST_SKIP() << "needs root and Slurm; see tools/with-slurm"
+#define NEEDS_SYSTEMD()    \
+  if (!can_boot_systemd()) \
+  GTEST_SKIP() << "a systemd of our own needs root, user namespaces and cgroup2"

@@ -139,7 +139,8 @@ TEST_F(Pools, AHotMemberIsSkipped) {
   add_nvidia(2);
   pool(2, "start_below = 80");
   EXPECT_EQ(given(""), "1");
-  EXPECT_THAT(run("hold gpu -n --count 2 -- true"), Exits(75, {"0 is holding off: die at 91C"}));
+  EXPECT_THAT(run("hold gpu -n --count 2 -- true"),
+              Exits(75, {"member 0: holding off: die at 91C"}));
 }
 
 TEST_F(Pools, ALostHoldIsRecoveredAndItsNeighbourLeftAlone) {
@@ -197,6 +198,60 @@ TEST_F(Pools, AKeeperOfAPartYieldsOnlyWhenItHasTo) {
   EXPECT_EQ(given("--count 3"), "0,1,2");
   await_start("server", 3);
   EXPECT_THAT(run("gpu-hold -w 0 true"), Exits(0));
+}
+
+TEST_F(Pools, ALostHoldersTokenPassesToOneThatLives) {
+  pool(2);
+  Child& lost = daemon_holder("a", "hold gpu");
+  holder("b", "hold gpu");
+  kill_together({lost.pid(), guardian_of(lost)});
+  await("the token of b", [&] { return has(read("fleet/gpu-token"), " b "); });
+}
+
+TEST_F(Pools, AMemberSpeltAlikeExcludesWhetherOrNotTheDriverAnswers) {
+  add_nvidia(1);
+  write("hold.toml", "[device.gpu]\nmembers = ['GPU-1-uu']\n");
+  holder("a", "hold gpu");
+  EXPECT_THAT(run("LD_LIBRARY_PATH= hold gpu -n -- true"), Exits(75));
+}
+
+TEST_F(Pools, ANameThatIsNoCardsIsLeftOutWhereTheCardsAreKnown) {
+  add_card("i915", "03", "card0");
+  write("hold.toml", "[device.gpu]\nmembers = ['0', 'gpu1']\n");
+  EXPECT_THAT(run("hold gpu --count 2 -- true"), Exits(2, {"lacks gpu1"}));
+}
+
+TEST_F(Pools, NvidiasCardsInAContainerAreNotTakenForTheIntegratedOne) {
+  add_card("i915", "00", "card0");
+  write("sysroot/dev/nvidiactl", "");
+  pool(2);
+  EXPECT_THAT(run("hold gpu --member 1 -- printenv CUDA_VISIBLE_DEVICES"), Prints("1\n"));
+}
+
+TEST_F(Pools, AKeeperYieldsSoThatJunkCanBeCleared) {
+  pool(2);
+  start("hold-keeper gpu --linger 0 -- job server stay");
+  await_start("server");
+  write("run/gpu/held.junk", "?");
+  EXPECT_THAT(run("hold gpu -- job a"), Exits(0, {"damaged"}));
+}
+
+TEST_F(Pools, ReenteringGivesNoMoreThanTheOuterHoldHas) {
+  pool(2);
+  EXPECT_THAT(run("hold gpu --count 2 -- hold gpu --reenter --member 1 -- true"), Exits(0));
+  for (const std::string more : {"--count 2", "--member 1"})
+    EXPECT_THAT(run("hold gpu -- hold gpu --reenter " + more + " -- true"),
+                Exits(2, {"has only gpu 0"}));
+}
+
+TEST_F(Pools, AHotMemberIsNotCountedAsFreeAndTheSecondInLineIsToldWhoHolds) {
+  add_card("amdgpu", "03", "card0");
+  write(add_card("amdgpu", "04", "card1") + "/hwmon/hwmon1/temp1_input", "95000");
+  pool(2, "start_below = 90");
+  EXPECT_THAT(run("hold status gpu").out, HasSubstr("1 of 2 members free"));
+  holder("a", "hold gpu");
+  waiter("b", "hold gpu").await_saying("member 1: holding off");
+  waiter("c", "hold gpu").await_saying("in use by 'a'");
 }
 
 }  // namespace

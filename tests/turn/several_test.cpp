@@ -142,5 +142,24 @@ TEST_F(Several, AKeeperOfBothYieldsToEither) {
   }
 }
 
+TEST_F(Several, APauseOfOneDeviceDoesNotStallTheOther) {
+  run("hold pause npu");
+  Child& first = brief_waiter("first", "hold gpu,npu");
+  Child& second = brief_waiter("second", "hold npu,gpu");
+  EXPECT_THAT(run("hold gpu -- job alone"), Exits(0));
+  run("hold resume npu");
+  first.wait();
+  second.wait();
+  EXPECT_THAT(starts(), ElementsAre("alone", "first", "second"));
+}
+
+TEST_F(Several, NorDoesABlock) {
+  write("hold.toml", "[device.npu]\ncleanup = 'test -e mended'\n");
+  run("hold npu -- true");
+  Child& both = brief_waiter("both", "hold gpu,npu");
+  EXPECT_THAT(run("hold gpu -- touch mended"), Exits(0));
+  EXPECT_THAT(both.wait(), Exits(0));
+}
+
 }  // namespace
 }  // namespace hold::test

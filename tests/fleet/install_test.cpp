@@ -35,6 +35,33 @@ TEST_F(SetUpScripts, InstallKeepsAScriptThatItReplacesAndSparesARunningHold) {
   EXPECT_EQ(read("local/bin/gpu-hold.script"), "#!/bin/sh\necho old\n");
 }
 
+TEST_F(SetUpScripts, AStagedInstallKeepsAnEditedConfigAndUninstallsWhole) {
+  env.erase("HOLD_CONFIG");
+  env["DESTDIR"] = path("stage");
+  const std::string install = "\"$SOURCE/install.sh\" --prefix /usr ";
+  write("stage/usr/bin/npu-hold", "#!/bin/sh\n");
+  EXPECT_THAT(run(install + "--profile fleet"), Exits(0));
+  EXPECT_THAT(read("stage/etc/hold.toml"), HasSubstr("profile = \"fleet\""));
+  EXPECT_TRUE(exists("stage/usr/share/man/man1/hold-status.1"));
+  write("stage/etc/hold.toml", "time = 5\n");
+  EXPECT_THAT(run(install + "--profile fleet").out, HasSubstr("kept"));
+  EXPECT_THAT(run(install + "--uninstall"), Exits(0));
+  EXPECT_THAT(run("find stage ! -type d | sort"),
+              Prints("stage/etc/hold.toml\nstage/usr/bin/npu-hold\n"));
+  EXPECT_EQ(read("stage/etc/hold.toml"), "time = 5\n");
+  EXPECT_EQ(read("stage/usr/bin/npu-hold"), "#!/bin/sh\n");
+}
+
+TEST_F(SetUpScripts, AnInstallThatFailsMidwayChangesNothing) {
+  const std::string install = "\"$SOURCE/install.sh\" --prefix local";
+  run(install + "; rm -r local/lib/tmpfiles.d; touch local/lib/tmpfiles.d");
+  const std::string listing = "find local ! -type d -printf '%i %p\\n' | sort";
+  const std::string before = run(listing).out;
+  EXPECT_THAT(run(install), Exits(2, {"Nothing has changed"}));
+  EXPECT_THAT(run(listing), Prints(before));
+  EXPECT_THAT(run("local/bin/hold npu -- true"), Exits(0));
+}
+
 TEST_F(SetUpScripts, InstallExplainsBadInput) {
   EXPECT_THAT(run("\"$SOURCE/install.sh\" --prefix"), Exits(2, {"needs a directory"}));
   EXPECT_THAT(run("\"$SOURCE/install.sh\" --prefx x"), Exits(2, {"unknown option"}));

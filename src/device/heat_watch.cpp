@@ -1,0 +1,57 @@
+#include "device/heat_watch.hpp"
+
+namespace hold {
+namespace {
+
+constexpr Duration kSensorPeriod = 500ms;
+constexpr Duration kLongestSilence = 3s;
+
+}  // namespace
+
+void HeatWatch::start_reader(Round round) {
+  if (round.empty()) return;
+  auto helper = os::Helper::start([&] {
+    for (;; os::Helper::rest(kSensorPeriod)) {
+      for (const Thermometer* sensor : round) os::Helper::say(Thermometer::encode(sensor->sense()));
+    }
+  });
+  if (helper) readers_.push_back({helper.take(), std::move(round)});
+}
+
+void HeatWatch::note(const Thermometer& sensor, std::optional<Temperature> temperature,
+                     News& news) {
+  if (const auto complaint = temperature ? std::nullopt : sensor.complaint())
+    news.complaints.push_back(*complaint);
+  if (temperature && (!news.hottest || news.hottest->temperature < *temperature))
+    news.hottest = {*temperature, sensor.place()};
+}
+
+HeatWatch::News HeatWatch::news() {
+  News news;
+  if (!sensors_[0].may_hang()) {
+    note(sensors_[0], sensors_[0].sense(), news);
+    return news;
+  }
+  if (readers_.empty()) {
+    Round all;
+    for (const Thermometer& sensor : sensors_) all.push_back(&sensor);
+    start_reader(all);
+    if (readers_.empty()) note(sensors_[0], std::nullopt, news);
+  }
+  for (Reader& reader : readers_) {
+    for (const std::string& line : reader.helper.news()) {
+      note(*reader.round[reader.next], Thermometer::decode(line), news);
+      reader.next = (reader.next + 1) % reader.round.size();
+      reader.last_heard = now();
+    }
+    if (now() < reader.last_heard + kLongestSilence || std::exchange(reader.is_relieved, true))
+      continue;
+    note(*reader.round[reader.next], std::nullopt, news);
+    Round rest = reader.round;
+    std::erase(rest, reader.round[reader.next]);
+    start_reader(rest);
+  }
+  return news;
+}
+
+}  // namespace hold

@@ -1,0 +1,110 @@
+#include <csignal>
+
+#include "support/rig.hpp"
+
+namespace hold::test {
+namespace {
+
+class Leases : public Rig {
+ protected:
+  // A shell that leases, runs `then`, and stays.
+  Child& lessee(const std::string& name, const std::string& options = "npu",
+                const std::string& then = ":") {
+    write(name + ".sh", "eval \"$(hold acquire " + options + " --pid $$ -l " + name +
+                            ")\" || exit 9\n" + then + "\nexec job " + name + " stay\n");
+    return start("bash " + name + ".sh");
+  }
+};
+
+TEST_F(Leases, OneSpansCommandsAndCanBeReleasedTwice) {
+  EXPECT_THAT(run(R"sh(set -e
+    eval "$(hold acquire npu --pid $$ -l steps)"
+    hold inside npu
+    env -u HOLD_LEASE -u GPU_HOLD_TICKET hold npu -n --quiet -- job never || echo $?
+    hold npu --reenter -- job step
+    hold release
+    hold release --quiet
+    hold inside npu || hold npu -n -l next -- job next)sh"),
+              Prints("75\n"));
+  EXPECT_THAT(starts(), ElementsAre("step", "next"));
+  EXPECT_THAT(outcomes(), testing::IsSupersetOf({"steps ok", "next ok"}));
+  EXPECT_THAT(leftovers(), IsEmpty());
+}
+
+TEST_F(Leases, OneEndsWithItsProcess) {
+  Child& shell = lessee("a");
+  await_start("a");
+  Child& next = brief_waiter("b");
+  next.await_saying("held by 'a'");
+  shell.signal(SIGKILL);
+  EXPECT_THAT(next.wait(), Exits(0));
+  EXPECT_THAT(outcomes(), ElementsAre("a ok", "b ok"));
+  EXPECT_EQ(history()[0]["cpu_s"], nullptr);
+}
+
+TEST_F(Leases, OneEndsAtItsLimitAndOnlyASweepEndsItsProcesses) {
+  Child& spared =
+      start("bash -c 'eval \"$(hold acquire npu --pid $$ -l a -t 50ms)\"; exec sleep 600'");
+  await("its end", [&] { return !history().empty(); });
+  EXPECT_FALSE(spared.has_ended());
+  Child& swept = lessee("b", "npu --sweep");
+  await_start("b");
+  EXPECT_THAT(run("hold cancel b"), Exits(0));
+  EXPECT_EQ(swept.wait().signal, SIGTERM);
+  EXPECT_THAT(run("hold npu -l c -- job c"), Exits(0));
+  EXPECT_THAT(outcomes(), ElementsAre("a timeout", "b cancelled", "c ok"));
+}
+
+TEST_F(Leases, AFailureIsFalseForEvalAndSaysWhy) {
+  holder("a");
+  const Output output = run("hold acquire npu --pid $$ -n");
+  EXPECT_THAT(output, Exits(75, {"held by 'a'"}));
+  EXPECT_EQ(output.out, "false\n");
+  EXPECT_THAT(run("hold acquire npu"), Exits(2, {"--pid $$"}));
+  EXPECT_THAT(run("hold acquire npu --pid 4194999"), Exits(2, {"no such process"}));
+  EXPECT_THAT(run("hold release a"), Exits(2, {"is no lease"}));
+  EXPECT_THAT(run("hold release"), Exits(0, {"no lease in this shell"}));
+  EXPECT_EQ(tickets().size(), 1U);
+}
+
+TEST_F(Leases, AWaitEndsWithTheAcquirerOrWithTheProcess) {
+  holder("a");
+  Child& owner = start("sleep 600");
+  for (const int signal : {SIGINT, SIGTERM, SIGKILL, 0}) {
+    Child& acquirer = start("hold acquire npu -l b --pid " + std::to_string(owner.pid()));
+    acquirer.await_saying("held by 'a'");
+    signal != 0 ? acquirer.signal(signal) : owner.signal(SIGKILL);
+    EXPECT_NE(acquirer.wait().code, 0);
+    await("the ticket's end", [&] { return tickets().size() == 1; });
+  }
+}
+
+TEST_F(Leases, ItsVariablesHaveTheMaskAndSurviveAnyLabel) {
+  pool(2);
+  holder("a", "hold gpu");
+  EXPECT_THAT(run(R"sh(eval "$(hold acquire gpu --pid $$ --env-file env -l $'\'$(touch no)\nX=1')"
+                       echo $CUDA_VISIBLE_DEVICES $HOLD_MEMBERS; hold release)sh"),
+              Prints("1 1\n"));
+  EXPECT_FALSE(exists("no"));
+  EXPECT_THAT(lines_of(read("env")), AllOf(Contains("HOLD_DEVICES=gpu"), Not(Contains("X=1"))));
+}
+
+TEST_F(Leases, ReleaseWaitsForTheCleanUpAndTellsOfItsFailure) {
+  write("hold.toml", "cleanup = 'touch cleaned; false'\n");
+  EXPECT_THAT(run("eval \"$(hold acquire npu --pid $$)\"; hold release"), Exits(125, {"blocked"}));
+  EXPECT_TRUE(exists("cleaned"));
+}
+
+TEST_F(Leases, AKeeperYieldsAndOnlyTheOwnerReleases) {
+  NEEDS_ACCOUNTS();
+  start("hold-keeper npu --linger 0 -- job server stay");
+  await_start("server");
+  lessee("a");
+  await_start("a");
+  EXPECT_THAT(run(as(kAlice) + "hold release a"), Exits(2, {"only its owner"}));
+  finish("a");
+  await_start("server", 2);
+}
+
+}  // namespace
+}  // namespace hold::test

@@ -1,0 +1,118 @@
+#include <csignal>
+#include "support/box.hpp"
+
+namespace hold::test {
+namespace {
+
+// The `sh` blocks of a page are run as they stand. Other people's programs have stand-ins.
+class Manual : public Box {
+ protected:
+  Manual() {
+    env["SOURCE"] = HOLD_SOURCE;
+    program("bench", "hold inside npu || hold inside gpu && exec job bench");
+    program("stand-ins/sudo", "exec \"$@\"");
+    program("stand-ins/llama-server", "BOX=${BOX:-/mnt} exec job server stay");
+    env["PATH"] = path("stand-ins") + ":" + env["PATH"];
+  }
+
+  void program(const std::string& name, const std::string& text) {
+    write(name, "#!/bin/sh\n" + text + "\n");
+    run("chmod 755 " + name);
+  }
+
+  static Lines blocks_of(const std::string& page) {
+    Lines blocks;
+    bool is_inside = false;
+    for (const std::string& line : lines_of(contents(HOLD_SOURCE "/" + page))) {
+      if (line == "```sh") blocks.emplace_back();
+      if (is_inside && line != "```") blocks.back() += line + "\n";
+      if (line.starts_with("```")) is_inside = line == "```sh";
+    }
+    return blocks;
+  }
+
+  Output follow(const std::string& page) {
+    std::string script = "set -e\n";
+    for (const std::string& block : blocks_of(page)) script += block;
+    return run(script);
+  }
+};
+
+TEST_F(Manual, NoOtherPageHasCommands) {
+  EXPECT_THAT(run("cd $SOURCE; grep -c '^```sh' README.md docs/*.md | grep -v :0 | xargs"),
+              Prints("README.md:3 docs/ci.md:1 docs/containers.md:2 docs/keeper.md:2 "
+                     "docs/operating.md:2 docs/setup.md:1 docs/slurm.md:1\n"));
+}
+
+// The first block builds and starts these very tests.
+TEST_F(Manual, TheReadme) {
+  const Output output = run("set -e\n" + blocks_of("README.md")[1]);
+  EXPECT_THAT(output, Exits(0));
+  EXPECT_THAT(output.out, AllOf(HasSubstr("my turn\n"), HasSubstr("borrowed\n")));
+  EXPECT_EQ(blocks_of("README.md")[2], blocks_of("docs/setup.md")[0]);
+}
+
+TEST_F(Manual, Operating) {
+  EXPECT_THAT(follow("docs/operating.md"), Exits(0));
+  EXPECT_THAT(read("week.html"), HasSubstr("</html>"));
+}
+
+TEST_F(Manual, Ci) {
+  EXPECT_THAT(follow("docs/ci.md"), Prints(""));
+  EXPECT_THAT(starts(), ElementsAre("bench", "bench"));
+}
+
+TEST_F(Manual, Containers) {
+  NEEDS_NAMESPACES();
+  program("stand-ins/docker",
+          "while [ $1 != image ]; do shift; done; shift; exec unshare --pid --fork --mount-proc "
+          "\"$@\"");
+  program("stand-ins/stat", "echo 0");
+  program("bench", "exec job bench");
+  EXPECT_THAT(follow("docs/containers.md"), Exits(0));
+  EXPECT_EQ(history("fleet/gpu-queue").size(), 2U);
+}
+
+TEST_F(Manual, TheKeeper) {
+  NEEDS_NAMESPACES();
+  program("stand-ins/systemctl", "[ $1 = stop ] || job server");
+  long round = 0;
+  for (const std::string& block : blocks_of("docs/keeper.md")) {
+    Child& keeper =
+        start("HOLD_LINGER=0 unshare --net sh -c 'ip link set lo up; exec \"$@\"' - " + block);
+    await_start("server", ++round);
+    keeper.signal(SIGTERM);
+    EXPECT_THAT(keeper.wait(), Exits(0));
+  }
+}
+
+TEST_F(Manual, Slurm) {
+  NEEDS_SLURM();
+  write("scene", blocks_of("docs/slurm.md")[0]);
+  EXPECT_THAT(run("$SOURCE/tools/with-slurm scene"), Exits(0));
+  EXPECT_THAT(starts(), ElementsAre("bench"));
+}
+
+TEST_F(Manual, FiveCommandsSetUpTwoRunnersAnOperatorAndAKeeper) {
+  NEEDS_SYSTEMD();
+  open_to_accounts();
+  run("cp -r $SOURCE/{install.sh,README.md,docs,etc,systemd} .");
+  write("scene", R"sh(
+    cd /mnt; export BOX=/mnt PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin HOME=/root
+    install -D -t /usr/local/bin stand-ins/* bin/job; chmod 1777 /dev/shm; touch /run/kmsg; mount --bind /run/kmsg /dev/kmsg
+    for account in runner1 runner2 alice; do useradd -m $account; done
+    )sh" + blocks_of("docs/setup.md")[0] +
+                     R"sh(
+    until grep -q 'start server' journal; do sleep 0.01; done
+    for account in runner1 runner2 alice; do
+      HOME=/home/$account setpriv --reuid $account --regid $account --init-groups sh -ec "hold npu -- job $account; hold doctor"
+    done
+    hold history --summary)sh");
+  const Output output = run("in-systemd scene");
+  EXPECT_THAT(output, Exits(0));
+  EXPECT_THAT(starts(), testing::IsSupersetOf({"server", "runner1", "runner2", "alice"}));
+  EXPECT_EQ(std::ranges::count(lines_of(output.out), "all is well with gpu, npu"), 4) << output.out;
+}
+
+}  // namespace
+}  // namespace hold::test
