@@ -100,7 +100,7 @@ TEST_F(Manual, FiveCommandsSetUpTwoRunnersAnOperatorAndAKeeper) {
   write("scene", R"sh(
     cd /mnt; export BOX=/mnt PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin HOME=/root
     install -D -t /usr/local/bin stand-ins/* bin/job; chmod 1777 /dev/shm; touch /run/kmsg; mount --bind /run/kmsg /dev/kmsg
-    for account in runner1 runner2 alice; do useradd -m $account; done
+    for account in runner1 runner2 alice; do useradd -Um $account; done
     )sh" + blocks_of("docs/setup.md")[0] +
                      R"sh(
     until grep -q 'start server' journal; do sleep 0.01; done

@@ -6,11 +6,15 @@
 #include <unistd.h>
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 #include <functional>
+#include <map>
 #include <stdexcept>
 #include <thread>
 #include "base/text.hpp"
+#include "os/dir.hpp"
 #include "os/file.hpp"
+#include "os/process.hpp"
 
 namespace hold {
 
@@ -37,7 +41,25 @@ class Folder {
   std::string path_;
 };
 
-inline pid_t start(Words words, int input = -1, int output = -1) {
+struct Bench {
+  bool wants(std::string_view row) const { return contains(row, only); }
+  std::string queue() const { return disk / "fleet/npu-queue"; }
+  std::size_t tickets() const {
+    return must(must(os::Dir::open(queue())).names_starting("0")).size();
+  }
+
+  Folder disk;
+  Folder memory;
+  std::string hold;
+  std::string only;
+};
+
+inline void write_file(const std::string& path, std::string_view text) {
+  std::filesystem::create_directories(parent_of(path));
+  std::ofstream(path) << text;
+}
+
+inline pid_t start(Words words, int input = -1, int output = -1, int errors = -1) {
   std::vector<char*> argv;
   for (std::string& word : words) argv.push_back(word.data());
   argv.push_back(nullptr);
@@ -46,6 +68,7 @@ inline pid_t start(Words words, int input = -1, int output = -1) {
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   if (input >= 0) posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
   if (output >= 0) posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  if (errors >= 0) posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
   pid_t pid = 0;
   const int error = posix_spawnp(&pid, argv[0], &actions, nullptr, argv.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
@@ -74,6 +97,19 @@ inline double quantile_ms(Samples samples, double share) {
          1e3;
 }
 
+struct Footprint {
+  double cpu_percent;  // of a core
+  double pss_kib;
+};
+// Of those processes and all their threads together, over that long.
+Footprint footprint_of(const std::vector<os::Process>& processes, Duration length);
+
+// For each line's name, milliseconds by the number of waiters.
+using Curves = std::map<std::string, std::map<std::size_t, double>>;
+std::string plot(const Curves& curves);
+
+void measure_peers(const Bench& bench);
+void measure_scale(const Bench& bench);
 // The keeper's figures, with `folder` as the current directory.
 void measure_keeper(const Folder& folder);
 

@@ -114,24 +114,11 @@ void measure_losses() {
               contains(said, "errors") || contains(said, "Non-2xx") ? said.c_str() : "none lost");
 }
 
-double number_after(Pid pid, const char* file, std::string_view key) {
-  const std::string text = must(os::read_file(concat("/proc/", pid, "/", file), 1 << 16));
-  return std::stod(text.substr(text.find(key) + key.size()));
-}
-
 void measure_idling(Pid keeper) {
-  std::vector<os::Process> ours =
-      os::Process::find(keeper).value().with_descendants({"model-server"});
-  const auto sum = [&](const char* file, std::string_view key) {
-    double total = 0;
-    for (const os::Process& process : ours) total += number_after(process.pid, file, key);
-    return total;
-  };
-  const double before = sum("schedstat", "");
-  std::this_thread::sleep_for(10s);
+  const auto ours = os::Process::find(keeper).value().with_descendants({"model-server"});
+  const auto [cpu_percent, pss_kib] = footprint_of(ours, 10s);
   std::printf("| idle, its %zu processes together | %.4f%% of a core, %.1f MiB (PSS) |\n",
-              ours.size(), (sum("schedstat", "") - before) / 1e8,
-              sum("smaps_rollup", "\nPss:") / 1024);
+              ours.size(), cpu_percent, pss_kib / 1024);
 }
 
 }  // namespace

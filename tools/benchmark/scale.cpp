@@ -1,0 +1,194 @@
+// What hold costs with many waiters, a long history, or every guard switched on.
+
+#include <sys/resource.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "format/record.hpp"
+#include "harness.hpp"
+
+namespace hold {
+namespace {
+
+double number_after(const std::string& path, std::string_view key) {
+  const std::string text = os::read_file(path, 8192).value_or("");
+  return text.empty() ? 0 : std::strtod(text.c_str() + text.find(key) + key.size(), nullptr);
+}
+
+// A holder, and waiters behind it.
+class Crowd {
+ public:
+  Crowd(const Bench& bench, std::size_t waiters, const std::string& device = "npu") {
+    const std::string held = bench.memory / "held";
+    pids_.push_back(
+        start({bench.hold, device, "--", "sh", "-c", concat(">", held, "; exec sleep 600")}));
+    wait_until([&] { return std::filesystem::remove(held); });
+    while (pids_.size() <= waiters) pids_.push_back(start({bench.hold, device, "--", "true"}));
+    wait_until([&] { return waiters == 0 || bench.tickets() > waiters; });
+    std::this_thread::sleep_for(2s);
+  }
+  Crowd(const Crowd&) = delete;
+  ~Crowd() {
+    for (auto pid = pids_.rbegin(); pid != pids_.rend(); ++pid) {
+      kill(*pid, SIGTERM);
+      waitpid(*pid, nullptr, 0);
+    }
+  }
+
+  // With their guardians and helpers.
+  std::vector<os::Process> processes(std::size_t first) const {
+    std::vector<os::Process> all;
+    for (const pid_t pid : std::span(pids_).subspan(first))
+      std::ranges::move(os::Process::find(Pid{pid}).value().with_descendants({"sleep"}),
+                        std::back_inserter(all));
+    return all;
+  }
+
+ private:
+  std::vector<pid_t> pids_;
+};
+
+// Until it has said its place and its estimate.
+Duration time_to_join(const Bench& bench, const std::string& device) {
+  os::Pipe said = must(os::Pipe::open());
+  fcntl(said.reader.get(), F_SETFL, 0);
+  const Instant began = now();
+  const pid_t pid = start({bench.hold, device, "--", "true"}, -1, -1, said.writer.get());
+  if (char first = 0; read(said.reader.get(), &first, 1) != 1)
+    throw std::runtime_error("a waiter said nothing");
+  const Duration taken = now() - began;
+  kill(pid, SIGTERM);
+  waitpid(pid, nullptr, 0);
+  return taken;
+}
+
+struct Cost {
+  Samples times;
+  long peak_kib = 0;
+};
+
+Cost cost_of(const Words& command, int rounds) {
+  const os::Fd nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
+  Cost cost;
+  for (int round = 0; round < rounds; ++round) {
+    const Instant began = now();
+    rusage used{};
+    if (int status = 0;
+        wait4(start(command, -1, nowhere.get()), &status, 0, &used) < 0 || status != 0)
+      throw std::runtime_error("a measured command failed");
+    cost.times.push_back(now() - began);
+    cost.peak_kib = std::max(cost.peak_kib, used.ru_maxrss);
+  }
+  return cost;
+}
+
+// The GPU's queue stands for the empty one, so that the two can take turns.
+void measure_long_queue(const Bench& bench) {
+  const Crowd crowd(bench, 1000);
+  const Crowd nobody(bench, 0, "gpu");
+  std::array<Samples, 2> joins;
+  for (int round = 0; round < 200; ++round) {
+    joins[0].push_back(time_to_join(bench, "gpu"));
+    joins[1].push_back(time_to_join(bench, "npu"));
+  }
+  const std::array medians{quantile_ms(joins[0], 0.5), quantile_ms(joins[1], 0.5)};
+  std::printf("| joining 1,000 waiters | %.2f ms (p99 %.2f); %.2f times the %.2f ms with none |\n",
+              medians[1], quantile_ms(joins[1], 0.99), medians[1] / medians[0], medians[0]);
+  const Samples times = cost_of({bench.hold, "status"}, 100).times;
+  std::printf("| status with 1,000 waiters | %.1f ms (p99 %.1f) |\n", quantile_ms(times, 0.5),
+              quantile_ms(times, 0.99));
+}
+
+void write_history(const std::string& path, int holds) {
+  std::ofstream file(path);
+  const Duration each = Duration(24h * 7) / holds;
+  for (int number = 0; number < holds; ++number) {
+    const WallTime started = wall_now() - (holds - number) * each;
+    file << Record{.who = {.id = concat("id", number),
+                           .label = concat("job-", number % 50),
+                           .command = {"./bench", "--all"},
+                           .enqueued = started - 2 * each,
+                           .devices = {"npu"}},
+                   .account = {},
+                   .user = concat("runner", number % 7),
+                   .started = started,
+                   .ended = started + each / 2,
+                   .waited = 2 * each,
+                   .ran = each / 2,
+                   .outcome = Outcome::kOk,
+                   .exit_code = 0}
+                .format();
+  }
+}
+
+void measure_history(const Bench& bench, int holds) {
+  const std::string path = bench.queue() + "/.history.jsonl";
+  write_history(path, holds);
+  for (const Words& command : {Words{bench.hold, "history", "--summary"}, {bench.hold, "report"}}) {
+    const Cost cost = cost_of(command, 5);
+    std::printf("| %s of %d records | %.0f ms, %ld MiB at most |\n",
+                command.size() == 3 ? "summary" : "report", holds, quantile_ms(cost.times, 0.5),
+                cost.peak_kib / 1024);
+  }
+  std::filesystem::remove(path);
+}
+
+// On a made-up card, whose sensors answer at once.
+void measure_guards(const Bench& bench) {
+  const std::string root = bench.memory / "sysroot";
+  const std::string card = root + "/sys/class/drm/card0/device";
+  write_file(card + "/uevent", "DRIVER=amdgpu\nPCI_SLOT_NAME=0000:03:00.0\n");
+  write_file(card + "/hwmon/hwmon0/temp1_input", "50000\n");
+  write_file(card + "/hwmon/hwmon0/power1_average", "100000000\n");
+  write_file(root + "/dev/dri/card0", "");
+  write_file(root + "/dev/kmsg", "");
+  std::filesystem::create_directory_symlink("/proc", root + "/proc");
+  const std::map<std::string, std::string> guards{{"HOLD_SYSROOT", root},
+                                                  {"HOLD_ABORT_AT", "95"},
+                                                  {"HOLD_ON_FAULT", "abort"},
+                                                  {"HOLD_ABORT_BELOW_MEMORY", "1MiB"}};
+  for (const auto& [name, value] : guards) setenv(name.c_str(), value.c_str(), 1);
+  const Crowd holder(bench, 0, "gpu");
+  for (const auto& [name, value] : guards) unsetenv(name.c_str());
+  const auto processes = holder.processes(0);
+  std::printf("| a hold with all guards and sampling, its %zu processes | %.3f%% of a core |\n",
+              processes.size(), footprint_of(processes, 30s).cpu_percent);
+}
+
+}  // namespace
+
+Footprint footprint_of(const std::vector<os::Process>& processes, Duration length) {
+  const auto nanoseconds = [&] {
+    double total = 0;
+    for (const os::Process& process : processes) {
+      const std::string tasks = concat("/proc/", process.pid, "/task/");
+      for (const std::string& task : os::list_directory(tasks))
+        total += number_after(concat(tasks, task, "/schedstat"), "");
+    }
+    return total;
+  };
+  const double before = nanoseconds();
+  std::this_thread::sleep_for(length);
+  Footprint footprint{(nanoseconds() - before) / 1e7 / in_seconds(length), 0};
+  for (const os::Process& process : processes)
+    footprint.pss_kib += number_after(concat("/proc/", process.pid, "/smaps_rollup"), "\nPss:");
+  return footprint;
+}
+
+void measure_scale(const Bench& bench) {
+  std::printf("\n| At scale | Median |\n|---|---|\n");
+  std::filesystem::create_directories(bench.disk / "fleet/gpu-queue");
+  if (bench.wants("idle waiters")) {
+    const auto [cpu_percent, pss_kib] = footprint_of(Crowd(bench, 200).processes(1), 60s);
+    std::printf("| 200 idle waiters | %.3f%% of a core together, %.0f KiB each (PSS) |\n",
+                cpu_percent, pss_kib / 200);
+  }
+  if (bench.wants("joining, and status")) measure_long_queue(bench);
+  for (const int holds : {100'000, 1'000'000}) {
+    if (bench.wants("summary and report")) measure_history(bench, holds);
+  }
+  if (bench.wants("guards")) measure_guards(bench);
+}
+
+}  // namespace hold
