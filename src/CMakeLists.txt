@@ -46,6 +46,12 @@ hold_library(settings os)
 hold_library(os base)
 hold_library(base options)
 
+# A hold's time grows with the code that it pages in. These libraries throw nothing and need no
+# landing pads, and what only a [[gnu::cold]] command reaches is laid out apart.
+foreach(name admin report turn queue claim supervise device format settings base)
+  target_compile_options(hold_${name} PRIVATE -fno-exceptions)
+endforeach()
+
 # Each of these has a large library to itself, and seldom changes.
 set_source_files_properties(cli/keep.cpp cli/cli11.cpp settings/toml.cpp os/log.cpp os/spawn.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -34,7 +34,7 @@ Syntax acquire_syntax() {
           .operands = 1};
 }
 
-Result<Exit> run_acquire(const Arguments& arguments) {
+[[gnu::cold]] Result<Exit> run_acquire(const Arguments& arguments) {
   const auto pid = parse_number<Pid>(arguments.value("pid").value_or(""));
   if (arguments.operands.empty() || !arguments.command.empty() || pid.value_or(Pid{}) <= Pid{})
     return Error{

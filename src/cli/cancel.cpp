@@ -16,7 +16,7 @@ Syntax cancel_syntax() {
           .operands = 1};
 }
 
-Result<Exit> run_cancel(const Arguments& arguments) {
+[[gnu::cold]] Result<Exit> run_cancel(const Arguments& arguments) {
   const Words words = arguments.all_words();
   if (words.size() != 1) return Error{"name one id or label; `hold status` shows them (try -h)"};
   const Config config = TRY(Config::load());

@@ -18,7 +18,7 @@ Syntax config_syntax() {
       .operands = 1};
 }
 
-Result<Exit> run_config(const Arguments& arguments) {
+[[gnu::cold]] Result<Exit> run_config(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   std::vector<DeviceSettings> devices;
   for (const std::string& device : TRY(devices_asked_for(arguments, config))) {

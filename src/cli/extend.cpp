@@ -16,7 +16,7 @@ Syntax extend_syntax() {
           .operands = 2};
 }
 
-Result<Exit> run_extend(const Arguments& arguments) {
+[[gnu::cold]] Result<Exit> run_extend(const Arguments& arguments) {
   const Words words = arguments.all_words();
   if (words.size() != 2)
     return Error{"name an id or label, and how much more time: hold extend ID 15m (try -h)"};

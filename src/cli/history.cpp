@@ -23,7 +23,7 @@ Syntax history_syntax() {
       .operands = 1};
 }
 
-Result<Exit> run_history(const Arguments& arguments) {
+[[gnu::cold]] Result<Exit> run_history(const Arguments& arguments) {
   const Words devices = TRY(devices_asked_for(arguments, TRY(Config::load())));
   const HistoryFilter filter{TRY(since_asked_for(arguments)).value_or(WallTime{}),
                              arguments.value("user"), arguments.value("label"),

@@ -19,7 +19,7 @@ Syntax init_syntax() {
       .operands = std::numeric_limits<std::size_t>::max()};
 }
 
-Result<Exit> run_init(const Arguments& arguments) {
+[[gnu::cold]] Result<Exit> run_init(const Arguments& arguments) {
   return initialise({arguments.all_words(), arguments.value("group"), arguments.value("profile"),
                      arguments.has("dry_run"), arguments.has("json")});
 }

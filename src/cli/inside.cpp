@@ -17,7 +17,7 @@ Syntax inside_syntax() {
       .operands = 1};
 }
 
-Result<Exit> run_inside(const Arguments& arguments) {
+[[gnu::cold]] Result<Exit> run_inside(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   if (arguments.operands.empty() || !arguments.command.empty())
     TRY(paths_asked_for(arguments, config));

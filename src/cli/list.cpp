@@ -29,7 +29,7 @@ Result<Words> ids_of(const Words& devices) {
   return ids;
 }
 
-Result<Exit> run_list(const Arguments& arguments) {
+[[gnu::cold]] Result<Exit> run_list(const Arguments& arguments) {
   const std::string what = join(arguments.all_words(), " ");
   Words words;
   if (what == "commands") {

@@ -64,7 +64,8 @@ std::string man_page(const Command& command) {
       roff(command.name.empty() ? "hold-keeper(1), and the manual in share/doc/hold" : "hold(1)"));
 }
 
-Result<Exit> print_for_installer(const Command& command, std::span<const std::string> words) {
+[[gnu::cold]] Result<Exit> print_for_installer(const Command& command,
+                                               std::span<const std::string> words) {
   if (words[0] == "--man") return done(os::print(man_page(command)));
   return done(os::print(TRY(completion_script(command, words.size() == 2 ? words[1] : ""))));
 }

@@ -14,7 +14,7 @@ Syntax metrics_syntax() {
           .operands = 1};
 }
 
-Result<Exit> run_metrics(const Arguments& arguments) {
+[[gnu::cold]] Result<Exit> run_metrics(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   const Words devices = TRY(devices_asked_for(arguments, config));
   const Duration window =

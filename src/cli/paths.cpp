@@ -15,7 +15,7 @@ Syntax paths_syntax() {
       .operands = 1};
 }
 
-Result<Exit> run_paths(const Arguments& arguments) {
+[[gnu::cold]] Result<Exit> run_paths(const Arguments& arguments) {
   const Paths paths = TRY(paths_asked_for(arguments, TRY(Config::load())));
   if (paths.warning) os::say(*paths.warning);
   TRY(os::print(arguments.has("json") ? paths_json(paths) : paths_text(paths)));

@@ -17,7 +17,7 @@ Syntax pause_syntax() {
           .operands = 1};
 }
 
-Result<Exit> run_pause(const Arguments& arguments) {
+[[gnu::cold]] Result<Exit> run_pause(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   const Paths paths = TRY(paths_asked_for(arguments, config));
   const Settings settings = TRY(resolve_settings({paths.device, paths.device}, config));

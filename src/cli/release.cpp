@@ -20,7 +20,7 @@ Syntax release_syntax() {
           .operands = 1};
 }
 
-Result<Exit> run_release(const Arguments& arguments) {
+[[gnu::cold]] Result<Exit> run_release(const Arguments& arguments) {
   Words words = arguments.all_words();
   if (words.size() > 1) return Error{"name one id or label at most (try -h)"};
   // Only the last: a release that is repeated must not end the lease around it.

@@ -13,7 +13,7 @@ Syntax report_syntax() {
           .operands = 1};
 }
 
-Result<Exit> run_report(const Arguments& arguments) {
+[[gnu::cold]] Result<Exit> run_report(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   const Words devices = TRY(devices_asked_for(arguments, config));
   return put_out(arguments, TRY(report_page(devices, config, TRY(since_asked_for(arguments)))));

@@ -20,7 +20,7 @@ Syntax resume_syntax() {
           .operands = 1};
 }
 
-Result<Exit> run_resume(const Arguments& arguments) {
+[[gnu::cold]] Result<Exit> run_resume(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   Request request;
   request.paths = TRY(paths_asked_for(arguments, config));

@@ -109,8 +109,8 @@ Exit attend_srun(Pid srun, os::Events& events, const std::string& comment, Durat
 
 }  // namespace
 
-Result<Exit> run_through_slurm(const Arguments& arguments, const Syntax& syntax,
-                               const Config& config) {
+[[gnu::cold]] Result<Exit> run_through_slurm(const Arguments& arguments, const Syntax& syntax,
+                                             const Config& config) {
   Words devices;
   for (const std::string_view name : split(arguments.operands[0], ','))
     TRY(check_device_name(devices.emplace_back(name)));

@@ -18,7 +18,7 @@ Syntax status_syntax() {
       .operands = 1};
 }
 
-Result<Exit> run_status(const Arguments& arguments) {
+[[gnu::cold]] Result<Exit> run_status(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   const Words devices = TRY(devices_asked_for(arguments, config));
   if (arguments.has("watch")) return done(watch_status(devices, config, arguments.has("json")));
