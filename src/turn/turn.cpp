@@ -6,6 +6,7 @@
 #include "base/limits.hpp"
 #include "os/mark.hpp"
 #include "os/system.hpp"
+#include "turn/cleanup.hpp"
 #include "turn/exit_code.hpp"
 
 namespace hold {
@@ -96,19 +97,20 @@ Turn::Turn(const Errand& errand, const Request& request, os::Events& events, Nar
 
 HeldText Turn::held_text() const {
   const Paths& paths = station->paths;
-  const bool is_keeper = request.program == Program::kKeeper;
-  return {.who = who,
-          .boot = os::boot_id(),
-          .pid_namespace = os::pid_namespace(),
-          .queue = paths.queue,
-          .token = paths.token,
-          .private_token = paths.private_token,
-          .keeper = is_keeper,
-          .lease = request.lease.has_value(),
-          .cleanup = (is_keeper ? request.settings.stop : request.settings.cleanup).has_value(),
-          .spare = request.settings.spare,
-          .marks = {mark},
-          .limit = request.settings.time};
+  HeldText text{.who = who,
+                .boot = os::boot_id(),
+                .pid_namespace = os::pid_namespace(),
+                .queue = paths.queue,
+                .token = paths.token,
+                .private_token = paths.private_token,
+                .keeper = request.program == Program::kKeeper,
+                .lease = request.lease.has_value(),
+
+                .spare = request.settings.spare,
+                .marks = {mark},
+                .limit = request.settings.time};
+  text.cleanup = cleanup_command(text, request.settings).has_value();
+  return text;
 }
 
 Record Turn::record_of(const Ending& ending) const {

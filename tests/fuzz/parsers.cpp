@@ -5,8 +5,12 @@
 #include <cstdlib>
 
 #include "base/escape.hpp"
+#include "base/size.hpp"
 #include "cli/arguments.hpp"
+#include "device/faults.hpp"
+#include "device/ledger.hpp"
 #include "format/announcement.hpp"
+#include "format/past_hold.hpp"
 #include "format/record.hpp"
 #include "format/ticket.hpp"
 #include "format/token.hpp"
@@ -39,6 +43,27 @@ void read_as_files(std::string_view bytes) {
   require(!script_names(bytes, "NPU-QUEUE") || contains(bytes, "NPU-QUEUE"));
 }
 
+void read_as_history(std::string_view bytes) {
+  const Record record{.who = {.label = std::string(bytes)}, .account = {}};
+  const std::string line = record.format();
+  const auto whole = PastHold::parse(first_line(line));
+  require(whole && whole->text("outcome") == "lost");
+  const std::string object = concat(R"({"v":1,"id":"a","label":)", bytes, "}");
+  if (const auto hold = PastHold::parse(object)) {
+    require(hold->text("label").size() <= 3 * object.size() &&
+            hold->words("label").size() <= object.size());
+    require(hold->duration("label").value_or(0s) >= 0s || hold->time("label"));
+  }
+}
+
+void read_as_from_a_driver(std::string_view bytes) {
+  require(!is_fault_of(bytes, {.kind = CardKind::kGpu}, {}, {}) || bytes.size() > 7);
+  if (const auto address = pci_address(bytes)) require(pci_address(*address) == address);
+  Ledger ledger;
+  ledger.note("card", concat("drm-client-id: 1\ndrm-engine-", bytes), {});
+  require(ledger.total().value_or(0s) >= 0s);
+}
+
 void read_as_typed(std::string_view bytes) {
   require(percent_decode(percent_encode(bytes)) == bytes);
   require(std::ranges::none_of(printable(bytes), [](unsigned char c) { return c < ' '; }));
@@ -65,6 +90,8 @@ void read_as_typed(std::string_view bytes) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
   hold::read_as_files(bytes);
+  hold::read_as_history(bytes);
+  hold::read_as_from_a_driver(bytes);
   hold::read_as_typed(bytes);
   return 0;
 }
