@@ -29,7 +29,10 @@ remove_installed() {
   local file name
   [[ -f $top/$manifest ]] || die "nothing is installed under $top; name its --prefix"
   [[ -w $top/bin ]] || die "cannot write in $top/bin; use sudo"
-  while IFS= read -r file; do is_a_script "$top/$file" && [[ $file == bin/* ]] || rm -f -- "$top/$file"; done <"$top/$manifest"
+  # A script that has since been put in a program's place is not ours.
+  while IFS= read -r file; do
+    if [[ $file != bin/* ]] || ! is_a_script "$top/$file"; then rm -f -- "$top/$file"; fi
+  done <"$top/$manifest"
   find "$top/share/hold" "$top/share/doc/hold" -depth -type d -empty -delete
   for name in "${programs[@]}"; do
     [[ ! -f $top/bin/$name.script || -e $top/bin/$name ]] || mv -v -- "$top/bin/$name.script" "$top/bin/$name"
@@ -60,7 +63,7 @@ lay_out() {
   install -Dm 644 -t lib/tmpfiles.d -- "$here"/systemd/tmpfiles.d/*
   chmod -R u=rwX,go=rX share/hold
   : >"$manifest"
-  find share lib bin ! -type d | sort -r >list
+  { find share lib ! -type d | sort && printf 'bin/%s\n' "${programs[@]}"; } >list
   mv list "$manifest"
 }
 
@@ -114,7 +117,10 @@ done
 prefix=${prefix/#\~\//${HOME:-}/}
 prefix=${prefix%/}
 top=$destdir$prefix manifest=share/hold/installed-files
-if $uninstall; then remove_installed && exit; fi
+if $uninstall; then
+  remove_installed
+  exit
+fi
 
 umask 022
 mkdir -p -- "$top/bin" 2>/dev/null || true

@@ -155,7 +155,7 @@ class Setup {
   Result<> require_no_script_holds(const std::string& device) const {
     for (const std::string& home : homes_) {
       const std::string path = token_in_home(home, device);
-      const auto token = FoundToken::look(path, {0s, true});
+      const auto token = FoundToken::look(path, kByPid);
       if (token && token->state == FoundToken::State::kHeld && !token->text.is_old_keepers() &&
           HeldRecord::all_in(Words{lock_directory_of(path)}).empty())
         return Error{concat(

@@ -37,8 +37,8 @@ Result<> cancel_script(const Target& target) {
   const auto owner = owner_of(target.entry());
   const bool has_ticket_in_tree =
       owner && std::ranges::any_of(owner->with_descendants({}), [&](const os::Process& process) {
-        const auto token = FoundToken::look(target.copies[0].paths.token, {0s, true});
-        return token && process.has_in_environment("GPU_HOLD_TICKET=" + token->text.line);
+        const auto token = FoundToken::look(target.copies[0].paths.token, kByPid);
+        return token && process.has_in_environment(concat(kTicketVariable, "=", token->text.line));
       });
   if (!has_ticket_in_tree || !owner->signal(SIGTERM))
     return Error{concat(target.describe(),
@@ -75,7 +75,7 @@ Result<> extend(const Target& target, Duration more, std::string_view reason) {
   const auto is_ending = [&](const Holder& holder) {
     return holder.id == text.id && holder.is_ending;
   };
-  if (std::ranges::any_of(Holder::find_all(paths, {0s, true}), is_ending))
+  if (std::ranges::any_of(Holder::find_all(paths, kByPid), is_ending))
     return Error{target.describe() + " is already being ended; start it again with a longer -t"};
   const Duration limit = text.limit();
   if (limit == kForever) return os::print(printable(target.describe()) + " has no time limit\n");
@@ -93,9 +93,8 @@ Result<> extend(const Target& target, Duration more, std::string_view reason) {
   const auto has_old_limit = [&](const Holder& holder) {
     return holder.id == text.id && holder.limit <= limit;
   };
-  if (!comes_true([&] {
-        return std::ranges::none_of(Holder::find_all(paths, {0s, true}), has_old_limit);
-      }))
+  if (!comes_true(
+          [&] { return std::ranges::none_of(Holder::find_all(paths, kByPid), has_old_limit); }))
     os::say("its guardian has not answered yet");
   return os::print(printable(concat("the limit of ", target.describe(), " is now ",
                                     format_duration(more == kForever ? more : limit + more))) +

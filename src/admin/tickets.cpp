@@ -72,6 +72,12 @@ Result<Target> Target::find(const std::string& word, const Words& devices, const
   });
   if (found.empty())
     found = those([&](const Entry& entry) { return !word.empty() && entry.text.label == word; });
+  // Or anybody could keep a lease from being released, by using its label.
+  const auto is_own_lease = [](const Target* one) {
+    return one->entry().text.lease && one->entry().info->owner == os::own_uid();
+  };
+  if (verb == "release" && std::ranges::any_of(found, is_own_lease))
+    std::erase_if(found, std::not_fn(is_own_lease));
   if (found.empty() && word.size() >= kShortestPrefix)
     found = those([&](const Entry& entry) { return entry.text.id.starts_with(word); });
   if (found.empty()) {

@@ -49,12 +49,22 @@ Sighting sighting_if(bool is_ours) {
   return is_ours ? Sighting::kOurs : Sighting::kStranger;
 }
 
+// Our own callers may still have the variables of a lease that they lost.
+bool wears_badge(const os::Process& process, const Words& badges) {
+  const auto has = [&](const std::string& badge) { return process.has_in_environment(badge); };
+  return std::ranges::any_of(badges, has) && !process.is_a_wrapper() &&
+         !process.is_among(os::ancestors());
+}
+
 Sighting judge_by_record(Pid pid, const HeldRecord& record, bool by_tag) {
   const os::MarkReading reading = os::mark_of(pid);
   if (!reading.is_known) return Sighting::kUnknown;
   if (record.text.has_mark(reading.mark)) return Sighting::kOurs;
-  const auto process = by_tag ? os::Process::find(pid) : std::nullopt;
-  return sighting_if(process && process->shares_lock(record.file.inode(), kPayloadByte.first));
+  const auto process =
+      by_tag || !record.text.badges.empty() ? os::Process::find(pid) : std::nullopt;
+  if (process && wears_badge(*process, record.text.badges)) return Sighting::kOurs;
+  return sighting_if(process && by_tag &&
+                     process->shares_lock(record.file.inode(), kPayloadByte.first));
 }
 
 // Anyone may have written a file that others can write, so it speaks for no account.
@@ -103,7 +113,7 @@ Remains Survivors::kill(const HeldRecord& record) {
 
 Remains Survivors::kill(const FoundToken& token) {
   if (!token.text.pid) return {};
-  const std::string entry = "GPU_HOLD_TICKET=" + token.text.line;
+  const std::string entry = concat(kTicketVariable, "=", token.text.line);
   const std::vector<os::Process> callers = os::ancestors();
   auto found = scan([&](Pid pid) {
     const auto process = os::Process::find(pid);

@@ -36,4 +36,9 @@ struct FoundToken {
   bool locked = false;
 };
 
+constexpr FoundToken::Rules kByPid{0s, true};
+
+// Gives a payload its token's line.
+constexpr const char* kTicketVariable = "GPU_HOLD_TICKET";
+
 }  // namespace hold

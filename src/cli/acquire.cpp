@@ -15,7 +15,9 @@ Syntax acquire_syntax() {
           .example = "eval \"$(hold acquire npu --pid $$ -t 1h)\"",
           .options = {{"pid", "--pid", "PID", "The lease ends with this process"},
                       {"sweep", "--sweep", "",
-                       "At its end, also end the processes that have its variables"},
+                       "At its end, also end the processes that were started under it"},
+                      {"sweep_by", "--sweep-by", "NAME=VALUE",
+                       "--sweep, and also end the processes with this variable"},
                       {"env_file", "--env-file", "FILE",
                        "Also append the variables there, as NAME=value"},
                       option_for("time"),
@@ -44,8 +46,11 @@ Syntax acquire_syntax() {
   as_a_hold.command = {"lease", concat(*pid)};
   Requests requests = TRY(make_requests(
       Program::kHold, TRY(known_devices_in(arguments.operands[0], config)), as_a_hold, config));
+  const auto badge = arguments.value("sweep_by");
+  if (badge && (!contains(*badge, "=") || badge->ends_with('=')))
+    return Error{"--sweep-by takes a variable with its value, such as JOB_ID=42"};
   for (Request& request : requests) {
-    request.lease = {*pid, arguments.has("sweep")};
+    request.lease = {*pid, arguments.has("sweep") || badge, badge ? Words{*badge} : Words{}};
     request.settings.retry = 0;
   }
   if (const auto path = arguments.value("env_file"))

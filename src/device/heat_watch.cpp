@@ -49,8 +49,12 @@ HeatWatch::News HeatWatch::news() {
     note(*reader.round[reader.next], std::nullopt, news);
     Round rest = reader.round;
     std::erase(rest, reader.round[reader.next]);
+    // One that was killed or has crashed is not coming back to its sensor.
+    if (reader.helper.has_ended()) rest.push_back(reader.round[reader.next]);
     start_reader(rest);
   }
+  readers_.remove_if(
+      [](const Reader& reader) { return reader.is_relieved && reader.helper.has_ended(); });
   return news;
 }
 

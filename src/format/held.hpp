@@ -41,7 +41,7 @@ struct Survivor {
 //
 //   hold_format, id, device, label, arg (one a word), pid, enqueued (ns), boot, pid_namespace,
 //   queue, token, private_token, keeper, cleanup, spare, mark     written before the claim
-//   with, attempt, class, lease, limit      the same, where they apply
+//   with, attempt, class, lease, badge, limit      the same, where they apply
 //   started (ns), guardian, token_line      at the claim
 //   member, member_name                     the same, in a pool
 //   limit (ns)                              again, when it is extended; the last one counts
@@ -77,6 +77,7 @@ struct HeldText {
   bool keeper = false;
   bool lease = false;
   bool cleanup = false;
+  Words badges{};  // a process with one of these in its environment is the lease's
   Words spare{};
   std::vector<Mark> marks{};
   Duration limit = kForever;

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include <sys/file.h>
 #include <cerrno>
 
 namespace hold::os {
@@ -45,6 +46,14 @@ Result<bool> lock_within(const File& file, Bytes bytes, Lock kind, Duration pati
 void unlock(const File& file, Bytes bytes) {
   struct flock lock = request(bytes, F_UNLCK);
   fcntl(file.fd(), F_OFD_SETLK, &lock);
+}
+
+bool try_flock(const File& file) {
+  return flock(file.fd(), LOCK_EX | LOCK_NB) == 0;
+}
+
+void end_flock(const File& file) {
+  flock(file.fd(), LOCK_UN);
 }
 
 bool would_block(const File& file, Bytes bytes, Lock kind) {

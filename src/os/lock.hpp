@@ -30,6 +30,10 @@ void unlock(const File& file, Bytes bytes);
 // Whether taking `kind` would have to wait. If the kernel cannot tell, it would.
 bool would_block(const File& file, Bytes bytes, Lock kind);
 
+// flock(2) stands apart from those locks, and is exclusive also on a file that we may only read.
+bool try_flock(const File& file);
+void end_flock(const File& file);
+
 // Sleeps on a lock in a helper thread, since the kernel gives no descriptor to poll for one.
 // Nobody may fork while one exists.
 class LockSleeper {

@@ -256,4 +256,11 @@ Fd watch_exit(Pid pid) {
   return Fd(static_cast<int>(syscall(SYS_pidfd_open, static_cast<pid_t>(pid), 0)));
 }
 
+bool Process::is_hold_release() const {
+  const std::string line =
+      is_a_wrapper() ? read_file(concat("/proc/", pid, "/cmdline"), 4096).value_or("") : "";
+  const auto words = split(line, '\0');
+  return words.size() > 1 && words[1] == "release";
+}
+
 }  // namespace hold::os

@@ -41,6 +41,7 @@ struct Process {
   bool is_a_wrapper() const;  // one of our programs
   // By the kernel's name for it or by its first argument, without directories.
   bool runs_one_of(const Words& programs) const;
+  bool is_hold_release() const;
   bool is_in_group(gid_t group) const;
   // Whether it has that file open, with a shared lock on that byte.
   bool shares_lock(Inode file, off_t byte) const;

@@ -111,7 +111,7 @@ Result<Chronicle> Chronicle::read(const std::string& device, const Config& confi
     if (started && spell->ended() >= std::max(since, *started))
       chronicle.spells.push_back({*started, spell->ended()});
   }
-  for (const Holder& holder : Holder::find_all(paths, {0s, true})) {
+  for (const Holder& holder : Holder::find_all(paths, kByPid)) {
     const Span so_far{std::min(holder.since, wall_now()), wall_now()};
     holder.is_keeper ? chronicle.spells.push_back(so_far) : add_running(chronicle, holder, so_far);
   }

@@ -1,5 +1,7 @@
 #include "supervise/lease.hpp"
+#include "os/helper.hpp"
 
+#include <algorithm>
 #include <csignal>
 
 namespace hold {
@@ -7,7 +9,57 @@ namespace {
 
 using Cause = Ending::Cause;
 
-Ending await_end(os::Events& events, const RunRules& rules, RunObserver& observer) {
+// The processes that a lease is to end.
+class Followers {
+ public:
+  Followers(Pid lessee, const Words& badges, const Words& spare) : badges_(badges), spare_(spare) {
+    if (!badges.empty() && lessee != Pid{1}) lessee_ = os::Process::find(lessee);
+    if (lessee_) elders_ = lessee_->children();
+  }
+
+  // A subshell has the lease's variables, but /proc does not show them.
+  void add_children() {
+    std::erase_if(known_, [](const os::Process& process) { return !process.still_lives(); });
+    if (!lessee_ || !lessee_->still_lives()) return;
+    for (const os::Process& child : lessee_->children()) {
+      if (!child.is_among(elders_)) add(child);
+    }
+  }
+
+  // Only our own account's environments can be read, unless we are root.
+  std::vector<os::Process> look() {
+    for (const Pid pid :
+         badges_.empty() ? std::vector<Pid>{} : os::Process::all_pids().value_or({})) {
+      const auto root = os::Process::find(pid);
+      const auto has = [&](const std::string& badge) { return root->has_in_environment(badge); };
+      if (root && std::ranges::any_of(badges_, has)) add(*root);
+    }
+    std::erase_if(known_, [](const os::Process& process) {
+      return !process.still_lives() ||
+             std::ranges::any_of(process.with_descendants({}), &os::Process::is_hold_release);
+    });
+    return known_;
+  }
+
+ private:
+  // A `hold` is left to end with its command.
+  void add(const os::Process& root) {
+    if (root.runs_one_of(spare_)) return;
+    for (const os::Process& process : root.with_descendants(spare_)) {
+      const bool is_ours = process.is_a_wrapper() || process.name == os::Helper::kName;
+      if (!is_ours && !process.is_among(known_)) known_.push_back(process);
+    }
+  }
+
+  const Words& badges_;
+  const Words& spare_;
+  std::optional<os::Process> lessee_;
+  std::vector<os::Process> elders_;
+  std::vector<os::Process> known_;
+};
+
+Ending await_end(os::Events& events, const RunRules& rules, RunObserver& observer,
+                 Followers& followers) {
   const Instant started = now();
   for (Instant next_tick = started + 1s;;) {
     if (const auto cause = observer.watch()) return {*cause};
@@ -25,27 +77,13 @@ Ending await_end(os::Events& events, const RunRules& rules, RunObserver& observe
     if (now() < next_tick) continue;
     next_tick = now() + 1s;
     observer.tick();
+    followers.add_children();  // once the lessee is gone, nothing shows whose they were
   }
 }
 
-// Only our own account's environments can be read, unless we are root. A `hold` among them is
-// left to end with its command, and may be the one that releases.
-std::vector<os::Process> wearing(const std::string& badge, std::vector<os::Process> known,
-                                 const Words& spare) {
-  for (const Pid pid : os::Process::all_pids().value_or({})) {
-    const auto root = os::Process::find(pid);
-    if (!root || !root->has_in_environment(badge) || root->runs_one_of(spare)) continue;
-    for (const os::Process& process : root->with_descendants(spare)) {
-      if (!process.is_a_wrapper() && !process.is_among(known)) known.push_back(process);
-    }
-  }
-  std::erase_if(known, [](const os::Process& process) { return !process.still_lives(); });
-  return known;
-}
-
-std::vector<os::Process> sweep(const std::string& badge, const RunRules& rules,
-                               RunObserver& observer) {
-  std::vector<os::Process> left = wearing(badge, {}, rules.spare);
+std::vector<os::Process> sweep(Followers& followers, const RunRules& rules, RunObserver& observer) {
+  followers.add_children();
+  std::vector<os::Process> left = followers.look();
   if (!left.empty()) observer.ending_leftovers(left);
   for (const os::Process& process : left) {
     process.signal(SIGTERM);
@@ -56,7 +94,7 @@ std::vector<os::Process> sweep(const std::string& badge, const RunRules& rules,
     for (const os::Process& process : now() >= kill_at ? left : std::vector<os::Process>{})
       process.signal(SIGKILL);
     os::await_child(20ms);
-    left = wearing(badge, std::move(left), rules.spare);
+    left = followers.look();
   }
   return left;
 }
@@ -64,9 +102,11 @@ std::vector<os::Process> sweep(const std::string& badge, const RunRules& rules,
 }  // namespace
 
 RunResult supervise_lease(os::Events& events, const RunRules& rules, RunObserver& observer,
-                          const std::optional<std::string>& badge) {
-  RunResult result{await_end(events, rules, observer), {}};
-  if (badge) result.survivors = sweep(*badge, rules, observer);
+                          Pid lessee, const Words& badges) {
+  Followers followers(lessee, badges, rules.spare);
+  RunResult result{await_end(events, rules, observer, followers), {}};
+  observer.grace_begins();
+  result.survivors = sweep(followers, rules, observer);
   if (!result.survivors.empty()) result.ending.cause = Cause::kSurvivors;
   return result;
 }

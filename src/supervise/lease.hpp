@@ -9,8 +9,9 @@
 namespace hold {
 
 // Holds without a payload, until a watched process ends, the time is up or we are told to end.
-// With a `badge`, the processes that have that entry in their environment are then ended.
+// With `badges`, the processes that have one in their environment are then ended, and those that
+// `lessee` has started meanwhile.
 RunResult supervise_lease(os::Events& events, const RunRules& rules, RunObserver& observer,
-                          const std::optional<std::string>& badge);
+                          Pid lessee, const Words& badges);
 
 }  // namespace hold

@@ -69,7 +69,10 @@ std::optional<Admission::Setback> Admission::own_gate() {
 // We are deaf to Ctrl-Z, but a stopped waiter must not start.
 std::optional<Admission::Setback> Admission::stopped_caller() const {
   Turn& turn = legs_[0].turn;
-  const auto caller = first_blocked_ ? os::Process::find(turn.who.pid) : std::nullopt;
+  const auto& lease = turn.request.lease;
+  const auto caller = first_blocked_ || lease
+                          ? os::Process::find(lease ? lease->acquirer : turn.who.pid)
+                          : std::nullopt;
   if (!caller || !caller->is_stopped()) return std::nullopt;
   return Setback{{.reason = {"stopped", "stopped, and keeping its place"},
                   .recheck = kGatePoll,

@@ -1,6 +1,7 @@
 #include "turn/environment.hpp"
 
 #include "base/escape.hpp"
+#include "claim/token.hpp"
 #include "os/file.hpp"
 #include "os/system.hpp"
 #include "settings/settings.hpp"
@@ -9,8 +10,6 @@
 
 namespace hold {
 namespace {
-
-constexpr std::string_view kTokenPrefix = "GPU_HOLD_TICKET=";
 
 std::string_view name_in(std::string_view entry) {
   return entry.substr(0, entry.find('='));
@@ -63,12 +62,12 @@ void add_hold(Words& environment, const HeldText& hold) {
   set(environment, "GPU_HOLD_HELD_QUEUE=" + hold.queue);
   set(environment, "GPU_HOLD_HELD_TOKEN=" + hold.token);
   if (who.device == "npu") set(environment, concat("NPU_HOLD_TICKET=npu-hold pid ", who.pid));
-  unset(environment, name_in(kTokenPrefix));
+  unset(environment, kTicketVariable);
 }
 
 void add_claims(Words& environment, const HeldText& first, const Words& members,
                 const Words& masks) {
-  environment.push_back(concat(kTokenPrefix, first.token_line));
+  environment.push_back(concat(kTicketVariable, "=", first.token_line));
   if (!members.empty()) set(environment, "HOLD_MEMBERS=" + join(members, ","));
   for (const std::string& entry : masks)
     contains(entry, "=") ? set(environment, entry) : unset(environment, entry);
@@ -86,10 +85,14 @@ Words environment_of_cleanup(const HeldText& hold, const Request& request) {
   return environment;
 }
 
-std::string add_lease(Words& environment, const std::string& id) {
+std::string badge_of_lease(const std::string& id) {
+  return concat("HOLD_UNDER_", id, "=1");
+}
+
+void add_lease(Words& environment, const std::string& id) {
   const auto outer = os::variable(kLeaseVariable);
   set(environment, concat(kLeaseVariable, "=", outer ? *outer + ":" : "", id));
-  return environment.emplace_back(concat("HOLD_UNDER_", id, "=1"));
+  environment.push_back(badge_of_lease(id));
 }
 
 }  // namespace hold

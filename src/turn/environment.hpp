@@ -17,8 +17,9 @@ void add_hold(Words& environment, const HeldText& hold);
 void add_claims(Words& environment, const HeldText& first, const Words& members,
                 const Words& masks);
 
-// Returns the entry by which the lease's processes are known.
-std::string add_lease(Words& environment, const std::string& id);
+void add_lease(Words& environment, const std::string& id);
+// The entry by which a lease's processes are known.
+std::string badge_of_lease(const std::string& id);
 
 Words environment_of_cleanup(const HeldText& hold, const Request& request);
 

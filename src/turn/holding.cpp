@@ -42,10 +42,9 @@ Holding::Holding(const Legs& legs, std::vector<Claim>& claims)
 Result<> Holding::prepare() {
   const Request& request = first_.request;
   Words environment = environment_without_queue(request);
-  for (auto stake = stakes_.rbegin(); stake != stakes_.rend(); ++stake) {
-    std::ranges::move(TRY(stake->claim.open_tags()), std::back_inserter(tags_));
+  for (auto stake = stakes_.rbegin(); stake != stakes_.rend(); ++stake)
     add_hold(environment, stake->claim.text());
-  }
+  if (!request.lease) TRY(open_tags());
   payload_ = {
       .arguments = request.command,
       .environment = std::move(environment),
@@ -54,6 +53,12 @@ Result<> Holding::prepare() {
       .own_session = request.program == Program::kKeeper,
       .mark = first_.mark,
       .tags = tags_};
+  return {};
+}
+
+Result<> Holding::open_tags() {
+  for (const Stake& stake : stakes_)
+    std::ranges::move(TRY(stake.claim.open_tags()), std::back_inserter(tags_));
   return {};
 }
 
@@ -116,13 +121,18 @@ RunResult Holding::run_payload() {
   return supervise_service(payload_, first_.events, rules, watcher_, [this] { clean_up(); });
 }
 
+// A lease's tags are those of the holds that have reentered it.
 RunResult Holding::hold_lease(const RunRules& rules) {
-  const std::string badge = add_lease(payload_.environment, first_.who.id);
+  add_lease(payload_.environment, first_.who.id);
   watcher_.started();
   if (!answer_acquirer(first_.request, payload_.environment, first_.events))
     return {{Cause::kCancelled}, {}};
-  return supervise_lease(first_.events, rules, watcher_,
-                         first_.request.lease->sweeps ? std::optional(badge) : std::nullopt);
+  RunResult run = supervise_lease(first_.events, rules, watcher_, first_.request.lease->pid,
+                                  stakes_[0].claim.text().badges);
+  while (std::ranges::any_of(stakes_, [](const Stake& stake) { return stake.claim.is_tagged(); }))
+    os::await_child(20ms);
+  best_effort(open_tags());  // the clean-up also has our mark
+  return run;
 }
 
 Record Holding::record_of(const RunResult& run, Duration waited) {

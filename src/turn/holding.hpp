@@ -29,6 +29,7 @@ class Holding {
 
  private:
   Result<bool> stake_claims(const Admission& admission);
+  Result<> open_tags();
   RunResult run_payload();
   RunResult hold_lease(const RunRules& rules);
   Record record_of(const RunResult& run, Duration waited);

@@ -37,7 +37,7 @@ class Line final : public Place {
  private:
   Result<Ticket> publish(const Queue& queue, Ticket::Placing placing) const;
   Result<> refuse_if_crossed();
-  Result<> require_within_quota() const;
+
   bool is_next_after(const Entry& blocker) const;
   Result<> follow_the_files();
   Standing stand_behind(const Words& ahead) const;

@@ -8,27 +8,10 @@
 #include "os/mark.hpp"
 #include "os/process.hpp"
 #include "os/system.hpp"
-#include "queue/deadlock.hpp"
 #include "turn/lease.hpp"
 
 namespace hold {
 namespace {
-
-constexpr const char* kScriptTicket = "GPU_HOLD_TICKET";
-constexpr FoundToken::Rules kByPid{0s, true};
-
-Words directories_to_search(const Paths& paths) {
-  Words directories{lock_directory_of(paths.token)};
-  const auto add = [&](const std::string& directory) {
-    if (!is_among(directory, directories)) directories.push_back(directory);
-  };
-  for (const std::string& device : os::list_directory(paths.runtime))
-    add(path_in(paths.runtime, device));
-  const std::string tokens = os::variable(kOuterTokensVariable).value_or("");
-  for (const std::string_view token : split(tokens, ':'))
-    add(lock_directory_of(percent_decode(token)));
-  return directories;
-}
 
 // Not `hold`'s own pid: after `hold npu -- a & exec hold npu -- b`, b's hold is the parent of a's.
 bool descends_from_guardian(const HeldText& held, const std::vector<os::Process>& ancestors) {
@@ -50,7 +33,7 @@ void find_ours(const Paths& paths, const std::vector<os::Process>& ancestors,
         (live && (is_our_lease || descends_from_guardian(held, ancestors)))) {
       found.push_back({held.who.device, held.who.label, held.who.pid, held.queue, held.token,
                        held.private_token, live, held.who.id, record.file.path(), is_slurms,
-                       held.share});
+                       held.lease, held.share});
     }
   }
 }
@@ -63,7 +46,7 @@ bool script_has_token(const std::string& path, std::string_view line) {
 
 // The scripts' own rule: the inherited ticket counts unless its pid is dead.
 void find_by_variables(std::vector<OuterHold>& found) {
-  const TokenText ticket = TokenText::parse(os::variable(kScriptTicket).value_or(""));
+  const TokenText ticket = TokenText::parse(os::variable(kTicketVariable).value_or(""));
   if (!ticket.pid || !os::is_alive(*ticket.pid)) return;
   const std::string token = os::variable("GPU_HOLD_HELD_TOKEN").value_or("");
   found.push_back({.device = device_of_scripts_token(token),
@@ -79,7 +62,7 @@ void find_script_by_descent(const Paths& paths, const std::vector<os::Process>& 
                             std::vector<OuterHold>& found) {
   const auto token = FoundToken::look(paths.token, kByPid);
   if (!token || !token->text.pid || !script_has_token(paths.token, token->text.line)) return;
-  const std::string entry = concat(kScriptTicket, "=", token->text.line);
+  const std::string entry = concat(kTicketVariable, "=", token->text.line);
   const auto carries_it = [&](const os::Process& process) {
     return process.has_in_environment(entry);
   };
@@ -89,21 +72,20 @@ void find_script_by_descent(const Paths& paths, const std::vector<os::Process>& 
   }
 }
 
-// Nested tickets stand at the front.
-void add_nested_waiters(WaitGraph& graph, const std::string& queue, const std::string& token) {
-  const auto dir = os::Dir::open(queue);
-  for (const std::string& name : dir ? Queue::names_in(*dir).value_or({}) : Words{}) {
-    const Entry entry = Entry::inspect(*dir, name, false);
-    if (!entry.locked || !entry.wants_device() || entry.state == Entry::State::kHolding) continue;
-    if (entry.text.head_start != kNestedHeadStart) break;
-    auto waiter = std::ranges::find(graph.waiters, entry.text.id, &WaitGraph::Waiter::id);
-    if (waiter == graph.waiters.end())
-      waiter = graph.waiters.insert(waiter, {entry.text.id, name, entry.text.inside, {}});
-    waiter->needs.push_back({token, entry.text.count, entry.text.members});
-  }
-}
-
 }  // namespace
+
+Words directories_to_search(const Paths& paths) {
+  Words directories{lock_directory_of(paths.token)};
+  const auto add = [&](const std::string& directory) {
+    if (!is_among(directory, directories)) directories.push_back(directory);
+  };
+  for (const std::string& device : os::list_directory(paths.runtime))
+    add(path_in(paths.runtime, device));
+  const std::string tokens = os::variable(kOuterTokensVariable).value_or("");
+  for (const std::string_view token : split(tokens, ':'))
+    add(lock_directory_of(percent_decode(token)));
+  return directories;
+}
 
 bool OuterHold::blocks(const Paths& paths) const {
   if (os::is_same_file(token, paths.token) || os::is_same_file(queue, paths.queue)) return true;
@@ -141,7 +123,7 @@ std::vector<OuterHold> find_outer_holds(const Paths& paths) {
 }
 
 bool shows_signs_of_nesting() {
-  return os::own_mark() || os::variable(kScriptTicket) || os::variable(kLeaseVariable) ||
+  return os::own_mark() || os::variable(kTicketVariable) || os::variable(kLeaseVariable) ||
          os::variable("SLURM_JOB_ID");
 }
 
@@ -156,34 +138,6 @@ void enter(const std::vector<OuterHold>& outer_holds, Errand& errand) {
     const auto file = dir ? dir->open_to_append(name_of(*outer.record)) : dir.error();
     if (file) best_effort(file->write(HeldText::mark_line(errand.mark)));
   }
-}
-
-Result<> require_no_cycle(const Paths& paths, const std::string& id) {
-  // Holds on one device may have different queues, but a private token is a device of its own.
-  WaitGraph graph;
-  std::map<std::string, std::string> queues{
-      {paths.queue, paths.private_token ? paths.token : paths.device}};
-  const std::vector<HeldRecord> records = HeldRecord::all_in(directories_to_search(paths));
-  for (const HeldRecord& record : records) {
-    if (!record.has_owner()) continue;
-    const HeldText& held = record.text;
-    const std::string& device = held.private_token ? held.token : held.who.device;
-    graph.holds.push_back(
-        {held.who.id, device, held.share.is_whole() ? Words{} : held.share.members});
-    if (std::ranges::none_of(
-            queues, [&](const auto& known) { return os::is_same_file(known.first, held.queue); }))
-      queues[held.queue] = device;
-  }
-  for (const auto& [queue, device] : queues) add_nested_waiters(graph, queue, device);
-  const auto hold = graph.cycle_closed_by(id);
-  if (!hold) return {};
-  const auto record =
-      std::ranges::find(records, hold->id, [](const HeldRecord& one) { return one.text.who.id; });
-  return Error{
-      concat("REFUSED: this would deadlock: ", name_of(hold->device), " is held by ",
-             Holder::of(*record).describe(),
-             ", which cannot end before the hold around this one does. Take the devices together, "
-             "as in hold gpu,npu -- COMMAND, or nest them always in one order.")};
 }
 
 }  // namespace hold

@@ -34,20 +34,21 @@ struct OuterHold {
   std::string id{};
   std::optional<std::string> record{};  // a script has none
   bool is_slurms = false;               // the lease that Slurm's Prolog took for this very job
+  bool is_lease = false;
   Share share{};
 };
 
 // At any depth, and whatever has become of the environment: we are inside one of our own holds if
 // we wear its mark or descend from its guardian. A hold with two records is listed twice.
 std::vector<OuterHold> find_outer_holds(const Paths& paths);
+// Where the records of this device, of the others and of the holds around us may be.
+Words directories_to_search(const Paths& paths);
+
 // A quick no for the usual case, in which the device is free and nothing hints at a hold.
 bool shows_signs_of_nesting();
 
 // Tells the errand which holds it is in, and their records its mark: that replaces theirs on its
 // payload, which their recovery must find.
 void enter(const std::vector<OuterHold>& outer_holds, Errand& errand);
-
-// Refuses the waiter `id` if it is the youngest of nested holds that wait for each other.
-Result<> require_no_cycle(const Paths& paths, const std::string& id);
 
 }  // namespace hold

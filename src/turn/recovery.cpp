@@ -1,6 +1,7 @@
 #include "turn/recovery.hpp"
 
 #include "base/escape.hpp"
+#include "os/mark.hpp"
 #include "turn/elsewhere.hpp"
 
 namespace hold {
@@ -44,6 +45,7 @@ std::optional<Obstacle> Recovery::clear_token() {
                       .ends_with = watchable_pid(*token),
                       .ends_with_token = true};
     if (token->state == State::kUnknown) {
+      obstacle.reason.needs_a_person = true;
       obstacle.reason.text +=
           "; whether it lives cannot be told from here, so if it does not, remove " + path;
     }
@@ -58,9 +60,10 @@ std::optional<Obstacle> Recovery::clear_token() {
                           std::ranges::any_of(HeldRecord::lost_in(station_.paths), is_its_record);
   if (auto obstacle = has_record ? std::nullopt : sweep_.after(*token)) return obstacle;
   if (auto removed = station_.lock.token_dir().remove(name_of(path), token->info.inode); !removed) {
-    return Obstacle{
-        .reason = {"stale token", "the token is stale, but we " + removed.error().message},
-        .ends_with_token = true};
+    return Obstacle{.reason = {.key = "stale token",
+                               .text = "the token is stale, but we " + removed.error().message,
+                               .needs_a_person = true},
+                    .ends_with_token = true};
   }
   const auto& pid = token->text.pid;
   const std::string text =
@@ -81,7 +84,7 @@ std::optional<Obstacle> Recovery::holder_elsewhere() const {
 // If the lock file and the record were deleted under a holder, only its payload's mark shows it.
 std::optional<Obstacle> Recovery::holder_of_deleted_lock() const {
   if (!station_.lock.is_new()) return std::nullopt;
-  const auto payload = find_guarded_payload(turn_.mark);
+  const auto payload = find_guarded_payload(os::new_mark(station_.paths.lock_directories().back()));
   if (!payload) {
     station_.lock.vouch();
     return std::nullopt;

@@ -51,7 +51,7 @@ Result<> check_old_keeper(const Paths& paths, const std::string& home) {
     return refusal(paths, concat("the NPU queue is shared, but ", script, reads), mend);
   }
   const std::string token_path = token_in_home(home, "npu");
-  const auto token = FoundToken::look(token_path, {0s, true});
+  const auto token = FoundToken::look(token_path, kByPid);
   if (token && token->state == FoundToken::State::kHeld && token->text.is_old_keepers()) {
     return refusal(
         paths,

@@ -19,6 +19,7 @@ enum class Verbosity { kQuiet, kNormal, kVerbose };
 struct Lease {
   Pid pid;
   bool sweeps;
+  Words more_badges{};
   Pid acquirer{};   // waits for the variables
   int answer = -1;  // the pipe for them
 };

@@ -8,6 +8,7 @@
 #include "supervise/guardian.hpp"
 #include "turn/environment.hpp"
 #include "turn/exit_code.hpp"
+#include "turn/guest.hpp"
 #include "turn/line.hpp"
 #include "turn/nesting.hpp"
 #include "turn/place.hpp"
@@ -19,24 +20,6 @@ namespace hold {
 namespace {
 
 using Cause = Ending::Cause;
-
-// Under the outer hold's claim, but with this one's limits and its own leftovers ended.
-Result<Ending> run_under_outer_hold(const Request& request, os::Events& events) {
-  const Narrator narrator(request);
-  Guardian guardian = TRY(Guardian::start(events, request.settings.spare, [&]() -> Result<Ending> {
-    RunReporter reporter(request, narrator);
-    const os::Command command{request.command, environment_without_queue(request)};
-    const Errand errand({request});
-    const Ending ending = supervise(command, events, run_rules(request), reporter).ending;
-    save_result(request,
-                {errand.who, os::own_uid(), os::own_account_name(), errand.who.enqueued, wall_now(),
-                 0s, now() - errand.arrived, outcome_of(ending), exit_for(ending, request).code,
-                 os::usage_of_children()},
-                narrator);
-    return ending;
-  }));
-  return guardian.attend(request.settings.survive_wait);
-}
 
 // One attempt, with a ticket in each device's queue.
 class Attempt {
@@ -176,7 +159,7 @@ Result<Ending> take_with_retries(const Requests& requests, os::Events& events) {
   if (!outer_holds.empty()) {
     const Requests left = TRY(still_to_take(requests, outer_holds));
     if (left.empty() && requests[0].lease) return outer_holds[0].refusal(requests[0].program);
-    if (left.empty()) return run_under_outer_hold(requests[0], events);
+    if (left.empty()) return run_as_guest(requests, outer_holds, events);
     if (left.size() < requests.size()) return take_with_retries(left, events);
   }
   if (!opened) return opened.error();

@@ -12,28 +12,9 @@
 #include "supervise/ending.hpp"
 #include "turn/narrator.hpp"
 #include "turn/request.hpp"
+#include "turn/station.hpp"
 
 namespace hold {
-
-// A device's files, opened. Opening them proves, before anything runs, that we can write them.
-struct Station {
-  static Result<std::unique_ptr<Station>> open(const Paths& paths, const Settings& settings,
-                                               Narrator& narrator);
-
-  // Whether the resolver would now give other paths.
-  bool has_moved(const PathQuery& where) const;
-  std::optional<FoundToken> token() const;
-  std::vector<Holder> holders() const { return Holder::find_all(paths, token_rules); }
-  std::optional<Holder> holder() const;
-  // Unless the hold wrote its own record just before it died.
-  Result<> record_lost(const Record& record) const;
-
-  Paths paths;
-  Queue queue;
-  DeviceLock lock;
-  History history;
-  FoundToken::Rules token_rules;
-};
 
 // What is the same on every device of one hold, or of one spell of a keeper's serving.
 struct Errand {

@@ -186,6 +186,15 @@ TEST_F(Guards, ACardThatHangsDoesNotHideAnothersHeat) {
   EXPECT_THAT(hold.wait(), Exits(79, {"die at 95C on 1"}));
 }
 
+TEST_F(Guards, ASensorsHelperThatIsKilledIsReplaced) {
+  const std::string card = add_nvidia(1);
+  Child& hold = holder("a", "HOLD_START_BELOW=none HOLD_ABORT_AT=90 hold gpu");
+  await_file(card + "/temperature.read");
+  for (const std::string& helper : lines_of(read("nvml/starts"))) kill(std::stoi(helper), SIGKILL);
+  write(card + "/temperature", "95");
+  EXPECT_THAT(hold.wait(), Exits(79));
+}
+
 TEST_F(Guards, AReadingOfAllOnesIsNoHeat) {
   set_temperature(511, "amdgpu");
   EXPECT_THAT(run("HOLD_START_BELOW=90 hold gpu -n -- true"), Exits(0, {"no temperature"}));

@@ -55,6 +55,67 @@ TEST_F(Leases, OneEndsAtItsLimitAndOnlyASweepEndsItsProcesses) {
   EXPECT_THAT(outcomes(), ElementsAre("a timeout", "b cancelled", "c ok"));
 }
 
+TEST_F(Leases, AHoldUnderOneEndsWithItAndIsWaitedFor) {
+  lessee("a", "npu",
+         "hold npu --reenter --grace 300ms -- sh -c 'trap \"\" TERM; job guest stay'; exit");
+  await_start("guest");
+  Child& next = brief_waiter("b");
+  run("hold cancel a");
+  EXPECT_THAT(next.wait(), Exits(0));
+  EXPECT_FALSE(lives(pid_of("guest")));
+}
+
+TEST_F(Leases, ASweepEndsSubshellsButNotOlderChildrenNorTheReleasersCaller) {
+  EXPECT_THAT(run(R"sh(mkfifo never; sleep 600 & older=$!
+    eval "$(hold acquire npu --pid $$ --sweep)"
+    (read -r <never) & subshell=$!
+    sh -c 'hold release --quiet; echo after'
+    wait $subshell; echo $?; kill -0 $older)sh")
+                  .out,
+              "after\n143\n");
+}
+
+TEST_F(Leases, TheSweepOfALostOneFallsToTheNextHold) {
+  lessee("a", "npu --sweep");
+  await_start("a");
+  const std::string pid = status()["holders"][0]["pid"].dump();
+  kill_together(
+      {std::stoi(pid), std::stoi(contents("/proc/" + pid + "/task/" + pid + "/children"))});
+  EXPECT_THAT(run("hold npu -- job b"), Exits(0, {"killed what the lost hold 'a' left"}));
+}
+
+TEST_F(Leases, AStoppedAcquirerIsPassed) {
+  holder("a");
+  Child& acquirer = start("hold acquire npu -l b --pid " + std::to_string(getpid()));
+  acquirer.await_saying("held by 'a'");
+  stop(acquirer.pid());
+  finish("a");
+  EXPECT_THAT(run("hold npu -- job c"), Exits(0));
+  acquirer.signal(SIGCONT);
+  EXPECT_THAT(acquirer.wait(), Exits(0));
+}
+
+TEST_F(Leases, ATicketWithItsLabelDoesNotKeepItFromBeingReleased) {
+  EXPECT_THAT(run("hold acquire npu -l a --pid " + std::to_string(getpid())), Exits(0));
+  Child& namesake = start("hold npu -l a -- true");
+  namesake.await_saying("held by 'a'");
+  EXPECT_THAT(run("hold release a"), Exits(0));
+  EXPECT_THAT(namesake.wait(), Exits(0));
+}
+
+TEST_F(Leases, TheHoldsOfOneSlurmJobTakeTurns) {
+  if (!is_root()) GTEST_SKIP() << "the Prolog's lease is root's";
+  EXPECT_THAT(run("hold acquire npu -l slurm-7 --pid " + std::to_string(getpid())), Exits(0));
+  env["SLURM_JOB_ID"] = "7";
+  EXPECT_THAT(run("hold npu -- hold npu -- true"), Prints(""));
+  holder("a");
+  EXPECT_THAT(run("hold npu -n -- job never"), Exits(75, {"this Slurm job"}));
+  Child& second = start("hold npu -- job b");
+  second.await_saying("this Slurm job");
+  finish("a");
+  EXPECT_THAT(second.wait(), Exits(0));
+}
+
 TEST_F(Leases, AFailureIsFalseForEvalAndSaysWhy) {
   holder("a");
   const Output output = run("hold acquire npu --pid $$ -n");

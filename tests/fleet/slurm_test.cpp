@@ -59,12 +59,16 @@ TEST_F(Slurm, EveryJobTakesALeaseAndNoNodeIsDrained) {
     await "on two hold status | grep -q slurm-$id"
     echo >finish.local
     await 'grep -q "end batch" journal && [[ ! $(squeue -h) ]]'
+    id=$(sbatch --parsable -w two -o /dev/null --wrap 'job cancelled stay')
+    await 'grep -q "start cancelled" journal'
+    on two hold cancel slurm-$id >/dev/null
+    await '[[ ! $(squeue -h) ]]'
     sinfo -hp all -o '%D %t')sh");
   EXPECT_THAT(output, Exits(0));
   EXPECT_EQ(output.out, "2 idle\n");
   Lines jobs = starts();
   std::erase(jobs, "server");
-  EXPECT_THAT(jobs, ElementsAre("plain", "through", "local", "batch"));
+  EXPECT_THAT(jobs, ElementsAre("plain", "through", "local", "batch", "cancelled"));
 }
 
 TEST_F(Slurm, WithoutSrunOrWithSrunAsTheCommandTheWayOutIsGiven) {

@@ -161,5 +161,11 @@ TEST_F(Several, NorDoesABlock) {
   EXPECT_THAT(both.wait(), Exits(0));
 }
 
+TEST_F(Several, OneDevicesHolderIsNotTakenForThatOfAnotherWhoseLockIsNew) {
+  pool(2);
+  holder("a", "hold gpu");
+  EXPECT_THAT(run("hold gpu,npu -n -- job b"), Exits(0));
+}
+
 }  // namespace
 }  // namespace hold::test
