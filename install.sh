@@ -76,9 +76,9 @@ put_in_place() {
     [[ ! -d $top/$file ]] || die "$top/$file is a directory; move it aside. Nothing has changed."
     drafts+=("$top/$file.hold-new")
     { mkdir -p -- "$top/${file%/*}" && cp -PT --remove-destination -- "$staged/$file" "$top/$file.hold-new"; } ||
-      die "cannot write $top/$file; use sudo, or another --prefix. Nothing has changed."
+      die "cannot write $top/$file; make room, or use sudo or another --prefix. Nothing has changed."
     if [[ $file == bin/* ]] && is_a_script "$top/$file"; then
-      cp --backup=numbered -p -- "$top/$file" "$top/$file.script"
+      cp --backup=numbered -Pp -- "$top/$file" "$top/$file.script"
       echo "kept the script ${file#bin/} as $top/$file.script"
     fi
   done
@@ -110,7 +110,7 @@ while (($#)); do
     -h | --help) echo "$usage" && exit ;;
     *) die "unknown option $1 (try --help)" ;;
   esac
-  [[ -n $prefix ]] || die "--prefix needs a directory"
+  [[ $prefix == [!-]* ]] || die "--prefix needs a directory"
   [[ $profile =~ ^(plain|fleet|)$ ]] || die "--profile takes plain or fleet"
   shift
 done
@@ -146,6 +146,8 @@ if [[ -z $destdir ]] && is_for_the_system; then
     "$prefix/bin/hold" init
   fi
   [[ ! -d /run/systemd/system ]] || systemctl daemon-reload
+elif $with_systemd; then
+  echo "the units are installed, but outside /usr/local and /usr no account or fleet directory is made"
 fi
 echo "installed hold, hold-keeper, gpu-hold and npu-hold in $top/bin"
 [[ $destdir || :$PATH: == *:$prefix/bin:* ]] || echo "$prefix/bin is not on your PATH yet"

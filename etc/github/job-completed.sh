@@ -1,3 +1,3 @@
 #!/usr/bin/env bash
-# For ACTIONS_RUNNER_HOOK_JOB_COMPLETED. 
-exec hold release --quiet
+# For ACTIONS_RUNNER_HOOK_JOB_COMPLETED.
+exec hold release --all --quiet

@@ -3,4 +3,5 @@
 # Our parent is the runner's worker, which ends with the job. Without the tracking id the runner does
 # not kill the lease before its clean-up, and with exec a cancel reaches the wait.
 exec env -u RUNNER_TRACKING_ID hold acquire "${HOLD_JOB_DEVICES:-gpu}" --pid "$PPID" --sweep --grace 2s \
+  --time "${HOLD_JOB_TIME:-none}" \
   --label "${GITHUB_REPOSITORY:-} ${GITHUB_JOB:-job} ${GITHUB_RUN_ID:-}" --env-file "${GITHUB_ENV:-/dev/null}" >/dev/null

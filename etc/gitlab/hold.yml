@@ -11,5 +11,6 @@
   extends: .hold
   variables:
     HOLD_JOB_DEVICES: gpu
+    HOLD_JOB_TIME: none
   before_script:
-    - eval "$(hold acquire "$HOLD_JOB_DEVICES" --pid $$ --sweep --label "$CI_PROJECT_PATH $CI_JOB_NAME $CI_JOB_ID")"
+    - eval "$(hold acquire "$HOLD_JOB_DEVICES" --pid $$ --sweep --time "$HOLD_JOB_TIME" --label "$CI_PROJECT_PATH $CI_JOB_NAME $CI_JOB_ID")"

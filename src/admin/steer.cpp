@@ -1,39 +1,23 @@
 #include "admin/steer.hpp"
 
 #include <csignal>
-#include <thread>
 
 #include "base/escape.hpp"
 #include "claim/holder.hpp"
 #include "claim/token.hpp"
 #include "os/log.hpp"
 #include "os/system.hpp"
-#include "turn/cleanup.hpp"
 
 namespace hold {
 namespace {
-
-// So that what the caller does next finds it done. It will be, whether we wait or not.
-bool comes_true(const std::function<bool()>& condition) {
-  for (const Instant limit = now() + 2s; !condition(); std::this_thread::sleep_for(2ms)) {
-    if (now() >= limit) return false;
-  }
-  return true;
-}
 
 std::string by_and_why(std::string_view reason) {
   return concat(os::caller_name(), reason.empty() ? "" : ": ", shorten(reason, 400));
 }
 
-Result<> remove_tickets(const Target& target) {
-  for (const Target::Copy& copy : target.copies)
-    TRY(TRY(os::Dir::open(copy.paths.queue)).remove(copy.entry.name, copy.entry.info->inode));
-  return {};
-}
-
 // A script cannot be told why. One that waits finds its ticket gone.
 Result<> cancel_script(const Target& target) {
-  if (!target.copies[0].holds) return remove_tickets(target);
+  if (!target.copies[0].holds) return target.remove_tickets();
   const auto owner = owner_of(target.entry());
   const bool has_ticket_in_tree =
       owner && std::ranges::any_of(owner->with_descendants({}), [&](const os::Process& process) {
@@ -54,7 +38,7 @@ Result<> cancel(const Target& target, std::string_view reason) {
     // If it starts at this moment, it finds the line as a holder.
     const Result<> noted = target.append(TicketText::cancelled_line(by_and_why(reason)));
     if (!noted && !noted.failed_with(ENOENT)) return noted.error();
-    if (!target.copies[0].holds) TRY(remove_tickets(target));
+    if (!target.copies[0].holds) TRY(target.remove_tickets());
     wake_owner_of(target.entry());
   } else {
     TRY(cancel_script(target));
@@ -99,33 +83,6 @@ Result<> extend(const Target& target, Duration more, std::string_view reason) {
   return os::print(printable(concat("the limit of ", target.describe(), " is now ",
                                     format_duration(more == kForever ? more : limit + more))) +
                    "\n");
-}
-
-Result<Exit> release(const Target& target) {
-  const Target::Copy& first = target.copies[0];
-  if (!target.entry().text.lease)
-    return Error{concat(target.describe(), " is no lease; `hold cancel` ends it")};
-  const Result<> noted = target.append(TicketText::released_line());
-  if (!noted && !noted.failed_with(ENOENT)) return noted.error();
-  const auto owner = owner_of(target.entry());
-  if (!first.holds) TRY(remove_tickets(target));
-  wake_owner_of(target.entry());
-  const auto is_gone = [&] {
-    const auto dir = os::Dir::open(target.copies.back().paths.queue);
-    return owner ? !owner->still_lives()
-                 : !dir || !Entry::inspect(*dir, target.copies.back().entry.name, false).is_live();
-  };
-  if (!comes_true(is_gone)) os::say("waiting for the lease's processes and its clean-up to end");
-  while (!comes_true(is_gone)) {
-  }
-  for (const Target::Copy& copy : target.copies) {
-    for (const HeldRecord& record : HeldRecord::lost_in(copy.paths)) {
-      if (record.text.who.id != target.entry().text.id || !record.text.blocked) continue;
-      os::say(concat(copy.paths.device, " is blocked ", why_blocked(record.text)));
-      return Exit{kExitHoldFailed};
-    }
-  }
-  return Exit{};
 }
 
 }  // namespace hold

@@ -1,6 +1,7 @@
 #include "admin/tickets.hpp"
 
 #include <csignal>
+#include <thread>
 
 #include "base/escape.hpp"
 #include "base/limits.hpp"
@@ -135,6 +136,19 @@ void wake_owner_of(const Entry& entry) {
   for (const os::Process& child : owner->children()) {
     if (child.name == owner->name) child.signal(SIGCONT);
   }
+}
+
+Result<> Target::remove_tickets() const {
+  for (const Copy& copy : copies)
+    TRY(TRY(os::Dir::open(copy.paths.queue)).remove(copy.entry.name, copy.entry.info->inode));
+  return {};
+}
+
+bool comes_true(const std::function<bool()>& condition) {
+  for (const Instant limit = now() + 2s; !condition(); std::this_thread::sleep_for(2ms)) {
+    if (now() >= limit) return false;
+  }
+  return true;
 }
 
 }  // namespace hold

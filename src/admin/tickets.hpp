@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -31,6 +32,7 @@ struct Target {
   // "'bench' (7k2m9x4q1c, alice, holds npu)"
   std::string describe() const;
   Result<> append(std::string_view line) const;
+  Result<> remove_tickets() const;
 
   std::vector<Copy> copies;
 };
@@ -39,5 +41,9 @@ struct Target {
 std::optional<os::Process> owner_of(const Entry& entry);
 // Has it and its guardian look at their files now, and continues them if they are stopped.
 void wake_owner_of(const Entry& entry);
+
+// Within two seconds, so that what the caller does next finds it done. It will be, whether we wait
+// or not.
+bool comes_true(const std::function<bool()>& condition);
 
 }  // namespace hold

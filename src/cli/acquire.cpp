@@ -1,3 +1,4 @@
+#include "admin/release.hpp"
 #include "base/escape.hpp"
 #include "cli/commands.hpp"
 #include "cli/request.hpp"
@@ -66,10 +67,16 @@ Syntax acquire_syntax() {
                      : concat("unset ", entry, "\n");
     if (is_set) plain += entry + '\n';
   }
-  if (const auto path = arguments.value("env_file"))
-    TRY(TRY(os::open_to_append(*path)).write(plain));
-  TRY(os::print(script));
-  return acquired.exit;
+  const auto hand_over = [&]() -> Result<> {
+    if (const auto path = arguments.value("env_file"))
+      TRY(TRY(os::open_to_append(*path)).write(plain));
+    return os::print(script);
+  };
+  const Result<> handed_over = hand_over();
+  if (handed_over) return acquired.exit;
+  if (const auto id = value_after(plain, "HOLD_ID="))
+    best_effort(release_lease(std::string(*id), config));
+  return handed_over.error();
 }
 
 }  // namespace

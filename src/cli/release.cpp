@@ -1,4 +1,6 @@
-#include "admin/steer.hpp"
+#include "admin/release.hpp"
+#include <algorithm>
+#include "admin/tickets.hpp"
 #include "base/escape.hpp"
 #include "cli/commands.hpp"
 #include "cli/request.hpp"
@@ -11,31 +13,49 @@ namespace hold {
 namespace {
 
 Syntax release_syntax() {
-  return {.usage = "hold release [ID|LABEL]",
+  return {.usage = "hold release [ID|LABEL|DEVICE] [--all]",
           .summary =
               "Ends a lease of your own; by default the last one that this shell acquired. A lease "
               "that\nhas ended already is no error.",
           .example = "hold release",
-          .options = {kQuietOption},
+          .options = {{"all", "--all", "", "Every lease that this shell has"}, kQuietOption},
           .operands = 1};
 }
 
-[[gnu::cold]] Result<Exit> run_release(const Arguments& arguments) {
+// By default only the last: a release that is repeated must not end the lease around it.
+Words leases_meant(const Arguments& arguments, const Config& config) {
+  const std::string list = os::variable(kLeaseVariable).value_or("");
+  const auto ids = split(list, ':');
+  Words own(ids.rbegin(), ids.rend());
   Words words = arguments.all_words();
-  if (words.size() > 1) return Error{"name one id or label at most (try -h)"};
-  // Only the last: a release that is repeated must not end the lease around it.
-  if (const auto own = os::variable(kLeaseVariable); own && words.empty())
-    words = {own->substr(own->rfind(':') + 1)};
-  const Config config = TRY(Config::load());
-  if (!words.empty()) {
-    const auto target = Target::find(words[0], known_devices(config), config, "release");
-    if (target) return release(*target);
-    if (!target.failed_with(ENOENT)) return target.error();
+  if (words.empty()) {
+    if (!arguments.has("all") && !own.empty()) own.resize(1);
+    return own;
   }
-  if (!arguments.has("quiet"))
-    os::say(concat("there is no lease ",
-                   words.empty() ? "in this shell" : quoted_label(words.back()), " to release"));
-  return Exit{};
+  if (!is_among(words[0], known_devices(config))) return words;
+  std::erase_if(own,
+                [&](const std::string& id) { return !Target::find(id, words, config, "release"); });
+  return own.empty() ? words : own;
+}
+
+[[gnu::cold]] Result<Exit> run_release(const Arguments& arguments) {
+  const Words words = arguments.all_words();
+  if (words.size() > (arguments.has("all") ? 0 : 1))
+    return Error{"name one lease, or give --all (try -h)"};
+  const Config config = TRY(Config::load());
+  std::optional<int> code;
+  for (const std::string& word : leases_meant(arguments, config)) {
+    const Result<Exit> exit = release_lease(word, config);
+    if (!exit && !exit.failed_with(ENOENT)) return exit.error();
+    if (exit) code = std::max(code.value_or(0), exit->code);
+  }
+  if (!code && !arguments.has("quiet"))
+    os::say(concat("there is no lease ", words.empty() ? "in this shell" : quoted_label(words[0]),
+                   " to release",
+                   words.empty() && contains(os::variable(kLeaseVariable).value_or(""), ":")
+                       ? ", but --all tries the earlier ones"
+                       : ""));
+  return Exit{code.value_or(0)};
 }
 
 }  // namespace

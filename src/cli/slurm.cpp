@@ -13,6 +13,8 @@
 namespace hold {
 namespace {
 
+constexpr Duration kTimeToLaunch = 5s;
+
 // By name, where that is us, since a node may have it elsewhere.
 std::string own_program() {
   const std::string path = os::real_path("/proc/self/exe");
@@ -77,31 +79,65 @@ std::optional<Words> output_of(const Words& command) {
   return helper ? helper->last_words(2s) : std::nullopt;
 }
 
-// srun answers TERM with KILL. False if the job has not started, or Slurm does not answer.
-bool send_term_to_job(const std::string& comment) {
+// Our job's step, once it has one. Until then it is pending, or in its Prolog.
+std::optional<std::string> step_of(const std::string& comment) {
   for (const std::string& line :
        output_of({"squeue", "--me", "--noheader", "--states=RUNNING", "--format=%A %k"})
            .value_or(Words{})) {
-    if (line.ends_with(" " + comment))
-      return output_of({"scancel", "--signal=TERM", std::string(leading_digits(line))}).has_value();
+    if (!line.ends_with(" " + comment)) continue;
+    const std::string step = concat(leading_digits(line), ".0");
+    if (is_among(step, output_of({"squeue", "--noheader", "--steps=" + step, "--format=%i"})
+                           .value_or(Words{})))
+      return step;
   }
-  return false;
+  return std::nullopt;
 }
 
-Exit attend_srun(Pid srun, os::Events& events, const std::string& comment, Duration grace) {
+// srun answers TERM with KILL. False if the command has not started, or Slurm does not answer.
+bool send_term_to_job(const std::string& comment) {
+  const auto step = step_of(comment);
+  return step && output_of({"scancel", "--signal=TERM", *step});
+}
+
+// --immediate does not cover the Prolog's wait.
+bool is_in_prolog(const std::string& comment) {
+  return is_among(
+             "RUNNING " + comment,
+             output_of({"squeue", "--me", "--noheader", "--format=%T %k"}).value_or(Words{})) &&
+         !step_of(comment);
+}
+
+Exit attend_srun(Pid srun, os::Events& events, const std::string& comment,
+                 const Settings& settings) {
   bool is_ending = false;
+  bool was_interrupted = false;
+  std::optional<int> verdict;
+  Instant give_up_at = after(now() + kTimeToLaunch, settings.wait);
   for (Instant force_at = kNever;;) {
-    const os::Event event = events.wait(force_at);
+    const os::Event event = events.wait(std::min(force_at, give_up_at));
     if (const auto status = os::reap_child(srun))
-      return {is_ending && force_at == kNever ? 128 + SIGTERM : status->code};
+      return {verdict.value_or(was_interrupted && status->code == kExitRefused ? 128 + SIGINT
+                                                                               : status->code)};
     const int signal = event.kind == os::Event::Kind::kDismissed ? SIGTERM : event.signal.number;
+    was_interrupted = was_interrupted || signal == SIGINT;
     if (signal == SIGTERM || signal == SIGHUP) {
       if (!std::exchange(is_ending, true))
-        force_at = send_term_to_job(comment) ? after(now() + 2s, grace) : now();
+        force_at = send_term_to_job(comment) ? after(now() + 2s, settings.grace) : now();
     } else if (signal != 0 && !event.signal.from_terminal) {
       os::signal_child(srun, signal);
     }
+    if (now() >= give_up_at) {
+      give_up_at = kNever;
+      if (is_in_prolog(comment)) {
+        os::say(
+            "the device did not come free on the node that Slurm picked; `hold status` there says "
+            "who has it");
+        verdict = kExitNeverStarted;
+        force_at = now();
+      }
+    }
     if (now() < force_at) continue;
+    verdict = verdict.value_or(128 + SIGTERM);
     os::signal_child(srun, SIGTERM);
     force_at = kNever;
   }
@@ -132,7 +168,7 @@ Exit attend_srun(Pid srun, os::Events& events, const std::string& comment, Durat
   srun.environment.push_back(concat("SLURM_EXIT_ERROR=", kExitRefused));
   os::Events events = TRY(os::Events::take_over_signals());
   if (settings.with_parent) TRY(events.watch_caller());
-  return attend_srun(TRY(os::spawn(srun, events)), events, comment, settings.grace);
+  return attend_srun(TRY(os::spawn(srun, events)), events, comment, settings);
 }
 
 }  // namespace hold

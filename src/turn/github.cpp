@@ -34,6 +34,12 @@ void tell_of_start(std::string_view devices, Duration waited) {
   if (is_there()) summarise(concat("waited ", roughly(waited), " for ", devices));
 }
 
+void tell_of_trouble(std::string_view text) {
+  if (!is_there()) return;
+  annotate("error", text);
+  summarise(text);
+}
+
 void tell_of_ending(const Record& record) {
   const bool ran_its_course = record.outcome == Outcome::kOk || record.outcome == Outcome::kFailed;
   if (!is_there() || (ran_its_course && record.notes.empty())) return;

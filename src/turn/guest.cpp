@@ -9,6 +9,7 @@
 #include "supervise/guardian.hpp"
 #include "turn/environment.hpp"
 #include "turn/exit_code.hpp"
+#include "turn/github.hpp"
 #include "turn/watcher.hpp"
 
 namespace hold {
@@ -117,7 +118,9 @@ Result<Ending> visit(const Requests& requests, const std::vector<OuterHold>& hos
   record.outcome = outcome_of(ending);
   record.exit_code = exit_for(ending, first).code;
   record.usage = os::usage_of_children();
+  record.notes = stay.notes();
   save_result(first, record, narrator);
+  github::tell_of_ending(record);
   return ending;
 }
 

@@ -156,6 +156,28 @@ TEST_F(Leases, ReleaseWaitsForTheCleanUpAndTellsOfItsFailure) {
   EXPECT_TRUE(exists("cleaned"));
 }
 
+TEST_F(Leases, ReleaseTellsOfOneThatHadEndedBadly) {
+  write("hold.toml", "cleanup = 'false'\n");
+  EXPECT_THAT(run("eval \"$(hold acquire npu --pid $$ -t 1ms)\"; until hold status | grep -q "
+                  "blocked; do :; done; hold release"),
+              Exits(125, {"had ended at", "blocked"}));
+}
+
+TEST_F(Leases, SeveralAreReleasedByDeviceOrAll) {
+  EXPECT_THAT(
+      run(R"sh(both() { for device in npu gpu; do eval "$(hold acquire $device --pid $$)"; done; }
+    states() { hold status | grep -E '^[gn]pu' | xargs; }
+    both; hold release; hold release --quiet; states
+    hold release npu; states
+    both; hold release --all; states)sh"),
+      Prints("gpu: free npu: held\ngpu: free npu: free\ngpu: free npu: free\n"));
+}
+
+TEST_F(Leases, OneWhoseVariablesCannotBeDeliveredIsGivenBack) {
+  EXPECT_THAT(run("hold acquire npu --pid $$ >/dev/full; echo $?; hold status npu").out,
+              "2\nnpu: free\n");
+}
+
 TEST_F(Leases, AKeeperYieldsAndOnlyTheOwnerReleases) {
   NEEDS_ACCOUNTS();
   start("hold-keeper npu --linger 0 -- job server stay");

@@ -71,6 +71,23 @@ TEST_F(Slurm, EveryJobTakesALeaseAndNoNodeIsDrained) {
   EXPECT_THAT(jobs, ElementsAre("plain", "through", "local", "batch", "cancelled"));
 }
 
+TEST_F(Slurm, AWaitInThePrologEndsAtACancelAndAtItsLimit) {
+  NEEDS_SLURM();
+  const Output output = play(R"sh(
+    on two hold npu -- job local stay &
+    await 'grep -q "start local" journal'
+    hold npu --slurm=second -- job never & waiting=$!
+    await 'on two hold status | grep -q slurm-'
+    kill $waiting; wait $waiting || echo $?
+    await '[[ ! $(squeue -h) ]]'
+    hold npu --slurm=second -n -- job never || echo $?
+    echo >finish.local
+    await '[[ ! $(squeue -h) ]]')sh");
+  EXPECT_THAT(output, Exits(0, {"did not come free on the node"}));
+  EXPECT_EQ(output.out, "143\n75\n");
+  EXPECT_THAT(starts(), ElementsAre("local"));
+}
+
 TEST_F(Slurm, WithoutSrunOrWithSrunAsTheCommandTheWayOutIsGiven) {
   EXPECT_THAT(run("PATH=" HOLD_BIN " hold npu --slurm -- true"),
               Exits(2, {"install Slurm's client"}));

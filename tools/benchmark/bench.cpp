@@ -13,7 +13,18 @@ void run(const std::string& only) {
   const Bench bench{Folder(os::variable("TMPDIR").value_or("/tmp")), Folder("/dev/shm"),
                     os::variable("HOLD").value_or(HOLD_BINARY), only};
   std::filesystem::create_directories(bench.queue());
-  write_file(bench.disk / "hold.toml", "[device.npu]\ntime = \"20m\"\n");
+  write_file(bench.disk / "hold.toml", R"([device.npu]
+time = "20m"
+[device.guarded]
+vendor = "amd"
+start_below = 90
+abort_at = 95
+need_memory = "1MiB"
+abort_below_memory = "1MiB"
+fault_window = "10m"
+on_fault = "abort"
+)");
+  std::filesystem::create_directories(bench.disk / "fleet/guarded-queue");
   setenv("ONEBIT_HOLD_DIR", (bench.disk / "fleet").c_str(), 1);
   setenv("HOLD_CONFIG", (bench.disk / "hold.toml").c_str(), 1);
   setenv("HOME", (bench.disk / "home").c_str(), 1);

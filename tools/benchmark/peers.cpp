@@ -177,16 +177,23 @@ void measure_peers(const Bench& bench) {
       "\n| Median (p99), ms | hold/flock (spread) | flock | hold | tsp -nf | nq | polling "
       "|\n|---|---|---|---|---|---|---|\n");
   if (bench.wants("running `true`")) compare("running `true`", all, 2000, one_run);
+  if (bench.wants("running `true` with guards")) {
+    const Tool guarded{{bench.hold, "guarded", "--"}, {}};
+    compare("the same, with every gate and watchdog", {all[0], guarded}, 2000, one_run);
+  }
+  if (bench.wants("the floor of running `true`")) {
+    const Tool floor{{FLOOR_BINARY, bench.disk / "", bench.memory / ""}, {}};
+    compare("the floor, in hold's place", {all[0], floor}, 2000, one_run);
+  }
   Curves curves;
   for (const Duration work : {Duration(5ms), Duration(0s)}) {
     for (const std::size_t waiters : {10, 100, 1000, 5000}) {
       const std::string jobs = concat("jobs of ", work / 1ms, " ms");
       const std::string name = concat("hand-off, ", waiters, " waiters, ", jobs);
       if (!bench.wants(name)) continue;
-      const auto medians =
-          compare(name, waiters == 10 && work > 0s ? all : two,
-                  std::max<std::size_t>(400 / waiters, waiters < 5000 ? 2 : 1),
-                  [&](const Tool& tool) { return hand_offs(tool, bench.memory, waiters, work); });
+      const auto medians = compare(
+          name, waiters == 10 && work > 0s ? all : two, std::max<std::size_t>(400 / waiters, 2),
+          [&](const Tool& tool) { return hand_offs(tool, bench.memory, waiters, work); });
       curves["flock, " + jobs][waiters] = medians[0];
       curves["hold, " + jobs][waiters] = medians[1];
     }

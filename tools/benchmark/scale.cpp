@@ -12,8 +12,8 @@ namespace hold {
 namespace {
 
 double number_after(const std::string& path, std::string_view key) {
-  const std::string text = os::read_file(path, 8192).value_or("");
-  return text.empty() ? 0 : std::strtod(text.c_str() + text.find(key) + key.size(), nullptr);
+  const std::string text = must(os::read_file(path, 8192));
+  return std::stod(text.substr(text.find(key)).substr(key.size()));
 }
 
 // A holder, and waiters behind it.
@@ -152,6 +152,7 @@ void measure_guards(const Bench& bench) {
   const Crowd holder(bench, 0, "gpu");
   for (const auto& [name, value] : guards) unsetenv(name.c_str());
   const auto processes = holder.processes(0);
+  if (processes.size() != 4) throw std::runtime_error("the sensors' helpers do not run");
   std::printf("| a hold with all guards and sampling, its %zu processes | %.3f%% of a core |\n",
               processes.size(), footprint_of(processes, 30s).cpu_percent);
 }
@@ -162,9 +163,12 @@ Footprint footprint_of(const std::vector<os::Process>& processes, Duration lengt
   const auto nanoseconds = [&] {
     double total = 0;
     for (const os::Process& process : processes) {
-      const std::string tasks = concat("/proc/", process.pid, "/task/");
-      for (const std::string& task : os::list_directory(tasks))
-        total += number_after(concat(tasks, task, "/schedstat"), "");
+      clockid_t clock{};
+      timespec used{};
+      if (clock_getcpuclockid(static_cast<pid_t>(process.pid), &clock) != 0 ||
+          clock_gettime(clock, &used) != 0)
+        throw std::runtime_error("a measured process has ended");
+      total += static_cast<double>(used.tv_sec) * 1e9 + static_cast<double>(used.tv_nsec);
     }
     return total;
   };

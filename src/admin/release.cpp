@@ -1,0 +1,79 @@
+#include "admin/release.hpp"
+
+#include "admin/tickets.hpp"
+#include "base/escape.hpp"
+#include "base/limits.hpp"
+#include "claim/held_record.hpp"
+#include "history/reader.hpp"
+#include "os/log.hpp"
+#include "settings/devices.hpp"
+#include "turn/cleanup.hpp"
+#include "turn/github.hpp"
+
+namespace hold {
+namespace {
+
+Result<> end_lease(const Target& target) {
+  if (!target.entry().text.lease)
+    return Error{concat(target.describe(), " is no lease; `hold cancel` ends it")};
+  const Result<> noted = target.append(TicketText::released_line());
+  if (!noted && !noted.failed_with(ENOENT)) return noted.error();
+  const auto owner = owner_of(target.entry());
+  if (!target.copies[0].holds) TRY(target.remove_tickets());
+  wake_owner_of(target.entry());
+  const auto is_gone = [&] {
+    const auto dir = os::Dir::open(target.copies.back().paths.queue);
+    return owner ? !owner->still_lives()
+                 : !dir || !Entry::inspect(*dir, target.copies.back().entry.name, false).is_live();
+  };
+  if (!comes_true(is_gone)) os::say("waiting for the lease's processes and its clean-up to end");
+  while (!comes_true(is_gone)) {
+  }
+  return {};
+}
+
+bool tell_of_block(const std::string& id, const Paths& paths) {
+  for (const HeldRecord& record : HeldRecord::lost_in(paths)) {
+    if (record.text.who.id != id || !record.text.blocked) continue;
+    os::say(concat(paths.device, " is blocked ", why_blocked(record.text)));
+    return true;
+  }
+  return false;
+}
+
+// A lease has no terminal, so nobody has been told yet.
+bool tell_of_early_end(const std::string& id, const Paths& paths) {
+  const auto queue = os::Dir::open(paths.queue);
+  if (!queue) return false;
+  HistoryReader reader = HistoryReader::last_bytes(*queue, limits::kMiB);
+  while (const auto past = reader.next()) {
+    if (past->text("id") != id || past->text("outcome") == "ok") continue;
+    Words why = past->words("notes");
+    why.insert(why.begin(), past->text("outcome"));
+    const std::string text = concat("the lease on ", paths.device, " had ended at ",
+                                    past->text("ended"), ": ", shorten(join(why, "; "), 1000));
+    os::say(text);
+    github::tell_of_trouble(text);
+    return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Result<Exit> release_lease(const std::string& word, const Config& config) {
+  const Words devices = known_devices(config);
+  const auto target = Target::find(word, devices, config, "release");
+  if (!target && !target.failed_with(ENOENT)) return target.error();
+  if (target) TRY(end_lease(*target));
+  const std::string& id = target ? target->entry().text.id : word;
+  bool is_explained = static_cast<bool>(target);
+  for (const std::string& device : devices) {
+    const Paths paths = TRY(resolve_paths({device}));
+    is_explained = is_explained || tell_of_early_end(id, paths);
+    if (tell_of_block(id, paths)) return Exit{kExitHoldFailed};
+  }
+  return is_explained ? Result<Exit>(Exit{}) : target.error();
+}
+
+}  // namespace hold
