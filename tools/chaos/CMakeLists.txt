@@ -8,4 +8,5 @@ target_compile_definitions(hold-chaos PRIVATE HOLD_BIN="${HOLD_BIN}"
   POLLING_CLIENT="${PROJECT_SOURCE_DIR}/tests/support/bin/polling-hold")
 add_dependencies(hold-chaos hold hold-keeper hold-chaos-payload)
 add_test(NAME Chaos.AShortRun COMMAND hold-chaos 1500)
-set_tests_properties(Chaos.AShortRun PROPERTIES TIMEOUT 300 RUN_SERIAL ON)
+add_test(NAME Chaos.AShortRunOnAPool COMMAND hold-chaos 1000 1 pool)
+set_tests_properties(Chaos.AShortRun Chaos.AShortRunOnAPool PROPERTIES TIMEOUT 300 RUN_SERIAL ON)

@@ -39,7 +39,8 @@ Arena::Arena() : root_(fs::temp_directory_path() / "hold-chaos.XXXXXX") {
   if (mkdtemp(root_.data()) == nullptr) throw std::runtime_error("cannot create " + root_);
   fs::current_path(root_);
   fs::permissions(".", fs::perms(0755));
-  for (const char* name : {"bin", "fleet", "fleet/npu-queue", "run"}) create(name, 02775, true);
+  for (const char* name : {"bin", "fleet", "fleet/npu-queue", "fleet/gpu-queue", "run"})
+    create(name, 02775, true);
   for (const char* name : {"witness", "journal", "stderr", "hold.toml"}) create(name, 0664, false);
   // The checkout may be where only its owner can go.
   const std::map<std::string, std::string> programs{{"hold", HOLD_BIN "/hold"},
@@ -119,7 +120,8 @@ Arena::Verdict Arena::judge() {
   }
   for (const auto& entry : fs::recursive_directory_iterator(".")) {
     const std::string name = entry.path().filename();
-    if (name.starts_with("0") || name.starts_with("held.") || name == "npu-token")
+    if (name.starts_with("0") || name.starts_with("held.") || contains(name, "-token.next.") ||
+        name.ends_with("-token"))
       verdict.leftovers.push_back(entry.path());
   }
   return verdict;

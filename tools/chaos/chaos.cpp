@@ -1,5 +1,7 @@
-// hold-chaos [KILLS [SEED]]: holds of two accounts and root, a keeper and a polling script share a
-// queue, and are killed and stopped at random. The seed fixes the choices, but not the timing.
+// hold-chaos [KILLS [SEED [pool]]]: holds of two accounts and root, a keeper and a polling script
+// share a queue, and are killed and stopped at random. The seed fixes the choices, but not the
+// timing. With `pool` the NPU has three members, some holds take the GPU too, and there is no
+// script.
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -8,6 +10,7 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <fstream>
 #include <map>
 #include <random>
 #include <thread>
@@ -25,7 +28,7 @@ constexpr Duration kStall = 15s;
 
 class Chaos {
  public:
-  explicit Chaos(unsigned seed) : random_(seed) {}
+  Chaos(unsigned seed, bool is_pool) : random_(seed), is_pool_(is_pool) {}
 
   // Returns false on a stall.
   bool run(long kills) {
@@ -34,7 +37,7 @@ class Chaos {
       // All are gone after a calm, so nobody is left with the other setting.
       const bool cleans_up = one_in(3);
       setenv("HOLD_CLEANUP", cleans_up ? "payload 500 0 && test $(($$ % 40)) != 0" : "none", 1);
-      label_ = cleans_up ? kDirtyLabel : kJobLabel;
+      label_ = cleans_up && !is_pool_ ? kDirtyLabel : kJobLabel;
       sole_account_ = std::nullopt;
       if (one_in(2) || os::own_uid() != os::kRoot) sole_account_ = any_account().value_or(0);
       while (kills_ < goal) step();
@@ -80,7 +83,7 @@ class Chaos {
     if (one_in(30)) crowd_ = below(7);  // with none, the keeper gets its turn
     if (count(Kind::kHold) < crowd_) start_hold();
     if (count(Kind::kKeeper) == 0 && one_in(4)) start_keeper();
-    if (count(Kind::kScript) == 0 && one_in(100)) start_script();
+    if (!is_pool_ && count(Kind::kScript) == 0 && one_in(100)) start_script();
     std::this_thread::sleep_for(below(4000) * 1us);
     if (!clients_.empty() && !one_in(3)) strike();
   }
@@ -102,7 +105,10 @@ class Chaos {
 
   void start_hold() {
     const char* limit = one_in(8) ? "4ms" : "none";
-    start(Kind::kHold, {"hold", "npu", "-l", label_, "--grace", "3ms", "-t", limit, "--"},
+    const char* devices = is_pool_ ? any_of(std::array{"npu", "npu", "npu,gpu", "gpu,npu"}) : "npu";
+    const char* count = is_pool_ ? any_of(std::array{"1", "1", "2", "all"}) : "1";
+    start(Kind::kHold,
+          {"hold", devices, "--count", count, "-l", label_, "--grace", "3ms", "-t", limit, "--"},
           below(15'000));
   }
 
@@ -191,14 +197,17 @@ class Chaos {
 
   bool probe() {
     probe_status_.reset();
-    probe_ = Arena::start({"hold", "npu", "-l", label_, "--", "payload", "0", "0"}, any_account());
+    probe_ = Arena::start({"hold", is_pool_ ? "npu,gpu" : "npu", "--count", "all", "-l", label_,
+                           "--", "payload", "0", "0"},
+                          any_account());
     return comes_true([&] { return probe_status_.has_value(); }) && probe_status_ == 0;
   }
 
   // Further kills could hide a stall. So now and then all must get through with no help.
   bool calm() {
     resume(kNever);
-    if (label_ == kDirtyLabel) setenv("HOLD_CLEANUP", "payload 0 0", 1);  // the probes must succeed
+    if (os::variable("HOLD_CLEANUP") != "none")
+      setenv("HOLD_CLEANUP", "payload 0 0", 1);  // the probes must succeed
     // One hold stays stopped, wherever that finds it.
     const pid_t sleeper =
         Arena::start({"hold", "npu", "-l", label_, "--", "payload", "0", "0"}, any_account());
@@ -213,6 +222,7 @@ class Chaos {
   }
 
   std::mt19937 random_;
+  bool is_pool_;
   std::map<pid_t, Kind> clients_;  // our unreaped children, so their pids are safe to signal
   std::multimap<Instant, os::Process> stopped_;
   int crowd_ = 3;
@@ -225,10 +235,11 @@ class Chaos {
   std::optional<int> probe_status_;
 };
 
-int run(long kills, unsigned seed) {
+int run(long kills, unsigned seed, bool is_pool) {
   Arena arena;
+  if (is_pool) std::ofstream("hold.toml") << "[device.npu]\nmembers = [0, 1, 2]\n";
   os::adopt_orphans();
-  Chaos chaos(seed);
+  Chaos chaos(seed, is_pool);
   const Instant began = now();
   const bool stalled = !chaos.run(kills);
   const Arena::Verdict verdict = Arena::judge();
@@ -259,12 +270,13 @@ int run(long kills, unsigned seed) {
 int main(int argc, char** argv) {
   const auto kills = hold::parse_number<long>(argc > 1 ? argv[1] : "10000");
   const auto seed = hold::parse_number<unsigned>(argc > 2 ? argv[2] : "1");
-  if (!kills || *kills <= 0 || !seed || argc > 3) {
-    std::fputs("usage: tools/chaos/run [KILLS [SEED]]\n", stderr);
+  const bool is_pool = argc == 4 && std::string_view(argv[3]) == "pool";
+  if (!kills || *kills <= 0 || !seed || (argc > 3 && !is_pool)) {
+    std::fputs("usage: tools/chaos/run [KILLS [SEED [pool]]]\n", stderr);
     return 2;
   }
   try {
-    return hold::chaos::run(*kills, *seed);
+    return hold::chaos::run(*kills, *seed, is_pool);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "hold-chaos: %s\n", error.what());
     return 2;

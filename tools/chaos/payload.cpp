@@ -3,7 +3,6 @@
 // daemon that hides as well as it can, and keeps that lock for so many microseconds.
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,8 +10,26 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <string>
 
 namespace {
+
+// A byte for each member of the NPU, and one for the GPU.
+bool lock_what_we_hold(int witness) {
+  const char* members = std::getenv("HOLD_MEMBERS");
+  const char* devices = std::getenv("HOLD_DEVICES");
+  const std::string held = devices != nullptr ? devices : "npu";
+  std::string bytes = held.find("gpu") != std::string::npos ? "g" : "";
+  if (held != "gpu") bytes += members != nullptr ? members : "012";
+  bool is_alone = true;
+  for (const char byte : bytes) {
+    struct flock lock {
+      F_WRLCK, SEEK_SET, byte, 1, 0
+    };
+    if (byte != ',' && fcntl(witness, F_OFD_SETLK, &lock) != 0) is_alone = false;
+  }
+  return is_alone;
+}
 
 void leave_daemon(int witness, char* program, char* lifetime) {
   if (fork() != 0) return;
@@ -32,7 +49,7 @@ int main(int argc, char** argv) {
   if (argc < 2) return 2;
   if (argc == 3) {
     const int witness = open("witness", O_WRONLY);
-    const bool is_alone = flock(witness, LOCK_EX | LOCK_NB) == 0;
+    const bool is_alone = lock_what_we_hold(witness);
     const char* id = std::getenv("HOLD_ID");
     const char* label = std::getenv("GPU_HOLD_HELD_LABEL");
     dprintf(open("journal", O_WRONLY | O_APPEND), "%s %s %s %d\n", is_alone ? "start" : "overlap",
