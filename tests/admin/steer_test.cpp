@@ -184,6 +184,7 @@ TEST_F(Steering, AClassThatGoesBeforeTheHoldersTicketMiscountsNobody) {
   waiter("urgent", "hold npu -p ci");
   EXPECT_THAT(run("hold npu -n -- true"), Exits(75));
   waiter("b").await_saying("position 2");
+  waiter("c").await_saying("position 3");
   const Output capped = run("hold gpu -p ci -t 0 -- sleep 600");
   EXPECT_THAT(capped, Exits(124, {"caps the time"}));
   EXPECT_THAT(capped.err, Not(HasSubstr("hold extend")));

@@ -55,7 +55,7 @@ TEST_F(SetUpScripts, AStagedInstallKeepsAnEditedConfigAndUninstallsWhole) {
 TEST_F(SetUpScripts, AnInstallThatFailsMidwayChangesNothing) {
   const std::string install = "\"$SOURCE/install.sh\" --prefix local";
   run(install + "; rm -r local/lib/tmpfiles.d; touch local/lib/tmpfiles.d");
-  const std::string listing = "find local ! -type d -printf '%i %p\\n' | sort";
+  const std::string listing = "find local ! -type d -printf '%i %C@ %p\\n' | sort";
   const std::string before = run(listing).out;
   EXPECT_THAT(run(install), Exits(2, {"Nothing has changed"}));
   EXPECT_THAT(run(listing), Prints(before));

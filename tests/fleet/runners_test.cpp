@@ -30,6 +30,7 @@ class GitHub : public Runner {
     write("worker", R"sh(
       bash -e $ETC/github/job-started.sh & echo $! >hook; wait $! || exit
       mapfile -t variables <env
+      env "${variables[@]}" WITNESS=-plain setsid -f job plain stay
       env "${variables[@]}" INPUT_DEVICES=npu INPUT_RUN="$1" bash -e step.sh
       env "${variables[@]}" bash -e $ETC/github/job-completed.sh; touch completed; exec sleep 600)sh");
   }
@@ -59,8 +60,8 @@ TEST_F(GitHub, WaitsAndKillsAreAnnotatedAndSummarised) {
   finish("first");
   EXPECT_THAT(late.wait(), Exits(124, {"\n::error title=hold::'ci' on npu: timeout"}));
   EXPECT_THAT(read("summary"), AllOf(HasSubstr("waited "), HasSubstr("timeout")));
-  run(in_job("hold npu -t 1ms -l $'a\\n::stop-commands::<b>' -- sleep 600 2>said"));
-  EXPECT_THAT(read("said"), Not(HasSubstr("\n::stop")));
+  run(in_job("hold npu -t 1ms -l $'a\\n::stop-commands::<b>%0A' -- sleep 600 2>said"));
+  EXPECT_THAT(read("said"), AllOf(Not(HasSubstr("\n::stop")), HasSubstr("%250A")));
   EXPECT_THAT(read("summary"), Not(HasSubstr("<b>")));
 }
 
@@ -93,9 +94,11 @@ TEST_F(GitHub, TheHooksLeaseTheDeviceForTheJobAndEndWhatItLeft) {
   start(in_job("bash worker 'sh busy'"));
   await_start("step");
   await_start("left");
+  await_start("plain");
   EXPECT_THAT(run("hold npu -n -- job never"), Exits(75));
   finish("step");
   await_file("completed");
+  EXPECT_FALSE(lives(pid_of("plain")));
   EXPECT_THAT(leftovers(), IsEmpty());
   expect_a_clear_device();
 }
