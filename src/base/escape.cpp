@@ -56,6 +56,14 @@ std::size_t printable_length(std::string_view text) {
 }
 
 // Takes the first character off, and returns its width. wcwidth would need a locale to be loaded.
+// Most text is, and needs no decoding.
+bool is_plain(std::string_view text) {
+  for (const char c : text) {
+    if (c < ' ' || c > '~' || c == '#') return false;
+  }
+  return true;
+}
+
 std::size_t take_character(std::string_view& text) {
   const std::size_t length = std::max<std::size_t>(printable_length(text), 1);
   unsigned code = byte_of(text[0]) & (length == 1 ? 0x7fU : 0x7fU >> length);
@@ -80,6 +88,7 @@ std::string shell_word(std::string_view word) {
 }  // namespace
 
 std::string printable(std::string_view text) {
+  if (is_plain(text)) return std::string(text);
   std::string shown;
   std::size_t copied = 0;
   for (std::size_t at = 0; at < text.size();) {
@@ -161,6 +170,7 @@ std::string html_text(std::string_view text) {
 }
 
 std::size_t display_width(std::string_view text) {
+  if (is_plain(text)) return text.size();
   std::size_t width = 0;
   while (!text.empty()) width += take_character(text);
   return width;

@@ -83,6 +83,7 @@ std::optional<Event> Events::next_signal() const {
   if (read(signals_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
   const auto number = static_cast<int>(info.ssi_signo);
   if (number == SIGCHLD) return Event{Event::Kind::kChild};
+  if (number == SIGCONT && info.ssi_code == SI_TIMER) return std::nullopt;  // Unstoppable's
   if (number == SIGCONT || (number == SIGIO && info.ssi_code > 0))
     return Event{Event::Kind::kNudge};
   if (info.ssi_code == SI_QUEUE && info.ssi_int == kDismissal)

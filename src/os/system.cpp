@@ -4,6 +4,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include <malloc.h>
 #include <array>
 #include <cstdlib>
 
@@ -144,6 +145,10 @@ std::string caller_name() {
 
 std::string host_name() {
   return std::string(trim(read_file("/proc/sys/kernel/hostname", limits::kKiB).value_or("")));
+}
+
+void give_back_memory() {
+  malloc_trim(0);
 }
 
 }  // namespace hold::os

@@ -35,7 +35,9 @@ Standing find_standing(const Words& names_ahead, Passing passing,
 }
 
 Duration nap_at(std::size_t place) {
-  return std::clamp<Duration>(500ms * static_cast<std::int64_t>(place), 1s, 30s);
+  const auto ahead = static_cast<std::int64_t>(place);
+  if (ahead <= 6) return std::max<Duration>(500ms * ahead, 1s);
+  return ahead <= 9 ? 3s * (1 << (ahead - 6)) : std::max<Duration>(1min, 100ms * ahead);
 }
 
 }  // namespace hold

@@ -133,7 +133,10 @@ Result<std::optional<Ending>> Admission::wait_out(const Obstacle& obstacle, Turn
       obstacle.lock != nullptr ? TRY(DeviceLock::sleep_on(*obstacle.lock)) : nullptr;
   const os::Fd exit = obstacle.ends_with ? os::watch_exit(*obstacle.ends_with) : os::Fd();
   if (obstacle.ends_with && !exit && !os::is_alive(*obstacle.ends_with)) return {std::nullopt};
-  const Instant recheck = now() + std::min(obstacle.recheck, in_silence ? kFleeting : kForever);
+  // The lock wakes us, so a long wait for it needs few looks at what else may have changed.
+  const bool has_settled = obstacle.lock != nullptr && now() > *first_blocked_ + 2s;
+  const Instant recheck = now() + (in_silence ? std::min(obstacle.recheck, kFleeting)
+                                              : obstacle.recheck * (has_settled ? 5 : 1));
   const os::Event event =
       turn.events.wait(std::min({deadline, recheck, turn.narrator.still_waiting()}),
                        {sleeper ? sleeper->fd() : exit.get()});

@@ -197,7 +197,10 @@ Result<std::optional<Ending>> Line::sleep_behind(const Standing& standing) {
   const WallTime last_change = station.queue.dir().info().modified;
   if (!station.queue.dir().info(blocker.name)) return {std::nullopt};
 
-  const Duration nap = gates_open_since_ ? kGateHeadStart : nap_at(standing.ahead);
+  const Duration longest = turn_.narrator.has_live_line() ? 3s : kForever;
+  const Duration nap =
+      gates_open_since_ ? kGateHeadStart : std::min(nap_at(standing.ahead), longest);
+  if (standing.ahead > 2) os::give_back_memory();
   for (Instant next_look = std::min(now() + nap, turn_.wait_deadline());;) {
     const os::Event event =
         turn_.events.wait(std::min(next_look, turn_.narrator.still_waiting()), {alarm.fd()});

@@ -32,6 +32,7 @@ class Narrator {
 
   void open_log(const Paths& paths, const os::Dir& queue);
   Pid pid() const { return pid_; }
+  bool has_live_line() const { return screen().has_value(); }
   bool has_told_of_waiting() const { return !last_wait_.empty(); }
 
   void queued(std::string_view label, std::string_view ticket) const;

@@ -184,9 +184,13 @@ void measure_scale(const Bench& bench) {
   std::printf("\n| At scale | Median |\n|---|---|\n");
   std::filesystem::create_directories(bench.disk / "fleet/gpu-queue");
   if (bench.wants("idle waiters")) {
-    const auto [cpu_percent, pss_kib] = footprint_of(Crowd(bench, 200).processes(1), 60s);
-    std::printf("| 200 idle waiters | %.3f%% of a core together, %.0f KiB each (PSS) |\n",
-                cpu_percent, pss_kib / 200);
+    const Crowd crowd(bench, 200);
+    const Footprint at_first = footprint_of(crowd.processes(1), 60s);
+    const auto [cpu_percent, pss_kib] = footprint_of(crowd.processes(1), 60s);
+    std::printf(
+        "| 200 idle waiters | %.3f%% of a core together (%.3f%% in their first minute), %.0f KiB "
+        "each (PSS) |\n",
+        cpu_percent, at_first.cpu_percent, pss_kib / 200);
   }
   if (bench.wants("joining, and status")) measure_long_queue(bench);
   for (const int holds : {100'000, 1'000'000}) {
