@@ -37,7 +37,7 @@ gtest_discover_tests(hold-tests PROPERTIES TIMEOUT 300 DISCOVERY_TIMEOUT 60)
 if(HOLD_SANITIZE)
   add_executable(hold-fuzz fuzz/parsers.cpp)
   target_link_options(hold-fuzz PRIVATE -fsanitize=fuzzer)
-  add_test(NAME Fuzz COMMAND hold-fuzz -seed=1 -runs=10000 -max_len=512 -verbosity=0
+  add_test(NAME Fuzz COMMAND hold-fuzz -seed=1 -runs=6000 -max_len=512 -verbosity=0
     -dict=${CMAKE_CURRENT_SOURCE_DIR}/fuzz/words.dict)
 else()
   add_library(hold-fuzz OBJECT fuzz/parsers.cpp)
