@@ -85,6 +85,7 @@ Cost cost_of(const Words& command, int rounds) {
 
 // The GPU's queue stands for the empty one, so that the two can take turns.
 void measure_long_queue(const Bench& bench) {
+  std::filesystem::remove(bench.queue() + "/.history.jsonl");  // the GPU has none to estimate from
   const Crowd crowd(bench, 1000);
   const Crowd nobody(bench, 0, "gpu");
   std::array<Samples, 2> joins;
