@@ -36,8 +36,8 @@ Standing find_standing(const Words& names_ahead, Passing passing,
 
 Duration nap_at(std::size_t place) {
   const auto ahead = static_cast<std::int64_t>(place);
-  if (ahead <= 4) return std::max<Duration>(500ms * ahead, 1s);
-  return ahead <= 8 ? 2s * (1 << (ahead - 4)) : std::max<Duration>(1min, 100ms * ahead);
+  if (ahead <= 2) return 1s;
+  return std::min<Duration>(1s * ahead, std::max<Duration>(1min, 100ms * ahead));
 }
 
 }  // namespace hold

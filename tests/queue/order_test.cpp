@@ -145,5 +145,9 @@ TEST_F(Order, AHandOffWakesFewOfAThousandWaiters) {
   EXPECT_LT(std::stol(run(count).out) - before, 500);
 }
 
+TEST(Naps, AStoppedWaiterCostsASecondAPlaceAtMost) {
+  for (long place = 1; place <= 10'000; ++place) ASSERT_LE(nap_at(place), 1s * place);
+}
+
 }  // namespace
 }  // namespace hold::test

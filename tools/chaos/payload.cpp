@@ -52,8 +52,10 @@ int main(int argc, char** argv) {
     const bool is_alone = lock_what_we_hold(witness);
     const char* id = std::getenv("HOLD_ID");
     const char* label = std::getenv("GPU_HOLD_HELD_LABEL");
-    dprintf(open("journal", O_WRONLY | O_APPEND), "%s %s %s %d\n", is_alone ? "start" : "overlap",
-            label != nullptr ? label : "-", id != nullptr ? id : "-", getpgrp());
+    // A kill can tear a write that crosses a page, and lines of 64 bytes never do.
+    dprintf(open("journal", O_WRONLY | O_APPEND), "%-7s %-31s %-15s %7d\n",
+            is_alone ? "start" : "overlap", label != nullptr ? label : "-",
+            id != nullptr ? id : "-", getpgrp());
     if (std::atoi(argv[2]) > 0) leave_daemon(witness, argv[0], argv[2]);
   }
   return usleep(static_cast<useconds_t>(std::atoi(argv[1])));
