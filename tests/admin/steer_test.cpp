@@ -105,7 +105,7 @@ TEST_F(Steering, APauseStopsTheKeepersServerAndOutlastsTheRuntimeDirectory) {
   await_start("server");
   run("hold pause npu");
   keeper.await_saying("yielding to a pause");
-  await("the server's end", [&] { return !exists("fleet/npu-token"); });
+  await("the release", [&] { return leftovers().empty(); });
   remove("run/npu");
   EXPECT_THAT(run("npu-hold -w 0 true"), Exits(75, {"paused by"}));
   run("hold resume npu");
