@@ -126,9 +126,9 @@ TEST_F(Classes, AHeadStartPassesOnlyThoseWhoHaveWaitedLess) {
   holder("a");
   brief_waiter("old").await_saying("waiting");
   Child& last = brief_waiter("brisk", "hold npu -p brisk");
-  brief_waiter("ci1", "hold npu -p ci");
+  brief_waiter("ci1", "hold npu -p ci").await_saying("waiting");
   set_clock(-600);
-  brief_waiter("ci2", "HOLD_PRIORITY=ci hold npu");
+  brief_waiter("ci2", "HOLD_PRIORITY=ci hold npu").await_saying("waiting");
   EXPECT_EQ(status()["waiters"][0]["class"], "ci");
   finish("a");
   last.wait();

@@ -119,12 +119,13 @@ TEST_F(Damage, AZombiesTokenIsStale) {
 TEST_F(Damage, AStepOfTheClockReordersNobodyAndEndsNoLimit) {
   set_clock(0);
   Child& first = holder("a", "hold npu -t 10m");
-  brief_waiter("b", "hold npu -w 10m");
+  // A ticket that is stamped too early is issued again, so only its word shows that it has joined.
+  brief_waiter("b", "hold npu -w 10m").await_saying("position 1");
   set_clock(-86400);
-  brief_waiter("c");
-  brief_waiter("d");
+  brief_waiter("c").await_saying("position 2");
+  brief_waiter("d").await_saying("position 3");
   set_clock(86400);
-  brief_waiter("e");
+  brief_waiter("e").await_saying("position 4");
   set_clock(0);
   Child& last = brief_waiter("f");
   last.await_saying("position 5");
