@@ -38,11 +38,11 @@ Result<> pause_device(const Paths& paths, const Settings& settings, std::string_
   return os::print(printable(text) + "\n");
 }
 
-Result<bool> lift_pause(const Paths& paths) {
+Result<bool> lift_pause(const Paths& paths, std::string_view reason) {
   const auto pause = Pause::find(paths);
   if (!pause) return false;
   const Queue queue = TRY(Queue::open(paths, [](const Entry&) {}));
-  TRY(Pause::end(TRY(DeviceLock::open(paths))));
+  TRY(Pause::end(TRY(DeviceLock::open(paths)), reason));
   tell_the_queue(queue);
   TRY(os::print(printable(concat(paths.device, " is resumed; it was ", pause->describe())) + "\n"));
   return true;

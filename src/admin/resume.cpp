@@ -1,8 +1,8 @@
 #include "admin/resume.hpp"
 
-#include "admin/pause.hpp"
+#include <utility>
 
-#include <algorithm>
+#include "admin/pause.hpp"
 #include "os/system.hpp"
 #include "supervise/guardian.hpp"
 #include "turn/recovery.hpp"
@@ -45,9 +45,9 @@ Result<Exit> report(const std::string& device, std::string_view state) {
 
 }  // namespace
 
-Result<Exit> resume_device(const Request& request, bool force) {
+Result<Exit> resume_device(const Request& request, bool force, std::string_view why) {
   const Paths& paths = request.paths;
-  const bool was_paused = TRY(lift_pause(paths));
+  const bool was_paused = TRY(lift_pause(paths, why));
   if (!has_lost_holds(paths)) return was_paused ? Exit{} : report(paths.device, "not blocked");
 
   TRY(os::require_own_proc());
@@ -61,7 +61,9 @@ Result<Exit> resume_device(const Request& request, bool force) {
   if (ending.cause == Cause::kInterrupted) return exit_for(ending, request);
 
   if (ending.cause == Cause::kLookAgain) {
-    if (force) narrator.detail(concat(os::own_account_name(), " has lifted the block by force"));
+    if (force)
+      narrator.detail(concat(os::own_account_name(), " has lifted the block by force",
+                             why.empty() ? "" : ": ", why));
     if (!has_lost_holds(paths) || station->lock.is_held_by_another())
       return report(paths.device, "no longer blocked");
     ending.reason =

@@ -8,6 +8,6 @@ namespace hold {
 
 // Lifts the block that a failed clean-up or a lost hold has left, and says what it did. `force`
 // goes on without the clean-up; nothing goes on beside a live process. Returns the exit code.
-Result<Exit> resume_device(const Request& request, bool force);
+Result<Exit> resume_device(const Request& request, bool force, std::string_view why);
 
 }  // namespace hold

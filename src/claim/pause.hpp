@@ -18,7 +18,9 @@ struct Pause {
   // Quicker, for who has the directories open.
   static std::optional<Pause> find(const DeviceLock& lock);
   static Result<> begin(const DeviceLock& lock, std::string_view reason);
-  static Result<> end(const DeviceLock& lock);
+  static Result<> end(const DeviceLock& lock, std::string_view reason);
+  // "resumed by alice: driver is in", from the end of a pause until the next one begins.
+  static std::optional<std::string> how_it_ended(const Paths& paths);
 
   // "paused by alice 5m ago: new driver"
   std::string describe() const;

@@ -1,4 +1,5 @@
 #include "admin/resume.hpp"
+#include "base/escape.hpp"
 #include "cli/commands.hpp"
 #include "cli/query.hpp"
 #include "cli/request.hpp"
@@ -8,13 +9,14 @@ namespace hold {
 namespace {
 
 Syntax resume_syntax() {
-  return {.usage = "hold resume DEVICE [--force]",
+  return {.usage = "hold resume DEVICE [--force] [--reason TEXT]",
           .summary =
               "Lifts a pause. If a clean-up blocks DEVICE, runs it again and lifts the block if it "
               "succeeds.\n"
               "Exits 125 if the device is still blocked.",
           .example = "hold resume npu",
           .options = {{"force", "--force", "", "Lift the block without the clean-up"},
+                      kReasonOption,
                       kQuietOption,
                       kVerboseOption},
           .operands = 1};
@@ -28,7 +30,8 @@ Syntax resume_syntax() {
   request.settings = TRY(resolve_settings({request.paths.device, request.where.device}, config));
   request.verbosity = verbosity_asked_for(arguments);
   request.command = {"resume"};
-  return resume_device(request, arguments.has("force"));
+  return resume_device(request, arguments.has("force"),
+                       shorten(arguments.value("reason").value_or(""), 400));
 }
 
 }  // namespace

@@ -79,7 +79,8 @@ Result<std::optional<Obstacle>> Entrance::try_to_enter(bool is_eager) {
     return {Obstacle{.reason = {.key = "paused " + pause->reason,
                                 .text = concat(pause->describe(), "; `hold resume ",
                                                station_.paths.device, "` lifts that"),
-                                .needs_a_person = true},
+                                .needs_a_person = true,
+                                .is_pause = true},
                      .ends_with_record = true}};
   }
   if (obstacle) return obstacle;

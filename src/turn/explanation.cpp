@@ -60,6 +60,7 @@ Explanation explain_wait(const Station& station, const Words& ahead, const Stand
     reason.key = "paused " + pause->reason;
     reason.text += "; " + pause->describe();
     reason.scripts_text.clear();
+    reason.is_pause = true;
     reason.needs_a_person = true;
   }
   if (standing.blocker->text.version > kFormatVersion)

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "turn/github.hpp"
-
 #include "base/escape.hpp"
+#include "claim/pause.hpp"
 #include "os/system.hpp"
+#include "turn/github.hpp"
 
 namespace hold {
 
@@ -85,8 +85,15 @@ std::string Narrator::live_line(std::size_t columns) const {
          (reason.holder && reason.text.empty() ? reason.holder->in_brief() : reason.told());
 }
 
+void Narrator::tell_if_resumed(bool is_paused) {
+  if (!std::exchange(was_paused_, is_paused) || is_paused) return;
+  if (const auto how = Pause::how_it_ended(request_.paths))
+    notice(concat(request_.paths.device, " was ", *how));
+}
+
 void Narrator::waiting(std::size_t position, const Reason& reason,
                        const std::function<std::optional<Duration>()>& estimate) {
+  tell_if_resumed(reason.is_pause);
   const std::string key = concat(position, " ", reason.key);
   const bool is_first = last_wait_.empty();
   const bool is_news = std::exchange(last_wait_, key) != key;
@@ -155,7 +162,8 @@ void Narrator::dropped(const Entry& ticket) const {
 }
 
 void Narrator::took(std::string_view token, Duration waited,
-                    std::optional<Temperature> temperature) const {
+                    std::optional<Temperature> temperature) {
+  tell_if_resumed(false);
   const std::string die = temperature ? concat(temperature->celsius(), "C") : "unknown";
   const bool is_keeper = request_.program == Program::kKeeper;
   if (!last_wait_.empty() && !is_keeper) github::tell_of_start(request_.paths.device, waited);

@@ -22,6 +22,7 @@ struct Reason {
   std::string scripts_text{};      // where the scripts word it differently
   std::optional<Holder> holder{};  // is told of before `text`
   bool needs_a_person = false;     // as a pause does, so nobody can say how long it lasts
+  bool is_pause = false;
 };
 
 // Tells what happens to a hold. The log file always gets the scripts' wording; stderr gets that
@@ -47,7 +48,7 @@ class Narrator {
   void ticket_gone(std::string_view ticket, std::string_view queue,
                    const std::optional<std::string>& cancelled) const;
   void dropped(const Entry& ticket) const;
-  void took(std::string_view token, Duration waited, std::optional<Temperature> temperature) const;
+  void took(std::string_view token, Duration waited, std::optional<Temperature> temperature);
   // `room` is how far the hold may be extended.
   void time_runs_out(Duration left, std::string_view id, Duration room) const;
   void time_is_up(Duration limit) const;
@@ -75,6 +76,7 @@ class Narrator {
     std::optional<Instant> expected_start;
   };
 
+  void tell_if_resumed(bool is_paused);
   std::optional<os::Screen> screen() const;
   std::string sentence() const;
   std::string live_line(std::size_t columns) const;
@@ -83,6 +85,7 @@ class Narrator {
   std::optional<Wait> wait_;
   Instant next_heartbeat_ = kNever;
   std::string last_wait_;
+  bool was_paused_ = false;
   Words complaints_;
 };
 

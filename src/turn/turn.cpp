@@ -1,7 +1,5 @@
 #include "turn/turn.hpp"
 
-#include "turn/github.hpp"
-
 #include "base/escape.hpp"
 #include "base/limits.hpp"
 #include "os/mark.hpp"
@@ -9,6 +7,7 @@
 #include "turn/cleanup.hpp"
 #include "turn/environment.hpp"
 #include "turn/exit_code.hpp"
+#include "turn/github.hpp"
 
 namespace hold {
 namespace {
@@ -73,7 +72,6 @@ HeldText Turn::held_text() const {
                 .private_token = paths.private_token,
                 .keeper = request.program == Program::kKeeper,
                 .lease = request.lease.has_value(),
-
                 .spare = request.settings.spare,
                 .marks = {mark},
                 .limit = request.settings.time};

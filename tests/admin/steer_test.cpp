@@ -95,9 +95,20 @@ TEST_F(Steering, APauseLetsTheHolderFinishAndStartsNobody) {
   EXPECT_EQ(status()["state"], "paused");
   EXPECT_EQ(status()["pause"]["reason"], "new driver");
   EXPECT_THAT(starts(), ElementsAre("a"));
-  EXPECT_THAT(run("hold resume npu").out, HasSubstr("npu is resumed"));
-  last.wait();
+  EXPECT_THAT(run("hold resume npu --reason 'it works'").out, HasSubstr("npu is resumed"));
+  for (Child* waiter : {&next, &last})
+    EXPECT_THAT(waiter->wait(), Exits(0, {"npu was resumed by ", ": it works\n"}));
   EXPECT_THAT(starts(), ElementsAre("a", "b", "c"));
+}
+
+TEST_F(Steering, OnlyThoseWhomAPauseKeptAreToldWhoEndedIt) {
+  run("hold pause npu; hold resume npu");
+  EXPECT_THAT(run("hold npu -- true"), Prints(""));
+  run("hold pause npu");
+  Child& next = brief_waiter("a");
+  next.await_saying("paused by");
+  run("rm fleet/.npu-token.hold/paused run/npu/paused");
+  EXPECT_THAT(next.wait().err, AllOf(HasSubstr("took npu"), Not(HasSubstr("resumed"))));
 }
 
 TEST_F(Steering, APauseStopsTheKeepersServerAndOutlastsTheRuntimeDirectory) {
