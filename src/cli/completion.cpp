@@ -20,6 +20,7 @@ Words flags_of(const Syntax& syntax, bool only_with_value = false) {
 // The `hold --list` that completes its first word, or nothing.
 std::string_view operand_of(const Syntax& syntax) {
   if (contains(syntax.usage, "ID|LABEL")) return "ids";
+  if (contains(syntax.usage, "DEVICES")) return "device-lists";
   return contains(syntax.usage, "DEVICE") ? "devices" : "";
 }
 
@@ -55,7 +56,7 @@ std::string for_bash(const Command& command, const std::string& program,
   if [[ $word == -* ]]; then
     choices=$flags
   elif [[ $operand ]]; then
-    choices=$(hold --list $operand 2>/dev/null)
+    choices=$(hold --list $operand -- "$word" 2>/dev/null)
     ((COMP_CWORD > 1)) || choices+=' )",
                 names_of(command), R"('
   fi
@@ -82,7 +83,7 @@ std::string for_zsh(const Command& command, const std::string& program) {
   elif [[ $PREFIX == -* ]]; then
     compadd -- $=flags
   elif [[ -n $operand ]]; then
-    compadd -- $(hold --list $operand 2>/dev/null)
+    compadd -- $(hold --list $operand -- "$PREFIX" 2>/dev/null)
     ((CURRENT > 2)) || compadd -- )",
                 names_of(command), R"(
   else
@@ -97,7 +98,8 @@ std::string fish_lines(const std::string& program, const std::string& when, cons
                                    quoted("not contains -- -- (commandline -opc)" + when));
   std::string text;
   if (!operand_of(syntax).empty())
-    text += concat(start, " -f -a '(hold --list ", operand_of(syntax), " 2>/dev/null)'\n");
+    text += concat(start, " -f -a '(hold --list ", operand_of(syntax),
+                   " -- (commandline -ct) 2>/dev/null)'\n");
   for (const Option& option : all_options(syntax)) {
     text += start;
     for (const std::string_view name : split(option.names, ','))

@@ -36,6 +36,7 @@ TEST_F(Help, BashAndFishCompleteDevicesCommandsAndOptions) {
   write("fish", "hold --completion fish | source; complete -C $argv[1] | cut -f1\n");
   for (const std::string shell : {"bash bash", "fish --no-config fish"}) {
     EXPECT_THAT(run(shell + " 'hold fp'"), Prints("fpga\n"));
+    EXPECT_THAT(run(shell + " 'hold gpu,fpga,'"), Prints("gpu,fpga,npu\n"));
     EXPECT_THAT(run(shell + " 'hold doc'"), Prints("doctor\n"));
     EXPECT_THAT(run(shell + " 'hold npu --need'"), Prints("--need-memory\n"));
     EXPECT_THAT(run(shell + " 'hold history --summ'"), Prints("--summary\n"));
@@ -51,6 +52,9 @@ TEST_F(Help, SoDoesZshAtItsPrompt) {
   terminal.type("hold doc\t np\t --js\t >answer; echo $((6 * 7))-done\n");
   terminal.await_showing("42-done");
   EXPECT_TRUE(Json::parse(read("answer")).contains("findings"));
+  terminal.type("hold gpu,n\t -- printenv HOLD_DEVICES >answer; echo $((7 * 7))-done\n");
+  terminal.await_showing("49-done");
+  EXPECT_EQ(read("answer"), "gpu,npu\n");
 }
 
 }  // namespace
