@@ -109,6 +109,12 @@ std::string_view leading_digits(std::string_view text) {
   return text.substr(0, text.find_first_not_of("0123456789"));
 }
 
+std::string as_variable(std::string_view name) {
+  std::string variable = upper(name);
+  std::ranges::replace(variable, '-', '_');
+  return variable;
+}
+
 std::string upper(std::string_view text) {
   return shift_letters(text, 'a', 'A');
 }

@@ -60,6 +60,8 @@ std::string_view first_line(std::string_view text);
 // Leaves in `text` a last line that has no newline yet.
 Words take_whole_lines(std::string& text);
 std::string_view leading_digits(std::string_view text);
+// "my-fpga" as "MY_FPGA".
+std::string as_variable(std::string_view name);
 std::string upper(std::string_view text);
 std::string lower(std::string_view text);
 

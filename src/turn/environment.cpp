@@ -65,6 +65,10 @@ void add_hold(Words& environment, const HeldText& hold) {
   unset(environment, kTicketVariable);
 }
 
+std::string members_entry(std::string_view device, const Words& members) {
+  return concat("HOLD_MEMBERS_", as_variable(device), "=", join(members, ","));
+}
+
 void add_claims(Words& environment, const HeldText& first, const Words& members,
                 const Words& masks) {
   environment.push_back(concat(kTicketVariable, "=", first.token_line));

@@ -13,6 +13,8 @@ Words environment_without_queue(const Request& request);
 // Adds what tells the payload which hold it is in. The scripts' variables name the device that is
 // added last.
 void add_hold(Words& environment, const HeldText& hold);
+// HOLD_MEMBERS cannot tell two pools apart, so each also has a variable of its own.
+std::string members_entry(std::string_view device, const Words& members);
 // Adds what is not known until the claim.
 void add_claims(Words& environment, const HeldText& first, const Words& members,
                 const Words& masks);

@@ -107,6 +107,8 @@ RunResult Holding::run_payload() {
     stake.turn.narrator.took(stake.turn.station->paths.token, first_.waited(), grant.temperature);
     read_out_note(stake.turn.station->queue.dir(), stake.turn.narrator);
     std::ranges::copy(grant.share.members, std::back_inserter(members));
+    if (!grant.share.members.empty())
+      masks.push_back(members_entry(request.paths.device, grant.share.members));
     if (!request.keeps_mask)
       std::ranges::move(request.hardware.mask(grant.cards, request.settings),
                         std::back_inserter(masks));

@@ -55,7 +55,7 @@ bool answer_acquirer(const Request& request, const Words& environment, os::Event
   std::string lines;
   for (const std::string& entry : environment) {
     if (!is_among(entry, before) || entry.starts_with("HOLD_DEVICES=") ||
-        entry.starts_with("HOLD_MEMBERS="))
+        entry.starts_with("HOLD_MEMBERS"))
       lines += one_line(entry) + '\n';
   }
   for (const std::string& entry : before) {

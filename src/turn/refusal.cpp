@@ -10,9 +10,7 @@ namespace hold {
 namespace {
 
 std::string override_variable(std::string_view device) {
-  std::string name = upper(device) + "_HOLD_SHARED";
-  std::ranges::replace(name, '-', '_');
-  return name;
+  return as_variable(device) + "_HOLD_SHARED";
 }
 
 Error refusal(const Paths& paths, std::string_view reason, std::string_view mend) {

@@ -27,6 +27,14 @@ TEST_F(Pools, MembersAreHandedOutInTheConfigsOrder) {
   EXPECT_EQ(history("fleet/gpu-queue")[1]["members"], Json({"0", "1"}));
 }
 
+TEST_F(Pools, EachOfTwoPoolsNamesItsOwnMembers) {
+  write("hold.toml", "[device.gpu]\nmembers = [2, 0]\n[device.big-fpga]\nmembers = [1, 3]\n");
+  run("mkdir fleet/big-fpga-queue");
+  const std::string print = " -- printenv HOLD_MEMBERS_GPU HOLD_MEMBERS_BIG_FPGA";
+  EXPECT_THAT(run("hold gpu,big-fpga" + print), Prints("2\n1\n"));
+  EXPECT_THAT(run("hold gpu --count 2 -- hold big-fpga" + print), Prints("2,0\n1\n"));
+}
+
 TEST_F(Pools, WhatCannotBeHadIsRefusedAtOnce) {
   EXPECT_THAT(run("hold gpu --count 2 -- true"), Exits(2, {"no pool", "members"}));
   EXPECT_THAT(run("hold gpu --member 0 -- true"), Exits(2, {"no pool"}));
