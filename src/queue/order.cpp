@@ -34,10 +34,11 @@ Standing find_standing(const Words& names_ahead, Passing passing,
   return standing;
 }
 
-Duration nap_at(std::size_t place) {
+Duration nap_at(std::size_t place, Duration standstill) {
   const auto ahead = static_cast<std::int64_t>(place);
-  if (ahead <= 2) return 1s;
-  return std::min<Duration>(1s * ahead, std::max<Duration>(1min, 100ms * ahead));
+  const Duration each = standstill < 30s ? 1s : 2s;
+  if (ahead <= 2) return each;
+  return std::min<Duration>(each * ahead, std::max<Duration>(1min, 100ms * ahead));
 }
 
 }  // namespace hold

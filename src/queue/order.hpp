@@ -29,7 +29,8 @@ Standing find_standing(const Words& names_ahead, Passing passing,
 
 // How long a waiter sleeps before it checks that those ahead are still moving. It grows with the
 // place, so that a long queue costs little; but no faster, since the device may lie idle for that
-// long when the one ahead has been stopped.
-Duration nap_at(std::size_t place);
+// long when the one ahead has been stopped. After a long `standstill` behind one holder, a little
+// more of that matters less.
+Duration nap_at(std::size_t place, Duration standstill);
 
 }  // namespace hold

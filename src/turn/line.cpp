@@ -187,7 +187,7 @@ bool Line::may_pass_opaque(std::size_t ahead) {
   const bool is_free = has_room(turn_.request, *turn_.station);
   if (!is_free || std::exchange(ahead_when_idle_, ahead) != ahead) idle_since_.reset();
   if (is_free && !idle_since_) idle_since_ = now();
-  return idle_since_ && now() >= *idle_since_ + kOpaqueHeadStart + nap_at(ahead);
+  return idle_since_ && now() >= *idle_since_ + kOpaqueHeadStart + nap_at(ahead, kForever);
 }
 
 Result<std::optional<Ending>> Line::sleep_behind(const Standing& standing) {
@@ -198,16 +198,18 @@ Result<std::optional<Ending>> Line::sleep_behind(const Standing& standing) {
   if (!station.queue.dir().info(blocker.name)) return {std::nullopt};
 
   const Duration longest = turn_.narrator.has_live_line() ? 3s : kForever;
-  const Duration nap =
-      gates_open_since_ ? kGateHeadStart : std::min(nap_at(standing.ahead), longest);
+  const auto end_of_nap = [&, began = now()] {
+    const Duration nap = std::min(nap_at(standing.ahead, now() - began), longest);
+    return std::min(now() + (gates_open_since_ ? kGateHeadStart : nap), turn_.wait_deadline());
+  };
   if (standing.ahead > 2) os::give_back_memory();
-  for (Instant next_look = std::min(now() + nap, turn_.wait_deadline());;) {
+  for (Instant next_look = end_of_nap();;) {
     const os::Event event =
         turn_.events.wait(std::min(next_look, turn_.narrator.still_waiting()), {alarm.fd()});
     if (auto ending = interruption(event)) return ending;
     if (event.kind == Kind::kSignal || event.kind == Kind::kChild) continue;
     if (event.kind == Kind::kDeadline && now() < next_look) continue;
-    next_look = std::min(now() + nap, turn_.wait_deadline());
+    next_look = end_of_nap();
     const bool all_is_as_it_was = event.kind == Kind::kDeadline && now() < turn_.wait_deadline() &&
                                   station.queue.dir().info().modified == last_change &&
                                   station.lock.is_held_by_another() && turn_.inside.empty() &&
