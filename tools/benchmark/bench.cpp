@@ -2,12 +2,30 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
+#include <numeric>
 
 #include "harness.hpp"
 #include "os/system.hpp"
 
 namespace hold {
 namespace {
+
+// Since the boot. A virtual machine's core is stolen while its host runs another.
+struct CoreTicks {
+  double stolen;
+  double all;
+
+  static CoreTicks read() {
+    std::ifstream stat("/proc/stat");
+    std::string name;
+    std::array<double, 8> ticks{};
+    stat >> name;
+    for (double& count : ticks) stat >> count;
+    if (!stat) throw std::runtime_error("/proc/stat cannot be read");
+    return {ticks.back(), std::reduce(ticks.begin(), ticks.end())};
+  }
+};
 
 void run(const std::string& only) {
   const Bench bench{Folder(os::variable("TMPDIR").value_or("/tmp")), Folder("/dev/shm"),
@@ -32,9 +50,13 @@ on_fault = "abort"
   setenv("PATH", ("/usr/bin:/bin:" + os::variable("PATH").value_or("")).c_str(), 1);
   setvbuf(stdout, nullptr, _IOLBF, 0);
   std::printf("LANG=%s\n", os::variable("LANG").value_or("").c_str());
+  const CoreTicks before = CoreTicks::read();
   measure_peers(bench);
   measure_scale(bench);
   if (bench.wants("keeper")) measure_keeper(bench.disk);
+  const CoreTicks after = CoreTicks::read();
+  std::printf("\nThe host stole %.1f%% of the cores' time.\n",
+              100 * (after.stolen - before.stolen) / std::max(after.all - before.all, 1.0));
 }
 
 }  // namespace
