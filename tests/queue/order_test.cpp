@@ -145,7 +145,7 @@ TEST_F(Order, AHandOffWakesFewOfAThousandWaiters) {
   EXPECT_LT(std::stol(run(count).out) - before, 500);
 }
 
-TEST(Naps, AStoppedWaiterCostsASecondAPlaceAtMost) {
+TEST(Naps, InAMovingQueueAStoppedWaiterCostsASecondAPlaceAtMost) {
   for (long place = 1; place <= 10'000; ++place) ASSERT_LE(nap_at(place, 29s), 1s * place);
 }
 
