@@ -1,5 +1,6 @@
 #include "cli/commands.hpp"
 #include "cli/for_installer.hpp"
+#include "os/children.hpp"
 #include "os/events.hpp"
 #include "os/log.hpp"
 #include "report/columns.hpp"
@@ -28,6 +29,7 @@ Result<Exit> parse_and_run(const Command& command, std::span<const std::string> 
 int run_command(const Command& command, std::span<const std::string> words) {
   os::reserve_standard_streams();
   const Result<Exit> exit = parse_and_run(command, words);
+  os::end_helpers();
   if (!exit || exit->code != 0) best_effort(os::print(command.on_failure));
   if (exit && exit->signal != 0) os::die_by(exit->signal);
   if (!exit) os::say(exit.error().message);

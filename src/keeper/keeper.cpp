@@ -38,6 +38,13 @@ class Keeper {
                  now()) {}
 
   Result<Exit> run() {
+    Result<Exit> exit = keep();
+    if (porter_ && !tenure_) porter_->send_home();  // a guardian would keep its orders open
+    return exit;
+  }
+
+ private:
+  Result<Exit> keep() {
     TRY(take_posts());
     manager_.tell("READY=1");  // the keeper is; its model may take minutes
     while (!quitting_ || machine_.has_guardian()) {
@@ -53,11 +60,9 @@ class Keeper {
       if (event.kind == Kind::kSignal) on_signal(event.signal);
       if (event.kind == Kind::kChild && tenure_) on_child();
     }
-    if (porter_) porter_->send_home(events_);
     return Exit{has_failed_ || is_blocked_by_a_stop() ? kExitHoldFailed : 0};
   }
 
- private:
   bool any_post(const auto& holds) const {
     return std::ranges::any_of(posts_, [&](const auto& post) { return holds(*post); });
   }

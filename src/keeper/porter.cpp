@@ -40,7 +40,7 @@ Result<Porter> Porter::start(const Request& request, const Plan& plan, const os:
   if (!keeper_exit) return os::failure("start", "the front door and the probes");
   os::Pipe orders = TRY(os::Pipe::open());
   os::Pipe reports = TRY(os::Pipe::open());
-  TRY(os::fork_into([&] {
+  const Pid pid = TRY(os::fork_into([&] {
     os::set_process_name("hold-porter");
     orders.writer.close();
     run_porter({request, plan, events, std::move(listeners), std::move(orders.reader),
@@ -48,7 +48,7 @@ Result<Porter> Porter::start(const Request& request, const Plan& plan, const os:
   }));
 
   os::never_block(orders.writer.get());
-  return Porter(std::move(orders.writer), std::move(reports.reader));
+  return Porter(pid, std::move(orders.writer), std::move(reports.reader));
 }
 
 void Porter::tell(KeeperState state) {
@@ -70,12 +70,9 @@ bool Porter::inform(Machine& machine) const {
   return !os::has_hung_up(reports_);
 }
 
-void Porter::send_home(os::Events& events) {
+void Porter::send_home() {
   orders_.close();
-  for (const Instant limit = now() + 1s; !os::has_hung_up(reports_) && now() < limit;) {
-    events.wait(limit, {fd()});
-    os::read_available(fd(), limits::kMiB);
-  }
+  os::await_end_of(pid_, now() + 1s);
 }
 
 }  // namespace hold

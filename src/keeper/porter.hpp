@@ -36,12 +36,13 @@ class Porter {
   // Passes on what it has reported. False if it has died.
   bool inform(Machine& machine) const;
   // Gives it a moment to turn away those who wait.
-  void send_home(os::Events& events);
+  void send_home();
 
  private:
-  Porter(os::Fd orders, os::Fd reports)
-      : orders_(std::move(orders)), reports_(std::move(reports)) {}
+  Porter(Pid pid, os::Fd orders, os::Fd reports)
+      : pid_(pid), orders_(std::move(orders)), reports_(std::move(reports)) {}
 
+  Pid pid_;
   os::Fd orders_;
   os::Fd reports_;
   std::uint32_t number_ = 0;

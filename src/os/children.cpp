@@ -60,10 +60,13 @@ bool has_helpers() {
 }
 
 void reap_helpers(Duration patience) {
-  for (const Instant limit = now() + patience;; usleep(500)) {
-    std::erase_if(brood().helpers, [](Pid helper) { return reap_child(helper).has_value(); });
-    if (!has_helpers() || now() >= limit) return;
-  }
+  const Instant limit = now() + patience;
+  std::erase_if(brood().helpers, [&](Pid helper) { return await_end_of(helper, limit); });
+}
+
+void end_helpers() {
+  for (const Pid helper : brood().helpers) signal_child(helper, SIGKILL);
+  reap_helpers(500ms);
 }
 
 void adopt_orphans() {
@@ -122,6 +125,13 @@ std::optional<ExitStatus> reap_child(Pid child) {
   int status = 0;
   if (waitpid(static_cast<pid_t>(child), &status, WNOHANG) <= 0) return std::nullopt;
   return decode(status);
+}
+
+bool await_end_of(Pid child, Instant limit) {
+  for (; waitpid(static_cast<pid_t>(child), nullptr, WNOHANG) == 0; usleep(500)) {
+    if (now() >= limit) return false;
+  }
+  return true;
 }
 
 void continue_if_stopped(Pid child) {

@@ -31,6 +31,8 @@ bool is_helper(Pid child);
 bool has_helpers();
 // Reaps those that have ended, and waits this long for the others.
 void reap_helpers(Duration patience);
+// Before an exit, so that none is left to whoever adopts orphans. One stuck in a driver still is.
+void end_helpers();
 
 // From now on, orphans among our descendants become our children and not init's.
 void adopt_orphans();
@@ -54,5 +56,7 @@ void continue_if_stopped(Pid child);
 void kill_group_of(Pid child);
 // If it has ended.
 std::optional<ExitStatus> reap_child(Pid child);
+// True once it has been reaped, here or earlier.
+bool await_end_of(Pid child, Instant limit);
 
 }  // namespace hold::os

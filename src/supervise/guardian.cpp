@@ -51,7 +51,7 @@ Result<Guardian> Guardian::start(os::Events& events, const Words& spare, const W
     const Result<Ending> result = work();
     os::call_off_continuing(verdict.reader);
     os::write_all(verdict.writer.get(), encode(result));  // if that fails, nobody is left to tell
-    os::reap_helpers(50ms);
+    os::end_helpers();
     // Otherwise our parent still has its place in the queue, and must not be kept waiting.
     if (result && !result->never_started()) os::flush_stderr();
   }));

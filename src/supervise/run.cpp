@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include "os/helper.hpp"
 #include "os/log.hpp"
 #include "supervise/guardian.hpp"
 
@@ -70,7 +71,9 @@ class Run {
     if (!any_left) {
       state_ = State::kOver;
     } else if (tree_.watched_status()) {
-      const auto leftovers = tree_.ask_to_end();
+      auto leftovers = tree_.ask_to_end();
+      // The helper of a `hold` in the command is dying already, as fast as its driver lets it.
+      std::erase_if(leftovers, [](const auto& left) { return left.name == os::Helper::kName; });
       if (!leftovers.empty() && !tree_was_asked_) observer_.ending_leftovers(leftovers);
       start_grace();
     }

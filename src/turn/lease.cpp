@@ -20,6 +20,7 @@ namespace {
   os::let_go_of_descriptors(said.writer.get(), answer.writer.get());
   for (Request& request : requests) request.lease->answer = answer.writer.get();
   const Result<Ending> ending = take_devices(requests);
+  os::end_helpers();
   if (!ending) os::say(ending.error().message);
   os::exit_now(ending ? exit_for(*ending, requests[0]).code : kExitRefused);
 }

@@ -174,6 +174,25 @@ TEST_F(Guards, AWedgedDriverBlocksNeitherStatusNorCancelNorRelease) {
   EXPECT_THAT(leftovers(), IsEmpty());
 }
 
+TEST_F(Guards, NoHelperOutlivesTheCommandThatStartedIt) {
+  const std::string card = add_nvidia(1);
+  pool(1, "start_below = 80\nabort_at = 90");
+  write(card + "/temperature", "40");
+  const auto expect_none_after = [&](const std::string& command, int code) {
+    EXPECT_THAT(run(command), Exits(code)) << command;
+    EXPECT_EQ(orphans(), "") << command;
+    kill_descendants();
+  };
+  run("chmod 2775 fleet fleet/*");
+  for (const char* command : {"hold status", "hold doctor", "hold metrics", "hold gpu -- true",
+                              "hold init --dry-run --group $(id -g)"})
+    expect_none_after(command, 0);
+  expect_none_after("hold init --group $(id -g) no-such-account", 2);
+  write(card + "/temperature", "85");
+  expect_none_after("hold gpu -n -- true", 75);
+  expect_none_after("hold acquire gpu -n --pid $$", 75);
+}
+
 TEST_F(Guards, ACardThatHangsDoesNotHideAnothersHeat) {
   const std::string first = add_nvidia(1);
   const std::string second = add_nvidia(2);

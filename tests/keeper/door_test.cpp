@@ -18,6 +18,14 @@ class FrontDoor : public Served {
   }
 };
 
+TEST_F(FrontDoor, ThePorterDoesNotOutliveItsKeeper) {
+  Child& keeper = open();
+  EXPECT_THAT(run("hold-keeper npu --ready-cmd true -- sleep 600"), Exits(2));
+  keeper.signal(SIGTERM);
+  EXPECT_THAT(keeper.wait(), Exits(0));
+  EXPECT_EQ(orphans(), "");
+}
+
 TEST_F(FrontDoor, BytesPassUnchanged) {
   open();
   const std::string request =

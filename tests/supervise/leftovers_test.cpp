@@ -42,8 +42,15 @@ TEST_F(Leftovers, WhatTheCallerStartedEarlierIsNotOurs) {
 TEST_F(Leftovers, NothingOfOursKeepsTheCallersPipeOpen) {
   EXPECT_THAT(run("echo \"$(hold npu --quiet -- sh -c 'sleep 600 & echo hi' 2>&1)\""),
               Prints("hi\n"));
-  // Orphans come to this process, so one that outlived the hold at all would be its child.
-  EXPECT_EQ(contents("/proc/thread-self/children"), "");
+  EXPECT_EQ(orphans(), "");
+}
+
+TEST_F(Leftovers, ASensorsHelperThatIsSlowToDieIsNotBlamedOnTheCommand) {
+  run("cp /bin/sleep hold-sensor");
+  EXPECT_THAT(run("hold npu -- sh -c './hold-sensor 600 & echo $! >pid.helper; "
+                  "until grep -q sensor /proc/$!/comm; do :; done'"),
+              Prints(""));
+  EXPECT_FALSE(lives(pid_of("helper")));
 }
 
 TEST_F(Leftovers, NorAreItsOrphans) {

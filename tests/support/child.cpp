@@ -117,6 +117,13 @@ void adopt_orphans() {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
+std::string orphans() {
+  std::string names;
+  std::ifstream children("/proc/thread-self/children");
+  for (std::string child; children >> child;) names += contents("/proc/" + child + "/comm");
+  return names;
+}
+
 void kill_descendants() {
   do {
     std::ifstream children("/proc/thread-self/children");

@@ -59,5 +59,7 @@ class Child {
 // Every descendant of this process, which adopts their orphans.
 void adopt_orphans();
 void kill_descendants();
+// The names of its children, dead ones too. With no Child running, these outlived their parents.
+std::string orphans();
 
 }  // namespace hold::test
