@@ -22,7 +22,8 @@ TEST_F(Slurm, AHoldRunsOnTheChosenNodeWithItsStdinCodeAndCancel) {
     on two hold history npu --json | grep -c '"my run"'
     on one hold history npu --json | grep -c '"my run"' || true
 
-    hold npu --slurm=second -- sh -c 'trap "echo told; exit 3" TERM; job a stay & wait' & first=$!
+    # Slurm signals the whole step, so TERM may come twice, and to the child first.
+    hold npu --slurm=second -- sh -c 'trap "exit 3" TERM; job a stay & while :; do sleep 0.1; done' & first=$!
     await 'grep -q "start a" journal'
     hold npu --slurm -- sh -c 'echo $SLURMD_NODENAME'
     hold npu --slurm=second -w 1 -- job never || echo "code $?"
@@ -36,7 +37,7 @@ TEST_F(Slurm, AHoldRunsOnTheChosenNodeWithItsStdinCodeAndCancel) {
   EXPECT_THAT(output, Exits(0));
   EXPECT_THAT(lines_of(output.out),
               ElementsAre("in", testing::MatchesRegex("my run 6:00 gres.npu:1 two"), "code 7", "1",
-                          "0", "one", "code 75", "told", "code 3", "npu: free"));
+                          "0", "one", "code 75", "code 3", "npu: free"));
   EXPECT_THAT(starts(), ElementsAre("a"));
 }
 
