@@ -12,6 +12,8 @@ using Waking = os::Helper::Waking;
 // No program gets work to a device sooner, and the shortest holds then pay nothing.
 constexpr Duration kHeadStart = 10ms;
 constexpr Duration kSlowestPace = 1s;
+// Enough for a card that has to wake, on a box that is busy.
+constexpr Duration kFirstReading = 1s;
 constexpr const char* kNothingYet = "?|?|good";
 
 // "<nanoseconds>|<joules>|<good or bad>|<source>|...", with ? for what is unknown.
@@ -50,7 +52,7 @@ Sampler::Sampler(Cards cards) : cards_(std::move(cards)) {
   start();
   // Its second line follows its first reading.
   std::size_t heard = 0;
-  for (const Instant limit = now() + 250ms;
+  for (const Instant limit = now() + kFirstReading;
        helper_ && heard < 2 && now() < limit && !helper_->has_ended();)
     heard += helper_->await_news(limit - now() + 1ms).size();
   if (heard >= 2) return;
