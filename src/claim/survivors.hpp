@@ -23,7 +23,8 @@ struct Remains {
 };
 
 // Finds and kills what is left of a hold whose owners are dead. This is the only place that scans
-// all of /proc. Call again until nothing remains.
+// all of /proc. Call again until nothing remains. One serves one record or token, since it
+// remembers what it found, and that may be killed only on the same author's word.
 class Survivors {
  public:
   // By mark, by the inherited descriptor, and by descent from either.

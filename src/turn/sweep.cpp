@@ -11,7 +11,8 @@ constexpr Duration kTimeToDie = 2s;
 }  // namespace
 
 std::optional<Obstacle> Sweep::after(const HeldRecord& record, bool overrule_doubts) {
-  const Remains remains = survivors_.kill(record);
+  const Remains remains =
+      survivors_[concat(record.account(), " ", record.file.path())].kill(record);
   const std::string whose = "the lost hold " + quoted_label(record.text.who.label);
   if (remains.any() || !remains.any_doubt() || overrule_doubts) return obstacle_of(remains, whose);
   const std::string what = remains.listed_elsewhere ? "processes in another pid namespace"
@@ -23,7 +24,8 @@ std::optional<Obstacle> Sweep::after(const HeldRecord& record, bool overrule_dou
 }
 
 std::optional<Obstacle> Sweep::after(const FoundToken& token) {
-  return obstacle_of(survivors_.kill(token), "a script that was killed");
+  return obstacle_of(survivors_[concat(token.info.owner, " ", token.text.line)].kill(token),
+                     "a script that was killed");
 }
 
 std::optional<Obstacle> Sweep::obstacle_of(const Remains& remains, const std::string& whose) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "claim/survivors.hpp"
 #include "turn/obstacle.hpp"
 #include "turn/turn.hpp"
@@ -20,7 +22,7 @@ class Sweep {
 
   const Narrator& narrator_;
   std::string resume_;
-  Survivors survivors_;
+  std::map<std::string, Survivors> survivors_;  // by author, and record or token
   std::vector<os::Process> reported_;
   Duration pause_{};
 };

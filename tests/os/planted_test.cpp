@@ -105,6 +105,19 @@ TEST_F(Planted, ARecordThatNamesNoRealMarkOrProcessKillsNobody) {
   EXPECT_FALSE(bystander.has_ended());
 }
 
+TEST_F(Planted, WhatOneRecordNamesIsNotKilledOnAnothersAuthority) {
+  NEEDS_ACCOUNTS();
+  Child& bystander = start("sleep 600");
+  const std::string pid = std::to_string(bystander.pid());
+  write("fleet/.npu-token.hold/held.roots", "id=roots\nlabel=roots\n");
+  write("run/npu/held.alices",
+        "id=alices\nlabel=alices\npid_namespace=" + run("stat -Lc %i /proc/self/ns/pid").out +
+            "survivor=" + pid + ":" + run("cut -d' ' -f22 /proc/" + pid + "/stat").out);
+  run("chown 61001 run/npu/held.alices");
+  EXPECT_THAT(run("hold npu -w 100ms -- true"), Exits(75, {"'alices' left sleep (pid " + pid}));
+  EXPECT_FALSE(bystander.has_ended());
+}
+
 TEST_F(Planted, ARecordCannotNameACommandToRun) {
   write("run/npu/held.x",
         "id=$(touch ran)\nlabel=$(touch ran)\ncleanup=touch ran\nblocked=`touch "
