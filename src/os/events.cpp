@@ -149,6 +149,12 @@ void Events::tie_to(Pid parent) {
   unstoppable_ = std::make_unique<Unstoppable>();
 }
 
+bool Events::parent_was_sent(int signal) const {
+  if (!parent_) return false;
+  const auto parent = Process::find(*parent_);
+  return (parent && parent->has_pending(signal)) || (signal == SIGKILL && parent_pid() != *parent_);
+}
+
 void dismiss(Pid child) {
   // A real-time signal is never merged with another that is pending.
   sigqueue(static_cast<pid_t>(child), SIGRTMIN, sigval{.sival_int = kDismissal});

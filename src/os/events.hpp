@@ -63,6 +63,9 @@ class Events {
   // For a guardian. It becomes deaf to Ctrl-Z and Unstoppable, and gets a kOrphaned when `parent`
   // dies.
   void tie_to(Pid parent);
+  // Whether that parent was sent the signal, and has yet to relay it or, for KILL, is dying or
+  // dead.
+  bool parent_was_sent(int signal) const;
 
   // In a forked child, just before exec.
   void restore_signals() const;

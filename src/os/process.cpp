@@ -99,6 +99,12 @@ bool Process::is_suspended() const {
   return std::ranges::any_of(split(cgroups, '\n'), is_frozen);
 }
 
+bool Process::has_pending(int signal) const {
+  const std::string status = read_proc(pid, "status");
+  const auto set = parse_number<std::uint64_t>(value_after(status, "ShdPnd:").value_or(""), 16);
+  return (set.value_or(0) >> (signal - 1) & 1U) != 0;
+}
+
 WallTime Process::started_at() const {
   return wall_now() - uptime() + static_cast<std::int64_t>(start_ticks) * tick();
 }

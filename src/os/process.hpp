@@ -24,6 +24,8 @@ struct Process {
   bool is_stopped() const { return state == 'T'; }
   // Stopped, or frozen with its cgroup.
   bool is_suspended() const;
+  // Sent, and not yet taken. KILL stays so until the process has been reaped.
+  bool has_pending(int signal) const;
   bool is(const Process& other) const {
     return pid == other.pid && start_ticks == other.start_ticks;
   }

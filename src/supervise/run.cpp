@@ -54,14 +54,24 @@ class Run {
       observer_.dismissed();
       end_tree(Cause::kCancelled, SIGTERM);
     }
-    if (event.kind == Kind::kOrphaned) {
-      ending_ = {Cause::kLost};
-      state_ = State::kKilling;
-    }
+    if (event.kind == Kind::kOrphaned) lose_hold();
+  }
+
+  void lose_hold() {
+    ending_ = {Cause::kLost};
+    state_ = State::kKilling;
+  }
+
+  // Of a process group that is killed, the payload may die before `hold` does.
+  bool group_was_killed() const {
+    const auto& status = tree_.watched_status();
+    return status && status->signal == SIGKILL && rules_.signals != RunRules::Signals::kIgnored &&
+           events_.parent_was_sent(SIGKILL);
   }
 
   void on_child() {
     bool any_left = tree_.reap();
+    if (group_was_killed()) return lose_hold();
     const auto payload = tree_.watched_status() ? std::nullopt : os::Process::find(payload_);
     observer_.payload_is_stopped(payload && payload->is_stopped());
     if (any_left && tree_.watched_status() && state_ == State::kRunning) {
@@ -149,6 +159,7 @@ class Run {
   // A signal to the whole process group can kill the payload before `hold` has relayed it to us.
   bool was_cancelled(int fatal_signal) {
     if (!asks_to_end(fatal_signal)) return false;
+    if (events_.parent_was_sent(fatal_signal)) return true;
     const Instant limit = now() + kRelayDelay;
     while (last_signal_ != fatal_signal) {
       const os::Event event = events_.wait(limit);

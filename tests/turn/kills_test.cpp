@@ -1,3 +1,5 @@
+#include <sys/ptrace.h>
+#include <sys/wait.h>
 #include <unistd.h>
 #include <random>
 #include "support/box.hpp"
@@ -41,6 +43,29 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Combine(testing::Values(Victim::kHold, Victim::kGuardian, Victim::kBoth,
                                      Victim::kGroup, Victim::kGroupAndGuardian),
                      testing::Values(SIGKILL, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGSEGV)));
+
+TEST_F(Kills, AKilledGroupIsLostThoughItsCommandDiesFirst) {
+  Child& hold = holder("a");
+  const pid_t guardian = guardian_of(hold);
+  // A tracer can halt even a killed process on its way out.
+  ASSERT_EQ(ptrace(PTRACE_SEIZE, hold.pid(), 0, PTRACE_O_TRACEEXIT), 0);
+  kill(-hold.pid(), SIGKILL);
+  await("the guardian's end", [&] { return !lives(guardian); });
+  EXPECT_THAT(outcomes(), ElementsAre("a lost"));
+  waitpid(hold.pid(), nullptr, 0);
+  ptrace(PTRACE_DETACH, hold.pid(), 0, 0);
+}
+
+TEST_F(Kills, ATermToTheGroupIsACancelThoughHoldIsSlowToRelayIt) {
+  Child& hold = holder("a");
+  const pid_t guardian = guardian_of(hold);
+  stop(hold.pid());
+  kill(-hold.pid(), SIGTERM);
+  await("the guardian's end", [&] { return !lives(guardian); });
+  EXPECT_THAT(outcomes(), ElementsAre("a cancelled"));
+  hold.signal(SIGCONT);
+  EXPECT_THAT(hold.wait(), Exits(143));
+}
 
 TEST_F(Kills, WithBothDeadTheNextKillsTheDaemonAndRecordsTheLoss) {
   lose_hold("a");
