@@ -4,7 +4,7 @@ include(GoogleTest)
 
 # These stand for other people's programs, so no sanitizer of ours is in them.
 add_library(fake-clock MODULE helpers/fake_clock.cpp)
-add_library(slow-sensor MODULE helpers/slow_sensor.cpp)
+add_library(slow-read MODULE helpers/slow_read.cpp)
 add_executable(stray helpers/stray.cpp)
 add_executable(model-server helpers/model_server.cpp)
 foreach(variant nvml wide-nvml)
@@ -13,7 +13,7 @@ foreach(variant nvml wide-nvml)
     OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${variant})
 endforeach()
 target_compile_definitions(wide-nvml PRIVATE WIDE)
-set(helpers fake-clock slow-sensor stray model-server nvml wide-nvml)
+set(helpers fake-clock slow-read stray model-server nvml wide-nvml)
 foreach(helper ${helpers})
   target_compile_options(${helper} PRIVATE -fno-sanitize=all)
   target_link_options(${helper} PRIVATE -fno-sanitize=all LINKER:--as-needed)
@@ -28,7 +28,7 @@ target_compile_definitions(hold-tests PRIVATE
   HOLD_BIN="${HOLD_BIN}" HOLD_SOURCE="${PROJECT_SOURCE_DIR}"
   FAKE_CLOCK="$<TARGET_FILE:fake-clock>" STRAY="$<TARGET_FILE:stray>"
   MODEL_SERVER="$<TARGET_FILE:model-server>" NVML="$<TARGET_FILE_DIR:nvml>"
-  WIDE_NVML="$<TARGET_FILE_DIR:wide-nvml>" SLOW_SENSOR="$<TARGET_FILE:slow-sensor>")
+  WIDE_NVML="$<TARGET_FILE_DIR:wide-nvml>" SLOW_READ="$<TARGET_FILE:slow-read>")
 # Most of a test file's time to compile and to lint goes into the headers that all of them share.
 set_target_properties(hold-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 15)
 add_dependencies(hold-tests hold hold-keeper ${helpers})

@@ -102,8 +102,10 @@ std::vector<os::Process> sweep(Followers& followers, const RunRules& rules, RunO
 }  // namespace
 
 RunResult supervise_lease(os::Events& events, const RunRules& rules, RunObserver& observer,
-                          Pid lessee, const Words& badges) {
-  Followers followers(lessee, badges, rules.spare);
+                          Pid lessee, const Words& badges, const std::function<bool()>& grant) {
+  Followers followers(lessee, badges,
+                      rules.spare);  // first, or a new child could pass for an elder
+  if (!grant()) return {{Cause::kCancelled}, {}};
   RunResult result{await_end(events, rules, observer, followers), {}};
   observer.grace_begins();
   result.survivors = sweep(followers, rules, observer);

@@ -127,10 +127,11 @@ RunResult Holding::run_payload() {
 RunResult Holding::hold_lease(const RunRules& rules) {
   add_lease(payload_.environment, first_.who.id);
   watcher_.started();
-  if (!answer_acquirer(first_.request, payload_.environment, first_.events))
-    return {{Cause::kCancelled}, {}};
+  const auto grant = [this] {
+    return answer_acquirer(first_.request, payload_.environment, first_.events);
+  };
   RunResult run = supervise_lease(first_.events, rules, watcher_, first_.request.lease->pid,
-                                  stakes_[0].claim.text().badges);
+                                  stakes_[0].claim.text().badges, grant);
   while (std::ranges::any_of(stakes_, [](const Stake& stake) { return stake.claim.is_tagged(); }))
     os::await_child(20ms);
   best_effort(open_tags());  // the clean-up also has our mark
