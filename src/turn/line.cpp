@@ -26,6 +26,8 @@ constexpr Duration kGateHeadStart = 2 * kGatePoll + 100ms;
 // Longer than a script's poll and a healthy waiter's nap.
 constexpr Duration kOpaqueHeadStart = 5s;
 
+constexpr Duration kTimeToStart = 1s;
+
 // What wakes a waiter when the ticket before it starts, leaves or dies.
 struct Alarm {
   static Result<Alarm> set(const Entry& blocker, const Queue& queue) {
@@ -114,15 +116,27 @@ Result<std::optional<Ending>> Line::wait_until_first(Courtesy& courtesy) {
     const Explanation why = explain_wait(*turn_.station, ahead, standing);
     const Reason& reason = why.reason;
     courtesy.waits_on(turn_, reason);
-    if (now() >= turn_.wait_deadline())
+    Instant deadline = turn_.wait_deadline();
+    if (now() < deadline) {
+      turn_.narrator.waiting(why.position, reason, [&] {
+        return reason.needs_a_person ? std::nullopt : estimate_wait(turn_, ahead);
+      });
+    } else if (may_start_beside(*standing.blocker) && now() < deadline + kTimeToStart) {
+      deadline += kTimeToStart;
+    } else {
       return {Ending{.cause = Cause::kGaveUp, .reason = turn_.in_context(reason.told())}};
-    turn_.narrator.waiting(why.position, reason, [&] {
-      return reason.needs_a_person ? std::nullopt : estimate_wait(turn_, ahead);
-    });
+    }
     ahead = Words();  // a thousand waiters would each keep a thousand names
-    if (auto ending = TRY(sleep_behind(standing))) return ending;
+    if (auto ending = TRY(sleep_behind(standing, deadline))) return ending;
     if (is_next_after(*standing.blocker)) return {std::nullopt};
   }
+}
+
+// Holds that come to a pool together line up for a moment, and that is no wait.
+bool Line::may_start_beside(const Entry& blocker) const {
+  return turn_.request.takes_members() && blocker.locked &&
+         blocker.state == Entry::State::kWaiting && blocker.info->age() < kTimeToStart &&
+         has_room(turn_.request, *turn_.station);
 }
 
 // Spares the next in line a listing of the queue, which would slow the hand-off between short jobs.
@@ -190,7 +204,7 @@ bool Line::may_pass_opaque(std::size_t ahead) {
   return idle_since_ && now() >= *idle_since_ + kOpaqueHeadStart + nap_at(ahead, kForever);
 }
 
-Result<std::optional<Ending>> Line::sleep_behind(const Standing& standing) {
+Result<std::optional<Ending>> Line::sleep_behind(const Standing& standing, Instant deadline) {
   const Station& station = *turn_.station;
   const Entry& blocker = *standing.blocker;
   const Alarm alarm = TRY(Alarm::set(blocker, station.queue));
@@ -200,7 +214,7 @@ Result<std::optional<Ending>> Line::sleep_behind(const Standing& standing) {
   const Duration longest = turn_.narrator.has_live_line() ? 3s : kForever;
   const auto end_of_nap = [&, began = now()] {
     const Duration nap = std::min(nap_at(standing.ahead, now() - began), longest);
-    return std::min(now() + (gates_open_since_ ? kGateHeadStart : nap), turn_.wait_deadline());
+    return std::min(now() + (gates_open_since_ ? kGateHeadStart : nap), deadline);
   };
   if (standing.ahead > 2) os::give_back_memory();
   for (Instant next_look = end_of_nap();;) {
@@ -210,7 +224,7 @@ Result<std::optional<Ending>> Line::sleep_behind(const Standing& standing) {
     if (event.kind == Kind::kSignal || event.kind == Kind::kChild) continue;
     if (event.kind == Kind::kDeadline && now() < next_look) continue;
     next_look = end_of_nap();
-    const bool all_is_as_it_was = event.kind == Kind::kDeadline && now() < turn_.wait_deadline() &&
+    const bool all_is_as_it_was = event.kind == Kind::kDeadline && now() < deadline &&
                                   station.queue.dir().info().modified == last_change &&
                                   station.lock.is_held_by_another() && turn_.inside.empty() &&
                                   !turn_.request.hardware.is_pool() &&

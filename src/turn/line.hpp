@@ -38,6 +38,7 @@ class Line final : public Place {
   Result<Ticket> publish(const Queue& queue, Ticket::Placing placing) const;
   Result<> refuse_if_crossed();
 
+  bool may_start_beside(const Entry& blocker) const;
   bool is_next_after(const Entry& blocker) const;
   Result<> follow_the_files();
   Standing stand_behind(const Words& ahead) const;
@@ -45,7 +46,7 @@ class Line final : public Place {
   bool may_pass_gated();
   bool may_pass_opaque(std::size_t ahead);
 
-  Result<std::optional<Ending>> sleep_behind(const Standing& standing);
+  Result<std::optional<Ending>> sleep_behind(const Standing& standing, Instant deadline);
 
   Turn& turn_;
   std::unique_ptr<Station> later_station_;
