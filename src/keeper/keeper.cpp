@@ -136,7 +136,7 @@ class Keeper {
   void show_state() {
     const KeeperState state = machine_.state();
     if (std::exchange(shown_, state) == state) return;
-    if (porter_) porter_->tell(state);
+    if (porter_) porter_->tell(state);  // first, so that the door is shut when we say "draining"
     for (const auto& post : posts_) post->announcement.set_state(std::string(name_of(state)));
     manager_.tell(concat("STATUS=", name_of(state)));
     const bool is_news = state == KeeperState::kServing && Porter::knows_readiness(settings_);

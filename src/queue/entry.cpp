@@ -17,7 +17,10 @@ bool owner_has(const Entry& entry, os::Bytes byte) {
 }
 
 State judge_by_locks(Entry& entry, Entry::Depth depth) {
-  if (!owner_has(entry, kWaitingByte)) return State::kHolding;
+  if (!owner_has(entry, kWaitingByte)) {
+    entry.locked = owner_has(entry, kAliveByte);  // it may have left since the last probe
+    return entry.locked ? State::kHolding : State::kDead;
+  }
   const bool in_sight = depth == Entry::Depth::kFull && entry.text.pid &&
                         entry.text.pid_namespace == os::pid_namespace();
   const auto process = in_sight ? os::Process::find(*entry.text.pid) : std::nullopt;
@@ -50,7 +53,9 @@ State judge_unreadable(Entry& entry, bool judge_pids) {
 }  // namespace
 
 bool Entry::is_patient() const {
-  return locked && state == State::kWaiting && owner_has(*this, kPatientByte);
+  // One that has left meanwhile has given up both locks, and wants nothing.
+  return locked && state == State::kWaiting &&
+         (owner_has(*this, kPatientByte) || !owner_has(*this, kWaitingByte));
 }
 
 bool Entry::has_started_as_first() const {

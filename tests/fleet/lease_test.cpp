@@ -159,8 +159,8 @@ TEST_F(Leases, ReleaseWaitsForTheCleanUpAndTellsOfItsFailure) {
 
 TEST_F(Leases, ReleaseTellsOfOneThatHadEndedBadly) {
   write("hold.toml", "cleanup = 'false'\n");
-  EXPECT_THAT(run("eval \"$(hold acquire npu --pid $$ -t 1ms)\"; until hold status | grep -q "
-                  "blocked; do :; done; hold release"),
+  EXPECT_THAT(run("eval \"$(hold acquire npu --pid $$ -t 1ms)\"; "
+                  "while [[ $(ls fleet/npu-queue) ]]; do :; done; hold release"),
               Exits(125, {"had ended at", "blocked"}));
 }
 

@@ -11,7 +11,7 @@ TEST_F(Probes, ItIsStartingUntilTheUrlAnswersAndRequestsWaitForThat) {
   Child& keeper = keep_server(ready_url() + door());
   Client& early = ask("/");
   await("a probe", [&] { return has(read("journal"), "asked too early"); });
-  EXPECT_EQ(status()["keeper"]["state"], "starting");
+  await_state("starting");
   EXPECT_FALSE(early.has_news());
   remove("loading");
   EXPECT_THAT(early.await_text("ok"), HasSubstr("200 OK"));
@@ -22,7 +22,7 @@ TEST_F(Probes, ItIsStartingUntilTheUrlAnswersAndRequestsWaitForThat) {
 TEST_F(Probes, ACommandMayTellReadiness) {
   keep_server("--ready-cmd 'echo >asked; test -e ready'");
   await_file("asked");
-  EXPECT_EQ(status()["keeper"]["state"], "starting");
+  await_state("starting");
   write("ready", "");
   await_state("serving");
 }

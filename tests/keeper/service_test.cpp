@@ -88,7 +88,7 @@ TEST_F(Service, AStartThatStillRunsIsEndedAndThenTheStopRuns) {
   keep("--start 'echo >orders; WITNESS=2 job client stay' --stop 'sh stop'");
   await_start("client");
   await_start("server");
-  EXPECT_EQ(status()["keeper"]["state"], "starting");
+  await_state("starting");
   EXPECT_THAT(run("hold npu -- job a"), Exits(0));
 }
 

@@ -26,6 +26,17 @@ Lines names_in(const std::string& directory) {
   return names;
 }
 
+bool is_marked_waiting(const std::string& ticket) {
+  const int file = open(ticket.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  struct flock probe {};
+  probe.l_type = F_RDLCK;
+  probe.l_start = 1;
+  probe.l_len = 1;
+  const bool is_locked = fcntl(file, F_OFD_GETLK, &probe) == 0 && probe.l_type != F_UNLCK;
+  close(file);
+  return is_locked;
+}
+
 }  // namespace
 
 Lines lines_of(const std::string& text) {
@@ -114,6 +125,13 @@ Json Box::json(const std::string& script) {
 Child& Box::holder(const std::string& name, const std::string& hold) {
   Child& child = start(hold + " -l " + name + " -- job " + name + " stay");
   await_start(name);
+  // The ticket says so only after the command has started.
+  for (const std::string queue : {"fleet/npu-queue/", "fleet/gpu-queue/"}) {
+    for (const std::string& ticket : tickets(queue)) {
+      if (ticket.ends_with("." + name))
+        await("its ticket's word", [&] { return !is_marked_waiting(path(queue + ticket)); });
+    }
+  }
   return child;
 }
 
