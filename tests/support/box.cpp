@@ -147,14 +147,20 @@ Child& Box::brief_waiter(const std::string& name, const std::string& hold) {
   return child;
 }
 
+// A hold on both devices takes its two tickets one after the other.
 void Box::await_ticket(const std::string& label) const {
-  const auto has_it = [&](const std::string& queue) {
-    return std::ranges::any_of(tickets(queue), [&](const std::string& name) {
-      return name.ends_with("." + label) && !read(queue + "/" + name).empty();
-    });
-  };
-  const Lines queues{"fleet/npu-queue", "fleet/gpu-queue", "home/NPU-QUEUE", "home/GPU-QUEUE"};
-  await("the ticket of " + label, [&] { return std::ranges::any_of(queues, has_it); });
+  await("the ticket of " + label, [&] {
+    Lines found;
+    for (const std::string queue :
+         {"fleet/npu-queue/", "fleet/gpu-queue/", "home/NPU-QUEUE/", "home/GPU-QUEUE/"}) {
+      for (const std::string& name : tickets(queue)) {
+        if (name.ends_with("." + label)) found.push_back(read(queue + name));
+      }
+    }
+    std::erase(found, "");
+    return found.size() > 1 ||
+           (found.size() == 1 && !(has(found[0], "with=gpu") && has(found[0], "with=npu")));
+  });
 }
 
 void Box::await_start(const std::string& name, long times) const {
