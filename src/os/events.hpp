@@ -63,8 +63,7 @@ class Events {
   // For a guardian. It becomes deaf to Ctrl-Z and Unstoppable, and gets a kOrphaned when `parent`
   // dies.
   void tie_to(Pid parent);
-  // Whether that parent was sent the signal, and has yet to relay it or, for KILL, is dying or
-  // dead.
+  // Whether that parent has a signal yet to relay; for KILL, whether it is dying or dead.
   bool parent_was_sent(int signal) const;
 
   // In a forked child, just before exec.

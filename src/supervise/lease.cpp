@@ -103,8 +103,8 @@ std::vector<os::Process> sweep(Followers& followers, const RunRules& rules, RunO
 
 RunResult supervise_lease(os::Events& events, const RunRules& rules, RunObserver& observer,
                           Pid lessee, const Words& badges, const std::function<bool()>& grant) {
-  Followers followers(lessee, badges,
-                      rules.spare);  // first, or a new child could pass for an elder
+  // Before the grant, or a new child could pass for an elder.
+  Followers followers(lessee, badges, rules.spare);
   if (!grant()) return {{Cause::kCancelled}, {}};
   RunResult result{await_end(events, rules, observer, followers), {}};
   observer.grace_begins();
