@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(hold VERSION 0.2.0 LANGUAGES CXX)
+project(hold VERSION 0.3.0 LANGUAGES CXX)
 
 option(HOLD_TESTS "Build the tests and the benchmark" OFF)
 option(HOLD_WERROR "Treat warnings as errors" OFF)

@@ -17,8 +17,11 @@ die() {
   exit 2
 }
 
+# One of the fleet's, and not ours of the same name.
 is_a_script() {
-  [[ $(head -c 2 -- "$1" 2>/dev/null | tr -d '\0') == '#!' ]]
+  local start
+  start=$(head -c 80 -- "$1" 2>/dev/null | tr -d '\0')
+  [[ $start == '#!'* && $start != *'# Runs hold under the name'* ]]
 }
 
 is_for_the_system() {
@@ -43,9 +46,7 @@ remove_installed() {
 # The whole tree, as it will be under the prefix.
 lay_out() {
   local name command
-  install -Dm 755 -t bin -- "$built/hold" "$built/hold-keeper"
-  ln -s hold bin/gpu-hold
-  ln -s hold bin/npu-hold
+  install -Dm 755 -t bin -- "${programs[@]/#/$built/}"
   mkdir -p share/{man/man1,bash-completion/completions,zsh/site-functions,fish/vendor_completions.d,hold}
   for name in "${programs[@]}"; do
     "bin/$name" --man >"share/man/man1/$name.1"
@@ -111,6 +112,7 @@ while (($#)); do
     *) die "unknown option $1 (try --help)" ;;
   esac
   [[ $prefix == [!-]* ]] || die "--prefix needs a directory"
+  profile=${profile,,}
   [[ $profile =~ ^(plain|fleet|)$ ]] || die "--profile takes plain or fleet"
   shift
 done

@@ -53,7 +53,7 @@ foreach(name admin report turn queue claim supervise device format settings base
 endforeach()
 
 # Each of these has a large library to itself, and seldom changes.
-set_source_files_properties(cli/keep.cpp cli/cli11.cpp settings/toml.cpp os/log.cpp os/spawn.cpp
+set_source_files_properties(cli/keep.cpp cli/cli11.cpp settings/toml.cpp os/log.cpp os/tool.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(keeper/door.cpp keeper/porter_loop.cpp PROPERTIES UNITY_GROUP porter)
 file(GLOB without_asio keeper/*.cpp)
@@ -82,5 +82,9 @@ endfunction()
 file(MAKE_DIRECTORY ${HOLD_BIN})
 hold_program(hold hold_main.cpp)
 hold_program(hold-keeper keeper_main.cpp)
-file(CREATE_LINK hold ${HOLD_BIN}/gpu-hold SYMBOLIC)
-file(CREATE_LINK hold ${HOLD_BIN}/npu-hold SYMBOLIC)
+foreach(name gpu-hold npu-hold)
+  if(IS_SYMLINK ${HOLD_BIN}/${name})
+    file(REMOVE ${HOLD_BIN}/${name})
+  endif()
+  configure_file(cli/script.in ${HOLD_BIN}/${name} @ONLY)
+endforeach()

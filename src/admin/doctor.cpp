@@ -4,9 +4,11 @@
 #include "base/escape.hpp"
 #include "format/json.hpp"
 #include "os/accounts.hpp"
+#include "os/mark.hpp"
 #include "settings/config.hpp"
 #include "settings/devices.hpp"
 #include "settings/settings.hpp"
+#include "turn/refusal.hpp"
 
 namespace hold {
 namespace {
@@ -72,6 +74,10 @@ Result<Exit> run_doctor(const std::optional<std::string>& device, bool as_json) 
     }
   }
   check_classes(config, findings);
+  if (!os::can_wear_mark())
+    findings.push_back(
+        {"mark", kNoMarkWarning,
+         "grep -r locks /etc/security  # set it to unlimited there, or LimitLOCKS= in the unit"});
   findings = without_repeats(findings);
   const auto problems = std::ranges::count(findings, true, &Finding::is_problem);
   std::string text;

@@ -6,6 +6,7 @@
 #include "os/accounts.hpp"
 #include "os/dir.hpp"
 #include "os/file.hpp"
+#include "os/mounts.hpp"
 #include "os/spawn.hpp"
 #include "os/system.hpp"
 #include "queue/entry.hpp"
@@ -102,7 +103,8 @@ bool has_live_ticket(const std::string& queue) {
 }
 
 bool is_a_script(const std::string& path) {
-  return os::read_file(path, 2).value_or("") == "#!";
+  const std::string start = os::read_file(path, 80).value_or("");
+  return start.starts_with("#!") && !contains(start, "# Runs hold under the name");
 }
 
 }  // namespace

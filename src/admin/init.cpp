@@ -10,6 +10,7 @@
 #include "os/accounts.hpp"
 #include "os/spawn.hpp"
 #include "os/system.hpp"
+#include "os/tool.hpp"
 #include "settings/config.hpp"
 #include "settings/devices.hpp"
 #include "settings/settings.hpp"

@@ -41,15 +41,18 @@ bool tell_of_block(const std::string& id, const Paths& paths) {
   return false;
 }
 
-// A lease has no terminal, so nobody has been told yet.
-bool tell_of_early_end(const std::string& id, const Paths& paths) {
+// A lease may have had no stderr to tell of it. One that `was_ending` may have ended by our
+// release.
+bool tell_of_early_end(const std::string& id, const Paths& paths, bool was_ending) {
   const auto queue = os::Dir::open(paths.queue);
   if (!queue) return false;
   HistoryReader reader = HistoryReader::last_bytes(*queue, limits::kMiB);
   while (const auto past = reader.next()) {
-    if (past->text("id") != id || past->text("outcome") == "ok") continue;
+    const std::string outcome = past->text("id") == id ? past->text("outcome") : "ok";
+    if (outcome == "ok" || (was_ending && (outcome == "failed" || outcome == "cancelled")))
+      continue;
     Words why = past->words("notes");
-    why.insert(why.begin(), past->text("outcome"));
+    why.insert(why.begin(), outcome);
     const std::string text = concat("the lease on ", paths.device, " had ended at ",
                                     past->text("ended"), ": ", shorten(join(why, "; "), 1000));
     os::say(text);
@@ -67,13 +70,13 @@ Result<Exit> release_lease(const std::string& word, const Config& config) {
   if (!target && !target.failed_with(ENOENT)) return target.error();
   if (target) TRY(end_lease(*target));
   const std::string& id = target ? target->entry().text.id : word;
-  bool is_explained = static_cast<bool>(target);
+  bool has_told = false;
   for (const std::string& device : devices) {
     const Paths paths = TRY(resolve_paths({device}));
-    is_explained = is_explained || tell_of_early_end(id, paths);
+    has_told = has_told || tell_of_early_end(id, paths, static_cast<bool>(target));
     if (tell_of_block(id, paths)) return Exit{kExitHoldFailed};
   }
-  return is_explained ? Result<Exit>(Exit{}) : target.error();
+  return has_told || target ? Result<Exit>(Exit{}) : target.error();
 }
 
 }  // namespace hold

@@ -27,7 +27,7 @@ Result<Size> parse_size(std::string_view text, std::optional<std::string_view> b
   const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789."));
   const std::string_view unit = text.substr(digits.size());
   const auto count = parse_decimal(digits);
-  if (text == "none" || (count == 0.0 && unit.empty())) return Size{};
+  if (lower(text) == "none" || (count == 0.0 && unit.empty())) return Size{};
   const auto bytes = bytes_in(unit.empty() ? bare_unit.value_or("") : unit);
   if (!count || !bytes || *count * *bytes > 1e18)
     return Error{concat("'", shorten(text, 80), "' is not a size; write it like 512M or 8GiB")};

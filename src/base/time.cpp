@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
+#include <utility>
 
 #include "base/escape.hpp"
 #include "base/text.hpp"
@@ -11,10 +12,15 @@ namespace hold {
 namespace {
 
 struct Unit {
-  std::string_view suffix;
+  std::string_view names;  // with spaces around each
   Duration length;
 };
-constexpr std::array<Unit, 5> kUnits{{{"d", 24h}, {"h", 1h}, {"m", 1min}, {"s", 1s}, {"ms", 1ms}}};
+constexpr std::array<Unit, 6> kUnits{{{" w wk week weeks ", 7 * 24h},
+                                      {" d day days ", 24h},
+                                      {" h hr hrs hour hours ", 1h},
+                                      {" m min mins minute minutes ", 1min},
+                                      {" s sec secs second seconds ", 1s},
+                                      {" ms msec millisecond milliseconds ", 1ms}}};
 constexpr Duration kLongest = 3650 * 24h;
 
 std::string_view take_while(std::string_view& text, std::string_view set) {
@@ -29,13 +35,39 @@ std::optional<double> sum_of_parts(std::string_view text) {
   const auto* next_unit = kUnits.begin();
   do {
     const auto count = parse_decimal(take_while(text, "0123456789."));
-    const auto* unit =
-        std::ranges::find(next_unit, kUnits.end(), take_while(text, "dhms"), &Unit::suffix);
+    take_while(text, " ");
+    const std::string name = concat(" ", take_while(text, "abcdefghijklmnopqrstuvwxyz"), " ");
+    take_while(text, " ");
+    const auto* unit = std::find_if(next_unit, kUnits.end(),
+                                    [&](const Unit& one) { return contains(one.names, name); });
     if (!count || unit == kUnits.end()) return std::nullopt;
     total += *count * static_cast<double>(unit->length.count());
     next_unit = unit + 1;
   } while (!text.empty());
   return total;
+}
+
+// The same for H:M:S, and for Slurm's D-H, D-H:M and D-H:M:S.
+std::optional<double> sum_of_clock(std::string_view text) {
+  double total = 0;
+  const std::size_t dash = text.find('-');
+  if (dash != std::string_view::npos) {
+    const auto days = parse_number<unsigned>(text.substr(0, dash));
+    if (!days) return std::nullopt;
+    total = *days * (24 * 3600.0);
+    text.remove_prefix(dash + 1);
+  }
+  const auto colons = std::ranges::count(text, ':');
+  const auto parts = split(text, ':');
+  if (std::ssize(parts) != colons + 1 || colons > 2 ||
+      (colons < 2 && dash == std::string_view::npos))
+    return std::nullopt;
+  for (double unit = 3600; const std::string_view part : parts) {
+    const auto count = parse_decimal(part);
+    if (!count || (unit < 3600 && *count >= 60)) return std::nullopt;
+    total += *count * std::exchange(unit, unit / 60);
+  }
+  return total * 1e9;
 }
 
 std::string local_time(WallTime time, std::string_view fraction) {
@@ -55,15 +87,23 @@ Result<Duration> parse_duration(std::string_view text, std::optional<Duration> b
     return Error{concat("'", shorten(text, 80), "' ", why)};
   };
   text = trim(text);
-  if (text == "none") return kForever;
+  const std::string plain = lower(text);
+  if (plain == "none" || plain == "unlimited" || plain == "infinite") return kForever;
+  if (const auto parts = split(text, ':');
+      parts.size() == 2 && sum_of_clock(concat(text, ":00")) && !contains(text, "-")) {
+    return refuse(concat("is ambiguous; write ", parts[0], "h", parts[1],
+                         "m for hours and minutes, or ", parts[0], "m", parts[1], "s"));
+  }
   const auto bare = parse_decimal(text);
   if (bare && *bare > 0 && !bare_unit) {
     return refuse(concat("has no unit; write ", text, "s for seconds or ", text, "m for minutes"));
   }
   const auto nanoseconds =
-      bare ? *bare * static_cast<double>(bare_unit.value_or(1s).count()) : sum_of_parts(text);
+      bare ? *bare * static_cast<double>(bare_unit.value_or(1s).count())
+           : (text.find_first_of(":-") == std::string_view::npos ? sum_of_parts(plain)
+                                                                 : sum_of_clock(text));
   if (!nanoseconds)
-    return refuse("is not a duration; write it like 90s, 1.5m, 2h30m, 250ms or none");
+    return refuse("is not a duration; write it like 90s, 1.5m, 2h30m, 250ms, 1:30:00 or none");
   if (*nanoseconds > static_cast<double>(kLongest.count())) {
     return refuse("is over ten years; write none for no limit");
   }

@@ -39,8 +39,8 @@ inline std::int64_t whole_seconds(Duration duration) {
   return std::chrono::duration_cast<std::chrono::seconds>(duration).count();
 }
 
-// Reads "90s", "1.5m", "2h30m", "250ms", "0" and "none" (kForever). Any other bare number needs
-// `bare_unit`.
+// Reads "90s", "2h30m", "1.5 hours", "1:30:00", "2-00:00:00", "0" and "none" (kForever). Any other
+// bare number needs `bare_unit`.
 Result<Duration> parse_duration(std::string_view text, std::optional<Duration> bare_unit = {});
 
 // In the form that parse_duration reads, to the millisecond.

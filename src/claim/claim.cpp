@@ -150,10 +150,4 @@ void Claim::note_ending() const {
     best_effort(record.file().write(HeldText::ending_line()));
 }
 
-bool Claim::is_tagged() const {
-  return std::ranges::any_of(records_, [](const os::Draft& record) {
-    return os::would_block(record.file(), kPayloadByte, os::Lock::kExclusive);
-  });
-}
-
 }  // namespace hold

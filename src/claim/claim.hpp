@@ -29,8 +29,6 @@ class Claim {
   Result<bool> stake(const Share& share);
 
   bool has_token() const;
-  // Whether any of its tags is open.
-  bool is_tagged() const;
   // For those who look.
   void note_limit(Duration limit) const;
   void note_ending() const;

@@ -14,6 +14,8 @@ namespace hold {
 // a lock on the second, through a descriptor that they inherit.
 constexpr os::Bytes kOwnerByte{0, 1};
 constexpr os::Bytes kPayloadByte{1, 1};
+// Of a lease: shared by the holds that have reentered it, for as long as they watch a command.
+constexpr os::Bytes kReentryByte{2, 1};
 
 // A held record, as found beside a device lock.
 struct HeldRecord {
@@ -27,6 +29,7 @@ struct HeldRecord {
 
   bool has_owner() const { return os::would_block(file, kOwnerByte, os::Lock::kShared); }
   bool has_payload() const { return os::would_block(file, kPayloadByte, os::Lock::kExclusive); }
+  bool is_reentered() const { return os::would_block(file, kReentryByte, os::Lock::kExclusive); }
   Uid account() const { return file.info().owner; }
 
   os::File file;

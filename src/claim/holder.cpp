@@ -8,7 +8,8 @@ namespace hold {
 
 Holder Holder::of(const HeldRecord& record) {
   const Identity& who = record.text.who;
-  const bool in_sight = record.text.pid_namespace == os::pid_namespace();
+  const bool is_here = record.text.host.empty() || record.text.host == os::host_name();
+  const bool in_sight = is_here && record.text.pid_namespace == os::pid_namespace();
   const auto process = in_sight ? os::Process::find(who.pid) : std::nullopt;
   return {.id = who.id,
           .label = who.label,
@@ -22,7 +23,8 @@ Holder Holder::of(const HeldRecord& record) {
           .share = record.text.share,
           .limit = record.text.limit,
           .devices = who.devices,
-          .priority = who.priority};
+          .priority = who.priority,
+          .other_host = is_here ? "" : record.text.host};
 }
 
 Holder Holder::of(const FoundToken& token) {
@@ -69,8 +71,9 @@ std::string times_of(const Holder& holder) {
 
 std::string Holder::describe() const {
   return concat(name_for_people(*this), " (", os::account_name(account),
-                pid ? concat(", pid ", *pid) : "", is_stopped ? ", stopped" : "", ") for ",
-                times_of(*this));
+                pid ? concat(", pid ", *pid) : "",
+                other_host.empty() ? "" : " on host " + shorten(other_host, 64),
+                is_stopped ? ", stopped" : "", ") for ", times_of(*this));
 }
 
 std::string Holder::in_brief() const {

@@ -37,6 +37,7 @@ struct Holder {
   Duration limit = kForever;
   Words devices{};
   std::string priority{};
+  std::string other_host{};  // if it runs on one
 };
 
 }  // namespace hold

@@ -3,6 +3,7 @@
 #include "base/escape.hpp"
 #include "base/limits.hpp"
 #include "format/fields.hpp"
+#include "os/log.hpp"
 #include "os/system.hpp"
 
 namespace hold {
@@ -25,12 +26,30 @@ std::optional<Pause> note_in(const os::Dir& dir, const char* name) {
                fields.text("reason").value_or("")};
 }
 
+// On a full disk one copy may be empty.
+void keep_fuller(std::optional<Pause>& kept, std::optional<Pause> other) {
+  if (other && (!kept || (kept->reason.empty() && !other->reason.empty()))) kept = std::move(other);
+}
+
 std::optional<Pause> note_of(const Paths& paths, const char* name) {
+  std::optional<Pause> note;
   for (const std::string& path : paths.lock_directories()) {
-    const auto dir = os::Dir::open(path);
-    if (auto note = dir ? note_in(*dir, name) : std::nullopt) return note;
+    if (const auto dir = os::Dir::open(path)) keep_fuller(note, note_in(*dir, name));
   }
-  return std::nullopt;
+  return note;
+}
+
+// A new reason replaces the old without a moment in which there is none. An empty file needs no
+// space.
+Result<> put_pause_in(const os::Dir& dir, std::string_view reason) {
+  best_effort(dir.remove(kResumeName));
+  const std::string draft = ".draft." + os::random_id();
+  Result<> written = dir.replace(draft, signed_note(reason));
+  if (written.failed_with(ENOSPC) || written.failed_with(EDQUOT)) written = dir.replace(draft, "");
+  if (!written) return written;
+  if (const auto old = dir.info(kPauseName); old && old->is_directory())
+    TRY(dir.remove(kPauseName));
+  return dir.rename(draft, kPauseName);
 }
 
 std::string because(const std::string& reason) {
@@ -44,22 +63,20 @@ std::optional<Pause> Pause::find(const Paths& paths) {
 }
 
 std::optional<Pause> Pause::find(const DeviceLock& lock) {
-  for (const auto& site : lock.sites()) {
-    if (auto pause = note_in(site.dir, kPauseName)) return pause;
-  }
-  return std::nullopt;
+  std::optional<Pause> pause;
+  for (const auto& site : lock.sites()) keep_fuller(pause, note_in(site.dir, kPauseName));
+  return pause;
 }
 
-// A new reason replaces the old without a moment in which there is none.
 Result<> Pause::begin(const DeviceLock& lock, std::string_view reason) {
+  std::vector<Error> full;
   for (const auto& site : lock.sites()) {
-    best_effort(site.dir.remove(kResumeName));
-    const std::string draft = ".draft." + os::random_id();
-    TRY(site.dir.replace(draft, signed_note(reason)));
-    if (const auto old = site.dir.info(kPauseName); old && old->is_directory())
-      TRY(site.dir.remove(kPauseName));
-    TRY(site.dir.rename(draft, kPauseName));
+    const Result<> put = put_pause_in(site.dir, reason);
+    if (!put && !put.failed_with(ENOSPC)) return put;
+    if (!put) full.push_back(put.error());
   }
+  if (full.size() == lock.sites().size()) return full[0];
+  for (const Error& error : full) os::say("the pause may not outlast a reboot: " + error.message);
   return {};
 }
 

@@ -50,21 +50,19 @@ Sighting sighting_if(bool is_ours) {
 }
 
 // Our own callers may still have the variables of a lease that they lost.
-bool wears_badge(const os::Process& process, const Words& badges) {
-  const auto has = [&](const std::string& badge) { return process.has_in_environment(badge); };
-  return std::ranges::any_of(badges, has) && !process.is_a_wrapper() &&
-         !process.is_among(os::ancestors());
+bool wears_badge(Pid pid, const Words& badges) {
+  const auto process =
+      os::has_any_in_environment(pid, badges) ? os::Process::find(pid) : std::nullopt;
+  return process && !process->is_a_wrapper() && !process->is_among(os::ancestors());
 }
 
 Sighting judge_by_record(Pid pid, const HeldRecord& record, bool by_tag) {
   const os::MarkReading reading = os::mark_of(pid);
   if (!reading.is_known) return Sighting::kUnknown;
-  if (record.text.has_mark(reading.mark)) return Sighting::kOurs;
-  const auto process =
-      by_tag || !record.text.badges.empty() ? os::Process::find(pid) : std::nullopt;
-  if (process && wears_badge(*process, record.text.badges)) return Sighting::kOurs;
-  return sighting_if(process && by_tag &&
-                     process->shares_lock(record.file.inode(), kPayloadByte.first));
+  if (record.text.has_mark(reading.mark) || wears_badge(pid, record.text.badges))
+    return Sighting::kOurs;
+  const auto process = by_tag ? os::Process::find(pid) : std::nullopt;
+  return sighting_if(process && process->shares_lock(record.file.inode(), kPayloadByte.first));
 }
 
 // Anyone may have written a file that others can write, so it speaks for no account.
@@ -75,7 +73,9 @@ std::optional<Uid> author_of(const os::FileInfo& file) {
 bool is_or_descends_from(os::Process process, const Words& programs, const HeldText& hold) {
   while (!process.runs_one_of(programs)) {
     auto parent = programs.empty() ? std::nullopt : os::Process::find(process.parent);
-    if (!parent || !hold.has_mark(os::mark_of(parent->pid).mark)) return false;
+    if (!parent ||
+        !(hold.has_mark(os::mark_of(parent->pid).mark) || wears_badge(parent->pid, hold.badges)))
+      return false;
     process = std::move(*parent);
   }
   return true;
@@ -85,7 +85,7 @@ bool is_or_descends_from(os::Process process, const Words& programs, const HeldT
 
 Remains Survivors::kill(const HeldRecord& record) {
   const HeldText& hold = record.text;
-  if (!record.has_payload() && hold.is_from_another_boot()) return {};
+  if (hold.swept || (!record.has_payload() && hold.is_from_another_boot())) return {};
   bool by_tag = false;
   bool spared_any = false;
   const auto judge = [&](Pid pid) {

@@ -27,7 +27,7 @@ struct Remains {
 // remembers what it found, and that may be killed only on the same author's word.
 class Survivors {
  public:
-  // By mark, by the inherited descriptor, and by descent from either.
+  // By mark, by badge, by the inherited descriptor, and by descent from any.
   Remains kill(const HeldRecord& record);
   // Of a script that was killed: by the ticket in their environment, as its own sweep finds them.
   Remains kill(const FoundToken& token);

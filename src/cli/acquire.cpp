@@ -2,6 +2,7 @@
 #include "base/escape.hpp"
 #include "cli/commands.hpp"
 #include "cli/request.hpp"
+#include "device/masks.hpp"
 #include "settings/devices.hpp"
 #include "turn/lease.hpp"
 
@@ -37,6 +38,17 @@ Syntax acquire_syntax() {
           .operands = 1};
 }
 
+// A file of variables cannot unset one. AMD's further masks choose among what the first has left,
+// and some programs take an empty one for no card, so they get all of those.
+std::string as_good_as_unset(const std::string& name, const Words& variables) {
+  const std::string first =
+      concat(value_after(join(variables, "\n"), "ROCR_VISIBLE_DEVICES=").value_or(""));
+  Words all;
+  while (is_a_mask(name) && all.size() < split(first, ',').size())
+    all.push_back(concat(all.size()));
+  return concat(name, "=", join(all, ","));
+}
+
 [[gnu::cold]] Result<Exit> run_acquire(const Arguments& arguments) {
   const auto pid = parse_number<Pid>(arguments.value("pid").value_or(""));
   if (arguments.operands.empty() || !arguments.command.empty() || pid.value_or(Pid{}) <= Pid{})
@@ -65,7 +77,7 @@ Syntax acquire_syntax() {
     script += is_set ? concat("export ", entry.substr(0, equals + 1),
                               shell_words(Words{entry.substr(equals + 1)}), "\n")
                      : concat("unset ", entry, "\n");
-    if (is_set) plain += entry + '\n';
+    plain += (is_set ? entry : as_good_as_unset(entry, acquired.variables)) + '\n';
   }
   const auto hand_over = [&]() -> Result<> {
     if (const auto path = arguments.value("env_file"))

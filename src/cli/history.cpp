@@ -25,9 +25,10 @@ Syntax history_syntax() {
 
 [[gnu::cold]] Result<Exit> run_history(const Arguments& arguments) {
   const Words devices = TRY(devices_asked_for(arguments, TRY(Config::load())));
+  auto outcome = arguments.value("outcome");
+  if (outcome) outcome = lower(*outcome);
   const HistoryFilter filter{TRY(since_asked_for(arguments)).value_or(WallTime{}),
-                             arguments.value("user"), arguments.value("label"),
-                             arguments.value("outcome")};
+                             arguments.value("user"), arguments.value("label"), outcome};
   if (const Words outcomes(kOutcomeNames.begin(), kOutcomeNames.end());
       filter.outcome && !is_among(*filter.outcome, outcomes))
     return Error{concat("--outcome: ", quoted_label(*filter.outcome), " is not one of ",

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "cli/commands.hpp"
+#include "os/children.hpp"
 #include "os/fd.hpp"
 #include "os/log.hpp"
 
@@ -12,6 +13,7 @@ int dispatch(const std::string& program, std::span<const std::string> words) {
   for (const Command* script : {&kGpuHold, &kNpuHold}) {
     if (program != script->name) continue;
     os::set_program_name(program);
+    os::set_process_name(program.c_str());  // a deployed script's sweep goes by it
     return run_command(*script, words);
   }
   if (words.empty() || words[0] == "--json" || words[0] == "--watch")

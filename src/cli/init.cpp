@@ -20,7 +20,9 @@ Syntax init_syntax() {
 }
 
 [[gnu::cold]] Result<Exit> run_init(const Arguments& arguments) {
-  return initialise({arguments.all_words(), arguments.value("group"), arguments.value("profile"),
+  auto profile = arguments.value("profile");
+  if (profile) profile = lower(*profile);
+  return initialise({arguments.all_words(), arguments.value("group"), profile,
                      arguments.has("dry_run"), arguments.has("json")});
 }
 

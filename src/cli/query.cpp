@@ -1,6 +1,7 @@
 #include "cli/query.hpp"
 
 #include "base/escape.hpp"
+#include "base/limits.hpp"
 #include "settings/devices.hpp"
 
 namespace hold {
@@ -10,7 +11,12 @@ Result<Words> devices_asked_for(const Arguments& arguments, const Config& config
     return Error{concat("unexpected '", shorten(arguments.command[0], 80),
                         "'; name one device at most (try -h)")};
   }
-  if (arguments.operands.empty()) return known_devices(config);
+  if (arguments.operands.empty()) {
+    Words devices = known_devices(config);
+    if (devices.size() <= limits::kDevices + 2) return devices;  // beside gpu and npu
+    return Error{concat("there are ", devices.size(), " devices, and the limit is ",
+                        limits::kDevices, "; name one, or remove queues from ", fleet_directory())};
+  }
   TRY(require_known_device(arguments.operands[0], config));
   return arguments.operands;
 }

@@ -5,6 +5,7 @@
 
 #include "base/limits.hpp"
 #include "base/size.hpp"
+#include "cli/members.hpp"
 #include "device/memory.hpp"
 #include "keeper/plan.hpp"
 #include "os/log.hpp"
@@ -55,17 +56,6 @@ Result<> take_class(Request& request, const Config& config) {
   return {};
 }
 
-// In a Slurm job the members are those that Slurm gave it, and its mask fits its cgroup.
-void take_slurms_gpus(Request& request) {
-  Settings& settings = request.settings;
-  if (request.paths.device != "gpu" || settings.members.empty() || !settings.member.empty()) return;
-  const std::string given =
-      os::variable("SLURM_STEP_GPUS").value_or(os::variable("SLURM_JOB_GPUS").value_or(""));
-  for (const std::string_view index : split(given, ',')) settings.member.emplace_back(index);
-  request.keeps_mask = !settings.member.empty();
-  if (request.keeps_mask) settings.count.reset();
-}
-
 Result<> check_memory(const Settings& settings) {
   const auto total = settings.need_memory > Size{} ? total_memory(settings) : std::nullopt;
   if (!total || settings.need_memory <= *total) return {};
@@ -93,6 +83,8 @@ void agree_on_limits(Requests& requests) {
     all.time = std::min(all.time, one.time);
     all.wait = std::min(all.wait, one.wait);
     all.grace = std::max(all.grace, one.grace);
+    all.settle = std::max(all.settle, one.settle);
+    all.reraise = all.reraise || one.reraise;
     all.retry = std::max(all.retry, one.retry);
     all.with_parent = all.with_parent || one.with_parent;
     std::erase_if(all.spare,
@@ -101,8 +93,9 @@ void agree_on_limits(Requests& requests) {
   for (Request& request : requests) {
     request.priority = requests[0].priority;  // or the stamps would differ
     Settings& one = request.settings;
-    std::tie(one.time, one.wait, one.grace, one.retry, one.with_parent, one.spare) =
-        std::tie(all.time, all.wait, all.grace, all.retry, all.with_parent, all.spare);
+    std::tie(one.time, one.wait, one.grace, one.settle, one.reraise, one.retry, one.with_parent,
+             one.spare) = std::tie(all.time, all.wait, all.grace, all.settle, all.reraise,
+                                   all.retry, all.with_parent, all.spare);
   }
 }
 
@@ -133,11 +126,14 @@ Result<Request> make_request(Program program, const std::string& device, const s
     if (auto allowed = os::require_replaceable(*request.result); !allowed)
       return Error{"--result: " + allowed.error().message};
   }
-  if (request.is_script()) request.settings = request.settings.for_the_whole_device();
-  if (!request.is_script()) take_slurms_gpus(request);
-  request.hardware = TRY(Hardware::of(request.paths.device, request.settings));
   if (program == Program::kKeeper)
     TRY(take_command(request, TRY(server_command(arguments.command, request.settings))));
+  TRY(choose_hardware(request, arguments));
+  request.config_path = config.path;
+  if (const auto info =
+          request.hardware.is_pool() && config.path ? os::info_of(*config.path) : Error{};
+      info && info->is_regular())
+    request.config_info = *info;
   return request;
 }
 

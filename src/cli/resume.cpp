@@ -28,6 +28,9 @@ Syntax resume_syntax() {
   request.paths = TRY(paths_asked_for(arguments, config));
   request.where.device = arguments.operands[0];
   request.settings = TRY(resolve_settings({request.paths.device, request.where.device}, config));
+  // A card that is gone must not keep a pause from being lifted.
+  request.hardware = Hardware::of(request.paths.device, request.settings.for_the_whole_device(), 3s)
+                         .value_or({.kind = {}, .missing = request.settings.members});
   request.verbosity = verbosity_asked_for(arguments);
   request.command = {"resume"};
   return resume_device(request, arguments.has("force"),

@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "base/escape.hpp"
+#include "os/callers.hpp"
 #include "os/helper.hpp"
 #include "os/spawn.hpp"
 #include "os/system.hpp"
@@ -167,7 +168,7 @@ Exit attend_srun(Pid srun, os::Events& events, const std::string& comment,
   srun.environment.push_back(concat("SLURM_EXIT_IMMEDIATE=", kExitNeverStarted));
   srun.environment.push_back(concat("SLURM_EXIT_ERROR=", kExitRefused));
   os::Events events = TRY(os::Events::take_over_signals());
-  if (settings.with_parent) TRY(events.watch_caller());
+  const auto callers = settings.with_parent ? TRY(os::Callers::watch(events)) : nullptr;
   return attend_srun(TRY(os::spawn(srun, events)), events, comment, settings);
 }
 

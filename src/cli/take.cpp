@@ -27,6 +27,8 @@ Syntax take_syntax() {
                   option_for("retry"),
                   kResultOption,
                   option_for("grace"),
+                  option_for("settle"),
+                  option_for("reraise"),
                   option_for("with_parent"),
                   option_for("spare"),
                   {"reenter", "--reenter", "", "Inside a hold on the same device, run under it"},

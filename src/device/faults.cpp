@@ -1,5 +1,7 @@
 #include "device/faults.hpp"
 
+#include <array>
+
 #include "device/vendor.hpp"
 
 namespace hold {
@@ -31,12 +33,13 @@ bool has_phrase(std::string_view words, std::string_view phrase) {
 }
 
 // A stack trace names the very functions that handle faults, an audit line quotes a command, and
-// an Xid also tells when a GPU needs no more recovery.
+// an Xid also tells when a GPU needs no more recovery. A WARN's header is the event itself.
 bool only_mentions_one(std::string_view line) {
-  return (contains(line, "+0x") && contains(line, "/0x")) || contains(line, "Workqueue:") ||
-         contains(line, "Modules linked in") || contains(line, " throttled") ||
-         contains(line, "audit(") || contains(line, "to 0x0 (None)") ||
-         contains(line, "set command timeout");
+  const bool is_a_frame =
+      contains(line, "+0x") && contains(line, "/0x") && !contains(line, "WARNING: ");
+  return is_a_frame || contains(line, "Workqueue:") || contains(line, "Modules linked in") ||
+         contains(line, " throttled") || contains(line, "audit(") ||
+         contains(line, "to 0x0 (None)") || contains(line, "set command timeout");
 }
 
 // A journal's line begins with a time, which has no domain of four digits and no function.
@@ -56,6 +59,23 @@ std::optional<std::string> address_in(std::string_view line) {
       return address;
   }
   return std::nullopt;
+}
+
+// In the scripts' words.
+std::string_view class_of(std::string_view line) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kClasses{
+      {{"amdxdna", "an NPU (amdxdna) fault"},
+       {"gfxhub*page fault", "a gfxhub page fault"},
+       {"ring*timeout", "a ring timeout"},
+       {"MES", "an MES failure"},
+       {"reset", "a GPU reset/hang"},
+       {"hang", "a GPU reset/hang"},
+       {"gpu recover", "a GPU reset/hang"}}};
+  const std::string words = spaced_words(line);
+  for (const auto& [phrase, name] : kClasses) {
+    if (has_phrase(words, phrase)) return name;
+  }
+  return "a device fault";
 }
 
 bool is_harmless_xid(std::string_view line, const Settings& settings) {
@@ -97,6 +117,23 @@ bool is_fault_of(std::string_view line, const Hardware& hardware, const Cards& h
              concerns(*vendor, address_in(line), hardware, held);
   }
   return false;
+}
+
+std::optional<std::string> process_named_in(std::string_view line) {
+  const auto words = split(line, ' ');
+  const auto word =
+      std::ranges::find_if(words, [](std::string_view one) { return lower(one) == "process"; });
+  if (!contains(line, "amdgpu") || words.end() - word < 4 || word[2] != "pid") return std::nullopt;
+  return concat(word[1], " pid ", leading_digits(word[3]));
+}
+
+std::string diagnosis(std::string_view first, std::string_view newest,
+                      const std::optional<std::string>& process) {
+  return concat("the newest is ", class_of(newest),
+                class_of(first) != class_of(newest)
+                    ? concat(" (the window's first compute marker is ", class_of(first), ")")
+                    : "",
+                process ? ", and the driver last named " + *process : "");
 }
 
 }  // namespace hold

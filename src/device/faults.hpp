@@ -12,4 +12,10 @@ namespace hold {
 bool is_fault_of(std::string_view line, const Hardware& hardware, const Cards& held,
                  const Settings& settings);
 
+// "python3 pid 4242". The driver names it in a line of its own, which is no fault.
+std::optional<std::string> process_named_in(std::string_view line);
+// What kind the first and the newest of some faults are, and whose, as the scripts say it.
+std::string diagnosis(std::string_view first, std::string_view newest,
+                      const std::optional<std::string>& process);
+
 }  // namespace hold

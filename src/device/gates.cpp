@@ -6,6 +6,7 @@
 #include "device/faults.hpp"
 #include "device/kernel_log.hpp"
 #include "device/memory.hpp"
+#include "os/mounts.hpp"
 #include "os/process.hpp"
 
 namespace hold {
@@ -34,10 +35,16 @@ std::string epoch_second() {
 GateReading Gates::read(const os::Dir* queue) const {
   GateReading reading = hardware_.is_pool() ? GateReading{} : read_cards(hardware_.cards);
   if (!reading.closed) reading.closed = thermal_flag();
-  if (!reading.closed && queue != nullptr) reading.closed = release_wait(*queue);
-  if (!reading.closed && queue != nullptr) reading.closed = cooldown(*queue);
+  if (!reading.closed && queue != nullptr) reading.closed = read_timers(*queue);
   if (!reading.closed) reading.closed = memory(reading);
   return reading;
+}
+
+std::optional<ClosedGate> Gates::read_timers(const os::Dir& queue) const {
+  std::optional<ClosedGate> closed = release_wait(queue);
+  if (!closed) closed = cooldown(queue);
+  if (closed) closed->may_be_keepers = false;
+  return closed;
 }
 
 GateReading Gates::read_cards(const Cards& cards) const {
@@ -71,7 +78,9 @@ std::optional<ClosedGate> Gates::recent_fault(const Cards& cards, GateReading& r
   auto lines = KernelLog::since(now() - window, settings_);
   if (!lines) reading.complaints.push_back(lines.error().message);
   std::vector<LogLine> faults = std::move(lines).value_or({});
+  std::optional<std::string> process;
   std::erase_if(faults, [&](const LogLine& line) {
+    if (auto named = process_named_in(line.text)) process = std::move(named);
     return !is_fault_of(line.text, hardware_, cards, settings_);
   });
   if (faults.empty()) return std::nullopt;
@@ -81,8 +90,9 @@ std::optional<ClosedGate> Gates::recent_fault(const Cards& cards, GateReading& r
       faults.size(), " ", upper(device_), " fault", faults.size() == 1 ? "" : "s", " in the last ",
       format_duration(window), newest.at ? concat(", newest ", whole_seconds(age), "s ago") : "",
       ": ", shorten(newest.text, 300));
-  return ClosedGate{"fault", "holding off: " + what, std::min<Duration>(window - age, 5s),
-                    "refusing: " + what};
+  return ClosedGate{
+      "fault", "holding off: " + what, std::min<Duration>(window - age, 5s),
+      concat("refusing: ", what, " - ", diagnosis(faults[0].text, newest.text, process))};
 }
 
 std::optional<ClosedGate> Gates::memory(GateReading& reading) const {
@@ -98,6 +108,10 @@ std::optional<ClosedGate> Gates::memory(GateReading& reading) const {
 
 std::optional<ClosedGate> Gates::thermal_flag() const {
   if (!settings_.thermal_flag || settings_.ignore_thermal_flag) return std::nullopt;
+  if (const auto answer = os::require_answer(*settings_.thermal_flag); !answer)
+    return ClosedGate{.name = "no answer",
+                      .reason = "holding off: " + answer.error().message,
+                      .may_be_keepers = false};
   const std::string text = os::read_file(*settings_.thermal_flag, limits::kKiB).value_or("");
   const auto pid = parse_number<Pid>(trim(first_line(text)));
   if (!pid || !os::is_alive(*pid)) return std::nullopt;

@@ -23,6 +23,7 @@ struct ClosedGate {
   Duration recheck = kGatePoll;
   // How the scripts refuse, where they do not wait.
   std::optional<std::string> refusal{};
+  bool may_be_keepers = true;  // its server may be the cause
 };
 
 struct GateReading {
@@ -42,6 +43,8 @@ class Gates {
 
   // All but those of a pool's members. `queue` may be null.
   GateReading read(const os::Dir* queue) const;
+  // The release wait and the cooldown, which only time ends.
+  std::optional<ClosedGate> read_timers(const os::Dir& queue) const;
   // Heat, and a recent fault.
   GateReading read_cards(const Cards& cards) const;
 

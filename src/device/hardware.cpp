@@ -115,6 +115,7 @@ Result<> add_members(Hardware& hardware, const std::string& device, const Settin
     return Error{concat("this box has none of the members of ", device, " (",
                         join(settings.members, ", "),
                         "); `hold init --dry-run` shows what it has")};
+  hardware.pool = hardware.members;
   hardware.cards.clear();
   for (const Member& member : hardware.members) hardware.cards.push_back(member.card);
   return {};
@@ -171,6 +172,12 @@ Result<Hardware> Hardware::of(const std::string& device, const Settings& setting
   return hardware;
 }
 
+Words Hardware::ids_of(const std::vector<Member>& members) {
+  Words ids;
+  for (const Member& member : members) ids.push_back(member.share.members[0]);
+  return ids;
+}
+
 Words Hardware::mask(const Cards& held, const Settings& settings) const {
   const bool has_one = is_pool() && vendor != nullptr && kind == CardKind::kGpu;
   return has_one ? vendor->mask(held, settings.mask_by_uuid) : Words{};
@@ -180,18 +187,20 @@ std::optional<Cards> ask_for_nvidia_cards(Duration patience) {
   const auto lines = os::Helper::ask(
       [] {
         for (const Card& card : identified({{.vendor = &nvidia()}}))
-          os::Helper::say(concat(card.address, " ", card.uuid));
+          os::Helper::say(concat(card.address, " ", card.uuid, "\t", join(card.nodes, "\t")));
       },
       patience);
   if (!lines) return std::nullopt;
   Cards cards;
   for (const std::string& line : *lines) {
-    const std::size_t space = line.find(' ');
+    const auto parts = split(line, '\t');
+    const std::size_t space = parts[0].find(' ');
     cards.push_back({.vendor = &nvidia(),
                      .index = cards.size(),
-                     .address = line.substr(0, space),
-                     .uuid = line.substr(space + 1),
-                     .driver = "nvidia"});
+                     .address = std::string(parts[0].substr(0, space)),
+                     .uuid = std::string(parts[0].substr(space + 1)),
+                     .driver = "nvidia",
+                     .nodes = {parts.begin() + 1, parts.end()}});
   }
   return cards;
 }

@@ -24,6 +24,9 @@ struct Hardware {
   static Result<Hardware> of(const std::string& device, const Settings& settings,
                              Duration patience = 10s);
 
+  // As the config spells them.
+  static Words ids_of(const std::vector<Member>& members);
+
   bool is_pool() const { return !members.empty(); }
   // What shows a payload only these members.
   Words mask(const Cards& held, const Settings& settings) const;
@@ -31,6 +34,7 @@ struct Hardware {
   std::optional<CardKind> kind;
   const Vendor* vendor = nullptr;  // of a pool, or as the config says
   Cards cards{};                   // all that are this device's
+  std::vector<Member> pool{};      // all its members
   std::vector<Member> members{};   // that this hold may get, in the order of handing out
   std::size_t count = 0;           // how many of those it needs
   Words missing{};                 // members that the box does not have

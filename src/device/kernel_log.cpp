@@ -1,6 +1,7 @@
 #include "device/kernel_log.hpp"
 
 #include "device/card.hpp"
+#include "os/mounts.hpp"
 #include "os/system.hpp"
 
 namespace hold {
@@ -9,6 +10,7 @@ namespace {
 using From = os::Tail::From;
 
 Result<os::Tail> open_log(const Settings& settings, From from) {
+  if (settings.kernel_log_file) TRY(os::require_answer(*settings.kernel_log_file));
   return os::Tail::open(settings.kernel_log_file.value_or(hardware_path("/dev/kmsg")), from);
 }
 

@@ -6,6 +6,7 @@
 #include "os/dir.hpp"
 #include "os/file.hpp"
 #include "os/helper.hpp"
+#include "os/mounts.hpp"
 #include "settings/table.hpp"
 
 namespace hold {
@@ -21,6 +22,7 @@ Words drivers_of(std::string_view device) {
 
 Thermometer::Thermometer(std::string_view device, const Settings& settings, const Cards& cards)
     : file_(settings.temperature_file),
+      is_users_file_(file_.has_value()),
       is_asked_for_(settings.has_chosen("start_below") || settings.has_chosen("abort_at")) {
   if (file_) return;
   const bool wants_own = settings.profile != Profile::kFleet;
@@ -59,6 +61,7 @@ std::string Thermometer::place() const {
 
 std::optional<Temperature> Thermometer::sense() const {
   const Cards cards = identified(cards_);
+  if (is_users_file_ && !os::require_answer(*file_)) return std::nullopt;
   if (cards.empty()) return file_ ? read_millidegrees(*file_) : std::nullopt;
   std::optional<Temperature> hottest;
   for (const Card& card : cards) hottest = std::max(hottest, card.vendor->temperature(card));

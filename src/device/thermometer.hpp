@@ -41,6 +41,7 @@ class Thermometer {
   Cards cards_;
   std::optional<std::string> file_;
   bool is_die_ = false;
+  bool is_users_file_;
   bool is_asked_for_;
   Instant next_try_{};
 };

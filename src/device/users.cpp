@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "device/vendor.hpp"
+#include "os/dir.hpp"
 #include "os/helper.hpp"
 #include "os/system.hpp"
 
@@ -62,6 +63,23 @@ std::optional<std::vector<CardUser>> ask_for_users(const Cards& cards) {
     if (process || words[1] != "here") users.push_back({pid, process, std::string(words.at(2))});
   }
   return users;
+}
+
+Words rocm_holdings(const std::vector<os::Process>& processes) {
+  Words lines;
+  for (const os::Process& process : processes) {
+    const std::string directory =
+        hardware_path(concat("/sys/class/kfd/kfd/proc/", process.pid, "/"));
+    if (!os::is_directory(directory)) continue;
+    std::uint64_t bytes = 0;
+    for (const std::string& name : os::list_directory(directory)) {
+      if (name.starts_with("vram_"))
+        bytes += parse_number<std::uint64_t>(read_attribute(directory + name)).value_or(0);
+    }
+    lines.push_back(concat("held: pid ", process.pid, " gpu=", bytes >> 20U, "MiB queues=",
+                           os::list_directory(directory + "queues").size(), " cmd=", process.name));
+  }
+  return lines.empty() ? Words{"held: no process of this ticket has a KFD context"} : lines;
 }
 
 }  // namespace hold

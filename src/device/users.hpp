@@ -26,4 +26,8 @@ std::vector<CardUser> find_users(const Cards& cards);
 // The same by way of a helper; unknown if that does not answer.
 std::optional<std::vector<CardUser>> ask_for_users(const Cards& cards);
 
+// What each of these has of an AMD card through ROCm, a line each, as the scripts log it at a
+// fault.
+Words rocm_holdings(const std::vector<os::Process>& processes);
+
 }  // namespace hold

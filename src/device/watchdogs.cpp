@@ -65,13 +65,17 @@ std::optional<Danger> Watchdogs::fault_in(const std::vector<LogLine>& lines) {
   if (log_->has_gaps())
     complain("a part of the kernel log was lost, so a fault may have gone unseen");
   std::optional<Danger> danger;
+  std::string newest;
   for (const LogLine& line : lines) {
+    if (auto named = process_named_in(line.text)) process_ = std::move(named);
     if (!is_fault_of(line.text, hardware_, held_, settings_)) continue;
     const std::string text = shorten(line.text, 300);
     if (faults_.size() < kMostFaults && !is_among(text, faults_)) faults_.push_back(text);
     if (!danger && settings_.on_fault == "abort")
       danger = {Danger::Kind::kFault, "ABORT GPU/NPU fault: " + text};
+    newest = text;
   }
+  if (danger) danger->text += " - " + diagnosis(faults_[0], newest, process_);
   return danger;
 }
 

@@ -53,6 +53,7 @@ class Watchdogs {
   std::optional<KernelLog> log_;
   Instant next_look_ = kNever;
   Words faults_;
+  std::optional<std::string> process_;  // the last that the driver has named
   Words complaints_;
 };
 

@@ -71,6 +71,9 @@ HeldText HeldText::parse(std::string_view text) {
   held.who.priority = fields.text("class").value_or("");
   if (const Words limits = fields.all("limit"); !limits.empty())
     held.limit = parse_nanoseconds(limits.back()).value_or(kForever);
+  held.who.version = fields.text("version").value_or("");
+  held.host = fields.text("host").value_or("");
+  held.swept = fields.raw("swept") == "1";
   held.lease = fields.raw("lease") == "1";
   held.badges = fields.all("badge");
   held.ending = fields.raw("ending") == "1";
@@ -87,6 +90,7 @@ std::string HeldText::format() const {
                  field("boot", boot), field("pid_namespace", pid_namespace), field("queue", queue),
                  field("token", token), field("private_token", private_token ? 1 : 0),
                  field("keeper", keeper ? 1 : 0), field("cleanup", cleanup ? 1 : 0));
+  text += concat(field("version", who.version), field("host", host));
   if (who.devices.size() > 1) text += fields("with", who.devices);
   if (!who.priority.empty()) text += field("class", who.priority);
   if (limit != kForever) text += limit_line(limit);
@@ -96,6 +100,7 @@ std::string HeldText::format() const {
   text += concat(fields("spare", spare), fields("mark", marks), start_lines(),
                  survivor_lines(survivors), suspect_lines(suspects));
   if (ending) text += ending_line();
+  if (swept) text += swept_line();
   if (recorded) text += recorded_line();
   return blocked ? text + blocked_line(*blocked) : text;
 }
@@ -125,6 +130,10 @@ std::string HeldText::limit_line(Duration limit) {
 
 std::string HeldText::ending_line() {
   return field("ending", 1);
+}
+
+std::string HeldText::swept_line() {
+  return field("swept", 1);
 }
 
 std::string HeldText::recorded_line() {

@@ -24,6 +24,7 @@ struct Identity {
   Words devices{};  // all that the hold takes
   std::size_t attempt = 1;
   std::string priority{};
+  std::string version{};  // of the program; empty before 0.3.0
 };
 
 struct Survivor {
@@ -41,7 +42,8 @@ struct Survivor {
 //
 //   hold_format, id, device, label, arg (one a word), pid, enqueued (ns), boot, pid_namespace,
 //   queue, token, private_token, keeper, cleanup, spare, mark     written before the claim
-//   with, attempt, class, lease, badge, limit      the same, where they apply
+//   version, host, badge                    the same, since 0.3.0
+//   with, attempt, class, lease, limit     the same, where they apply
 //   started (ns), guardian, token_line      at the claim
 //   member, member_name                     the same, in a pool
 //   limit (ns)                              again, when it is extended; the last one counts
@@ -49,6 +51,7 @@ struct Survivor {
 //   ending                                  once its processes have been asked to end
 //   survivor (pid:start ticks)              for a process that could not be ended
 //   suspect (the same)                      for one that may not be the hold's
+//   swept                                   once they are all gone, if the record must stay
 //   recorded                                once its history record is written
 //   blocked                                 why nobody may start; the last one counts
 struct HeldText {
@@ -60,6 +63,7 @@ struct HeldText {
   static std::string suspect_lines(const std::vector<Survivor>& suspects);
   static std::string limit_line(Duration limit);
   static std::string ending_line();
+  static std::string swept_line();
   static std::string recorded_line();
   static std::string blocked_line(std::string_view reason);
 
@@ -69,6 +73,7 @@ struct HeldText {
   bool has_mark(std::optional<Mark> mark) const;
 
   Identity who;
+  std::string host{};
   std::string boot{};
   std::uint64_t pid_namespace = 0;
   std::string queue{};
@@ -77,7 +82,7 @@ struct HeldText {
   bool keeper = false;
   bool lease = false;
   bool cleanup = false;
-  Words badges{};  // a process with one of these in its environment is the lease's
+  Words badges{};  // a process with one of these in its environment is the hold's
   Words spare{};
   std::vector<Mark> marks{};
   Duration limit = kForever;
@@ -88,6 +93,7 @@ struct HeldText {
   std::vector<Survivor> survivors{};
   std::vector<Survivor> suspects{};
   bool ending = false;
+  bool swept = false;
   bool recorded = false;
   std::optional<std::string> blocked{};
 };

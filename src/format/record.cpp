@@ -30,6 +30,7 @@ std::string Record::format() const {
   line["run_s"] = json_of(ran);
   line["outcome"] = kOutcomeNames.at(static_cast<std::size_t>(outcome));
   line["exit_code"] = json_of(exit_code);
+  line["signal"] = signal != 0 ? Json(os::signal_name(signal)) : Json();
   line["cpu_s"] = usage ? json_of(usage->cpu) : nullptr;
   line["max_rss_bytes"] = usage ? json_of(usage->max_rss_bytes) : nullptr;
   line["device_s"] = json_of(device_usage.time);
@@ -39,6 +40,7 @@ std::string Record::format() const {
   line["class"] = who.priority.empty() ? Json() : Json(who.priority);
   line["faults"] = faults;
   line["notes"] = notes;
+  line["version"] = who.version.empty() ? Json() : Json(who.version);
   return json_line(line);
 }
 

@@ -39,6 +39,7 @@ struct Record {
   std::optional<Duration> ran{};
   Outcome outcome = Outcome::kLost;
   std::optional<int> exit_code{};
+  int signal = 0;  // that killed the command
   std::optional<os::Usage> usage{};
   Words members{};
   DeviceUsage device_usage{};

@@ -11,6 +11,11 @@ namespace {
 
 constexpr Duration kClientPatience = 60s;  // for a whole header, or for any progress after it
 constexpr Duration kReconnectPause = 50ms;
+// A client that has only shut its sending side looks like one that has left, so the server may
+// still answer within this time.
+constexpr Duration kTimeAfterLeaving = 2s;
+constexpr std::size_t kMostRefusals = 32;  // at once, of the clients that there is no room for
+constexpr std::size_t kOwnDescriptors = 24;
 constexpr std::size_t kChunk = 16 * limits::kKiB;
 
 struct Peer {
@@ -21,6 +26,7 @@ struct Peer {
     ErrorCode error;
     pending.resize(kept +
                    co_await socket.async_read_some(asio::buffer(pending) + kept, into(error)));
+    last_read = now();
     co_return !error;
   }
 
@@ -60,6 +66,7 @@ struct Peer {
 
   Tcp::socket socket;
   std::string pending{};
+  Instant last_read{};
 };
 
 class Connection {
@@ -70,6 +77,7 @@ class Connection {
 
   Task<> serve() {
     client_.prepare();
+    watch_client(now());
     for (bool goes_on = true; goes_on;) goes_on = co_await exchange();
     server_.close();
     // Closed with bytes unread, the connection would be reset, and our last words lost.
@@ -79,7 +87,29 @@ class Connection {
       more = co_await client_.read(limit - now());
   }
 
+  // Briefly, since others wait for its descriptor.
+  Task<> turn_away(std::string why) {
+    client_.prepare();
+    co_await client_.read(100ms);
+    co_await refuse(kUnavailable, why);
+    client_.stop_sending();
+    co_await client_.read(20ms);
+  }
+
  private:
+  static constexpr std::string_view kUnavailable = "503 Service Unavailable\r\nRetry-After: 10";
+
+  // A server that hangs would keep the connection of a client that has left for ever.
+  void watch_client(Instant last_seen) {
+    watch_.expires_after(1s);
+    watch_.async_wait([this, last_seen, exists = std::weak_ptr(exists_)](ErrorCode /*error*/) {
+      if (exists.expired()) return;
+      if (!server_.socket.is_open() || !client_.has_left()) return watch_client(now());
+      if (now() >= std::max(last_seen, server_.last_read) + kTimeAfterLeaving) server_.close();
+      watch_client(last_seen);
+    });
+  }
+
   enum class Reply { kNone, kLast, kKeepAlive, kUpgrade };
 
   // One request and its reply. Returns whether another may follow.
@@ -96,7 +126,7 @@ class Connection {
       }
       if (now() >= deadline || !threshold.has_room()) {
         const std::string why = why_turned_away();
-        co_return co_await refuse("503 Service Unavailable\r\nRetry-After: 10", why);
+        co_return co_await refuse(kUnavailable, why);
       }
       // An open door with nobody behind it means that the server has just crashed.
       co_await wait(threshold.is_open() ? now() + kReconnectPause : deadline);
@@ -158,6 +188,7 @@ class Connection {
     if (may_repeat && server_.pending.empty() && server_.peek() == asio::error::would_block) {
       if (const Reply reply = co_await relay(request, bytes); reply != Reply::kNone)
         co_return goes_on_after(reply, request);
+      if (!server_.socket.is_open() && client_.has_left()) co_return false;
     }
 
     server_.pending.clear();
@@ -265,6 +296,8 @@ class Connection {
   Door& door_;
   Peer server_;
   Peer client_;
+  asio::steady_timer watch_{client_.socket.get_executor()};
+  std::shared_ptr<bool> exists_ = std::make_shared<bool>();
   bool has_aside_ = false;
   bool aside_must_end_ = false;
   bool is_uploaded_ = false;
@@ -273,6 +306,11 @@ class Connection {
 Task<> serve(Door& door, Tcp::socket socket) {
   Connection connection(door, std::move(socket));
   co_await connection.serve();
+}
+
+Task<> turn_away(Door& door, Tcp::socket socket, std::string why) {
+  Connection connection(door, std::move(socket));
+  co_await connection.turn_away(std::move(why));
 }
 
 }  // namespace
@@ -311,16 +349,32 @@ void Door::note_connection(bool has_succeeded) {
   }
 }
 
+// Each client needs a second descriptor for the server.
 Task<> Door::take_clients(Tcp::acceptor acceptor) {
+  const std::size_t limit = os::descriptor_limit();
+  const std::size_t most_refusals = std::min(kMostRefusals, limit / 8);
+  const std::size_t room = (limit - std::min(limit, most_refusals + kOwnDescriptors)) / 2;
+  const std::string why =
+      concat("it has room for ", room, " clients, since its limit on open files is ", limit,
+             "; raise that (ulimit -n, or LimitNOFILE in its unit)");
   for (asio::steady_timer pause(acceptor.get_executor());;) {
-    ErrorCode error;
-    Tcp::socket socket = co_await acceptor.async_accept(into(error));
-    if (!error) {
-      asio::co_spawn(acceptor.get_executor(), serve(*this, std::move(socket)), asio::detached);
+    ErrorCode error = asio::error::no_descriptors;
+    Tcp::socket socket(acceptor.get_executor());
+    if (refusals < most_refusals) co_await acceptor.async_accept(socket, into(error));
+    if (error) {
+      pause.expires_after(10ms);  // the rest wait in the backlog
+      co_await pause.async_wait(into(error));
       continue;
     }
-    pause.expires_after(50ms);  // out of descriptors; the rest wait in the backlog
-    co_await pause.async_wait(into(error));
+    const bool fits = clients < room;
+    if (!fits && !std::exchange(has_told_of_limit, true))
+      os::say("the front door turns clients away: " + why);
+    std::size_t& count = fits ? clients : refusals;
+    ++count;
+    asio::co_spawn(
+        acceptor.get_executor(),
+        fits ? serve(*this, std::move(socket)) : turn_away(*this, std::move(socket), why),
+        [&count](const std::exception_ptr&) { --count; });
   }
 }
 

@@ -19,6 +19,9 @@ struct Door {
   std::string upstream_name;
   Duration longest_wait;
   std::optional<Instant> complain_at{};
+  std::size_t clients = 0;
+  std::size_t refusals = 0;
+  bool has_told_of_limit = false;
 };
 
 }  // namespace hold

@@ -25,7 +25,8 @@ std::optional<std::string> Lookout::wanted_by() {
     const bool has_its_members = entry.state == Entry::State::kHolding && request_.takes_members();
     if (!entry.wants_device() || has_its_members) return std::nullopt;
     if (entry.is_patient()) {
-      is_head_patient = !entry.opaque;  // or it may be stopped, and be passed
+      // Others pass one that is gated, or stopped out of our sight.
+      is_head_patient = entry.state == Entry::State::kWaiting && !entry.opaque;
       return std::nullopt;
     }
     witness_ = name;

@@ -97,7 +97,7 @@ class Probe {
                       .environment = environment_without_queue(post_.request),
                       .empty_stdin = true,
                       .empty_stdout = true,
-                      .own_session = true},
+                      .apart = os::Command::Apart::kInOwnSession},
                      post_.events);
   }
 

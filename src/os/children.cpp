@@ -9,8 +9,10 @@
 #include <utility>
 
 #include <csignal>
+#include <cstring>
 #include <vector>
 
+#include "base/text.hpp"
 #include "os/fd.hpp"
 
 namespace hold::os {
@@ -26,16 +28,26 @@ Brood& brood() {
   return brood;
 }
 
-ExitStatus decode(int status) {
-  if (WIFSIGNALED(status)) return {128 + WTERMSIG(status), WTERMSIG(status)};
-  return {WEXITSTATUS(status), 0};
-}
-
 Duration duration_of(timeval time) {
   return time.tv_sec * 1s + time.tv_usec * 1us;
 }
 
 }  // namespace
+
+ExitStatus ExitStatus::of(int status) {
+  if (!WIFSIGNALED(status)) return {WEXITSTATUS(status)};
+  return {128 + WTERMSIG(status), WTERMSIG(status), WCOREDUMP(status) != 0};
+}
+
+std::string signal_name(int signal) {
+  const char* name = sigabbrev_np(signal);
+  return name != nullptr ? name : concat("RTMIN+", signal - SIGRTMIN);
+}
+
+std::string describe_signal(int signal) {
+  const char* text = sigdescr_np(signal);
+  return concat("SIG", signal_name(signal), text != nullptr ? concat(" (", text, ")") : "");
+}
 
 Result<Pid> fork_into(const std::function<void()>& body) {
   const pid_t child = fork();
@@ -51,12 +63,12 @@ Result<Pid> fork_helper(const std::function<void()>& body) {
   return brood().helpers.emplace_back(TRY(fork_into(body)));
 }
 
-bool is_helper(Pid child) {
-  return std::ranges::count(brood().helpers, child) > 0;
+void add_helper(Pid child) {
+  brood().helpers.push_back(child);
 }
 
-bool has_helpers() {
-  return !brood().helpers.empty();
+bool is_helper(Pid child) {
+  return std::ranges::count(brood().helpers, child) > 0;
 }
 
 void reap_helpers(Duration patience) {
@@ -83,21 +95,21 @@ void set_process_name(const char* name) {
 
 bool has_children() {
   siginfo_t info{};
-  return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+  return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
 bool reap_children(const std::function<void(Pid, ExitStatus)>& ended) {
   for (;;) {
     int status = 0;
     rusage used{};
-    const pid_t child = wait4(-1, &status, WNOHANG | __WALL, &used);
+    const pid_t child = wait4(-1, &status, WNOHANG, &used);
     if (child <= 0) return child == 0;
     if (std::erase(brood().helpers, Pid{child}) > 0) continue;
     Usage& total = brood().usage;
     total.cpu += duration_of(used.ru_utime) + duration_of(used.ru_stime);
     total.max_rss_bytes =
         std::max(total.max_rss_bytes, static_cast<std::uint64_t>(used.ru_maxrss) * 1024);
-    ended(Pid{child}, decode(status));
+    ended(Pid{child}, ExitStatus::of(status));
   }
 }
 
@@ -124,12 +136,14 @@ void kill_group_of(Pid child) {
 std::optional<ExitStatus> reap_child(Pid child) {
   int status = 0;
   if (waitpid(static_cast<pid_t>(child), &status, WNOHANG) <= 0) return std::nullopt;
-  return decode(status);
+  return ExitStatus::of(status);
 }
 
 bool await_end_of(Pid child, Instant limit) {
-  for (; waitpid(static_cast<pid_t>(child), nullptr, WNOHANG) == 0; usleep(500)) {
+  for (unsigned pause = 20; waitpid(static_cast<pid_t>(child), nullptr, WNOHANG | __WALL) == 0;
+       pause = std::min(2 * pause, 500U)) {
     if (now() >= limit) return false;
+    usleep(pause);
   }
   return true;
 }

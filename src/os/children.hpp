@@ -12,9 +12,18 @@
 namespace hold::os {
 
 struct ExitStatus {
+  // From what wait(2) gives.
+  static ExitStatus of(int status);
+
   int code = 0;    // as a shell gives it: 128+N after signal N
   int signal = 0;  // the one that killed it, if any
+  bool dumped_core = false;
 };
+
+// "SEGV"
+std::string signal_name(int signal);
+// "SIGSEGV (Segmentation fault)"
+std::string describe_signal(int signal);
 
 struct Usage {
   Duration cpu{};
@@ -26,9 +35,10 @@ Result<Pid> fork_into(const std::function<void()>& body);
 
 // The same for a child that works for us: it is no part of a tree, and its usage is not counted.
 Result<Pid> fork_helper(const std::function<void()>& body);
+// One that was started in another way.
+void add_helper(Pid child);
 // True until it has been reaped.
 bool is_helper(Pid child);
-bool has_helpers();
 // Reaps those that have ended, and waits this long for the others.
 void reap_helpers(Duration patience);
 // Before an exit, so that none is left to whoever adopts orphans. One stuck in a driver still is.

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -17,13 +16,24 @@ namespace hold::os {
 namespace {
 
 constexpr std::array kJobControl{SIGTSTP, SIGTTIN, SIGTTOU};
-constexpr int kRelayedFromTerminal = 0x686f6c64;
-constexpr int kDismissal = kRelayedFromTerminal + 1;
+constexpr int kDismissal = 0x686f6c65;
+
+// A relay is a real-time signal, which is never merged with one that was sent directly. Its value
+// has this tag, the signal's number and its origin.
+constexpr int kRelayTag = 0x686f0000;
+constexpr int kFromTerminal = 0x100;
+constexpr int kFromManager = 0x200;
+
+bool is_from_manager(const signalfd_siginfo& info) {
+  const auto sender = info.ssi_signo == SIGTERM
+                          ? Process::find(Pid{static_cast<pid_t>(info.ssi_pid)})
+                          : std::nullopt;
+  return sender && (sender->name == "systemd" || sender->name == "slurmstepd");
+}
 
 // The terminal reaches a guardian only before its payload is up, so the payload has not had that
 // one.
 bool is_from_terminal(const signalfd_siginfo& info, bool in_guardian) {
-  if (info.ssi_code == SI_QUEUE) return info.ssi_int == kRelayedFromTerminal;
   if (info.ssi_code != SI_KERNEL || in_guardian) return false;
   // A hang-up goes to the session's leader alone.
   if (info.ssi_signo == SIGHUP) return getsid(0) != getpid();
@@ -88,14 +98,19 @@ std::optional<Event> Events::next_signal() const {
     return Event{Event::Kind::kNudge};
   if (info.ssi_code == SI_QUEUE && info.ssi_int == kDismissal)
     return Event{Event::Kind::kDismissed};
+  if (const int value = info.ssi_int; info.ssi_code == SI_QUEUE && (value & ~0xffff) == kRelayTag) {
+    return Event{Event::Kind::kSignal,
+                 {value & 0xff, (value & kFromTerminal) != 0, (value & kFromManager) != 0, true}};
+  }
   // PIPE and XFSZ from our own writes, which have reported the error already.
   if (info.ssi_code == SI_USER && static_cast<pid_t>(info.ssi_pid) == getpid()) return std::nullopt;
-  return Event{Event::Kind::kSignal, {number, is_from_terminal(info, parent_.has_value())}};
+  return Event{Event::Kind::kSignal,
+               {number, is_from_terminal(info, parent_.has_value()), is_from_manager(info)}};
 }
 
 Event Events::wait(Instant deadline, std::initializer_list<int> readable) {
   std::vector<pollfd> watched{{signals_.get(), POLLIN, 0}};
-  for (const auto& [pid, exit] : watched_) watched.push_back({exit.get(), POLLIN, 0});
+  for (const auto& [pid, one] : watched_) watched.push_back({one.exit.get(), POLLIN, 0});
   for (const int fd : readable) watched.push_back({fd, POLLIN, 0});
   for (;;) {
     if (parent_ && parent_pid() != *parent_) {
@@ -107,35 +122,34 @@ Event Events::wait(Instant deadline, std::initializer_list<int> readable) {
         ppoll(watched.data(), watched.size(), deadline == kNever ? nullptr : &left, nullptr);
     if (ready == 0) return {Event::Kind::kDeadline};
     if (ready < 0) continue;
-    const auto has_ended = [&](const auto& process) {
-      return std::ranges::find(watched, process.second.get(), &pollfd::fd)->revents != 0;
-    };
-    if (std::erase_if(watched_, has_ended) > 0) return {Event::Kind::kDismissed};
+    const auto ended = std::ranges::find_if(watched_, [&](const auto& one) {
+      return std::ranges::find(watched, one.second.exit.get(), &pollfd::fd)->revents != 0;
+    });
+    if (ended != watched_.end()) {
+      const auto event = on_end_of(ended->first);
+      return event ? *event : wait(deadline, readable);
+    }
     if (watched[0].revents == 0) return {Event::Kind::kReady};
     if (const auto event = next_signal()) return *event;
   }
 }
 
-// By pidfd: PR_SET_PDEATHSIG would fire when the caller's thread ends.
-Result<> Events::watch_caller() {
-  const Pid caller = parent_pid();
-  if (caller == Pid{0}) return Error{"the calling process is outside this pid namespace"};
-  const bool is_watched = watch(caller);
-  // One that adopted us is mostly in another session. So is the guardian of a hold around us.
-  const auto parent = Process::find(caller);
-  const bool was_adopted = getsid(0) != getpid() &&
-                           getsid(0) != getsid(static_cast<pid_t>(caller)) && parent &&
-                           !parent->is_a_wrapper();
-  if (parent_pid() != caller || was_adopted) return Error{"the calling process has ended already"};
-  if (!is_watched)
-    return Error{"cannot watch the calling process; it needs Linux 5.3 and a spare descriptor"};
-  return {};
+std::optional<Event> Events::on_end_of(Pid pid) {
+  const Watched one = std::move(watched_.extract(pid).mapped());
+  Event event{Event::Kind::kDismissed};
+  // A shell with a trap exits as if it had none.
+  if (const auto status = exit_status_of(one.process, one.exit))
+    event.was_killed = status->signal == SIGKILL || asks_to_end(status->code - 128);
+  if (one.end == End::kUnlessByItself && event.was_killed == false) return std::nullopt;
+  dismissed_by_.push_back(pid);
+  return event;
 }
 
-bool Events::watch(Pid pid) {
+// By pidfd: PR_SET_PDEATHSIG would fire when the caller's thread ends.
+bool Events::watch(Pid pid, End end) {
   Fd exit = watch_exit(pid);
   if (!exit || !is_alive(pid)) return false;
-  watched_[pid] = std::move(exit);
+  watched_[pid] = {Process::find(pid).value_or(Process{}), std::move(exit), end};
   return true;
 }
 
@@ -170,14 +184,17 @@ void call_off_continuing(const Fd& reader) {
   fcntl(reader.get(), F_SETFL, 0);
 }
 
+// A helper's wait is cut short by SIGRTMIN.
 void relay(Pid child, Signal signal) {
-  sigqueue(static_cast<pid_t>(child), signal.number,
-           sigval{.sival_int = signal.from_terminal ? kRelayedFromTerminal : 0});
+  const int value = kRelayTag | signal.number | (signal.from_terminal ? kFromTerminal : 0) |
+                    (signal.from_manager ? kFromManager : 0);
+  const int carrier = SIGRTMIN + (asks_to_end(signal.number) && signal.is_fatal() ? 0 : 1);
+  if (sigqueue(static_cast<pid_t>(child), carrier, sigval{.sival_int = value}) != 0)
+    signal_child(child, signal.number);
 }
 
 void die_by(int signal) {
-  const rlimit no_core{0, 0};  // nothing has crashed
-  setrlimit(RLIMIT_CORE, &no_core);
+  prctl(PR_SET_DUMPABLE, 0);  // we have not crashed
   std::ignore = std::signal(signal, SIG_DFL);
   sigset_t only;
   sigemptyset(&only);

@@ -4,11 +4,13 @@
 #include <initializer_list>
 #include <optional>
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include "base/time.hpp"
 #include "base/units.hpp"
 #include "os/dir.hpp"
+#include "os/process.hpp"
 
 namespace hold::os {
 
@@ -18,6 +20,8 @@ struct Signal {
 
   int number = 0;
   bool from_terminal = false;  // and so the whole process group has it already
+  bool from_manager = false;   // systemd or Slurm, which mostly signal every process of a job
+  bool is_relayed = false;     // by our parent
 };
 
 struct Event {
@@ -32,6 +36,7 @@ struct Event {
   };
   Kind kind;
   Signal signal{};
+  std::optional<bool> was_killed{};  // the watched process, if the kernel tells
 };
 
 // While one exists, this process is continued within a second of any stop. It is for work that
@@ -55,10 +60,10 @@ class Events {
   // Negative descriptors are skipped.
   Event wait(Instant deadline, std::initializer_list<int> readable = {});
 
-  // Our parent's end will be a kDismissed, here and in processes forked from here.
-  Result<> watch_caller();
-  // The same for any process. False if it has ended.
-  bool watch(Pid pid);
+  // Its end will be a kDismissed, here and in processes forked from here. False if it has ended.
+  enum class End { kAny, kUnlessByItself };
+  bool watch(Pid pid, End end = End::kAny);
+  bool was_dismissed_by(Pid pid) const { return std::ranges::count(dismissed_by_, pid) > 0; }
   void stop_watching(Pid pid) { watched_.erase(pid); }
   // For a guardian. It becomes deaf to Ctrl-Z and Unstoppable, and gets a kOrphaned when `parent`
   // dies.
@@ -70,10 +75,18 @@ class Events {
   void restore_signals() const;
 
  private:
+  struct Watched {
+    Process process;
+    Fd exit;
+    End end;
+  };
+
   std::optional<Event> next_signal() const;
+  std::optional<Event> on_end_of(Pid pid);
 
   Fd signals_;
-  std::map<Pid, Fd> watched_;
+  std::map<Pid, Watched> watched_;
+  std::vector<Pid> dismissed_by_;
   std::optional<Pid> parent_;
   std::unique_ptr<Unstoppable> unstoppable_;
   sigset_t callers_mask_{};

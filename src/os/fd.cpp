@@ -117,15 +117,24 @@ bool stdout_has_no_reader() {
   return poll(&state, 1, 0) == 1;
 }
 
-void let_go_of_descriptors(int errors, int kept) {
+void let_go_of_descriptors(int errors, std::initializer_list<int> kept) {
   const int nothing = ::open("/dev/null", O_RDWR);
   dup2(errors >= 0 ? errors : nothing, STDERR_FILENO);
   dup2(nothing, STDIN_FILENO);
   dup2(nothing, STDOUT_FILENO);
   for (const std::string& name : list_directory("/proc/self/fd")) {
-    if (const int fd = parse_number<int>(name).value_or(0); fd > STDERR_FILENO && fd != kept)
+    if (const int fd = parse_number<int>(name).value_or(0);
+        fd > STDERR_FILENO && std::ranges::count(kept, fd) == 0)
       ::close(fd);
   }
+}
+
+Fd duplicate(int fd) {
+  return Fd(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+}
+
+void use_as_stderr(int fd) {
+  dup2(fd, STDERR_FILENO);
 }
 
 }  // namespace hold::os

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -54,7 +55,9 @@ void never_block(int fd);
 void reserve_standard_streams();
 
 // For a process that outlives its caller: it keeps only `kept`, with `errors` as its stderr.
-void let_go_of_descriptors(int errors, int kept);
+void let_go_of_descriptors(int errors, std::initializer_list<int> kept);
+Fd duplicate(int fd);
+void use_as_stderr(int fd);
 
 Result<> print(std::string_view text);
 bool stdout_has_no_reader();

@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/inotify.h>
-#include <sys/vfs.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +11,7 @@
 #include <climits>
 
 #include "base/text.hpp"
+#include "os/dir.hpp"
 #include "os/system.hpp"
 
 namespace hold::os {
@@ -180,14 +181,18 @@ Result<> replace_file(const std::string& path, std::string_view content) {
   return error;
 }
 
-bool is_on_a_network(const std::string& path) {
-  // NFS, SMB, CIFS, SMB2, Ceph, AFS, Lustre, 9P, GPFS, BeeGFS
-  constexpr std::array<std::uint32_t, 10> kMagic{0x6969,     0x517b,     0xff534d42, 0xfe534d42,
-                                                 0x00c36400, 0x6b414653, 0x0bd00bd0, 0x01021997,
-                                                 0x47504653, 0x19830326};
-  struct statfs system {};
-  return statfs(path.c_str(), &system) == 0 &&
-         std::ranges::count(kMagic, static_cast<std::uint32_t>(system.f_type)) > 0;
+void close_descriptors_of(Inode file) {
+  for (const std::string& name : list_directory("/proc/self/fd")) {
+    const int fd = parse_number<int>(name).value_or(-1);
+    struct statx raw {};
+    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, &raw) == 0 &&
+        Inode{makedev(raw.stx_dev_major, raw.stx_dev_minor), raw.stx_ino} == file)
+      close(fd);
+  }
+}
+
+bool is_denied_by_cgroup(const std::string& node) {
+  return access(node.c_str(), R_OK) != 0 && errno == EPERM;
 }
 
 }  // namespace hold::os

@@ -86,8 +86,13 @@ Result<File> open_to_append(const std::string& path);
 Result<> replace_file(const std::string& path, std::string_view content);
 // Whether that would be allowed.
 Result<> require_replaceable(const std::string& path);
-bool is_on_a_network(const std::string& path);
 // Readable once any of them has been opened.
 Fd watch_openings(const Words& paths);
+
+// Those that we have inherited. It asks no file system, since another may be on a dead mount.
+void close_descriptors_of(Inode file);
+
+// For a device node, without opening it.
+bool is_denied_by_cgroup(const std::string& node);
 
 }  // namespace hold::os

@@ -51,7 +51,7 @@ Result<Helper> Helper::start(const std::function<void()>& work) {
     leave_session();
     set_process_name(kName.data());
     dup2(lines.writer.get(), kLines);
-    let_go_of_descriptors(-1, kLines);
+    let_go_of_descriptors(-1, {kLines});
     work();
     close(kLines);  // the exit itself may be slow
   });

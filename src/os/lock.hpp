@@ -45,6 +45,7 @@ class LockSleeper {
 
   // Readable once the sleep is over.
   int fd() const { return woken_.get(); }
+  bool has_woken() const { return finished_; }
   // Call when fd() is readable.
   void keep() { kept_ = true; }
 

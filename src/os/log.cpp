@@ -11,6 +11,7 @@
 #include "base/escape.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
+#include "os/mounts.hpp"
 
 namespace hold::os {
 namespace {
@@ -21,7 +22,7 @@ constexpr const char* kEraseLine = "\r\x1b[K";
 // without following links, and each line has to be one write.
 class DescriptorSink final : public spdlog::sinks::sink {
  public:
-  explicit DescriptorSink(int fd) : fd_(fd) {}
+  DescriptorSink(int fd, bool may_hang) : fd_(fd), may_hang_(may_hang) {}
 
   void log(const spdlog::details::log_msg& message) override {
     if (unwritten_.size() < limits::kMiB) {
@@ -37,6 +38,7 @@ class DescriptorSink final : public spdlog::sinks::sink {
     send();
   }
   void send() {
+    if (may_hang_ && !unwritten_.empty() && !answers(fd_)) return;
     if (patient_) return flush();
     // A pipe that polls as writable has room for PIPE_BUF bytes.
     for (pollfd room{fd_, POLLOUT, 0}; !unwritten_.empty() && poll(&room, 1, 0) == 1;) {
@@ -57,13 +59,15 @@ class DescriptorSink final : public spdlog::sinks::sink {
 
  private:
   int fd_;
+  bool may_hang_;
   bool patient_ = true;
   bool is_live_ = false;
   std::string unwritten_;
 };
 
 struct Stream {
-  explicit Stream(int fd) : sink(std::make_shared<DescriptorSink>(fd)), logger("", sink) {}
+  Stream(int fd, bool may_hang)
+      : sink(std::make_shared<DescriptorSink>(fd, may_hang)), logger("", sink) {}
 
   void write(std::string_view line) {
     logger.log(spdlog::level::info, spdlog::string_view_t(line.data(), line.size()));
@@ -74,7 +78,7 @@ struct Stream {
 };
 
 Stream& standard_error() {
-  static Stream stream(STDERR_FILENO);
+  static Stream stream(STDERR_FILENO, true);
   return stream;
 }
 
@@ -118,13 +122,14 @@ void flush_stderr() {
 }
 
 struct LogFile::Parts {
-  explicit Parts(File opened) : file(std::move(opened)), stream(file.fd()) {}
+  Parts(File opened, bool may_hang) : file(std::move(opened)), stream(file.fd(), may_hang) {}
 
   File file;
   Stream stream;
 };
 
-LogFile::LogFile(File file) : parts_(std::make_unique<Parts>(std::move(file))) {}
+LogFile::LogFile(File file, bool may_hang)
+    : parts_(std::make_unique<Parts>(std::move(file), may_hang)) {}
 LogFile::LogFile(LogFile&&) noexcept = default;
 LogFile& LogFile::operator=(LogFile&&) noexcept = default;
 LogFile::~LogFile() = default;

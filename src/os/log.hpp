@@ -25,7 +25,8 @@ void flush_stderr();
 
 class LogFile {
  public:
-  explicit LogFile(File file);
+  // One that `may_hang` is written only while its file system answers.
+  LogFile(File file, bool may_hang);
   LogFile(LogFile&&) noexcept;
   LogFile& operator=(LogFile&&) noexcept;
   ~LogFile();

@@ -38,7 +38,12 @@ bool is_mark(Mark mark) {
   return static_cast<std::uint64_t>(mark) >> (kPlaceBits + kRandomBits) == kPrefix;
 }
 
-// Under a lowered hard limit this fails, and recovery goes by the inherited descriptor alone.
+bool can_wear_mark() {
+  rlimit limit{};
+  getrlimit(RLIMIT_LOCKS, &limit);
+  return limit.rlim_max >> (kPlaceBits + kRandomBits) > kPrefix;
+}
+
 void wear_mark(Mark mark) {
   rlimit limit{};
   getrlimit(RLIMIT_LOCKS, &limit);

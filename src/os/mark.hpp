@@ -15,6 +15,8 @@ bool may_be_from_same_place(Mark a, Mark b);
 // False for any limit that somebody might have meant as one.
 bool is_mark(Mark mark);
 
+// Not under a lowered hard limit.
+bool can_wear_mark();
 void wear_mark(Mark mark);
 std::optional<Mark> own_mark();
 
@@ -23,5 +25,8 @@ struct MarkReading {
   std::optional<Mark> mark;
 };
 MarkReading mark_of(Pid pid);
+
+// No hold's. A follow-up wears it, so that the holds that it has left let it be.
+constexpr Mark kFollowUpMark{std::uint64_t{0x401} << 52U};
 
 }  // namespace hold::os

@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/resource.h>
+#include <unistd.h>
 #include <algorithm>
 #include <cstring>
 #include "base/escape.hpp"
@@ -85,6 +86,10 @@ void allow_more_descriptors() {
   getrlimit(RLIMIT_NOFILE, &limit);
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+std::size_t descriptor_limit() {
+  return static_cast<std::size_t>(sysconf(_SC_OPEN_MAX));
 }
 
 }  // namespace hold::os

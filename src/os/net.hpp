@@ -27,4 +27,6 @@ bool peer_has_closed(int socket);
 // As many as the hard limit allows.
 void allow_more_descriptors();
 
+std::size_t descriptor_limit();
+
 }  // namespace hold::os

@@ -1,5 +1,6 @@
 #include "os/process.hpp"
 
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,10 +13,13 @@
 #include "base/limits.hpp"
 #include "base/text.hpp"
 #include "os/dir.hpp"
+#include "os/mark.hpp"
 #include "os/system.hpp"
 
 namespace hold::os {
 namespace {
+
+constexpr unsigned kForkedWithoutExec = 0x40;  // the kernel's PF_FORKNOEXEC
 
 std::string proc_path(Pid pid, std::string_view name) {
   return concat("/proc/", pid, "/", name);
@@ -80,13 +84,17 @@ std::optional<Process> Process::find(Pid pid) {
   if (name_begin == std::string::npos || name_end == std::string::npos) return std::nullopt;
   const auto fields = split(std::string_view(stat).substr(name_end + 1), ' ');
   if (fields.size() < 20) return std::nullopt;
-  return Process{.pid = pid,
-                 .parent = parse_number<Pid>(fields[1]).value_or(Pid{}),
-                 .start_ticks = parse_number<std::uint64_t>(fields[19]).value_or(0),
-                 .name = stat.substr(name_begin + 1, name_end - name_begin - 1),
-                 .state = fields[0][0],
-                 .threads = parse_number<int>(fields[17]).value_or(1),
-                 .is_in_foreground = fields[2] == fields[5]};
+  return Process{
+      .pid = pid,
+      .parent = parse_number<Pid>(fields[1]).value_or(Pid{}),
+      .start_ticks = parse_number<std::uint64_t>(fields[19]).value_or(0),
+      .name = stat.substr(name_begin + 1, name_end - name_begin - 1),
+      .state = fields[0][0],
+      .threads = parse_number<int>(fields[17]).value_or(1),
+      .is_in_foreground = fields[2] == fields[5],
+      .group = parse_number<Pid>(fields[2]).value_or(Pid{}),
+      .session = parse_number<Pid>(fields[3]).value_or(Pid{}),
+      .is_a_fork = (parse_number<unsigned>(fields[6]).value_or(0) & kForkedWithoutExec) != 0};
 }
 
 Result<std::vector<Pid>> Process::all_pids() {
@@ -134,7 +142,7 @@ std::vector<Process> Process::with_descendants(const Words& except) const {
   std::vector<Process> family{*this};
   for (std::size_t next = 0; next < family.size(); ++next) {
     for (Process& child : family[next].children()) {
-      if (!child.runs_one_of(except)) family.push_back(std::move(child));
+      if (!child.runs_one_of(except) && !child.is_a_follow_up()) family.push_back(std::move(child));
     }
   }
   return family;
@@ -171,10 +179,14 @@ std::optional<OpenFiles> open_files_of(Pid pid) {
   return files;
 }
 
+bool has_any_in_environment(Pid pid, std::span<const std::string> entries) {
+  const std::string block = entries.empty() ? "" : read_proc(pid, "environ");
+  return std::ranges::any_of(split(block, '\0'),
+                             [&](std::string_view entry) { return is_among(entry, entries); });
+}
+
 bool Process::has_in_environment(std::string_view entry) const {
-  const std::string block = read_proc(pid, "environ");
-  const auto entries = split(block, '\0');
-  return std::ranges::find(entries, entry) != entries.end();
+  return has_any_in_environment(pid, Words{std::string(entry)});
 }
 
 bool Process::runs_one_of(const Words& programs) const {
@@ -262,11 +274,42 @@ Fd watch_exit(Pid pid) {
   return Fd(static_cast<int>(syscall(SYS_pidfd_open, static_cast<pid_t>(pid), 0)));
 }
 
-bool Process::is_hold_release() const {
+bool Process::is_ending_a_hold() const {
   const std::string line =
       is_a_wrapper() ? read_file(concat("/proc/", pid, "/cmdline"), 4096).value_or("") : "";
   const auto words = split(line, '\0');
-  return words.size() > 1 && words[1] == "release";
+  return words.size() > 1 && (words[1] == "release" || words[1] == "cancel");
+}
+
+bool Process::is_a_follow_up() const {
+  return is_a_wrapper() && mark_of(pid).mark == kFollowUpMark;
+}
+
+std::optional<std::string> stream_of(Pid pid, int fd) {
+  std::array<char, 32> link{};
+  const bool is_open =
+      readlink(proc_path(pid, concat("fd/", fd)).c_str(), link.data(), link.size() - 1) > 0;
+  return is_open && link[0] != '/' ? std::optional<std::string>(link.data()) : std::nullopt;
+}
+
+std::optional<ExitStatus> exit_status_of(const Process& process, const Fd& exit) {
+  // A zombie's is the last word of its stat, where others than its account read 0.
+  const bool may_read = own_uid() == kRoot || process.account() == own_uid();
+  const std::string stat = read_proc(process.pid, "stat");
+  const auto status = parse_number<int>(trim(std::string_view(stat).substr(stat.rfind(' ') + 1)));
+  const auto zombie = Process::find(process.pid);
+  if (may_read && status && zombie && zombie->is(process)) return ExitStatus::of(*status);
+
+  constexpr std::uint64_t kExitInfo = 1U << 3U;  // PIDFD_INFO_EXIT
+  struct {
+    std::uint64_t mask = kExitInfo;
+    std::array<std::uint32_t, 13> ids{};
+    std::int32_t status = 0;
+  } info;
+  if (ioctl(exit.get(), _IOWR(0xFF, 11, decltype(info)), &info) != 0 ||
+      (info.mask & kExitInfo) == 0)
+    return std::nullopt;
+  return ExitStatus::of(info.status);
 }
 
 }  // namespace hold::os

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "base/units.hpp"
+#include "os/children.hpp"
 #include "os/file.hpp"
 
 namespace hold::os {
@@ -37,13 +38,17 @@ struct Process {
   WallTime started_at() const;
   std::optional<Uid> account() const;
   std::vector<Process> children() const;
-  // Parents before their children. Descent stops at a process that runs one of `except`.
+  // Parents before their children. Descent stops at a follow-up, and at what runs one of `except`.
   std::vector<Process> with_descendants(const Words& except) const;
   bool has_in_environment(std::string_view entry) const;
   bool is_a_wrapper() const;  // one of our programs
   // By the kernel's name for it or by its first argument, without directories.
   bool runs_one_of(const Words& programs) const;
-  bool is_hold_release() const;
+  // A hold that has left the holds around it, to run after them.
+  bool is_a_follow_up() const;
+  // `hold release` or `hold cancel`.
+  bool is_ending_a_hold() const;
+
   bool is_in_group(gid_t group) const;
   // Whether it has that file open, with a shared lock on that byte.
   bool shares_lock(Inode file, off_t byte) const;
@@ -58,6 +63,9 @@ struct Process {
   char state = '?';
   int threads = 0;
   bool is_in_foreground = false;  // of its terminal
+  Pid group{};
+  Pid session{};
+  bool is_a_fork = false;  // of its parent, with no exec since: a subshell is one
 };
 
 // "sleep (pid 12), python3 (pid 15) and 3 more"
@@ -82,5 +90,15 @@ bool may_have_processes(Uid uid);
 
 // Readable once the process has ended; closed if it has, or cannot be watched.
 Fd watch_exit(Pid pid);
+
+// How a process that is not our child has ended, by that descriptor. Once it has been reaped, only
+// Linux 6.15 and later know.
+std::optional<ExitStatus> exit_status_of(const Process& process, const Fd& exit);
+
+// What a descriptor names, if that is a pipe or a socket: "pipe:[4242]". It asks no file system.
+std::optional<std::string> stream_of(Pid pid, int fd);
+
+// False where we may not look.
+bool has_any_in_environment(Pid pid, std::span<const std::string> entries);
 
 }  // namespace hold::os

@@ -1,35 +1,32 @@
 #include "os/spawn.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <array>
+#include <atomic>
 #include <cerrno>
+#include <climits>
 #include <cstring>
-#include <utility>
-
-#define BOOST_POSIX_HAS_VFORK 1  // Boost asks POSIX, which has dropped it; Linux has not
-#if __has_include(<boost/process/v1/child.hpp>)
-#define BOOST_PROCESS_VERSION 1
-#include <boost/process/v1/child.hpp>
-#include <boost/process/v1/error.hpp>
-#include <boost/process/v1/extend.hpp>
-#include <boost/process/v1/posix.hpp>
-#else
-#include <boost/process/child.hpp>
-#include <boost/process/error.hpp>
-#include <boost/process/extend.hpp>
-#include <boost/process/posix.hpp>
-#endif
+#include <memory>
 
 #include "base/escape.hpp"
+#include "base/limits.hpp"
 #include "os/children.hpp"
+#include "os/log.hpp"
 #include "os/mark.hpp"
 
 namespace hold::os {
 namespace {
 
 constexpr int kTagDescriptor = 50;  // clear of the numbers that scripts redirect by hand
+constexpr Duration kSlowExec = 250ms;
+constexpr int kNoInterpreter = -1;  // in place of an errno
+
+using PathBuffer = std::array<char, PATH_MAX>;
 
 std::string_view search_path(const Words& environment) {
   constexpr std::string_view kPrefix = "PATH=";
@@ -39,108 +36,129 @@ std::string_view search_path(const Words& environment) {
   return "/usr/local/bin:/usr/bin:/bin";
 }
 
-// 0, or why not.
-int check_runnable(const std::string& path) {
+// These return 0 or an errno, and allocate nothing.
+int check_runnable(std::string_view directory, std::string_view name, PathBuffer& path) {
+  if (directory.size() + name.size() + 2 > path.size()) return ENAMETOOLONG;
+  char* end = std::ranges::copy(directory, path.data()).out;
+  if (!directory.empty() && !directory.ends_with('/')) *end++ = '/';
+  *std::ranges::copy(name, end).out = '\0';
   struct stat found {};
-  if (stat(path.c_str(), &found) != 0) return ENOENT;
+  if (stat(path.data(), &found) != 0) return ENOENT;
   if (S_ISDIR(found.st_mode)) return EISDIR;
-  return access(path.c_str(), X_OK) == 0 ? 0 : errno;
+  return access(path.data(), X_OK) == 0 ? 0 : errno;
+}
+
+int search(std::string_view name, std::string_view directories, PathBuffer& path) {
+  if (name.empty()) return ENOENT;
+  if (contains(name, "/")) return check_runnable("", name, path);
+  int cause = ENOENT;
+  for (std::size_t begin = 0; begin <= directories.size();) {
+    const std::string_view one = directories.substr(begin, directories.find(':', begin) - begin);
+    const int problem = check_runnable(one.empty() ? "." : one, name, path);
+    if (problem == 0) return 0;
+    if (problem == EACCES) cause = EACCES;
+    begin += one.size() + 1;
+  }
+  return cause;
+}
+
+bool is_text(const char* path) {
+  std::array<char, 80> start{};
+  const ssize_t size = read(Fd(::open(path, O_RDONLY | O_CLOEXEC)).get(), start.data(), 80);
+  const std::string_view text(start.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
+  return !contains(first_line(text), {"\0", 1});
 }
 
 Error cannot_run(const std::string& name, int cause) {
+  if (cause == kNoInterpreter) return {name + ": the interpreter that it names is missing", ENOENT};
   const char* why = cause == ENOENT ? "command not found" : std::strerror(cause);
-  return {concat(shorten(name, 200), ": ", why), cause};
+  return {concat(name.empty() ? "''" : shorten(name, 200), ": ", why), cause};
 }
 
 std::vector<char*> pointers_to(const Words& words) {
   std::vector<char*> pointers;
-  pointers.reserve(words.size() + 3);
+  pointers.reserve(words.size() + 1);
   for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
   pointers.push_back(nullptr);
   return pointers;
 }
 
-// Runs in the child, which shares our memory until its exec: system calls only.
-void prepare_child(const Command& command, const Events& events) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (command.mark) wear_mark(*command.mark);
-  for (const File& tag : command.tags) fcntl(tag.fd(), F_DUPFD, kTagDescriptor);
-  if (command.own_session) setsid();
-  if (command.empty_stdout) dup2(::open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
-  if (command.empty_stdin) dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-  events.restore_signals();
-}
+// All that the child uses until its exec. It shares our memory, since a second copy of our page
+// tables would cost a sixth of a whole hold, and so makes only system calls. It is no vfork, which
+// would keep us for as long as the exec hangs.
+struct Launch {
+  Launch(const Command& wanted, const Events& events) : command(wanted), events(events) {
+    command.arguments.insert(command.arguments.begin(), "sh");
+    argv = pointers_to(command.arguments);
+    envp = pointers_to(command.environment);
+  }
 
-// By vfork: a second copy of our page tables would cost a sixth of a whole hold.
-Result<Pid> exec_child(const std::string& program, const Words& arguments, const Command& command,
-                       const Events& events) {
-  namespace bp = boost::process;
-  std::vector<char*> argv = pointers_to(arguments);
-  std::vector<char*> envp = pointers_to(command.environment);
-  std::error_code error;
-  bp::child child(
-      bp::posix::use_vfork, error, bp::extend::on_setup([&](auto& executor) {
-        executor.exe = program.c_str();
-        executor.cmd_line = argv.data();
-        executor.env = envp.data();
-      }),
-      bp::extend::on_exec_setup([&](auto& /*executor*/) { prepare_child(command, events); }));
-  if (error) return cannot_run(program, error.value());
-  const Pid pid{child.id()};
-  child.detach();  // it is reaped with the rest of its tree
-  return pid;
-}
+  [[gnu::no_sanitize_address]] static int run(void* self) {
+    auto& launch = *static_cast<Launch*>(self);
+    launch.prepare();
+    const int cause = launch.exec();
+    if (launch.failure.exchange(cause) == kUnheard) write_all(STDERR_FILENO, launch.last_words);
+    return cause == ENOENT || cause == kNoInterpreter ? kExitNotFound : kExitNotRunnable;
+  }
 
-bool is_text(const std::string& path) {
-  return !contains(first_line(read_file(path, 80).value_or("")), {"\0", 1});
-}
+  void prepare() const {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (command.mark) wear_mark(*command.mark);
+    for (const int tag : command.tags) fcntl(tag, F_DUPFD, kTagDescriptor);
+    if (command.apart == Command::Apart::kInOwnSession) setsid();
+    if (command.apart == Command::Apart::kInOwnGroup) setpgid(0, 0);
+    if (command.empty_stdout) dup2(::open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
+    if (command.empty_stdin) dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    events.restore_signals();
+  }
+
+  int exec() {
+    if (const int cause = search(argv[1], search_path(command.environment), program)) return cause;
+    execve(program.data(), &argv[1], envp.data());
+    const int cause = errno;
+    if (cause == ENOENT) return kNoInterpreter;
+    if (cause != ENOEXEC || !is_text(program.data())) return cause;
+    argv[1] = program.data();  // a text file with no #! line is a shell script
+    execve("/bin/sh", argv.data(), envp.data());
+    return errno;
+  }
+
+  static constexpr int kUnheard = -2;  // the parent has gone on
+
+  Command command;  // with "sh" before its words
+  const Events& events;
+  std::vector<char*> argv;
+  std::vector<char*> envp;
+  std::string last_words;
+  std::atomic<int> failure = 0;
+  alignas(16) std::array<char, 32 * limits::kKiB> stack;
+  PathBuffer program;
+};
 
 }  // namespace
 
 Result<std::string> find_program(const std::string& name, const Words& environment) {
-  if (name.empty()) return cannot_run("''", ENOENT);
-  if (contains(name, "/")) {
-    if (const int cause = check_runnable(name); cause != 0) return cannot_run(name, cause);
-    return name;
-  }
-  int cause = ENOENT;
-  const std::string_view path = search_path(environment);
-  for (std::size_t begin = 0; begin <= path.size();) {
-    const std::string_view directory = path.substr(begin, path.find(':', begin) - begin);
-    const std::string candidate = path_in(directory.empty() ? "." : directory, name);
-    const int problem = check_runnable(candidate);
-    if (problem == 0) return candidate;
-    if (problem == EACCES) cause = EACCES;
-    begin += directory.size() + 1;
-  }
-  return cannot_run(name, cause);
+  PathBuffer path;
+  if (const int cause = search(name, search_path(environment), path))
+    return cannot_run(name, cause);
+  return std::string(path.data());
 }
 
 Result<Pid> spawn(const Command& command, const Events& events) {
-  const std::string program = TRY(find_program(command.arguments[0], command.environment));
-  Result<Pid> pid = exec_child(program, command.arguments, command, events);
-  if (pid.failed_with(ENOENT))
-    return Error{program + ": the interpreter that it names is missing", ENOENT};
-  if (!pid.failed_with(ENOEXEC) || !is_text(program)) return pid;
-  // A text file with no #! line is a shell script.
-  Words arguments{"sh", program};
-  arguments.insert(arguments.end(), command.arguments.begin() + 1, command.arguments.end());
-  return exec_child("/bin/sh", arguments, command, events);
-}
-
-Result<> run_tool(const Words& arguments) {
-  Events events = TRY(Events::take_over_signals());
-  const Result<Pid> pid = spawn({.arguments = arguments,
-                                 .environment = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin"},
-                                 .empty_stdin = true},
-                                events);
-  std::optional<ExitStatus> status;
-  while (pid && !(status = reap_child(*pid))) await_child(1s);
-  events.restore_signals();
-  if (!pid) return pid.error();
-  if (status->code != 0)
-    return Error{concat("`", shell_words(arguments), "` exited ", status->code)};
-  return {};
+  const std::string& name = command.arguments[0];
+  auto launch = std::make_unique<Launch>(command, events);
+  Pipe until_exec = TRY(Pipe::open());
+  const Pid pid{clone(Launch::run, launch->stack.end(), CLONE_VM | SIGCHLD, launch.get())};
+  if (pid < Pid{0}) return failure("start", name);
+  until_exec.writer.close();
+  pollfd done{until_exec.reader.get(), 0, 0};
+  const bool is_slow = poll(&done, 1, kSlowExec / 1ms) != 1;
+  if (is_slow) launch->last_words = concat(program_name(), ": cannot run ", printable(name), "\n");
+  const int cause = launch->failure.exchange(Launch::kUnheard);
+  if (is_slow) std::ignore = launch.release();  // the child may use it for any length of time
+  if (cause == 0) return pid;
+  await_end_of(pid, now() + 1s);
+  return cannot_run(name, cause);
 }
 
 }  // namespace hold::os

@@ -2,33 +2,37 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
-#include <span>
 #include "base/text.hpp"
 #include "os/events.hpp"
 #include "os/lock.hpp"
 
 namespace hold::os {
 
+// As a shell gives them.
+constexpr int kExitNotRunnable = 126;
+constexpr int kExitNotFound = 127;
+
 struct Command {
+  enum class Apart { kNot, kInOwnGroup, kInOwnSession };
+
   Words arguments;
   Words environment;
   bool empty_stdin = false;
   bool empty_stdout = false;
-  bool own_session = false;
+  Apart apart = Apart::kNot;
   std::optional<Mark> mark{};
-  std::span<const File> tags{};  // more descriptors for it to inherit
+  std::vector<int> tags{};  // more descriptors for it to inherit
 };
 
 // Where a shell would find `name`, by the PATH in `environment`. Fails with ENOENT, or with the
 // reason why what it found cannot be run.
 Result<std::string> find_program(const std::string& name, const Words& environment);
 
-// Starts it as a shell would, with the signal mask that our caller gave us, and returns once it has
-// exec'd. It is killed if we die. The error's code is ENOENT if there is no such program.
+// Starts it as a shell would, with the signal mask that our caller gave us. It is killed if we die.
+// The error's code is ENOENT if there is no such program. An exec that is slow, as on a dead mount,
+// is not waited for: that child can be ended like any other, and reports its own failure.
 Result<Pid> spawn(const Command& command, const Events& events);
-
-// For a tool of the system, which says for itself what went wrong.
-Result<> run_tool(const Words& arguments);
 
 }  // namespace hold::os

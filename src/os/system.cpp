@@ -6,6 +6,7 @@
 
 #include <malloc.h>
 #include <array>
+#include <climits>
 #include <cstdlib>
 
 #include "base/limits.hpp"
@@ -68,6 +69,10 @@ std::optional<std::string> variable(const std::string& name) {
   const char* value = std::getenv(name.c_str());
   if (value == nullptr || *value == '\0') return std::nullopt;
   return value;
+}
+
+void unset_variable(const std::string& name) {
+  unsetenv(name.c_str());
 }
 
 Words environment() {
@@ -144,7 +149,9 @@ std::string caller_name() {
 }
 
 std::string host_name() {
-  return std::string(trim(read_file("/proc/sys/kernel/hostname", limits::kKiB).value_or("")));
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
 }
 
 void give_back_memory() {

@@ -28,6 +28,7 @@ std::optional<std::string> home_directory();
 
 // An empty variable counts as unset.
 std::optional<std::string> variable(const std::string& name);
+void unset_variable(const std::string& name);
 // Every NAME=value.
 Words environment();
 

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "base/limits.hpp"
+#include "os/mounts.hpp"
 
 namespace hold::os {
 
@@ -22,6 +23,7 @@ Result<Tail> Tail::open(const std::string& path, From from) {
 
 Words Tail::news() {
   const int fd = file_.fd();
+  if (!answers(fd)) return {};
   if (const FileInfo info = file_.info();
       info.is_regular() && lseek(fd, 0, SEEK_CUR) > static_cast<off_t>(info.size))
     lseek(fd, 0, SEEK_SET);

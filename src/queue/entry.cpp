@@ -54,7 +54,7 @@ State judge_unreadable(Entry& entry, bool judge_pids) {
 
 bool Entry::is_patient() const {
   // One that has left meanwhile has given up both locks, and wants nothing.
-  return locked && state == State::kWaiting &&
+  return locked && (state == State::kWaiting || state == State::kGated) &&
          (owner_has(*this, kPatientByte) || !owner_has(*this, kWaitingByte));
 }
 

@@ -5,12 +5,14 @@
 #include "device/gates.hpp"
 #include "device/hardware.hpp"
 #include "os/log.hpp"
+#include "os/mounts.hpp"
 #include "os/system.hpp"
 #include "queue/entry.hpp"
 #include "queue/queue.hpp"
 #include "settings/settings.hpp"
 #include "turn/cleanup.hpp"
 #include "turn/elsewhere.hpp"
+#include "turn/explanation.hpp"
 #include "turn/outlook.hpp"
 #include "turn/outsiders.hpp"
 
@@ -56,7 +58,9 @@ void add_estimates(DeviceStatus& status, const os::Dir& queue) {
   for (const Waiter& waiter : status.waiters) {
     if (!waiter.is_passed) tickets.push_back(waiter.ticket);
   }
-  const auto starts = estimate_starts(queue, status.members.size(), status.holders, tickets);
+  Words members;
+  for (const auto& member : status.members) members.push_back(member.id);
+  const auto starts = estimate_starts(queue, members, status.holders, tickets);
   auto start = starts.begin();
   for (Waiter& waiter : status.waiters) {
     if (!waiter.is_passed) waiter.eta = *start++;
@@ -122,6 +126,13 @@ Result<> add_waiters(DeviceStatus& status) {
 DeviceStatus::MemberStatus after(const HeldRecord& record) {
   const HeldText& hold = record.text;
   if (hold.needs_cleanup()) return {"", State::kBlocked, why_blocked(hold)};
+  if (hold.who.id.empty() || (hold.is_from_another_boot() && !record.has_payload())) {
+    return {"", State::kFree,
+            concat("the box restarted during ",
+                   hold.who.id.empty() ? "a hold, or its record is damaged"
+                                       : "the hold " + quoted_label(hold.who.label),
+                   "; the next hold clears up after it")};
+  }
   std::vector<os::Process> survivors;
   if (hold.pid_namespace == os::pid_namespace()) survivors = living(hold.survivors);
   const std::string whose = "the hold " + quoted_label(hold.who.label);
@@ -191,6 +202,7 @@ void add_state(DeviceStatus& status, const Settings& settings, const Hardware& h
     const auto queue = os::Dir::open(status.paths.queue);
     if (const auto gate = gates.read(queue ? &*queue : nullptr).closed)
       status.reason = gate->reason;
+    if (os::has_no_space(status.paths.queue)) status.reason = full_disk(status.paths);
   }
   if (status.outsiders && !status.outsiders->empty() && settings.wait_for_outsiders &&
       !status.reason)
@@ -217,7 +229,8 @@ Result<DeviceStatus> DeviceStatus::look(const std::string& device, const Config&
   status.holders = Holder::find_all(paths, FoundToken::Rules::of(paths, settings));
   status.pause = Pause::find(paths);
   if (auto keepers = Announcement::find(paths); !keepers.empty()) status.keeper = keepers.front();
-  if (auto other = status.holders.empty() ? find_holder_elsewhere(paths, settings) : std::nullopt) {
+  if (auto other = status.holders.empty() ? find_holder_elsewhere(paths, settings).value_or({})
+                                          : std::nullopt) {
     status.holders = {other->holder};
     status.reason = "through " + other->through;
   }

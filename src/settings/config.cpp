@@ -86,6 +86,9 @@ Result<> add_item(Config& config, const TomlItem& item) {
   if (item.path.size() == 2) {
     TRY(check_device_name(item.path[1]));
     if (head == "device") config.devices.push_back(item.path[1]);
+    if (config.devices.size() > limits::kDevices)
+      return Error{
+          concat("the limit is ", limits::kDevices, " devices; make the cards members of a pool")};
   }
   return {};
 }
@@ -112,6 +115,14 @@ Result<Config> load_from(const std::string& path) {
 }  // namespace
 
 Result<Config> Config::parse(std::string_view text, const std::string& path) {
+  // Before the parser, whose time grows with the square of their number.
+  const auto is_heading = [](std::string_view line) { return trim(line).starts_with('['); };
+  if (static_cast<std::size_t>(std::ranges::count_if(split(text, '\n'), is_heading)) >
+      limits::kSections) {
+    return Error{concat(path, " has more sections than the limit of ", limits::kSections,
+                        ", and the limit on devices is ", limits::kDevices,
+                        "; make the cards members of a pool")};
+  }
   const auto items = parse_toml(text);
   if (!items) return Error{concat(path, ":", items.error().message)};
   Config config;

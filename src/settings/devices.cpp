@@ -44,9 +44,9 @@ Words known_devices(const Config& config) {
   }
   std::ranges::sort(others);
   Words devices{"gpu", "npu"};
-  for (const std::string& name : others) {
-    if (!is_among(name, devices)) devices.push_back(name);
-  }
+  others.erase(std::unique(others.begin(), others.end()), others.end());
+  std::erase_if(others, [&](const std::string& name) { return is_among(name, devices); });
+  devices.insert(devices.end(), others.begin(), others.end());
   return devices;
 }
 
@@ -68,7 +68,7 @@ Result<> require_known_device(const std::string& name, const Config& config,
   Words candidates = devices;
   candidates.insert(candidates.end(), commands.begin(), commands.end());
   return Error{concat("unknown device '", shown, "'; did you mean '", nearest(name, candidates),
-                      "'? (devices: ", join(devices, ", "),
+                      "'? (devices: ", shorten(join(devices, ", "), 400),
                       "; add one as [device.NAME] in the config file)")};
 }
 

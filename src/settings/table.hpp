@@ -40,6 +40,8 @@ struct Settings {
   Duration time{};
   Duration wait{};
   Duration grace{};
+  Duration settle{};
+  bool reraise = false;
   std::optional<std::string> priority;
   std::size_t max_tickets = 0;
   bool with_parent = false;
@@ -72,6 +74,7 @@ struct Settings {
   Words with;
   Words members;
   std::string vendor;
+  Words slurm_gpus;
   bool mask_by_uuid = false;
   std::optional<std::size_t> count;
   Words member;

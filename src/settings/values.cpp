@@ -15,6 +15,11 @@ Error not_a(std::string_view text, std::string_view expected) {
   return {concat("'", shorten(text, 80), "' is not ", expected)};
 }
 
+// Fixed words are read in any letter case.
+bool is_word(std::string_view text, std::string_view word) {
+  return lower(trim(text)) == word;
+}
+
 std::string expand_path(std::string_view text) {
   const bool in_home = text == "~" || text.starts_with("~/");
   const auto home = in_home ? os::home_directory() : std::nullopt;
@@ -53,7 +58,7 @@ struct Reader {
     Words& names = settings.*field.member = {};
     std::string list = join(words, ",");
     std::ranges::replace(list, '\n', ',');
-    if (list == "none") return {};
+    if (is_word(list, "none")) return {};
     for (const std::string_view piece : split(list, ',')) {
       const std::string name(trim(piece));
       if (name.empty() || name.size() > limits::kMemberName || name != printable(name) ||
@@ -79,8 +84,9 @@ struct Reader {
   Result<> operator()(const CountField& field) const {
     const std::string_view word = trim(words[0]);
     auto& count = settings.*field.member;
-    count = word == "all" ? CountField::kAll : parse_number<std::size_t>(word);
-    if (count.value_or(0) == 0 && word != "none") return not_a(word, "a number from 1, or all");
+    count = is_word(word, "all") ? CountField::kAll : parse_number<std::size_t>(word);
+    if (count.value_or(0) == 0 && !is_word(word, "none"))
+      return not_a(word, "a number from 1, or all");
     return {};
   }
   Result<> operator()(Size Settings::*member) const {
@@ -90,7 +96,7 @@ struct Reader {
   }
   Result<> operator()(const TextField& field) const {
     settings.*field.member = std::nullopt;
-    if (words[0] != "none" && !trim(words[0]).empty()) settings.*field.member = words[0];
+    if (!is_word(words[0], "none") && !trim(words[0]).empty()) settings.*field.member = words[0];
     return {};
   }
 
@@ -108,20 +114,22 @@ struct Reader {
 
   Result<> operator()(bool Settings::*member) const {
     const std::string word = lower(trim(words[0]));
-    settings.*member = word == "true" || word == "1" || word == "yes";
-    if (settings.*member || word == "false" || word == "0" || word == "no") return {};
+    settings.*member = word == "true" || word == "1" || word == "yes" || word == "on";
+    if (settings.*member || word == "false" || word == "0" || word == "no" || word == "off")
+      return {};
     return not_a(words[0], "true or false");
   }
 
   Result<> operator()(Profile Settings::*member) const {
-    if (words[0] != "plain" && words[0] != "fleet") return not_a(words[0], "plain or fleet");
-    settings.*member = words[0] == "plain" ? Profile::kPlain : Profile::kFleet;
+    if (!is_word(words[0], "plain") && !is_word(words[0], "fleet"))
+      return not_a(words[0], "plain or fleet");
+    settings.*member = is_word(words[0], "plain") ? Profile::kPlain : Profile::kFleet;
     return {};
   }
 
   Result<> operator()(std::optional<Temperature> Settings::*member) const {
     settings.*member = std::nullopt;
-    if (words[0] == "none") return {};
+    if (is_word(words[0], "none")) return {};
     const auto degrees = parse_decimal(trim(words[0]));
     if (!degrees) return not_a(words[0], "a number of degrees Celsius, or none");
     // The scripts' callers open a gate with any large number.
@@ -134,7 +142,7 @@ struct Reader {
 
   Result<> operator()(std::optional<std::string> Settings::*member) const {
     settings.*member = std::nullopt;
-    if (words[0] != "none" && !words[0].empty()) settings.*member = expand_path(words[0]);
+    if (!is_word(words[0], "none") && !words[0].empty()) settings.*member = expand_path(words[0]);
     return {};
   }
 

@@ -13,6 +13,7 @@ namespace {
 // The verdict is one write that a pipe always has room for: this, and then a text.
 struct VerdictHead {
   bool failed;
+  int error_code;
   Ending::Cause cause;
   os::ExitStatus payload;
   int signal;
@@ -22,8 +23,8 @@ constexpr std::size_t kLongestVerdict = 4 * limits::kKiB;
 
 std::string encode(const Result<Ending>& result) {
   const Ending ending = result ? *result : Ending{.cause = {}, .reason = result.error().message};
-  const VerdictHead head{!result, ending.cause, ending.payload, ending.signal,
-                         ending.cleanup_failed};
+  const VerdictHead head{!result,        result.error().code, ending.cause,
+                         ending.payload, ending.signal,       ending.cleanup_failed};
   std::string bytes(sizeof head, '\0');
   std::memcpy(bytes.data(), &head, sizeof head);
   return bytes + shorten(ending.reason, kLongestVerdict - sizeof head);
@@ -34,7 +35,7 @@ std::optional<Result<Ending>> decode(std::string_view bytes) {
   if (bytes.size() < sizeof head) return std::nullopt;
   std::memcpy(&head, bytes.data(), sizeof head);
   const std::string text(bytes.substr(sizeof head));
-  if (head.failed) return Error{text};
+  if (head.failed) return Error{text, head.error_code};
   return Ending{head.cause, head.payload, head.signal, text, head.cleanup_failed};
 }
 

@@ -1,76 +1,102 @@
 #include "supervise/lease.hpp"
-#include "os/helper.hpp"
 
 #include <algorithm>
 #include <csignal>
+
+#include "os/helper.hpp"
+#include "os/system.hpp"
+#include "supervise/time_limit.hpp"
 
 namespace hold {
 namespace {
 
 using Cause = Ending::Cause;
 
+// A `hold` ends with its command, and has its own clean-up to run.
+bool is_ours(const os::Process& process) {
+  return process.is_a_wrapper() || process.name == os::Helper::kName;
+}
+
 // The processes that a lease is to end.
 class Followers {
  public:
-  Followers(Pid lessee, const Words& badges, const Words& spare) : badges_(badges), spare_(spare) {
-    if (!badges.empty() && lessee != Pid{1}) lessee_ = os::Process::find(lessee);
-    if (lessee_) elders_ = lessee_->children();
+  Followers(const Lessee& lessee, const Words& spare) : badges_(lessee.badges), spare_(spare) {
+    if (badges_.empty()) return;
+    shells_ = known_ = lessee.subshells;
+    if (const auto shell = lessee.pid != Pid{1} ? os::Process::find(lessee.pid) : std::nullopt)
+      shells_.push_back(*shell);
+    for (const os::Process& shell : shells_)
+      std::ranges::move(shell.children(), std::back_inserter(elders_));
   }
 
   // A subshell has the lease's variables, but /proc does not show them.
   void add_children() {
-    std::erase_if(known_, [](const os::Process& process) { return !process.still_lives(); });
-    if (!lessee_ || !lessee_->still_lives()) return;
-    for (const os::Process& child : lessee_->children()) {
-      if (!child.is_among(elders_)) add(child);
+    refresh();
+    for (const os::Process& shell : shells_) {
+      for (const os::Process& child : shell.children()) {
+        if (!child.is_among(elders_)) add(child);
+      }
     }
   }
 
   // Only our own account's environments can be read, unless we are root.
-  std::vector<os::Process> look() {
+  Processes look() {
     for (const Pid pid :
          badges_.empty() ? std::vector<Pid>{} : os::Process::all_pids().value_or({})) {
-      const auto root = os::Process::find(pid);
-      const auto has = [&](const std::string& badge) { return root->has_in_environment(badge); };
-      if (root && std::ranges::any_of(badges_, has)) add(*root);
+      const auto root =
+          os::has_any_in_environment(pid, badges_) ? os::Process::find(pid) : std::nullopt;
+      if (root && os::has_any_in_environment(pid, badges_)) add(*root);  // it is still that process
     }
+    refresh();
     std::erase_if(known_, [](const os::Process& process) {
-      return !process.still_lives() ||
-             std::ranges::any_of(process.with_descendants({}), &os::Process::is_hold_release);
+      return std::ranges::any_of(process.with_descendants({}), &os::Process::is_ending_a_hold);
     });
     return known_;
   }
 
  private:
-  // A `hold` is left to end with its command.
   void add(const os::Process& root) {
-    if (root.runs_one_of(spare_)) return;
+    if (root.runs_one_of(spare_) || root.is_a_follow_up()) return;
     for (const os::Process& process : root.with_descendants(spare_)) {
-      const bool is_ours = process.is_a_wrapper() || process.name == os::Helper::kName;
-      if (!is_ours && !process.is_among(known_)) known_.push_back(process);
+      const bool is_this_lease = process.pid == os::own_pid() || process.pid == os::parent_pid();
+      if (!is_this_lease && process.name != os::Helper::kName && !process.is_among(known_))
+        known_.push_back(process);
+    }
+  }
+
+  // Parents change.
+  void refresh() {
+    for (const os::Process& earlier : std::exchange(known_, {})) {
+      const auto current = os::Process::find(earlier.pid);
+      if (current && current->is(earlier) && !current->is_dead()) known_.push_back(*current);
     }
   }
 
   const Words& badges_;
   const Words& spare_;
-  std::optional<os::Process> lessee_;
-  std::vector<os::Process> elders_;
-  std::vector<os::Process> known_;
+  Processes shells_;
+  Processes elders_;
+  Processes known_;
 };
 
+// Where the kernel does not tell how the lessee ended, its group and its subshells may.
+bool was_cancelled(const os::Event& end, const Lessee& lessee) {
+  return lessee.witness->has_seen(SIGTERM) ||
+         end.was_killed.value_or(std::ranges::any_of(lessee.subshells, &os::Process::still_lives));
+}
+
 Ending await_end(os::Events& events, const RunRules& rules, RunObserver& observer,
-                 Followers& followers) {
-  const Instant started = now();
-  for (Instant next_tick = started + 1s;;) {
+                 const Lessee& lessee, Followers& followers) {
+  TimeLimit limit(rules.time, observer);
+  for (Instant next_tick = now() + 1s;;) {
     if (const auto cause = observer.watch()) return {*cause};
-    const Duration limit = observer.time_limit(rules.time);
-    if (now() >= after(started, limit)) {
-      observer.time_is_up(limit);
-      return {Cause::kTimeLimit};
-    }
+    if (limit.is_up()) return {Cause::kTimeLimit};
     const os::Event event =
-        events.wait(std::min({next_tick, after(started, limit), observer.next_watch()}));
-    if (event.kind == os::Event::Kind::kDismissed) return {Cause::kExited};
+        events.wait(std::min({next_tick, limit.next_look(), observer.next_watch()}));
+    if (event.kind == os::Event::Kind::kDismissed) {
+      return was_cancelled(event, lessee) ? Ending{Cause::kCancelled, {.code = 128 + SIGTERM}}
+                                          : Ending{Cause::kExited};
+    }
     if (event.kind == os::Event::Kind::kOrphaned) return {Cause::kLost};
     if (os::asks_to_end(event.signal.number))
       return {Cause::kCancelled, {.code = 128 + event.signal.number}};
@@ -81,20 +107,29 @@ Ending await_end(os::Events& events, const RunRules& rules, RunObserver& observe
   }
 }
 
-std::vector<os::Process> sweep(Followers& followers, const RunRules& rules, RunObserver& observer) {
+Processes sweep(Followers& followers, const Lessee& lessee, const RunRules& rules,
+                RunObserver& observer) {
+  const auto without_ours = [](Processes processes) {
+    std::erase_if(processes, is_ours);
+    return processes;
+  };
   followers.add_children();
-  std::vector<os::Process> left = followers.look();
-  if (!left.empty()) observer.ending_leftovers(left);
-  for (const os::Process& process : left) {
-    process.signal(SIGTERM);
-    process.signal(SIGCONT);
+  const Processes all = followers.look();
+  if (all.empty()) return {};
+  if (const Processes named = without_ours(all); !named.empty()) observer.ending_leftovers(named);
+
+  Termination termination(rules.grace, rules.settle);
+  termination.set_input(lessee.input);
+  const bool group_has_heard = lessee.witness->has_seen(SIGTERM);
+  for (const os::Process& process : all) {
+    if (group_has_heard && process.group == lessee.witness->group()) termination.has_heard(process);
   }
   const Instant kill_at = after(now(), rules.grace);
+  Processes left = without_ours(termination.finish([&] { return followers.look(); }, kill_at));
   while (!left.empty() && now() < after(kill_at, rules.survive_wait)) {
-    for (const os::Process& process : now() >= kill_at ? left : std::vector<os::Process>{})
-      process.signal(SIGKILL);
+    for (const os::Process& process : left) process.signal(SIGKILL);
     os::await_child(20ms);
-    left = followers.look();
+    left = without_ours(followers.look());
   }
   return left;
 }
@@ -102,14 +137,13 @@ std::vector<os::Process> sweep(Followers& followers, const RunRules& rules, RunO
 }  // namespace
 
 RunResult supervise_lease(os::Events& events, const RunRules& rules, RunObserver& observer,
-                          Pid lessee, const Words& badges, const std::function<bool()>& grant) {
+                          const Lessee& lessee, const std::function<bool()>& grant) {
   // Before the grant, or a new child could pass for an elder.
-  Followers followers(lessee, badges, rules.spare);
+  Followers followers(lessee, rules.spare);
   if (!grant()) return {{Cause::kCancelled}, {}};
-  RunResult result{await_end(events, rules, observer, followers), {}};
+  RunResult result{await_end(events, rules, observer, lessee, followers), {}};
   observer.grace_begins();
-  result.survivors = sweep(followers, rules, observer);
-  if (!result.survivors.empty()) result.ending.cause = Cause::kSurvivors;
+  result.survivors = sweep(followers, lessee, rules, observer);
   return result;
 }
 

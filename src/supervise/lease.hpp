@@ -5,14 +5,25 @@
 #include <string>
 
 #include "os/events.hpp"
+#include "os/group_witness.hpp"
 #include "supervise/run.hpp"
+#include "supervise/termination.hpp"
 
 namespace hold {
 
+// Whose lease it is.
+struct Lessee {
+  Pid pid;
+  Words badges;                      // with any, the lease sweeps
+  Processes subshells;               // of the lessee, in which the lease was acquired
+  const os::GroupWitness* witness;   // in the acquirer's process group
+  std::optional<std::string> input;  // its stdin, as stream_of() gives it
+};
+
 // Holds without a payload, until a watched process ends, the time is up or we are told to end.
-// With `badges`, the processes that have one in their environment are then ended, and those that
-// `lessee` has started meanwhile. `grant` lets the lessee go on; false if nobody waits for that.
+// A sweep then ends the processes that have a badge in their environment, and those that the lessee
+// has started meanwhile. `grant` lets the lessee go on; false if nobody waits for that.
 RunResult supervise_lease(os::Events& events, const RunRules& rules, RunObserver& observer,
-                          Pid lessee, const Words& badges, const std::function<bool()>& grant);
+                          const Lessee& lessee, const std::function<bool()>& grant);
 
 }  // namespace hold

@@ -9,10 +9,6 @@
 
 namespace hold {
 
-// As a shell gives them.
-constexpr int kExitNotRunnable = 126;
-constexpr int kExitNotFound = 127;
-
 struct RunRules {
   enum class Signals {
     kPassedOn,    // to the payload; TERM also starts the grace
@@ -22,6 +18,7 @@ struct RunRules {
   };
 
   Duration time;
+  Duration settle;
   Duration grace;
   Duration survive_wait;
   Signals signals;
@@ -40,6 +37,7 @@ class RunObserver {
   virtual void dismissed() {}
   virtual void grace_begins() {}
   virtual void payload_is_stopped(bool /*is_stopped*/) {}
+  virtual void crashed(os::ExitStatus /*status*/) {}
   virtual void ending_leftovers(const std::vector<os::Process>& /*processes*/) {}
   virtual void killing(const std::vector<os::Process>& /*processes*/) {}
   virtual void spared(const std::vector<os::Process>& /*processes*/) {}

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 #include "os/log.hpp"
+#include "supervise/termination.hpp"
 #include "supervise/tree.hpp"
 
 namespace hold {
@@ -28,21 +29,18 @@ Ending attend(Tree& tree, os::Events& events, RunObserver& observer) {
   }
 }
 
-void wait_while(const std::function<bool()>& condition, Duration patience) {
-  for (const Instant limit = after(now(), patience); condition() && now() < limit;)
-    os::await_child(50ms);
-}
-
 // Or it could start the server just after the stop.
 void end_start_command(Pid pid, Tree& tree, const RunRules& rules) {
   const auto command =
       tree.reap() && !tree.watched_status() ? os::Process::find(pid) : std::nullopt;
   if (!command) return;
-  const std::vector<os::Process> family = command->with_descendants(rules.spare);
-  for (const os::Process& process : family) process.signal(SIGTERM);
-  const auto any_lives = [&] { return std::ranges::any_of(family, &os::Process::still_lives); };
-  wait_while(any_lives, rules.grace);
-  if (any_lives()) tree.kill(rules.survive_wait);
+  Processes family = command->with_descendants(rules.spare);
+  const auto living = [&] {
+    std::erase_if(family, [](const os::Process& process) { return !process.still_lives(); });
+    return family;
+  };
+  if (!Termination(rules.grace, rules.settle).finish(living, after(now(), rules.grace)).empty())
+    tree.kill(rules.survive_wait);
 }
 
 }  // namespace
@@ -51,7 +49,7 @@ RunResult supervise_service(const os::Command& start, os::Events& events, const 
                             RunObserver& observer, const std::function<void()>& stop) {
   Tree tree(rules.spare);
   const Result<Pid> pid = os::spawn(start, events);
-  Ending ending{Cause::kExited, {.code = kExitNotRunnable}};
+  Ending ending{Cause::kExited, {.code = os::kExitNotRunnable}};
   if (pid) {
     tree.watch(*pid);
     observer.started();
@@ -62,8 +60,9 @@ RunResult supervise_service(const os::Command& start, os::Events& events, const 
   }
 
   stop();
-  tree.ask_to_end();
-  wait_while([&] { return tree.reap(); }, rules.grace);
+  Termination(rules.grace, rules.settle)
+      .finish([&] { return tree.reap() ? tree.members() : Processes{}; },
+              after(now(), rules.grace));
   const std::vector<os::Process> survivors = tree.kill(rules.survive_wait);
   if (!survivors.empty()) ending.cause = Cause::kSurvivors;
   return {ending, survivors};

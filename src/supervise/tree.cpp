@@ -32,16 +32,15 @@ bool Tree::reap() {
   const bool has_children = os::reap_children([this](Pid child, os::ExitStatus status) {
     if (child == watched_ && !status_) status_ = status;
   });
-  if (!has_children || (bystanders_.empty() && spare_.empty() && !os::has_helpers()))
-    return has_children;
+  if (!has_children || (watched_ && !status_)) return has_children;
   const std::vector<os::Process> children = own_children();
   const auto outside = [this](const os::Process& child) { return is_outside(child); };
   return children.empty() || !std::ranges::all_of(children, outside);  // none: /proc has failed us
 }
 
 bool Tree::is_outside(const os::Process& child) const {
-  return child.pid != watched_ &&
-         (os::is_helper(child.pid) || is_bystander(child) || child.runs_one_of(spare_));
+  return child.pid != watched_ && (os::is_helper(child.pid) || is_bystander(child) ||
+                                   child.runs_one_of(spare_) || child.is_a_follow_up());
 }
 
 // The orphans of bystanders come to us as well. Only a mark tells them from a payload's.
@@ -83,26 +82,6 @@ std::vector<os::Process> Tree::unexplained() const {
            child.start_ticks < start_ticks_ || child.runs_one_of(spare_);
   });
   return children;
-}
-
-void Tree::let_spared_start() {
-  const Instant limit = now() + 250ms;
-  while (!spare_.empty() && reap() && now() < limit) os::await_child(2ms);
-}
-
-std::vector<os::Process> Tree::ask_to_end() {
-  std::vector<os::Process> asked_now;
-  for (const os::Process& branch : branches()) {
-    if (branch.is_among(asked_)) continue;
-    for (const os::Process& process : branch.with_descendants(spare_)) {
-      if (process.is_dead()) continue;
-      process.signal(SIGTERM);
-      process.signal(SIGCONT);
-      asked_now.push_back(process);
-    }
-  }
-  asked_.insert(asked_.end(), asked_now.begin(), asked_now.end());
-  return asked_now;
 }
 
 std::vector<os::Process> Tree::kill(Duration patience) {

@@ -13,7 +13,7 @@ namespace hold {
 class Tree {
  public:
   // Children that we have already (`tail -f log & exec hold ...`) are no part of it, and nor
-  // is what runs a program of `spare`, or descends from one.
+  // is a follow-up, what runs a program of `spare`, or what descends from those.
   explicit Tree(Words spare);
 
   // Remembers how `child` ends.
@@ -28,11 +28,6 @@ class Tree {
   // Orphans without a mark, younger than this object: a bystander's, or a payload's that dropped
   // its mark.
   std::vector<os::Process> unexplained() const;
-  // A program that is to be spared may have been forked, and not be exec'd yet.
-  void let_spared_start();
-  // TERM, and CONT so that the stopped can act on it, to every branch that has not had them. What
-  // a branch starts afterwards is its clean-up, and is left alone. Returns those newly asked.
-  std::vector<os::Process> ask_to_end();
   // KILL until nothing is left. Returns those that outlast `patience`.
   std::vector<os::Process> kill(Duration patience);
 
@@ -44,7 +39,6 @@ class Tree {
   Words spare_;
   std::uint64_t start_ticks_ = 0;
   std::vector<os::Process> bystanders_;
-  std::vector<os::Process> asked_;
   std::optional<Pid> watched_;
   std::optional<os::ExitStatus> status_;
 };

@@ -28,7 +28,7 @@ Result<std::optional<Ending>> Admission::wait() {
   for (;;) {
     const std::optional<Setback> setback = TRY(try_to_enter());
     if (setback && setback->obstacle.ends_wait) return setback->obstacle.ends_wait;
-    setback ? courtesy_.waits_on(*setback->turn, setback->obstacle.reason) : courtesy_.end();
+    publish(setback);
     // After locking, look again.
     if (const auto cause = TRY(lost_place(!setback))) return {Ending{*cause}};
     if (!setback) return interruption(legs_[0].turn.events.wait(now()));
@@ -41,8 +41,6 @@ Result<std::optional<Ending>> Admission::wait() {
 Result<std::optional<Admission::Setback>> Admission::try_to_enter() {
   if (kept_back_) {
     if (auto gate = own_gate()) return gate;
-    kept_back_ = false;
-    for (const Leg& leg : legs_) leg.place.free_to_start();
   }
   // We have told of this wait already, and the next word can do without being on time.
   const Turn& first = legs_[0].turn;
@@ -91,12 +89,21 @@ Result<std::optional<Cause>> Admission::lost_place(bool about_to_claim) {
   return {std::nullopt};
 }
 
+// Tells those behind whether they may pass.
+void Admission::publish(const std::optional<Setback>& setback) {
+  setback ? courtesy_.waits_on(*setback->turn, setback->obstacle.reason) : courtesy_.end();
+  kept_back_ = setback && setback->obstacle.is_own_gate;
+  const bool is_passed = kept_back_ || (setback && setback->obstacle.lets_others_pass);
+  for (const Leg& leg : legs_) {
+    is_passed ? leg.place.kept_back(Place::Hindrance::kOwn, setback->obstacle.reason)
+              : leg.place.free_to_start(Place::Hindrance::kOwn);
+  }
+}
+
 void Admission::step_back(const Obstacle& obstacle) {
-  const bool is_newly_gated = obstacle.is_own_gate && !std::exchange(kept_back_, true);
   for (const auto& [turn, place] : legs_) {
     turn.station->lock.release();
     place.needs_keeper(obstacle.needs_keeper);
-    if (is_newly_gated) place.kept_back(obstacle.reason.text);
   }
 }
 

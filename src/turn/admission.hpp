@@ -36,6 +36,7 @@ class Admission {
   std::optional<Setback> own_gate();
   std::optional<Setback> stopped_caller() const;
   Result<std::optional<Ending::Cause>> lost_place(bool about_to_claim);
+  void publish(const std::optional<Setback>& setback);
   void step_back(const Obstacle& obstacle);
   Result<std::optional<Ending>> wait_out(const Obstacle& obstacle, Turn& turn);
   bool begins_to_watch(const os::Dir& dir);

@@ -1,6 +1,7 @@
 #include "turn/cleanup.hpp"
 
 #include "base/escape.hpp"
+#include "os/mark.hpp"
 #include "os/system.hpp"
 #include "turn/environment.hpp"
 
@@ -21,19 +22,24 @@ std::optional<std::string> failure_of(const RunResult& run, const std::string& n
   return std::nullopt;
 }
 
-CleanupResult run(const Turn& turn, const HeldText& after, std::span<const os::File> tags,
-                  RunRules::Signals signals, RunObserver& observer) {
+CleanupResult run(const Turn& turn, const HeldText& after, const Words& members,
+                  const HeldText& under, std::span<const os::File> tags, RunRules::Signals signals,
+                  RunObserver& observer) {
   const Settings& settings = turn.request.settings;
-  const os::Command command{
+  os::Command command{
       .arguments = {"/bin/sh", "-c", cleanup_command(after, settings).value_or("false")},
-      .environment = environment_of_cleanup(after, turn.request),
+      .environment = environment_of_cleanup(after, members, turn.request),
       .empty_stdin = true,
       .empty_stdout = true,
-      .own_session = true,
-      .mark = turn.mark,
-      .tags = tags};
-  const RunRules rules{after.keeper ? settings.stop_time : settings.cleanup_time, settings.grace,
-                       settings.survive_wait, signals, settings.spare};
+      .apart = os::Command::Apart::kInOwnSession,
+      .mark = under.marks[0]};
+  for (const os::File& tag : tags) command.tags.push_back(tag.fd());
+  const RunRules rules{after.keeper ? settings.stop_time : settings.cleanup_time,
+                       settings.settle,
+                       settings.grace,
+                       settings.survive_wait,
+                       signals,
+                       settings.spare};
   const RunResult result = supervise(command, turn.events, rules, observer);
   return {result, failure_of(result, its_name(after), rules.time)};
 }
@@ -44,9 +50,24 @@ const std::optional<std::string>& cleanup_command(const HeldText& after, const S
   return after.keeper ? settings.stop : settings.cleanup;
 }
 
+std::optional<Words> members_to_clean(const HeldText& after, const Request& request) {
+  Words members;
+  for (const Member& member : request.hardware.pool) {
+    const std::string& id = member.share.members[0];
+    if (after.share.is_whole() ? is_among(id, after.share.members)
+                               : after.share.overlaps(member.share))
+      members.push_back(id);
+  }
+  for (const std::string& id : request.hardware.missing) {
+    if (is_among(id, after.share.members)) members.push_back(id);
+  }
+  return members.size() >= after.share.members.size() ? std::optional(members) : std::nullopt;
+}
+
 CleanupResult run_cleanup(const Turn& turn, const Claim& claim, std::span<const os::File> tags,
                           RunObserver& observer) {
-  return run(turn, claim.text(), tags, RunRules::Signals::kIgnored, observer);
+  return run(turn, claim.text(), claim.text().share.members, claim.text(), tags,
+             RunRules::Signals::kIgnored, observer);
 }
 
 Result<CleanupResult> retry_cleanup(const Turn& turn, const HeldText& earlier) {
@@ -54,6 +75,9 @@ Result<CleanupResult> retry_cleanup(const Turn& turn, const HeldText& earlier) {
   text.who.id = os::random_id();
   text.who.label = kCleanupLabel;
   text.who.command = {};
+  // What it leaves must not be taken for the command that we may go on to run on another member.
+  text.marks = {os::new_mark(turn.station->paths.lock_directories().back())};
+  text.badges = {};
   text.keeper = false;
   text.cleanup = false;  // the earlier record asks for that
   text.recorded = true;  // it is no hold
@@ -63,7 +87,9 @@ Result<CleanupResult> retry_cleanup(const Turn& turn, const HeldText& earlier) {
     return CleanupResult{{}, "its clean-up has not run, since a script took the token"};
 
   RunObserver nobody;
-  const CleanupResult result = run(turn, earlier, tags, RunRules::Signals::kStopAll, nobody);
+  const CleanupResult result =
+      run(turn, earlier, members_to_clean(earlier, turn.request).value_or(Words{}), text, tags,
+          RunRules::Signals::kStopAll, nobody);
   tags.clear();
   if (result.run.survivors.empty()) {
     claim.withdraw();

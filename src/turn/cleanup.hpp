@@ -20,6 +20,10 @@ struct CleanupResult {
 // Always from our own config: a record may be another account's word.
 const std::optional<std::string>& cleanup_command(const HeldText& after, const Settings& settings);
 
+// Its members as our own config spells them, since a record may be another account's word. Nothing
+// if the config lacks one.
+std::optional<Words> members_to_clean(const HeldText& after, const Request& request);
+
 // At the end of the hold that has `claim`. No signal cuts it short.
 CleanupResult run_cleanup(const Turn& turn, const Claim& claim, std::span<const os::File> tags,
                           RunObserver& observer);

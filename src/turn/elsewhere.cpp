@@ -1,5 +1,6 @@
 #include "turn/elsewhere.hpp"
 
+#include "os/mounts.hpp"
 #include "os/process.hpp"
 #include "os/system.hpp"
 #include "turn/refusal.hpp"
@@ -7,13 +8,15 @@
 namespace hold {
 namespace {
 
-std::optional<HolderElsewhere> in_a_home(const Paths& paths, const Settings& settings) {
+Result<std::optional<HolderElsewhere>> in_a_home(const Paths& paths, const Settings& settings) {
   for (const std::string& home : homes_to_check(paths, settings)) {
+    TRY(os::require_answer(home));
     const std::string path = token_in_home(home, paths.device);
     const auto token = FoundToken::look(path, {settings.token_grace, true});
-    if (token && token->state != FoundToken::State::kStale) return {{Holder::of(*token), path}};
+    if (token && token->state != FoundToken::State::kStale)
+      return {HolderElsewhere{Holder::of(*token), path}};
   }
-  return std::nullopt;
+  return {std::nullopt};
 }
 
 // Anyone can write the open runtime directory, and an outsider must not block the fleet.
@@ -41,8 +44,9 @@ std::optional<HolderElsewhere> in_other_runtime(const Paths& paths) {
 
 }  // namespace
 
-std::optional<HolderElsewhere> find_holder_elsewhere(const Paths& paths, const Settings& settings) {
-  if (auto found = in_a_home(paths, settings)) return found;
+Result<std::optional<HolderElsewhere>> find_holder_elsewhere(const Paths& paths,
+                                                             const Settings& settings) {
+  if (auto found = TRY(in_a_home(paths, settings))) return found;
   return in_other_runtime(paths);
 }
 

@@ -12,7 +12,8 @@ struct HolderElsewhere {
 };
 
 // By a token in a home, from before the queue was shared, or by a record in the other runtime
-// directory.
-std::optional<HolderElsewhere> find_holder_elsewhere(const Paths& paths, const Settings& settings);
+// directory. An error if a home does not answer.
+Result<std::optional<HolderElsewhere>> find_holder_elsewhere(const Paths& paths,
+                                                             const Settings& settings);
 
 }  // namespace hold

@@ -15,47 +15,13 @@ bool will_yield(const Holder& holder, const Station& station) {
   return holder.is_keeper && holder.id && keeper_will_yield(station.paths);
 }
 
-// Why a pool has too few members for us.
-struct Shortage {
-  void add(const Member& member, const Obstacle& why) {
-    const std::string& id = member.share.members[0];
-    reasons.push_back(concat("member ", id, why.is_own_gate ? ": " : " is ", why.reason.told()));
-    out_of_order += why.reason.needs_a_person ? 1 : 0;
-    obstacle.reason.key += concat(id, " ", why.reason.key, " ");
-    obstacle.recheck = std::min(obstacle.recheck, why.recheck);
-    with_keepers += why.needs_keeper ? 1 : 0;
-    soon_free += why.overtime > 0s ? 1 : 0;
-    overtime = std::max(overtime, why.overtime);
-    is_fleeting = is_fleeting && why.is_fleeting;
-    if (why.ends_wait) obstacle.ends_wait = why.ends_wait;
-  }
-
-  Obstacle conclude(std::size_t free, std::size_t needed) {
-    obstacle.reason.text =
-        concat("it needs ", needed, needed == 1 ? " member" : " members", " and ", free,
-               free == 1 ? " is" : " are", " free: ", shorten(join(reasons, "; "), 1000));
-    obstacle.reason.needs_a_person = free + reasons.size() - out_of_order < needed;
-    obstacle.needs_keeper = free + with_keepers >= needed;
-    if (free + soon_free >= needed) obstacle.overtime = overtime;
-    obstacle.is_fleeting = is_fleeting;
-    return obstacle;
-  }
-
-  Obstacle obstacle{.reason = {}, .recheck = 500ms, .ends_with_record = true};
-  Words reasons{};
-  std::size_t with_keepers = 0;
-  std::size_t soon_free = 0;
-  std::size_t out_of_order = 0;
-  Duration overtime{};
-  bool is_fleeting = true;
-};
-
 std::optional<Obstacle> who_has(const Member& member, const std::vector<Holder>& holders,
                                 const std::vector<Salvage::Wreck>& wrecks, const Station& station) {
   for (const Salvage::Wreck& wreck : wrecks) {
     if (!wreck.share.overlaps(member.share)) continue;
     Obstacle obstacle = wreck.obstacle;
     if (!obstacle.reason.text.starts_with("blocked")) obstacle.reason.text.insert(0, "blocked: ");
+    obstacle.lets_others_pass = obstacle.overtime == 0s && !obstacle.is_fleeting;
     return obstacle;
   }
   for (const Holder& holder : holders) {
@@ -73,15 +39,20 @@ std::optional<Obstacle> who_has(const Member& member, const std::vector<Holder>&
 
 Result<std::optional<Obstacle>> Entrance::try_to_enter(bool is_eager) {
   grant_ = {};
+  const auto hardware = current_.get();
+  hardware_ = hardware ? *hardware : &turn_.request.hardware;
+  if (!hardware) {
+    return {Obstacle{
+        .reason = {.key = "config", .text = hardware.error().message, .needs_a_person = true},
+        .recheck = kGatePoll,
+        .lets_others_pass = true}};
+  }
   auto obstacle = TRY(turn_.request.takes_members() ? lock_members() : lock_whole(is_eager));
-  if (const auto pause =
-          obstacle && obstacle->ends_wait ? std::nullopt : Pause::find(station_.lock)) {
-    return {Obstacle{.reason = {.key = "paused " + pause->reason,
-                                .text = concat(pause->describe(), "; `hold resume ",
-                                               station_.paths.device, "` lifts that"),
-                                .needs_a_person = true,
-                                .is_pause = true},
-                     .ends_with_record = true}};
+  if (obstacle && obstacle->ends_wait) return obstacle;
+  if (auto paused = pause()) return paused;
+  // The keeper need not yield while a timer would keep us back all the same.
+  if (obstacle && obstacle->needs_keeper && turn_.is_patient()) {
+    if (auto timer = gate_of({turn_.gates.read_timers(station_.queue.dir()), {}, {}})) return timer;
   }
   if (obstacle) return obstacle;
   recovery_.lost_holds().set_share(grant_.share);
@@ -90,15 +61,25 @@ Result<std::optional<Obstacle>> Entrance::try_to_enter(bool is_eager) {
   return turn_.request.takes_members() ? std::nullopt : outsiders_on(grant_.cards);
 }
 
+std::optional<Obstacle> Entrance::pause() const {
+  const auto pause = Pause::find(station_.lock);
+  if (!pause) return std::nullopt;
+  return Obstacle{.reason = {.key = "paused " + pause->reason,
+                             .text = concat(pause->describe(), "; `hold resume ",
+                                            station_.paths.device, "` lifts that"),
+                             .needs_a_person = true,
+                             .is_pause = true},
+                  .ends_with_record = true};
+}
+
 Result<std::optional<Obstacle>> Entrance::lock_whole(bool is_eager) {
   const auto* busy = TRY(station_.lock.try_acquire());
   if (busy != nullptr && is_eager)
     return {Obstacle{.reason = held_by(std::nullopt, station_), .lock = busy, .is_fleeting = true}};
   if (busy != nullptr) return {lock_holder(*busy)};
-  const Hardware& hardware = turn_.request.hardware;
+  const Hardware& hardware = *hardware_;
   grant_.cards = hardware.cards;
-  for (const Member& member : hardware.members)
-    grant_.share.members.push_back(member.share.members[0]);
+  grant_.share.members = Hardware::ids_of(hardware.members);
   return {std::nullopt};
 }
 
@@ -119,6 +100,7 @@ Obstacle Entrance::lock_holder(const DeviceLock::Site& site) const {
 }
 
 Result<std::optional<Obstacle>> Entrance::lock_members() {
+  if (auto paused = pause()) return paused;  // no clean-up runs meanwhile
   for (const auto cleanup : {Salvage::Cleanup::kPutOff, Salvage::Cleanup::kRun}) {
     const std::vector<Salvage::Wreck> wrecks = TRY(salvage_.clear(cleanup));
     if (!wrecks.empty() && wrecks[0].obstacle.ends_wait) return {wrecks[0].obstacle};
@@ -131,7 +113,7 @@ Result<std::optional<Obstacle>> Entrance::lock_members() {
 
 Result<std::optional<Obstacle>> Entrance::choose_members(
     const std::vector<Salvage::Wreck>& wrecks) {
-  const Hardware& hardware = turn_.request.hardware;
+  const Hardware& hardware = *hardware_;
   const std::vector<Holder> holders = station_.holders();
   grant_ = {};
   Shortage shortage;
@@ -175,7 +157,7 @@ std::optional<Obstacle> Entrance::gate_of(const GateReading& reading) {
   Obstacle obstacle{.reason = {std::string(gate.name), gate.reason},
                     .recheck = gate.recheck,
                     .is_own_gate = true,
-                    .needs_keeper = true};
+                    .needs_keeper = gate.may_be_keepers};
   // In a text file a fault never grows old.
   const Request& request = turn_.request;
   if (gate.refusal && request.program != Program::kKeeper &&
@@ -191,13 +173,15 @@ std::optional<Obstacle> Entrance::outsiders_on(const Cards& cards) {
   if (!outsiders)
     return Obstacle{
         .reason = {"outsiders?", "perhaps in use without a ticket: its driver does not answer"},
-        .recheck = 5s};
+        .recheck = 5s,
+        .lets_others_pass = turn_.request.takes_members()};
   if (outsiders->empty()) return std::nullopt;
   const CardUser& first = outsiders->front();
   return Obstacle{.reason = {concat("outsider ", first.pid),
                              concat("in use without a ticket by ", describe(first),
                                     "; end it, or list it in ignore_outsiders")},
-                  .ends_with = first.process ? std::optional(first.pid) : std::nullopt};
+                  .ends_with = first.process ? std::optional(first.pid) : std::nullopt,
+                  .lets_others_pass = turn_.request.takes_members()};
 }
 
 }  // namespace hold

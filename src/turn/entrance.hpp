@@ -8,6 +8,7 @@
 #include "device/card.hpp"
 #include "format/share.hpp"
 #include "turn/obstacle.hpp"
+#include "turn/pool.hpp"
 #include "turn/recovery.hpp"
 #include "turn/salvage.hpp"
 #include "turn/turn.hpp"
@@ -25,7 +26,11 @@ struct Grant {
 class Entrance {
  public:
   explicit Entrance(Turn& turn)
-      : turn_(turn), station_(*turn.station), recovery_(turn), salvage_(turn) {}
+      : turn_(turn),
+        station_(*turn.station),
+        recovery_(turn),
+        salvage_(turn),
+        current_(turn.request) {}
 
   // Returns nothing once we hold the lock and nothing stands in the way. `is_eager` spares a look
   // at the holder, which would only be for telling of it.
@@ -36,6 +41,7 @@ class Entrance {
   const Grant& grant() const { return grant_; }
 
  private:
+  std::optional<Obstacle> pause() const;
   Result<std::optional<Obstacle>> lock_whole(bool is_eager);
   Obstacle lock_holder(const DeviceLock::Site& site) const;
   Result<std::optional<Obstacle>> lock_members();
@@ -47,6 +53,8 @@ class Entrance {
   const Station& station_;
   Recovery recovery_;
   Salvage salvage_;
+  CurrentHardware current_;
+  const Hardware* hardware_ = &turn_.request.hardware;
   Grant grant_;
   Duration unexplained_pause_{};
 };

@@ -11,6 +11,8 @@
 namespace hold {
 namespace {
 
+constexpr std::string_view kBadge = "HOLD_UNDER_";
+
 std::string_view name_in(std::string_view entry) {
   return entry.substr(0, entry.find('='));
 }
@@ -56,47 +58,58 @@ void add_hold(Words& environment, const HeldText& hold) {
   set(environment,
       concat(outer == environment.end() ? tokens : *outer + ":", list_item(hold.token)));
   set(environment, "HOLD_ID=" + who.id);
+  set(environment, badge_of(who.id));
   set(environment, "HOLD_DEVICES=" + join(who.devices, ","));
   set(environment, "GPU_HOLD_LABEL=" + safe_name(who.label));
   set(environment, "GPU_HOLD_HELD_LABEL=" + who.label);
   set(environment, "GPU_HOLD_HELD_QUEUE=" + hold.queue);
   set(environment, "GPU_HOLD_HELD_TOKEN=" + hold.token);
-  if (who.device == "npu") set(environment, concat("NPU_HOLD_TICKET=npu-hold pid ", who.pid));
-  unset(environment, kTicketVariable);
 }
 
 std::string members_entry(std::string_view device, const Words& members) {
   return concat("HOLD_MEMBERS_", as_variable(device), "=", join(members, ","));
 }
 
-void add_claims(Words& environment, const HeldText& first, const Words& members,
-                const Words& masks) {
-  environment.push_back(concat(kTicketVariable, "=", first.token_line));
+// The fleet's checks compare each with its token.
+void add_token(Words& environment, const HeldText& hold) {
+  set(environment, concat(kTicketVariable, "=", hold.token_line));
+  if (hold.who.device == "npu") set(environment, "NPU_HOLD_TICKET=" + hold.token_line);
+}
+
+void add_members(Words& environment, const Words& members, const Words& masks) {
   if (!members.empty()) set(environment, "HOLD_MEMBERS=" + join(members, ","));
   for (const std::string& entry : masks)
     contains(entry, "=") ? set(environment, entry) : unset(environment, entry);
 }
 
-Words environment_of_cleanup(const HeldText& hold, const Request& request) {
+Words environment_of_cleanup(const HeldText& hold, const Words& members, const Request& request) {
   Words environment = os::environment();
   set(environment, "HOLD_ID=" + safe_name(hold.who.id));  // it may be from another account's file
   set(environment, "HOLD_DEVICES=" + request.paths.device);
-  // Only as our own config spells them.
-  Words members = hold.share.members;
-  std::erase_if(members,
-                [&](const std::string& id) { return !is_among(id, request.settings.members); });
-  if (!hold.share.members.empty()) set(environment, "HOLD_MEMBERS=" + join(members, ","));
+  add_members(environment, members, {});
   return environment;
 }
 
-std::string badge_of_lease(const std::string& id) {
-  return concat("HOLD_UNDER_", id, "=1");
+std::string badge_of(const std::string& id) {
+  return concat(kBadge, id, "=1");
+}
+
+std::string reentry_badge_of(const std::string& id) {
+  return badge_of(safe_name(id) + "_REENTRY");
+}
+
+void drop_variables_of_outer_holds() {
+  const Words names{kOuterTokensVariable, kLeaseVariable, "NPU_HOLD_TICKET"};
+  for (const std::string& entry : os::environment()) {
+    const std::string name(name_in(entry));
+    if (name.starts_with(kBadge) || name.starts_with("HOLD_MEMBERS") || is_among(name, names))
+      os::unset_variable(name);
+  }
 }
 
 void add_lease(Words& environment, const std::string& id) {
   const auto outer = os::variable(kLeaseVariable);
   set(environment, concat(kLeaseVariable, "=", outer ? *outer + ":" : "", id));
-  environment.push_back(badge_of_lease(id));
 }
 
 }  // namespace hold

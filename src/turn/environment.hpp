@@ -15,14 +15,18 @@ Words environment_without_queue(const Request& request);
 void add_hold(Words& environment, const HeldText& hold);
 // HOLD_MEMBERS cannot tell two pools apart, so each also has a variable of its own.
 std::string members_entry(std::string_view device, const Words& members);
-// Adds what is not known until the claim.
-void add_claims(Words& environment, const HeldText& first, const Words& members,
-                const Words& masks);
+// Adds what is not known until the claim, in the same order.
+void add_token(Words& environment, const HeldText& hold);
+// `masks` has NAME=value, or NAME to unset it.
+void add_members(Words& environment, const Words& members, const Words& masks);
 
 void add_lease(Words& environment, const std::string& id);
-// The entry by which a lease's processes are known.
-std::string badge_of_lease(const std::string& id);
+// The entry by which a hold's processes are known, and that for those which have reentered a lease.
+std::string badge_of(const std::string& id);
+std::string reentry_badge_of(const std::string& id);
+// From our own environment, for a follow-up.
+void drop_variables_of_outer_holds();
 
-Words environment_of_cleanup(const HeldText& hold, const Request& request);
+Words environment_of_cleanup(const HeldText& hold, const Words& members, const Request& request);
 
 }  // namespace hold

@@ -10,8 +10,10 @@ using Cause = Ending::Cause;
 constexpr int kTerminated = 128 + SIGTERM;
 
 // A shell stops its loop only if the command itself died of the Ctrl-C.
-Exit as_the_payload(os::ExitStatus payload) {
-  return {payload.code, payload.signal == SIGINT ? SIGINT : 0};
+Exit as_the_payload(os::ExitStatus payload, const Request& request) {
+  const bool reraises =
+      request.settings.reraise || (payload.signal == SIGINT && !request.is_script());
+  return {payload.code, reraises ? payload.signal : 0};
 }
 
 }  // namespace
@@ -21,7 +23,7 @@ Exit exit_for(const Ending& ending, const Request& request) {
   const bool script = request.is_script();
   switch (ending.cause) {
     case Cause::kExited:
-      return script ? Exit{ending.payload.code} : as_the_payload(ending.payload);
+      return as_the_payload(ending.payload, request);
     case Cause::kTimeLimit:
       return {script && ending.payload.code != kTerminated ? ending.payload.code : kExitTimeLimit};
     case Cause::kHeat:
@@ -31,7 +33,7 @@ Exit exit_for(const Ending& ending, const Request& request) {
     case Cause::kRecentFault:
       return {kExitFault};
     case Cause::kCancelled:
-      return script ? Exit{kTerminated} : as_the_payload(ending.payload);
+      return script ? Exit{kTerminated} : as_the_payload(ending.payload, request);
     case Cause::kInterrupted:
       return script ? Exit{kTerminated} : Exit{128 + ending.signal, ending.signal};
     case Cause::kGaveUp:

@@ -3,7 +3,9 @@
 #include "base/escape.hpp"
 #include "claim/pause.hpp"
 #include "format/fields.hpp"
+#include "os/mounts.hpp"
 #include "turn/cleanup.hpp"
+#include "turn/pool.hpp"
 
 namespace hold {
 namespace {
@@ -43,7 +45,8 @@ std::size_t position_behind(std::span<const std::string> ahead, const Queue& que
 
 }  // namespace
 
-Explanation explain_wait(const Station& station, const Words& ahead, const Standing& standing) {
+Explanation explain_wait(const Station& station, const Request& request, const Words& ahead,
+                         const Standing& standing) {
   const std::vector<Holder> holders = station.holders();
   const bool has_one_holder = !holders.empty() && holders[0].share.is_whole();
   Reason reason = has_one_holder ? held_by(holders[0], station) : behind(*standing.blocker);
@@ -51,10 +54,18 @@ Explanation explain_wait(const Station& station, const Words& ahead, const Stand
     reason.text +=
         concat("; in use by ", holders[0].describe(),
                holders.size() > 1 ? concat(", and by ", holders.size() - 1, " more") : "");
-  const bool may_be_blocked = holders.empty() || holders[0].label == kCleanupLabel;
-  if (const auto blocked = may_be_blocked ? why_blocked(station.paths) : std::nullopt) {
+  const bool may_be_blocked =
+      !request.takes_members() && (holders.empty() || holders[0].label == kCleanupLabel);
+  if (const auto lack = lacks_sound_members(request, station.paths)) {
+    reason.text += "; " + lack->text;
+    reason.needs_a_person = true;
+  } else if (const auto blocked = may_be_blocked ? why_blocked(station.paths) : std::nullopt) {
     reason.text += "; blocked " + *blocked;
     reason.needs_a_person = true;
+  }
+  if (holders.empty() && os::has_no_space(station.paths.queue)) {
+    reason.key += " full";
+    reason.text += "; " + full_disk(station.paths);
   }
   if (const auto pause = Pause::find(station.lock)) {
     reason.key = "paused " + pause->reason;
@@ -66,6 +77,10 @@ Explanation explain_wait(const Station& station, const Words& ahead, const Stand
   if (standing.blocker->text.version > kFormatVersion)
     reason.text += "; the ticket ahead is from a newer hold, and is respected";
   return {position_behind(std::span(ahead).first(standing.ahead), station.queue, holders), reason};
+}
+
+std::string full_disk(const Paths& paths) {
+  return concat("the disk of ", paths.queue, " is full; free some space there");
 }
 
 }  // namespace hold

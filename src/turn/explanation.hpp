@@ -11,6 +11,9 @@ struct Explanation {
 };
 
 // For a waiter that is not first.
-Explanation explain_wait(const Station& station, const Words& ahead, const Standing& standing);
+Explanation explain_wait(const Station& station, const Request& request, const Words& ahead,
+                         const Standing& standing);
+
+std::string full_disk(const Paths& paths);
 
 }  // namespace hold

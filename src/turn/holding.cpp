@@ -3,6 +3,8 @@
 #include <iterator>
 #include <tuple>
 
+#include "base/escape.hpp"
+#include "device/masks.hpp"
 #include "os/system.hpp"
 #include "supervise/lease.hpp"
 #include "supervise/service.hpp"
@@ -40,19 +42,13 @@ Holding::Holding(const Legs& legs, std::vector<Claim>& claims)
     : legs_(legs), stakes_(stakes_of(legs, claims)), first_(legs[0].turn), watcher_(stakes_) {}
 
 Result<> Holding::prepare() {
-  const Request& request = first_.request;
-  Words environment = environment_without_queue(request);
+  payload_ = payload_of(first_.request);
+  payload_.mark = first_.mark;
   for (auto stake = stakes_.rbegin(); stake != stakes_.rend(); ++stake)
-    add_hold(environment, stake->claim.text());
-  if (!request.lease) TRY(open_tags());
-  payload_ = {
-      .arguments = request.command,
-      .environment = std::move(environment),
-      .empty_stdin = request.program != Program::kHold,
-      // A server's `kill 0` must not reach its keeper, nor Ctrl-C a server that is to drain.
-      .own_session = request.program == Program::kKeeper,
-      .mark = first_.mark,
-      .tags = tags_};
+    add_hold(payload_.environment, stake->claim.text());
+  if (!first_.request.lease) TRY(open_tags());
+  for (const os::File& tag : tags_) payload_.tags.push_back(tag.fd());
+  first_.reentry->prepare(payload_);
   return {};
 }
 
@@ -71,7 +67,11 @@ Result<Ending> Holding::hold() {
     for (const Leg& leg : legs_) leg.place.leave();  // `hold` is not there to do it
     return *ending;
   }
-  if (!TRY(stake_claims(admission))) return Ending{Cause::kLookAgain};
+  TRY(first_.reentry->join(first_.mark, first_.request.settings.spare));
+  if (const Result<bool> staked = stake_claims(admission); !staked || !*staked) {
+    first_.reentry->leave(false);
+    return staked ? Result<Ending>(Ending{Cause::kLookAgain}) : staked.error();
+  }
   const Duration waited = first_.waited();
   RunResult run = run_payload();
   Record record = record_of(run, waited);
@@ -82,9 +82,11 @@ Result<Ending> Holding::hold() {
   if (watcher_.last_look_finds_fault() && was_ended_by_us) run.ending.cause = Cause::kFault;
   first_.narrator.exited(exit_for(run.ending, first_.request).code, *record.ran);
   judge_cleanup(run);
-  save(std::move(record), run);
+  save(record, run);
+  first_.reentry->leave(!run.survivors.empty());
   for (const Stake& stake : stakes_) release(stake, run);
   for (const Stake& stake : stakes_) stake.turn.trim_logs();
+  tell_caller(first_.request, record, first_.narrator);
   return run.ending;
 }
 
@@ -99,24 +101,39 @@ Result<bool> Holding::stake_claims(const Admission& admission) {
   return true;
 }
 
-RunResult Holding::run_payload() {
+void Holding::add_grants() {
   Words members;
   Words masks;
+  for (auto stake = stakes_.rbegin(); stake != stakes_.rend(); ++stake)
+    add_token(payload_.environment, stake->claim.text());
+  for (const Stake& stake : stakes_) {
+    const auto& [request, grant] = std::tie(stake.turn.request, stake.grant);
+    if (grant.share.members.empty()) continue;
+    std::ranges::copy(grant.share.members, std::back_inserter(members));
+    masks.push_back(members_entry(request.paths.device, grant.share.members));
+    const Words mask =
+        request.keeps_mask ? Words{} : request.hardware.mask(grant.cards, request.settings);
+    const auto replaced =
+        request.settings.member.empty() ? replaced_by(mask, payload_.environment) : std::nullopt;
+    if (replaced) {
+      stake.turn.narrator.notice(concat("the inherited ", shorten(*replaced, 80), " gives way to ",
+                                        mask[0], "; --member asks for particular cards"));
+    }
+    std::ranges::copy(mask, std::back_inserter(masks));
+  }
+  add_members(payload_.environment, members, masks);
+}
+
+RunResult Holding::run_payload() {
   for (Stake& stake : stakes_) {
     const auto& [request, grant] = std::tie(stake.turn.request, stake.grant);
     stake.turn.narrator.took(stake.turn.station->paths.token, first_.waited(), grant.temperature);
     read_out_note(stake.turn.station->queue.dir(), stake.turn.narrator);
-    std::ranges::copy(grant.share.members, std::back_inserter(members));
-    if (!grant.share.members.empty())
-      masks.push_back(members_entry(request.paths.device, grant.share.members));
-    if (!request.keeps_mask)
-      std::ranges::move(request.hardware.mask(grant.cards, request.settings),
-                        std::back_inserter(masks));
     stake.watchdogs.emplace(request.paths.device, request.settings, request.hardware, grant.cards);
     if (request.program != Program::kKeeper && !request.lease) stake.sampler.emplace(grant.cards);
   }
+  add_grants();
   const HeldText& held = stakes_[0].claim.text();
-  add_claims(payload_.environment, held, members, masks);
   const RunRules rules = run_rules(first_.request);
   if (first_.request.lease) return hold_lease(rules);
   if (!held.keeper || !held.cleanup) return supervise(payload_, first_.events, rules, watcher_);
@@ -130,10 +147,16 @@ RunResult Holding::hold_lease(const RunRules& rules) {
   const auto grant = [this] {
     return answer_acquirer(first_.request, payload_.environment, first_.events);
   };
-  RunResult run = supervise_lease(first_.events, rules, watcher_, first_.request.lease->pid,
-                                  stakes_[0].claim.text().badges, grant);
-  while (std::ranges::any_of(stakes_, [](const Stake& stake) { return stake.claim.is_tagged(); }))
-    os::await_child(20ms);
+  const Lease& lease = *first_.request.lease;
+  const Lessee lessee{lease.pid, lease.badges(first_.who.id), lease.subshells, lease.witness,
+                      lease.input};
+  RunResult run = supervise_lease(first_.events, rules, watcher_, lessee, grant);
+  for (const Stake& stake : stakes_) {
+    std::ranges::copy(end_reentries(stake.turn.station->paths, first_.who.id, rules.survive_wait,
+                                    first_.narrator),
+                      std::back_inserter(run.survivors));
+  }
+  if (!run.survivors.empty()) run.ending.cause = Cause::kSurvivors;
   best_effort(open_tags());  // the clean-up also has our mark
   return run;
 }
@@ -191,7 +214,7 @@ void Holding::judge_cleanup(RunResult& run) {
 
 // Before the release, so that the history has the order of the holds, and so that a kill at any
 // moment leaves either this record or the held record from which it is made.
-void Holding::save(Record record, const RunResult& run) {
+void Holding::save(Record& record, const RunResult& run) {
   record.outcome = outcome_of(run.ending);
   record.exit_code = exit_for(run.ending, first_.request).code;
   if (run.ending.cause == Cause::kLost) {
@@ -234,6 +257,7 @@ void Holding::release(const Stake& stake, const RunResult& run) {
     stake.claim.repair();  // the records are the block
     tags_.clear();         // or we would pass for a survivor
     stake.claim.abandon(run.survivors, HeldText::recorded_line() +
+                                           (run.survivors.empty() ? HeldText::swept_line() : "") +
                                            (blocked ? HeldText::blocked_line(*blocked) : ""));
   }
   turn.narrator.released(turn.station->paths.token);

@@ -30,12 +30,13 @@ class Holding {
  private:
   Result<bool> stake_claims(const Admission& admission);
   Result<> open_tags();
+  void add_grants();
   RunResult run_payload();
   RunResult hold_lease(const RunRules& rules);
   Record record_of(const RunResult& run, Duration waited);
   void clean_up();
   void judge_cleanup(RunResult& run);
-  void save(Record record, const RunResult& run);
+  void save(Record& record, const RunResult& run);
   void release(const Stake& stake, const RunResult& run);
 
   const Legs& legs_;

@@ -4,6 +4,8 @@
 
 #include "base/escape.hpp"
 #include "base/limits.hpp"
+#include "device/masks.hpp"
+#include "os/callers.hpp"
 #include "os/log.hpp"
 #include "os/system.hpp"
 #include "turn/environment.hpp"
@@ -12,13 +14,33 @@
 namespace hold {
 namespace {
 
-// Its only stderr is a pipe to the acquirer, so that it keeps none of the caller's open.
+// Somebody may be reading a pipe to its end, so it is kept only if the lessee keeps it too.
+bool may_keep_stderr(Pid lessee) {
+  const auto stream = os::stream_of(os::own_pid(), STDERR_FILENO);
+  return !stream || stream == os::stream_of(lessee, STDERR_FILENO);
+}
+
+// The forks of the lessee that we descend from.
+std::vector<os::Process> subshells_of(Pid lessee) {
+  std::vector<os::Process> subshells;
+  for (const os::Process& ancestor : os::ancestors()) {
+    if (ancestor.pid == lessee) return subshells;
+    ancestor.is_a_fork ? subshells.push_back(ancestor) : subshells.clear();
+  }
+  return {};
+}
+
+// Until the grant its stderr is a pipe to the acquirer.
 [[noreturn]] void hold_detached(Requests& requests, const os::Events& acquirers,
                                 const os::Pipe& said, const os::Pipe& answer) {
   acquirers.restore_signals();
+  os::let_go_of_descriptors(said.writer.get(), {answer.writer.get(), requests[0].lease->errors});
+  const os::GroupWitness witness;
   os::leave_session();
-  os::let_go_of_descriptors(said.writer.get(), answer.writer.get());
-  for (Request& request : requests) request.lease->answer = answer.writer.get();
+  for (Request& request : requests) {
+    request.lease->answer = answer.writer.get();
+    request.lease->witness = &witness;
+  }
   const Result<Ending> ending = take_devices(requests);
   os::end_helpers();
   if (!ending) os::say(ending.error().message);
@@ -27,11 +49,28 @@ namespace {
 
 }  // namespace
 
+Words Lease::badges(const std::string& id) const {
+  Words all = more_badges;
+  if (sweeps) all.push_back(badge_of(id));
+  return all;
+}
+
 Result<Acquired> acquire_lease(Requests requests) {
-  for (Request& request : requests) request.lease->acquirer = os::own_pid();
+  const Pid lessee = requests[0].lease->pid;
+  if (lessee == os::own_pid())
+    os::say(
+        "--pid names this very process, so the lease ends with it; a shell runs its last command "
+        "in its own place");
   os::Events events = TRY(os::Events::take_over_signals());
-  if (requests[0].settings.with_parent) TRY(events.watch_caller());
-  for (Request& request : requests) request.settings.with_parent = false;
+  const auto callers = requests[0].settings.with_parent ? TRY(os::Callers::watch(events)) : nullptr;
+  const os::Fd errors = may_keep_stderr(lessee) ? os::duplicate(STDERR_FILENO) : os::Fd();
+  for (Request& request : requests) {
+    request.settings.with_parent = false;
+    request.lease->acquirer = os::own_pid();
+    request.lease->errors = errors.get();
+    request.lease->input = os::stream_of(os::own_pid(), STDIN_FILENO);
+    request.lease->subshells = lessee != Pid{1} ? subshells_of(lessee) : std::vector<os::Process>{};
+  }
   os::Pipe said = TRY(os::Pipe::open());
   os::Pipe answer = TRY(os::Pipe::open());
   const Pid hold = TRY(os::fork_into([&] { hold_detached(requests, events, said, answer); }));
@@ -56,7 +95,7 @@ bool answer_acquirer(const Request& request, const Words& environment, os::Event
   std::string lines;
   for (const std::string& entry : environment) {
     if (!is_among(entry, before) || entry.starts_with("HOLD_DEVICES=") ||
-        entry.starts_with("HOLD_MEMBERS"))
+        entry.starts_with("HOLD_MEMBERS") || is_a_mask(entry))
       lines += one_line(entry) + '\n';
   }
   for (const std::string& entry : before) {
@@ -64,7 +103,8 @@ bool answer_acquirer(const Request& request, const Words& environment, os::Event
     const auto sets_it = [&](const std::string& other) { return other.starts_with(name + "="); };
     if (contains(entry, "=") && std::ranges::none_of(environment, sets_it)) lines += name + '\n';
   }
-  events.stop_watching(request.lease->acquirer);
+  if (request.lease->acquirer != request.lease->pid) events.stop_watching(request.lease->acquirer);
+  if (request.lease->errors >= 0) os::use_as_stderr(request.lease->errors);
   return os::is_alive(request.lease->acquirer) &&
          os::write_all(request.lease->answer, lines + '\n');
 }

@@ -10,6 +10,7 @@
 #include "turn/explanation.hpp"
 #include "turn/nesting.hpp"
 #include "turn/outlook.hpp"
+#include "turn/pool.hpp"
 #include "turn/quota.hpp"
 #include "turn/refusal.hpp"
 
@@ -27,6 +28,8 @@ constexpr Duration kGateHeadStart = 2 * kGatePoll + 100ms;
 constexpr Duration kOpaqueHeadStart = 5s;
 
 constexpr Duration kTimeToStart = 1s;
+// So many waiters behind a gate look at their own as often as the first does.
+constexpr std::size_t kMostGatePolls = 8;
 
 // What wakes a waiter when the ticket before it starts, leaves or dies.
 struct Alarm {
@@ -46,6 +49,25 @@ struct Alarm {
   std::unique_ptr<os::LockSleeper> sleeper;
   os::Fd changes;
   os::Fd exit;
+};
+
+// Tells when the ticket before the blocker starts. We are then next to the head, however far back
+// we were when our nap began, and must soon notice if the head is stopped.
+class Advance {
+ public:
+  Advance(const Queue& queue, const std::string& name)
+      : file_(name.empty() ? Error{} : queue.dir().open_to_read(name)) {
+    if (file_ && os::would_block(*file_, kWaitingByte, os::Lock::kShared))
+      sleeper_ = os::LockSleeper::start(*file_, kWaitingByte, os::Lock::kShared).value_or(nullptr);
+  }
+
+  int fd() const { return sleeper_ && !is_told_ ? sleeper_->fd() : -1; }
+  bool is_news() { return fd() >= 0 && (is_told_ = sleeper_->has_woken()); }
+
+ private:
+  Result<os::File> file_;
+  std::unique_ptr<os::LockSleeper> sleeper_;
+  bool is_told_ = false;
 };
 
 }  // namespace
@@ -69,8 +91,7 @@ Result<Ticket> Line::publish(const Queue& queue, Ticket::Placing placing) const 
   if (placing.is_move) text.time = ticket_->text().limit();
   if (turn_.request.takes_members()) {
     text.count = turn_.request.hardware.count;
-    for (const Member& member : turn_.request.hardware.members)
-      text.members.push_back(member.share.members[0]);
+    text.members = Hardware::ids_of(turn_.request.hardware.members);
   }
   placing.is_patient = turn_.is_patient();
   return Ticket::publish(queue, text, who.enqueued, placing);
@@ -92,9 +113,10 @@ Result<> Line::join(std::list<Line>& lines) {
   return {};
 }
 
-Result<> Line::refuse_if_crossed() {
+Result<> Line::check_outer_holds() {
   if (turn_.inside.empty() || now() < next_look_for_cycle_) return {};
   next_look_for_cycle_ = now() + 500ms;
+  TRY(turn_.reentry->require_leases());
   return require_no_cycle(turn_.station->paths, turn_.who.id);
 }
 
@@ -111,23 +133,26 @@ Result<std::optional<Ending>> Line::wait_until_first(Courtesy& courtesy) {
     Words ahead = TRY(ticket_->names_ahead());
     const Standing standing = look(ahead);
     if (standing.is_first()) return {std::nullopt};
-    TRY(refuse_if_crossed());
+    TRY(check_outer_holds());
 
-    const Explanation why = explain_wait(*turn_.station, ahead, standing);
+    const Explanation why = explain_wait(*turn_.station, turn_.request, ahead, standing);
     const Reason& reason = why.reason;
     courtesy.waits_on(turn_, reason);
     Instant deadline = turn_.wait_deadline();
-    if (now() < deadline) {
+    if (may_start_beside(*standing.blocker) && turn_.waited() < kTimeToStart) {
+      deadline = turn_.arrived + kTimeToStart;
+    } else if (now() < deadline) {
       turn_.narrator.waiting(why.position, reason, [&] {
         return reason.needs_a_person ? std::nullopt : estimate_wait(turn_, ahead);
       });
-    } else if (may_start_beside(*standing.blocker) && now() < deadline + kTimeToStart) {
-      deadline += kTimeToStart;
     } else {
       return {Ending{.cause = Cause::kGaveUp, .reason = turn_.in_context(reason.told())}};
     }
+    // A pool's holders keep their tickets, and are not in the way.
+    const std::size_t place = std::min(standing.ahead, why.position);
+    const std::string second = place > 2 ? ahead[standing.ahead - 2] : "";
     ahead = Words();  // a thousand waiters would each keep a thousand names
-    if (auto ending = TRY(sleep_behind(standing, deadline))) return ending;
+    if (auto ending = TRY(sleep_behind(standing, place, second, deadline))) return ending;
     if (is_next_after(*standing.blocker)) return {std::nullopt};
   }
 }
@@ -157,6 +182,7 @@ Result<> Line::follow_the_files() {
   auto next = TRY(Station::open(paths, turn_.request.settings, turn_.narrator));
   Ticket moved = TRY(publish(next->queue, {.stamp = stamp_of(ticket_->name()), .is_move = true}));
   ticket_.emplace(std::move(moved));
+  hindrances_ = {};
   if (paths.queue != station.paths.queue)
     turn_.narrator.notice("the queue has moved to " + paths.queue);
   later_station_ = std::move(next);
@@ -177,7 +203,11 @@ Standing Line::look(const Words& ahead) {
     passing_.opaque = true;
     standing = stand_behind(ahead);
   }
-  if (!standing.blocker || standing.blocker->state != Entry::State::kGated) {
+  const std::optional<Reason> gate = own_gate(standing);
+  const bool is_published = gate && (gate->needs_a_person || standing.ahead <= kMostGatePolls);
+  is_published ? kept_back(Hindrance::kOwn, *gate) : free_to_start(Hindrance::kOwn);
+  polls_gate_ = is_published && !gate->needs_a_person;
+  if (gate || !standing.blocker || standing.blocker->state != Entry::State::kGated) {
     gates_open_since_.reset();
   } else if (may_pass_gated()) {
     passing_.gated = true;
@@ -187,11 +217,15 @@ Standing Line::look(const Words& ahead) {
   return standing;
 }
 
+// What would keep us back even at the head. A gate is read only behind one that is gated.
+std::optional<Reason> Line::own_gate(const Standing& standing) const {
+  if (auto blocked = lacks_sound_members(turn_.request, turn_.station->paths)) return blocked;
+  if (!standing.blocker || standing.blocker->state != Entry::State::kGated) return std::nullopt;
+  const auto gate = turn_.gates.read(&turn_.station->queue.dir()).closed;
+  return gate ? std::optional(Reason{std::string(gate->name), gate->reason}) : std::nullopt;
+}
+
 bool Line::may_pass_gated() {
-  if (turn_.gates.read(&turn_.station->queue.dir()).closed) {
-    gates_open_since_.reset();
-    return false;
-  }
   if (!gates_open_since_) gates_open_since_ = now();
   return now() >= std::min(*gates_open_since_ + kGateHeadStart, turn_.wait_deadline());
 }
@@ -204,30 +238,38 @@ bool Line::may_pass_opaque(std::size_t ahead) {
   return idle_since_ && now() >= *idle_since_ + kOpaqueHeadStart + nap_at(ahead, kForever);
 }
 
-Result<std::optional<Ending>> Line::sleep_behind(const Standing& standing, Instant deadline) {
+Result<std::optional<Ending>> Line::sleep_behind(const Standing& standing, std::size_t place,
+                                                 const std::string& second, Instant deadline) {
   const Station& station = *turn_.station;
   const Entry& blocker = *standing.blocker;
   const Alarm alarm = TRY(Alarm::set(blocker, station.queue));
+  Advance advance(station.queue, second);
   const WallTime last_change = station.queue.dir().info().modified;
   if (!station.queue.dir().info(blocker.name)) return {std::nullopt};
 
-  const Duration longest = turn_.narrator.has_live_line() ? 3s : kForever;
+  const Duration longest =
+      polls_gate_ ? kGatePoll : (turn_.narrator.has_live_line() ? 3s : kForever);
   const auto end_of_nap = [&, began = now()] {
-    const Duration nap = std::min(nap_at(standing.ahead, now() - began), longest);
+    const Duration nap = std::min(nap_at(place, now() - began), longest);
     return std::min(now() + (gates_open_since_ ? kGateHeadStart : nap), deadline);
   };
   if (standing.ahead > 2) os::give_back_memory();
   for (Instant next_look = end_of_nap();;) {
-    const os::Event event =
-        turn_.events.wait(std::min(next_look, turn_.narrator.still_waiting()), {alarm.fd()});
+    const os::Event event = turn_.events.wait(std::min(next_look, turn_.narrator.still_waiting()),
+                                              {alarm.fd(), advance.fd()});
     if (auto ending = interruption(event)) return ending;
+    if (event.kind == Kind::kReady && advance.is_news()) {
+      place = 1;
+      next_look = std::min(next_look, end_of_nap());
+      continue;
+    }
     if (event.kind == Kind::kSignal || event.kind == Kind::kChild) continue;
     if (event.kind == Kind::kDeadline && now() < next_look) continue;
     next_look = end_of_nap();
     const bool all_is_as_it_was = event.kind == Kind::kDeadline && now() < deadline &&
                                   station.queue.dir().info().modified == last_change &&
                                   station.lock.is_held_by_another() && turn_.inside.empty() &&
-                                  !turn_.request.hardware.is_pool() &&
+                                  !turn_.is_patient() && !polls_gate_ &&
                                   !station.has_moved(turn_.request.where);
     if (!all_is_as_it_was) return {std::nullopt};
   }
@@ -235,7 +277,7 @@ Result<std::optional<Ending>> Line::sleep_behind(const Standing& standing, Insta
 
 Result<std::optional<Cause>> Line::check() {
   if (ticket_->is_gone()) return {Cause::kTicketGone};
-  TRY(refuse_if_crossed());
+  TRY(check_outer_holds());
   if (!passed_ && !ticket_->may_be_overtaken()) return {std::nullopt};
   const Standing standing = stand_behind(TRY(ticket_->names_ahead()));
   passed_ = standing.passed;
@@ -243,9 +285,21 @@ Result<std::optional<Cause>> Line::check() {
   return {std::nullopt};
 }
 
-void Line::kept_back(std::string_view reason) {
-  passing_.gated = false;  // it may be the same gate after all
-  ticket_->mark_gated(reason);
+void Line::kept_back(Hindrance hindrance, const Reason& reason) {
+  if (std::exchange(hindrances_.at(static_cast<std::size_t>(hindrance)), reason.key) != reason.key)
+    ticket_->mark_gated(reason.told());
+}
+
+void Line::free_to_start(Hindrance hindrance) {
+  if (!std::exchange(hindrances_.at(static_cast<std::size_t>(hindrance)), std::nullopt)) return;
+  passing_.gated = false;  // those whom we passed may be free as well, and then go first
+  if (!hindrances_[0] && !hindrances_[1]) ticket_->mark_open();
+}
+
+void Line::start_over() {
+  hindrances_ = {};
+  ticket_->mark_open();
+  needs_keeper(false);
 }
 
 void Line::explain(const Ending& ending) const {

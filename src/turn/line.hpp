@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <list>
 #include <memory>
 #include <optional>
@@ -20,6 +21,9 @@ class Line final : public Place {
   static Result<> join(std::list<Line>& lines);
   // Returns nothing once we are first.
   Result<std::optional<Ending>> wait_until_first(Courtesy& courtesy);
+  // Undoes what a guardian has published.
+  void start_over();
+
   // Says why a hold that never started is over.
   void explain(const Ending& ending) const;
   // By whom, and why.
@@ -27,8 +31,8 @@ class Line final : public Place {
 
   // These run in the guardian, on its copy of this object.
   Result<std::optional<Ending::Cause>> check() override;
-  void kept_back(std::string_view reason) override;
-  void free_to_start() override { ticket_->mark_open(); }
+  void kept_back(Hindrance hindrance, const Reason& reason) override;
+  void free_to_start(Hindrance hindrance) override;
   void needs_keeper(bool to_yield) override;
   void holding() override { ticket_->mark_holding(!passed_); }
   std::optional<TicketText> news() override { return ticket_->news(); }
@@ -36,7 +40,7 @@ class Line final : public Place {
 
  private:
   Result<Ticket> publish(const Queue& queue, Ticket::Placing placing) const;
-  Result<> refuse_if_crossed();
+  Result<> check_outer_holds();
 
   bool may_start_beside(const Entry& blocker) const;
   bool is_next_after(const Entry& blocker) const;
@@ -44,14 +48,18 @@ class Line final : public Place {
   Standing stand_behind(const Words& ahead) const;
   Standing look(const Words& ahead);
   bool may_pass_gated();
+  std::optional<Reason> own_gate(const Standing& standing) const;
   bool may_pass_opaque(std::size_t ahead);
 
-  Result<std::optional<Ending>> sleep_behind(const Standing& standing, Instant deadline);
+  Result<std::optional<Ending>> sleep_behind(const Standing& standing, std::size_t place,
+                                             const std::string& second, Instant deadline);
 
   Turn& turn_;
   std::unique_ptr<Station> later_station_;
   std::optional<Ticket> ticket_;
 
+  std::array<std::optional<std::string>, 2> hindrances_;  // their keys, as published
+  bool polls_gate_ = false;
   Passing passing_;
   bool passed_ = false;
   Instant next_look_for_cycle_{};

@@ -17,6 +17,10 @@ Obstacle blocked(const std::string& key, const std::string& why, Duration rechec
           .recheck = recheck};
 }
 
+bool has_same_cleanup(const HeldText& a, const HeldText& b) {
+  return a.keeper == b.keeper && a.share.members == b.share.members;
+}
+
 Obstacle ends_wait(Ending ending) {
   return {.reason = {}, .ends_wait = std::move(ending)};
 }
@@ -62,7 +66,7 @@ Result<std::optional<Obstacle>> LostHolds::clear(
   bool all_removed = true;
   for (const Found& found : all) {
     const HeldText& hold = found.record.text;
-    if (must_clean && hold.needs_cleanup() && hold.keeper != dirty->record.text.keeper)
+    if (must_clean && hold.needs_cleanup() && !has_same_cleanup(hold, dirty->record.text))
       continue;  // the next look runs that one's
     all_removed = found.dir->remove(name_of(found.record.file.path())) && all_removed;
   }
@@ -102,14 +106,18 @@ void LostHolds::settle(const Found& found) {
     best_effort(
         station_.lock.token_dir().remove(PoolToken::spare_name(station_.paths, hold.who.id)));
   if (hold.who.id.empty()) {
-    turn_.narrator.notice(concat("dropping ", path, ": it is damaged, and names no hold"));
+    turn_.narrator.notice(concat(
+        "dropping ", path,
+        ": it is damaged and names no hold, as when the box has restarted after a power cut"));
   } else if (!hold.recorded && belongs_in_our_history(found)) {
     Record record = lost_record(hold, found.record.account());
     record.notes = {hold.is_from_another_boot() ? "the machine was restarted"
                                                 : "it was killed together with its guardian"};
     best_effort(station_.record_lost(record));  // a full disk must not block
     const auto file = hold.needs_cleanup() ? found.dir->open_to_append(name_of(path)) : Error{};
-    if (file) best_effort(file->write(HeldText::recorded_line()));  // it may stay for long
+    if (file)
+      best_effort(
+          file->write(HeldText::recorded_line() + HeldText::swept_line()));  // it may stay for long
     if (hold.pid_namespace != os::pid_namespace() && !hold.is_from_another_boot() &&
         os::is_guest_in(station_.paths.fleet)) {
       turn_.narrator.notice(
@@ -138,6 +146,14 @@ Result<std::optional<Obstacle>> LostHolds::clean_up_after(const HeldText& hold) 
                     : "; this config has no cleanup command to try, so";
     return {
         blocked("", concat(why_blocked(hold), why, " check the device and run ", force), 250ms)};
+  }
+  if (!hold.keeper && !members_to_clean(hold, turn_.request)) {
+    return {blocked(
+        "",
+        concat(why_blocked(hold), "; this config lacks its members (",
+               shorten(join(hold.share.members, ","), 200),
+               "), so leave that to one that has them, or check the device and run ", force),
+        250ms)};
   }
   if (now() >= next_cleanup_) {
     const auto [run, failure] = TRY(retry_cleanup(turn_, hold));

@@ -4,6 +4,7 @@
 
 #include "base/escape.hpp"
 #include "claim/pause.hpp"
+#include "os/mounts.hpp"
 #include "os/system.hpp"
 #include "turn/github.hpp"
 
@@ -14,11 +15,14 @@ Narrator::Narrator(const Request& request) : request_(request), pid_(os::own_pid
 void Narrator::open_log(const Paths& paths, const os::Dir& queue) {
   log_.reset();
   if (!paths.log) return;
-  auto file = *paths.log == path_in(paths.queue, kQueueLogName)
-                  ? queue.open_common(kQueueLogName, os::Dir::Writes::kAtEnd)
-                  : os::open_to_append(*paths.log);
-  if (file) {
-    log_.emplace(file.take());
+  const bool is_users = *paths.log != path_in(paths.queue, kQueueLogName);
+  const auto open = [&]() -> Result<os::File> {
+    if (!is_users) return queue.open_common(kQueueLogName, os::Dir::Writes::kAtEnd);
+    TRY(os::require_answer(*paths.log));
+    return os::open_to_append(*paths.log);
+  };
+  if (auto file = open()) {
+    log_.emplace(file.take(), is_users);
   } else {
     notice("going on without the log: " + file.error().message);
   }
@@ -170,12 +174,14 @@ void Narrator::took(std::string_view token, Duration waited,
   tell(last_wait_.empty() && !is_keeper ? Verbosity::kVerbose : Verbosity::kNormal,
        concat("took ", request_.paths.device,
               is_keeper ? "; starting the server" : " after " + roughly(waited)),
-       concat("took ", token, " after ", whole_seconds(waited), "s (die ", die, ")"));
+       concat("took ", token, " after ", whole_seconds(waited), "s (die ", die,
+              "; hold " HOLD_VERSION ")"));
 }
 
 void Narrator::time_runs_out(Duration left, std::string_view id, Duration room) const {
   const Duration rounded = std::chrono::round<std::chrono::milliseconds>(left + left / 100);
   notice(concat(roughly(rounded), " left before the time limit",
+                request_.lease ? " of the lease on " + request_.paths.device : "",
                 room <= 0s
                     ? ""
                     : concat("; `hold extend ", id, " ",
@@ -183,10 +189,10 @@ void Narrator::time_runs_out(Duration left, std::string_view id, Duration room) 
 }
 
 void Narrator::time_is_up(Duration limit) const {
-  tell(
-      Verbosity::kNormal,
-      concat("time limit of ", format_duration(limit), " reached; ending the command (-t sets it)"),
-      concat("max hold of ", format_decimal(in_seconds(limit) / 60), " min reached"));
+  tell(Verbosity::kNormal,
+       concat("time limit of ", format_duration(limit), " reached; ending the ",
+              request_.lease ? "lease on " + request_.paths.device : "command", " (-t sets it)"),
+       concat("max hold of ", format_decimal(in_seconds(limit) / 60), " min reached"));
 }
 
 void Narrator::exited(int code, Duration ran) const {

@@ -8,6 +8,7 @@
 #include "os/mark.hpp"
 #include "os/process.hpp"
 #include "os/system.hpp"
+#include "turn/environment.hpp"
 #include "turn/lease.hpp"
 
 namespace hold {
@@ -33,7 +34,7 @@ void find_ours(const Paths& paths, const std::vector<os::Process>& ancestors,
         (live && (is_our_lease || descends_from_guardian(held, ancestors)))) {
       found.push_back({held.who.device, held.who.label, held.who.pid, held.queue, held.token,
                        held.private_token, live, held.who.id, record.file.path(), is_slurms,
-                       held.lease, held.share});
+                       held.lease, held.share, held.has_mark(os::own_mark())});
     }
   }
 }
@@ -127,17 +128,44 @@ bool shows_signs_of_nesting() {
          os::variable("SLURM_JOB_ID");
 }
 
-// Another account's record is not ours to write; the descriptor that we pass on serves instead.
 void enter(const std::vector<OuterHold>& outer_holds, Errand& errand) {
   for (const OuterHold& outer : outer_holds) {
     errand.is_nested = errand.is_nested || outer.proved;
     if (outer.proved && outer.record && !is_among(outer.id, errand.inside))
       errand.inside.push_back(outer.id);
-    if (!outer.record) continue;
-    const auto dir = os::Dir::open(parent_of(*outer.record));
-    const auto file = dir ? dir->open_to_append(name_of(*outer.record)) : dir.error();
-    if (file) best_effort(file->write(HeldText::mark_line(errand.mark)));
+    // What only began under a lease does not use its device, and is none of its recovery's
+    // business.
+    if (outer.record && (!outer.is_lease || outer.has_our_mark))
+      append_to_record(*outer.record, HeldText::mark_line(errand.mark));
   }
+}
+
+void append_to_record(const std::string& path, std::string_view lines) {
+  const auto dir = os::Dir::open(parent_of(path));
+  const auto file = dir ? dir->open_to_append(name_of(path)) : dir.error();
+  if (file) best_effort(file->write(lines));
+}
+
+std::vector<OuterHold> allow_nesting(std::vector<OuterHold> outer_holds, const Requests& requests) {
+  const Pid session = os::Process::find(os::own_pid()).value_or(os::Process{}).session;
+  const auto is_left = [&](const OuterHold& outer) {
+    const auto hold = outer.is_lease ? std::nullopt : os::Process::find(outer.pid);
+    return session == os::own_pid() || (hold && hold->session != session);
+  };
+  if (std::ranges::all_of(outer_holds, is_left)) {
+    os::wear_mark(os::kFollowUpMark);
+    drop_variables_of_outer_holds();
+    for (const OuterHold& outer : outer_holds) {
+      if (const auto record = os::info_of(outer.record.value_or("")))
+        os::close_descriptors_of(record->inode);
+    }
+    return {};
+  }
+  std::erase_if(outer_holds, [&](const OuterHold& outer) {
+    return std::ranges::any_of(requests,
+                               [&](const Request& one) { return outer.blocks(one.paths); });
+  });
+  return outer_holds;
 }
 
 }  // namespace hold

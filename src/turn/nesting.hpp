@@ -36,6 +36,7 @@ struct OuterHold {
   bool is_slurms = false;               // the lease that Slurm's Prolog took for this very job
   bool is_lease = false;
   Share share{};
+  bool has_our_mark = false;
 };
 
 // At any depth, and whatever has become of the environment: we are inside one of our own holds if
@@ -50,5 +51,11 @@ bool shows_signs_of_nesting();
 // Tells the errand which holds it is in, and their records its mark: that replaces theirs on its
 // payload, which their recovery must find.
 void enter(const std::vector<OuterHold>& outer_holds, Errand& errand);
+// Another account's record is not ours to write; the badge and descriptor that we pass on serve.
+void append_to_record(const std::string& path, std::string_view lines);
+
+// For the scripts' GPU_HOLD_ALLOW_NESTED: it queues as if it were outside. One in another session
+// is a follow-up, which also outlives the holds around it. Returns those that it is still inside.
+std::vector<OuterHold> allow_nesting(std::vector<OuterHold> outer_holds, const Requests& requests);
 
 }  // namespace hold

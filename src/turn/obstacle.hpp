@@ -18,6 +18,8 @@ struct Obstacle {
 
   bool ends_with_record = false;
   bool is_own_gate = false;
+  // As behind a gate: no holder's end would help us, so others may have what is free.
+  bool lets_others_pass = false;
   // It is a keeper, or what a keeper may cause, such as heat.
   bool needs_keeper = false;
   // It is on its way out, so it is waited for this long past the limit on the wait.

@@ -7,28 +7,47 @@
 
 namespace hold {
 
-std::vector<std::optional<Duration>> estimate_starts(const os::Dir& queue, std::size_t members,
+namespace {
+
+// None if another config spells any of them differently.
+std::vector<std::size_t> indices_of(const Words& chosen, const Words& members) {
+  std::vector<std::size_t> indices;
+  for (const std::string& id : chosen) {
+    const auto found = std::ranges::find(members, id);
+    if (found == members.end()) return {};
+    indices.push_back(static_cast<std::size_t>(found - members.begin()));
+  }
+  return indices;
+}
+
+}  // namespace
+
+std::vector<std::optional<Duration>> estimate_starts(const os::Dir& queue, const Words& members,
                                                      const std::vector<Holder>& holders,
                                                      const std::vector<TicketText>& waiting) {
   if (waiting.empty()) return {};
   std::vector<Experience::Job> jobs;
   std::vector<std::size_t> counts;
+  std::vector<const Words*> choices;
   for (const Holder& holder : holders) {
     if (holder.is_keeper && holder.id) continue;  // it yields
     jobs.push_back(
         {holder.label, one_line(holder.command.value_or("")), holder.limit, holder.used()});
     counts.push_back(holder.share.is_whole() ? 0 : holder.share.members.size());
+    choices.push_back(&holder.share.members);
   }
   const std::size_t running = jobs.size();
   for (const TicketText& ticket : waiting) {
     jobs.push_back({ticket.label, ticket.command, ticket.limit()});
     counts.push_back(ticket.count);
+    choices.push_back(&ticket.members);
   }
   const Experience experience(queue, jobs);
-  Forecast forecast(members);
+  Forecast forecast(members.size());
   std::vector<std::optional<Duration>> starts;
   for (std::size_t index = 0; index < jobs.size(); ++index) {
-    const auto start = forecast.add(counts[index], experience.time_left(jobs[index]));
+    const auto start = forecast.add(counts[index], experience.time_left(jobs[index]),
+                                    indices_of(*choices[index], members));
     if (index >= running) starts.push_back(start);
   }
   return starts;
@@ -41,19 +60,22 @@ std::optional<Duration> estimate_wait(const Turn& turn, const Words& ahead) {
   const std::size_t step = ahead.size() / kSample + 1;
   std::vector<TicketText> waiting;
   for (std::size_t at = 0; at < ahead.size(); at += step) {
-    const TicketText text =
-        TicketText::parse(station.queue.dir().read(ahead[at], limits::kStateFile).value_or(""));
+    const Entry entry = Entry::inspect(station.queue.dir(), ahead[at], false);
+    const TicketText& text = entry.text;
     const auto is_its = [&](const Holder& holder) { return holder.pid == text.pid; };
     const std::size_t stands_for = std::min(step, ahead.size() - at);
-    if (std::ranges::any_of(holders, is_its) || !text.pid) {
+    if (std::ranges::any_of(holders, is_its) || !text.pid ||
+        entry.state != Entry::State::kWaiting) {
       at -= step - 1;
     } else {
       waiting.insert(waiting.end(), stands_for, text);
     }
   }
-  waiting.push_back({.count = turn.request.takes_members() ? turn.request.hardware.count : 0});
+  const Hardware& hardware = turn.request.hardware;
+  waiting.push_back({.count = turn.request.takes_members() ? hardware.count : 0,
+                     .members = Hardware::ids_of(hardware.members)});
   const auto wait =
-      estimate_starts(station.queue.dir(), turn.request.settings.members.size(), holders, waiting)
+      estimate_starts(station.queue.dir(), Hardware::ids_of(hardware.pool), holders, waiting)
           .back();
   // Then it is something else that we wait for.
   return wait == 0s ? std::nullopt : wait;

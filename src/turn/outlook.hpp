@@ -13,7 +13,7 @@
 namespace hold {
 
 // How soon each of `waiting` starts, if they go in this order.
-std::vector<std::optional<Duration>> estimate_starts(const os::Dir& queue, std::size_t members,
+std::vector<std::optional<Duration>> estimate_starts(const os::Dir& queue, const Words& members,
                                                      const std::vector<Holder>& holders,
                                                      const std::vector<TicketText>& waiting);
 

@@ -9,6 +9,8 @@
 
 namespace hold {
 
+struct Reason;
+
 // What entitles a process to the device next: a hold's ticket, or for a keeper an empty queue.
 class Place {
  public:
@@ -17,10 +19,10 @@ class Place {
   // Why we may no longer claim, if so.
   virtual Result<std::optional<Ending::Cause>> check() = 0;
 
-  // A gate of our own has closed, or all are open again.
-  virtual void kept_back(std::string_view /*reason*/) {}
-  virtual void free_to_start() {}
-
+  // While we are kept back for any cause, those behind may pass us.
+  enum class Hindrance { kOwn, kOtherDevice };
+  virtual void kept_back(Hindrance /*hindrance*/, const Reason& /*reason*/) {}
+  virtual void free_to_start(Hindrance /*hindrance*/) {}
   // Whether we would start if only the keeper yielded.
   virtual void needs_keeper(bool /*to_yield*/) {}
   virtual void holding() {}
@@ -33,7 +35,6 @@ class Place {
   virtual void leave() {}
 };
 
-struct Reason;
 struct Turn;
 
 // One device of those that a hold takes together.

@@ -74,7 +74,13 @@ std::optional<Obstacle> Recovery::clear_token() {
 }
 
 std::optional<Obstacle> Recovery::holder_elsewhere() const {
-  const auto found = find_holder_elsewhere(station_.paths, turn_.request.settings);
+  const auto looked = find_holder_elsewhere(station_.paths, turn_.request.settings);
+  if (!looked) {
+    return Obstacle{.reason = {"home", looked.error().message + ", and an old token may be there"},
+                    .recheck = kGatePoll,
+                    .is_own_gate = true};
+  }
+  const std::optional<HolderElsewhere>& found = *looked;
   if (!found) return std::nullopt;
   return Obstacle{.reason = {"held " + found->through, concat("held by ", found->holder.describe(),
                                                               ", through ", found->through)},

@@ -4,6 +4,8 @@
 
 #include "base/limits.hpp"
 #include "claim/announcement.hpp"
+#include "os/mark.hpp"
+#include "os/mounts.hpp"
 #include "os/system.hpp"
 
 namespace hold {
@@ -83,8 +85,10 @@ Result<> require_keepers_see(const Paths& paths, const Settings& settings) {
   if (os::variable(override_variable(paths.device)) == "1") return {};
   TRY(check_our_keeper(paths));
   if (paths.device != "npu") return {};
-  for (const std::string& home : homes_to_check(paths, settings))
-    TRY(check_old_keeper(paths, home));
+  // Nobody starts while a home does not answer.
+  for (const std::string& home : homes_to_check(paths, settings)) {
+    if (os::require_answer(home)) TRY(check_old_keeper(paths, home));
+  }
   return {};
 }
 
@@ -107,11 +111,13 @@ Words warnings_about(const Request& request) {
                               " members that this box lacks (", join(missing, ", "),
                               "); the others serve"));
   for (const std::string& home : request.settings.keeper_homes) {
-    if (!os::info_of(home + "/.").failed_with(EACCES)) continue;
+    if (!os::require_answer(home) || !os::info_of(home + "/.").failed_with(EACCES)) continue;
     warnings.push_back(concat("cannot look into ", home,
                               " of keeper_homes, so a keeper or token there goes unseen; let this "
                               "account pass through it"));
   }
+  if (request.verbosity == Verbosity::kVerbose && !os::can_wear_mark())
+    warnings.emplace_back(kNoMarkWarning);
   return warnings;
 }
 
@@ -121,7 +127,7 @@ Words homes_to_check(const Paths& paths, const Settings& settings) {
   if (auto own = os::home_directory()) homes.insert(homes.begin(), std::move(*own));
   std::erase_if(homes, [&](const std::string& home) {
     return name_of(paths.token) == name_of(token_in_home(home, paths.device)) &&
-           os::is_same_file(home, parent_of(paths.token));
+           os::require_answer(home) && os::is_same_file(home, parent_of(paths.token));
   });
   return homes;
 }

@@ -9,6 +9,10 @@ namespace hold {
 Result<> require_keepers_see(const Paths& paths, const Settings& settings);
 bool keeper_will_yield(const Paths& paths);
 
+constexpr const char* kNoMarkWarning =
+    "the hard limit on file locks (ulimit -Hx) is lowered, so commands cannot be given the mark by "
+    "which they are found after a crash";
+
 // What is amiss, and no reason to refuse.
 Words warnings_about(const Request& request);
 

@@ -4,6 +4,8 @@
 #include <string>
 
 #include "device/hardware.hpp"
+#include "os/group_witness.hpp"
+#include "os/process.hpp"
 #include "settings/classes.hpp"
 #include "settings/paths.hpp"
 #include "settings/table.hpp"
@@ -17,11 +19,20 @@ enum class Verbosity { kQuiet, kNormal, kVerbose };
 
 // In place of a command: the hold lasts until `pid` ends.
 struct Lease {
+  // Of the processes that it sweeps.
+  Words badges(const std::string& id) const;
+
   Pid pid;
   bool sweeps;
   Words more_badges{};
-  Pid acquirer{};   // waits for the variables
+
+  // The rest is of the acquirer, which waits for the variables.
+  Pid acquirer{};
   int answer = -1;  // the pipe for them
+  int errors = -1;  // its stderr, if we may keep that open
+  std::optional<std::string> input{};
+  std::vector<os::Process> subshells{};
+  const os::GroupWitness* witness = nullptr;
 };
 
 // What the caller asked of one device, checked and with every setting resolved.
@@ -37,14 +48,16 @@ struct Request {
   Paths paths;  // as they resolved at the start
   Settings settings;
   Hardware hardware;
-  PriorityClass priority;             // one with no name, if none was asked for
-  std::optional<std::string> result;  // a file for the record
-  bool is_added = false;              // by another device's `with`
+  std::optional<std::string> config_path;
+  std::optional<os::FileInfo> config_info;  // for a pool, whose members may change while we wait
+  PriorityClass priority;                   // one with no name, if none was asked for
+  std::optional<std::string> result;        // a file for the record
+  bool is_added = false;                    // by another device's `with`
   std::optional<std::string> label;
   Words assignments;  // the NAME=value words before the command
   Words command;
   std::optional<Lease> lease;
-  bool keeps_mask = false;  // Slurm has chosen the members, and set its own
+  bool keeps_mask = false;  // Slurm's, or one that is not ours to replace
   bool reenter = false;
 };
 

@@ -3,6 +3,7 @@
 #include <iterator>
 #include <list>
 
+#include "os/callers.hpp"
 #include "os/system.hpp"
 #include "os/terminal.hpp"
 #include "supervise/guardian.hpp"
@@ -36,6 +37,7 @@ class Attempt {
  private:
   Result<Ending> wait_and_run();
   Result<Ending> try_to_run();
+  Ending wait_for_space(const Error& error);
   Result<bool> reopen_deleted_locks();
 
   const Requests& requests_;
@@ -89,6 +91,7 @@ Result<Ending> Attempt::run(const Errand& errand) {
     turn.save(record);
     turn.trim_logs();
   }
+  tell_caller(requests_[0], record, narrator());
   return ending;
 }
 
@@ -100,11 +103,9 @@ Result<Ending> Attempt::wait_and_run() {
     }
     courtesy.end();
     Result<Ending> ending = try_to_run();
+    if (ending.failed_with(ENOSPC)) ending = wait_for_space(ending.error());
     if (ending ? ending->cause != Cause::kLookAgain : !TRY(reopen_deleted_locks())) return ending;
-    for (Line& line : lines_) {
-      line.free_to_start();
-      line.needs_keeper(false);
-    }
+    for (Line& line : lines_) line.start_over();
   }
 }
 
@@ -120,6 +121,17 @@ Result<Ending> Attempt::try_to_run() {
   return ending.cause == Cause::kLookAgain ? interrupted.value_or(ending) : ending;
 }
 
+// Nothing has run, and our ticket needs no more space.
+Ending Attempt::wait_for_space(const Error& error) {
+  const Turn& turn = turns_.front();
+  const Reason reason{.key = "full", .text = "the disk is full: " + error.message};
+  if (now() >= turn.wait_deadline()) return {.cause = Cause::kGaveUp, .reason = reason.text};
+  turn.narrator.waiting(1, reason);
+  const Instant next_try =
+      std::min({now() + 500ms, turn.wait_deadline(), turn.narrator.still_waiting()});
+  return interruption(events_.wait(next_try)).value_or(Ending{Cause::kLookAgain});
+}
+
 Result<bool> Attempt::reopen_deleted_locks() {
   bool any = false;
   for (const Turn& turn : turns_) {
@@ -130,44 +142,39 @@ Result<bool> Attempt::reopen_deleted_locks() {
   return any;
 }
 
-// Those that no hold around this one has. An error if one has a device that we may not share.
-Result<Requests> still_to_take(const Requests& requests,
-                               const std::vector<OuterHold>& outer_holds) {
+// Those that no hold around this one has; the others join `reentry`. An error if one has a device
+// that we may not share.
+Result<Requests> still_to_take(const Requests& requests, const std::vector<OuterHold>& outer_holds,
+                               Reentry& reentry) {
   Requests left;
   for (const Request& request : requests) {
     const auto outer = std::ranges::find_if(
         outer_holds, [&](const OuterHold& one) { return one.blocks(request.paths); });
     if (outer == outer_holds.end()) {
       left.push_back(request);
-    } else if (!outer->proved || !(request.reenter || request.is_added || outer->is_slurms)) {
+      continue;
+    }
+    if (!outer->proved || !(request.reenter || request.is_added || outer->is_slurms))
       return outer->refusal(request.program);
-    } else if (!request.is_added) {
-      TRY(outer->require_members_for(request));
+    if (!request.is_added) TRY(outer->require_members_for(request));
+    Words added;
+    for (const OuterHold& copy : outer_holds) {
+      if (copy.id != outer->id || !copy.blocks(request.paths) ||
+          is_among(copy.record.value_or(""), added))
+        continue;
+      added.push_back(copy.record.value_or(""));
+      TRY(reentry.add(copy, request));
     }
   }
   return left;
 }
 
-Result<Ending> take_with_retries(const Requests& requests, os::Events& events) {
-  std::optional<Attempt> attempt(std::in_place, requests, events);
-  const Result<> opened = attempt->open();  // a nested hold may not need the queue
-  std::vector<OuterHold> outer_holds;
-  for (const Request& request : requests) {
-    if (!opened || attempt->may_be_nested())
-      std::ranges::move(find_outer_holds(request.paths), std::back_inserter(outer_holds));
-  }
-  if (!outer_holds.empty()) {
-    const Requests left = TRY(still_to_take(requests, outer_holds));
-    if (left.empty() && requests[0].lease) return outer_holds[0].refusal(requests[0].program);
-    if (left.empty()) return run_as_guest(requests, outer_holds, events);
-    if (left.size() < requests.size()) return take_with_retries(left, events);
-  }
-  if (!opened) return opened.error();
+Result<Ending> take_with_retries(
+    const Requests& requests, std::optional<Attempt>& attempt,
+    const std::function<Errand(const Requests&, std::size_t)>& errand_for, os::Events& events) {
   const std::size_t retries = requests[0].settings.retry;
   for (std::size_t number = 1;; ++number) {
-    Errand errand(requests, number);
-    enter(outer_holds, errand);
-    const Ending ending = TRY(attempt->run(errand));
+    const Ending ending = TRY(attempt->run(errand_for(requests, number)));
     if (!ending.is_a_watchdogs() || ending.cleanup_failed || attempt->was_told_to_end() ||
         number > retries)
       return ending;
@@ -176,22 +183,58 @@ Result<Ending> take_with_retries(const Requests& requests, os::Events& events) {
   }
 }
 
+Result<Ending> take_or_reenter(const Requests& requests, os::Events& events) {
+  std::optional<Attempt> attempt(std::in_place, requests, events);
+  const Result<> opened = attempt->open();  // a nested hold may not need the queue
+  std::vector<OuterHold> outer_holds;
+  for (const Request& request : requests) {
+    if (!opened || attempt->may_be_nested())
+      std::ranges::move(find_outer_holds(request.paths), std::back_inserter(outer_holds));
+  }
+  const Request& first = requests[0];
+  if (!outer_holds.empty() && first.is_script() && os::variable("GPU_HOLD_ALLOW_NESTED") == "1")
+    outer_holds = allow_nesting(std::move(outer_holds), requests);
+
+  const auto reentry = std::make_shared<Reentry>();
+  const auto errand_for = [&](const Requests& taken, std::size_t number) {
+    Errand errand(taken, number);
+    errand.reentry = reentry;
+    enter(outer_holds, errand);
+    return errand;
+  };
+  const Requests left =
+      outer_holds.empty() ? Requests{} : TRY(still_to_take(requests, outer_holds, *reentry));
+  if (outer_holds.empty() || left.size() == requests.size()) {
+    if (!opened) return opened.error();
+    return take_with_retries(requests, attempt, errand_for, events);
+  }
+
+  if (left.empty() && first.lease) return outer_holds[0].refusal(first.program);
+  Narrator narrator(first);
+  if (const auto ending = reentry->await_turn(first, narrator, events)) return *ending;
+  if (left.empty()) {
+    if (!reentry->has_lease()) outer_holds.clear();  // it keeps the mark of the command around it
+    return run_as_guest(first, errand_for(requests, 1), events);
+  }
+  TRY(attempt.emplace(left, events).open());
+  return take_with_retries(left, attempt, errand_for, events);
+}
+
 }  // namespace
 
 Result<Ending> take_devices(const Requests& requests) {
   TRY(os::require_own_proc());
   os::Events events = TRY(os::Events::take_over_signals());
-  if (requests[0].settings.with_parent) {
-    if (auto watched = events.watch_caller(); !watched)
-      return Error{"--with-parent: " + watched.error().message};
-  }
+  const auto callers = requests[0].settings.with_parent ? os::Callers::watch(events)
+                                                        : Result<std::unique_ptr<os::Callers>>();
+  if (!callers) return Error{"--with-parent: " + callers.error().message};
   if (const auto& lease = requests[0].lease;
       lease && !(events.watch(lease->pid) && events.watch(lease->acquirer)))
     return Error{concat("--pid ", lease->pid,
                         ": there is no such process here; name one that lasts as long as the lease "
                         "should, such as $$")};
   os::never_wait_for_stderr();
-  return take_with_retries(requests, events);
+  return take_or_reenter(requests, events);
 }
 
 }  // namespace hold

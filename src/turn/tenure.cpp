@@ -8,6 +8,17 @@
 
 namespace hold {
 
+namespace {
+
+Record record_of(const Claim& claim, const Ending& ending) {
+  Record record = lost_record(claim.text_on_file(), os::own_uid());
+  record.exit_code = kExitHoldFailed;
+  record.notes = {ending.reason};
+  return record;
+}
+
+}  // namespace
+
 Result<Tenure> Tenure::begin(const Legs& legs) {
   std::vector<Claim> claims;
   for (const Leg& leg : legs) {
@@ -44,7 +55,12 @@ Result<Ending> Tenure::conclude(Result<Ending> result, bool may_clean_up) {
     if (is_staked(claims_[index])) take_over(turn, claims_[index], *result, may_clean_up);
     turn.station->lock.release();
   }
-  return has_started ? result : Ending{Ending::Cause::kLookAgain};
+  const Turn& first = legs_[0].turn;
+  first.reentry->leave(!guardian_.survivors().empty() || !guardian_.suspects().empty());
+  if (!has_started) return Ending{Ending::Cause::kLookAgain};
+  for (const Leg& leg : legs_) leg.place.leave();
+  tell_caller(first.request, record_of(claims_[0], *result), first.narrator);
+  return result;
 }
 
 // The guardian may have got to any step, so we leave a lost hold and recover it as anyone would.
@@ -52,11 +68,7 @@ void Tenure::take_over(const Turn& turn, const Claim& claim, const Ending& endin
                        bool may_clean_up) const {
   const Station& station = *turn.station;
   const HeldText held = claim.text_on_file();
-  Record record = lost_record(held, os::own_uid());
-  record.exit_code = kExitHoldFailed;
-  record.notes = {ending.reason};
-  best_effort(station.record_lost(record));
-  save_result(turn.request, record, turn.narrator);
+  best_effort(station.record_lost(record_of(claim, ending)));
   claim.abandon(
       guardian_.survivors(),
       HeldText::recorded_line() + HeldText::suspect_lines(Survivor::all_of(guardian_.suspects())));

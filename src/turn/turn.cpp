@@ -3,6 +3,7 @@
 #include "base/escape.hpp"
 #include "base/limits.hpp"
 #include "os/mark.hpp"
+#include "os/mounts.hpp"
 #include "os/system.hpp"
 #include "turn/cleanup.hpp"
 #include "turn/environment.hpp"
@@ -20,7 +21,8 @@ Identity identify(const Request& request) {
           .label = request.label.value_or(concat(program, "-", pid)),
           .command = recorded_command(request),
           .pid = pid,
-          .enqueued = wall_now()};
+          .enqueued = wall_now(),
+          .version = HOLD_VERSION};
 }
 
 // A default label has our pid in it and never comes again, so it needs no note of its release.
@@ -58,13 +60,15 @@ Turn::Turn(const Errand& errand, const Request& request, os::Events& events, Nar
       narrator(narrator),
       station(&station),
       gates(request.paths.device, request.settings, request.hardware,
-            label_for_release_wait(request)) {
+            label_for_release_wait(request)),
+      came_too_soon(gates.read_timers(station.queue.dir()).has_value()) {
   who.device = request.paths.device;
 }
 
 HeldText Turn::held_text() const {
   const Paths& paths = station->paths;
   HeldText text{.who = who,
+                .host = os::host_name(),
                 .boot = os::boot_id(),
                 .pid_namespace = os::pid_namespace(),
                 .queue = paths.queue,
@@ -76,10 +80,8 @@ HeldText Turn::held_text() const {
                 .marks = {mark},
                 .limit = request.settings.time};
   text.cleanup = cleanup_command(text, request.settings).has_value();
-  if (request.lease && request.lease->sweeps) {
-    text.badges = request.lease->more_badges;
-    text.badges.push_back(badge_of_lease(who.id));
-  }
+  text.badges = request.lease ? request.lease->badges(who.id) : Words{badge_of(who.id)};
+  if (request.lease) text.badges.push_back(reentry_badge_of(who.id));
   return text;
 }
 
@@ -90,7 +92,8 @@ Record Turn::record_of(const Ending& ending) const {
           .ended = wall_now(),
           .waited = waited(),
           .outcome = outcome_of(ending),
-          .exit_code = exit_for(ending, request).code};
+          .exit_code = exit_for(ending, request).code,
+          .signal = ending.payload.signal};
 }
 
 // A keeper's serving is not a hold, and is among them only if it is lost.
@@ -104,9 +107,6 @@ void Turn::save(const Record& record) const {
   };
   if (const auto saved = append(); !saved && !is_spell)
     narrator.alarm("this hold is missing from the history: " + saved.error().message);
-  if (who.device != who.devices[0] || is_spell) return;
-  save_result(request, record, narrator);
-  if (!request.lease || !record.started) github::tell_of_ending(record);
 }
 
 void Turn::trim_logs() const {
@@ -117,10 +117,26 @@ void Turn::trim_logs() const {
   if (station->paths.log) kQueueLog.rotate_if_full(queue, kLogSize);
 }
 
-void save_result(const Request& request, const Record& record, const Narrator& narrator) {
-  if (!request.result) return;
-  if (const auto saved = os::replace_file(*request.result, record.format()); !saved)
+os::Command payload_of(const Request& request) {
+  using Apart = os::Command::Apart;
+  // Under the scripts and the keeper a `kill 0` must not reach the caller, nor Ctrl-C a server that
+  // is to drain.
+  const Apart apart = request.is_script() ? Apart::kInOwnGroup : Apart::kInOwnSession;
+  return {.arguments = request.command,
+          .environment = environment_without_queue(request),
+          .empty_stdin = request.program != Program::kHold,
+          .apart = request.program == Program::kHold ? Apart::kNot : apart};
+}
+
+void tell_caller(const Request& request, const Record& record, const Narrator& narrator) {
+  const auto save = [&]() -> Result<> {
+    TRY(os::require_answer(*request.result, 10s));
+    return os::replace_file(*request.result, record.format());
+  };
+  if (const auto saved = request.result ? save() : Done{}; !saved)
     narrator.alarm("--result: " + saved.error().message);
+  const bool has_a_step = request.program != Program::kKeeper && !(request.lease && record.started);
+  if (has_a_step) github::tell_of_ending(record);
 }
 
 Reason held_by(const std::optional<Holder>& holder, const Station& station) {

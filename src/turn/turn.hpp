@@ -11,6 +11,7 @@
 #include "queue/queue.hpp"
 #include "supervise/ending.hpp"
 #include "turn/narrator.hpp"
+#include "turn/reentry.hpp"
 #include "turn/request.hpp"
 #include "turn/station.hpp"
 
@@ -25,6 +26,7 @@ struct Errand {
   Mark mark;
   Words inside;  // the ids of the holds around it
   bool is_nested = false;
+  std::shared_ptr<const Reentry> reentry = std::make_shared<Reentry>();
 };
 
 // What the steps on one of those devices have in common.
@@ -36,7 +38,9 @@ struct Turn : Errand {
   Instant wait_deadline() const { return after(arrived, request.settings.wait); }
 
   // Whether its ticket leaves the keeper be until it has found that it needs it to yield.
-  bool is_patient() const { return who.devices.size() > 1 || request.hardware.is_pool(); }
+  bool is_patient() const {
+    return who.devices.size() > 1 || request.hardware.is_pool() || came_too_soon;
+  }
   // With the device's name, where there are several.
   std::string in_context(const std::string& reason) const {
     return who.devices.size() > 1 ? concat(who.device, ": ", reason) : reason;
@@ -53,6 +57,7 @@ struct Turn : Errand {
   Narrator& narrator;
   Station* station;  // changes if the queue moves
   Gates gates;
+  bool came_too_soon;  // for its label's release wait, or for the cooldown
 };
 
 // The command as others may see it. The payload itself always gets all of it.
@@ -64,6 +69,10 @@ Reason held_by(const std::optional<Holder>& holder, const Station& station);
 // Whether the holders leave as much as the request asks for.
 bool has_room(const Request& request, const Station& station);
 
-void save_result(const Request& request, const Record& record, const Narrator& narrator);
+// All of the command but what tells it which hold it is in.
+os::Command payload_of(const Request& request);
+
+// By --result and GitHub's summary. Those are the user's files, so call it after the release.
+void tell_caller(const Request& request, const Record& record, const Narrator& narrator);
 
 }  // namespace hold

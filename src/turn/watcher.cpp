@@ -1,6 +1,7 @@
 #include "turn/watcher.hpp"
 
 #include "base/escape.hpp"
+#include "device/users.hpp"
 #include "os/system.hpp"
 
 namespace hold {
@@ -8,6 +9,7 @@ namespace hold {
 RunRules run_rules(const Request& request) {
   const Settings& settings = request.settings;
   return {.time = settings.time,
+          .settle = settings.settle,
           .grace = settings.grace,
           .survive_wait = settings.survive_wait,
           .signals = request.program == Program::kHold ? RunRules::Signals::kPassedOn
@@ -34,6 +36,32 @@ void RunReporter::payload_is_stopped(bool is_stopped) {
     return;
   hold->signal(SIGTSTP);
   stopped_hold_ = hold;
+}
+
+void RunReporter::time_is_up(Duration limit) {
+  narrator_.time_is_up(limit);
+  if (request_.lease)
+    keep_note(concat("its time limit of ", format_duration(limit), " had run out"));
+}
+
+// As a shell would, which cannot see it behind us unless we die of the same signal.
+void RunReporter::crashed(os::ExitStatus status) {
+  if (status.signal == SIGINT || status.signal == SIGPIPE || request_.settings.reraise) return;
+  const std::string text = concat("the command was killed by ", os::describe_signal(status.signal),
+                                  status.dumped_core ? ", and dumped core" : "");
+  narrator_.tell(Verbosity::kQuiet, text, text);
+}
+
+std::optional<Ending::Cause> RunReporter::watch() {
+  if (has_lost_lease_ || reentry_.require_leases()) return std::nullopt;
+  has_lost_lease_ = true;
+  note(concat("the lease has ended, so ", request_.lease ? "this one" : "the command",
+              " is ended too"));
+  return Ending::Cause::kCancelled;
+}
+
+Instant RunReporter::next_watch() const {
+  return reentry_.has_lease() && !has_lost_lease_ ? now() + 200ms : kNever;
 }
 
 void RunReporter::spared(const std::vector<os::Process>& processes) {
@@ -83,7 +111,7 @@ bool ClaimWatcher::tick() {
 }
 
 std::optional<Ending::Cause> ClaimWatcher::watch() {
-  std::optional<Ending::Cause> cause;
+  std::optional<Ending::Cause> cause = RunReporter::watch();
   for (Stake& stake : stakes_) {
     if (stake.sampler) stake.sampler->look();
     if (const auto found = act_on(stake.watchdogs->look(), stake)) cause = found;
@@ -106,7 +134,7 @@ std::optional<Ending::Cause> ClaimWatcher::obey(const TicketText& ticket) {
 }
 
 Instant ClaimWatcher::next_watch() const {
-  Instant next = kNever;
+  Instant next = RunReporter::next_watch();
   for (const Stake& stake : stakes_)
     next = std::min(
         {next, stake.watchdogs->next_look(), stake.sampler ? stake.sampler->next_look() : kNever});
@@ -130,6 +158,11 @@ std::optional<Ending::Cause> ClaimWatcher::act_on(const std::optional<Danger>& d
   if (!is_news) return std::nullopt;
   keep_note(danger->text);
   stake.turn.narrator.alarm(stake.turn.in_context(danger->text));
+  // Once the processes are gone, so are their figures.
+  const auto self = is_fault && contains(danger->text, "amdgpu") ? os::Process::find(os::own_pid())
+                                                                 : std::nullopt;
+  for (const std::string& line : self ? rocm_holdings(self->with_descendants({})) : Words{})
+    stake.turn.narrator.detail("  " + line);
   if (is_fault) return Ending::Cause::kFault;
   return danger->kind == Danger::Kind::kHeat ? Ending::Cause::kHeat : Ending::Cause::kMemory;
 }

@@ -11,18 +11,21 @@ namespace hold {
 
 RunRules run_rules(const Request& request);
 
-// Tells of what is done to a running payload.
+// Tells of what is done to a running payload, and ends it with a lease that it has reentered.
 class RunReporter : public RunObserver {
  public:
-  RunReporter(const Request& request, const Narrator& narrator)
-      : request_(request), narrator_(narrator) {}
+  RunReporter(const Request& request, const Narrator& narrator, const Reentry& reentry)
+      : request_(request), narrator_(narrator), reentry_(reentry) {}
 
   void started() override;
   void dismissed() override;
   void payload_is_stopped(bool is_stopped) override;
   void spared(const std::vector<os::Process>& processes) override;
   void time_runs_out(Duration left) override { narrator_.time_runs_out(left, "", 0s); }
-  void time_is_up(Duration limit) override { narrator_.time_is_up(limit); }
+  void time_is_up(Duration limit) override;
+  void crashed(os::ExitStatus status) override;
+  std::optional<Ending::Cause> watch() override;
+  Instant next_watch() const override;
   void ending_leftovers(const std::vector<os::Process>& processes) override;
   void killing(const std::vector<os::Process>& processes) override;
 
@@ -35,6 +38,8 @@ class RunReporter : public RunObserver {
  private:
   const Request& request_;
   const Narrator& narrator_;
+  const Reentry& reentry_;
+  bool has_lost_lease_ = false;
   Words notes_;
   std::optional<os::Process> stopped_hold_;
 };
@@ -43,7 +48,8 @@ class RunReporter : public RunObserver {
 class ClaimWatcher final : public RunReporter {
  public:
   explicit ClaimWatcher(Stakes& stakes)
-      : RunReporter(stakes[0].turn.request, stakes[0].turn.narrator), stakes_(stakes) {}
+      : RunReporter(stakes[0].turn.request, stakes[0].turn.narrator, *stakes[0].turn.reentry),
+        stakes_(stakes) {}
 
   void started() override;
   void service_is_up() override { stakes_[0].place.service_is_up(); }

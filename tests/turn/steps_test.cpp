@@ -22,7 +22,7 @@ class EveryStep : public Box, public testing::WithParamInterface<std::tuple<Scen
   bool harm_at(int target) {
     set_the_scene();
     // Its daemon keeps the witness's lock and nothing else.
-    Child& victim = start("hold npu -l victim --grace 0 -- " STRAY, Stepper::install);
+    Child& victim = start("hold npu -l victim --grace 0 --settle 0 -- " STRAY, Stepper::install);
     Stepper stepper(victim.pid());
     int step = 0;
     const auto action = [&](const Stepper::Step& at) {

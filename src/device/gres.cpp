@@ -1,0 +1,132 @@
+#include "device/gres.hpp"
+
+#include <algorithm>
+
+#include "base/escape.hpp"
+#include "device/gres_conf.hpp"
+#include "device/masks.hpp"
+#include "device/vendor.hpp"
+#include "os/file.hpp"
+#include "os/system.hpp"
+
+namespace hold {
+namespace {
+
+// NVIDIA's minor numbers are in /proc, or else the library knows them.
+void add_nvidia_nodes(Cards& cards) {
+  for (Card& card : cards) {
+    const std::string text =
+        read_attribute(hardware_path("/proc/driver/nvidia/gpus/" + card.address + "/information"));
+    if (const auto minor = value_after(text, "Device Minor:"))
+      card.nodes.push_back(hardware_path(concat("/dev/nvidia", *minor)));
+  }
+  const auto has_minor = [](const Card& card) {
+    return !card.nodes.empty() && name_of(card.nodes.back()).starts_with("nvidia");
+  };
+  if (!cards.empty() && std::ranges::all_of(cards, has_minor)) return;
+  if (const auto asked = ask_for_nvidia_cards(10s); asked && !asked->empty()) cards = *asked;
+}
+
+Cards cards_of_the_box(const Hardware& hardware) {
+  Cards cards = find_cards(CardKind::kGpu);
+  std::erase_if(cards, [&](const Card& card) { return card.vendor != hardware.vendor; });
+  if (hardware.vendor == &nvidia()) add_nvidia_nodes(cards);
+  return cards;
+}
+
+Result<Card> card_of(const std::string& file, const Cards& cards) {
+  const std::string real = os::real_path(file);
+  const std::string name = name_of(real.empty() ? file : real);
+  const auto has_it = [&](const Card& card) {
+    return std::ranges::count(card.nodes, name,
+                              [](const std::string& node) { return name_of(node); }) > 0;
+  };
+  const auto card = std::ranges::find_if(cards, has_it);
+  if (card != cards.end()) return *card;
+  return Error{concat("no card is known to have ", shorten(file, 200))};
+}
+
+// Slurm may go by bus, by device file or by the vendor's library.
+bool all_orders_agree(const Cards& cards, const Hardware& hardware) {
+  const auto last_node = [](const Card& card) {
+    const std::string name = card.nodes.empty() ? "" : name_of(std::ranges::max(card.nodes));
+    return std::pair(name.size(), name);
+  };
+  const auto vendors_number = [&](const Card& card) {
+    const std::string entry = hardware.vendor->mask({card}, false)[0];
+    return parse_number<std::size_t>(entry.substr(entry.find('=') + 1));
+  };
+  return std::ranges::is_sorted(cards, {}, last_node) &&
+         std::ranges::is_sorted(cards, {}, vendors_number);
+}
+
+// Each GRES number's card.
+Result<Words> gres_cards(const std::optional<GresConf>& conf, const Hardware& hardware) {
+  const Cards all = cards_of_the_box(hardware);
+  Cards cards;
+  for (const std::string& file : conf ? conf->files : Words{})
+    cards.push_back(TRY(card_of(file, all)));
+  if (cards.empty() || !conf->detects.empty()) {
+    const bool is_listed = !cards.empty();
+    if (!is_listed) cards = all.empty() ? hardware.cards : all;
+    std::ranges::sort(cards, {}, &Card::index);
+    const bool are_all_known = std::ranges::all_of(cards, [&](const Card& card) {
+      return card.index && (is_listed || *card.index < cards.size());
+    });
+    // Without gres.conf, any card that is no member may be no GRES either.
+    const bool may_be_a_part =
+        (!conf || conf->detects.empty()) && hardware.pool.size() != cards.size();
+    if (!are_all_known || may_be_a_part ||
+        !((conf && conf->detects == "nvml") || all_orders_agree(cards, hardware)))
+      return Error{conf ? "gres.conf does not fix their order" : "gres.conf cannot be read"};
+  }
+  Words names;
+  for (const Card& card : cards)
+    names.push_back(card.address.empty() ? concat(*card.index) : card.address);
+  return names;
+}
+
+Result<Words> members_of(const Words& numbers, const Words& cards) {
+  Words members;
+  for (const std::string& number : numbers) {
+    const std::size_t index = parse_number<std::size_t>(number).value_or(cards.size());
+    if (index >= cards.size()) return Error{concat("only ", cards.size(), " are known")};
+    members.push_back(cards[index]);
+  }
+  return members;
+}
+
+}  // namespace
+
+Result<std::optional<SlurmGpus>> SlurmGpus::find(const Hardware& hardware,
+                                                 const Settings& settings) {
+  const std::string given =
+      os::variable("SLURM_STEP_GPUS").value_or(os::variable("SLURM_JOB_GPUS").value_or(""));
+  const auto pieces = split(given, ',');
+  const Words numbers(pieces.begin(), pieces.end());
+  if (numbers.empty()) return {std::nullopt};
+
+  const std::optional<Words> mask = mask_in(os::environment(), hardware);
+  const auto is_uuid = [](const std::string& id) {
+    return id.starts_with("GPU-") || id.starts_with("MIG-");
+  };
+  if (mask && mask->size() == numbers.size() && std::ranges::all_of(*mask, is_uuid))
+    return {SlurmGpus{*mask, true}};
+
+  const std::optional<GresConf> conf = GresConf::load();
+  const auto cards = settings.slurm_gpus.empty() ? gres_cards(conf, hardware) : settings.slurm_gpus;
+  const auto members = cards ? members_of(numbers, *cards) : cards.error();
+  if (!members) {
+    return Error{concat("REFUSED: Slurm has given this job its GPUs number ", shorten(given, 80),
+                        ", and which cards those are cannot be told: ", members.error().message,
+                        ". List the cards in Slurm's order as slurm_gpus under [device.gpu].")};
+  }
+  // In a cgroup that hides the other cards, a mask counts only the job's.
+  Words nodes = conf ? conf->files : Words{};
+  for (const Card& card : cards_of_the_box(hardware))
+    std::ranges::copy(card.nodes, std::back_inserter(nodes));
+  const bool is_constrained = std::ranges::any_of(nodes, os::is_denied_by_cgroup);
+  return {SlurmGpus{*members, is_constrained || (mask && *mask != numbers)}};
+}
+
+}  // namespace hold

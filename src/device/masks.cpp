@@ -1,0 +1,83 @@
+#include "device/masks.hpp"
+
+#include <algorithm>
+
+#include "base/escape.hpp"
+#include "device/vendor.hpp"
+
+namespace hold {
+namespace {
+
+std::string variable_of(std::string_view entry) {
+  return std::string(entry.substr(0, entry.find('=')));
+}
+
+// The last one counts.
+std::optional<Words> list_in(const Words& environment, const std::string& name) {
+  std::optional<Words> list;
+  for (const std::string_view entry : environment) {
+    if (!entry.starts_with(name + "=")) continue;
+    list.emplace();
+    for (const std::string_view piece : split(entry.substr(name.size() + 1), ','))
+      list->emplace_back(trim(piece));
+  }
+  return list;
+}
+
+}  // namespace
+
+bool is_a_mask(std::string_view entry) {
+  return is_among(variable_of(entry),
+                  Words{"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
+                        "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK"});
+}
+
+// A vendor's first variable is its mask. Those that it unsets choose among what that has left.
+std::optional<Words> mask_in(const Words& environment, const Hardware& hardware) {
+  const Words ours = hardware.mask({}, {});
+  if (ours.empty()) return std::nullopt;
+  const std::optional<Words> first = list_in(environment, variable_of(ours[0]));
+  std::optional<Words> mask = first;
+  for (const std::string& name : ours) {
+    const auto second = contains(name, "=") ? std::nullopt : list_in(environment, name);
+    if (!second || (second->empty() && mask)) continue;
+    mask = second;
+    for (std::string& entry : *mask) {
+      const auto index = parse_number<std::size_t>(entry);
+      if (first && index) entry = *index < first->size() ? (*first)[*index] : "-1";
+    }
+    if (!mask->empty()) break;
+  }
+  if (mask) mask->erase(std::ranges::find(*mask, "-1"), mask->end());
+  return mask;
+}
+
+Result<Words> members_in(const Words& mask, const Hardware& hardware) {
+  Words numbers;
+  for (const Member& member : hardware.pool) {
+    const Words own = hardware.mask({member.card}, {});
+    numbers.push_back(own[0].substr(own[0].find('=') + 1));
+  }
+  Words members;
+  for (const std::string& entry : mask) {
+    const auto found =
+        static_cast<std::size_t>(std::ranges::find(numbers, entry) - numbers.begin());
+    if (found == numbers.size() && parse_number<unsigned>(entry))
+      return Error{concat("card ", entry, " is no member of the pool, whose cards are ",
+                          join(numbers, ", "))};
+    members.push_back(found < numbers.size() ? hardware.pool[found].share.members[0] : entry);
+  }
+  return members;
+}
+
+std::optional<std::string> replaced_by(const Words& mask, const Words& environment) {
+  for (const std::string& ours : mask) {
+    for (const std::string& entry : environment) {
+      if (entry.starts_with(variable_of(ours) + "=") && entry != ours && is_a_mask(entry))
+        return entry;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace hold

@@ -1,0 +1,120 @@
+#include "os/mounts.hpp"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <map>
+#include <set>
+
+#include "base/text.hpp"
+#include "os/file.hpp"
+#include "os/system.hpp"
+
+namespace hold::os {
+namespace {
+
+bool is_network_type(const struct statfs& system) {
+  // NFS, SMB, CIFS, SMB2, Ceph, AFS, Lustre, 9P, GPFS, BeeGFS
+  constexpr std::array<std::uint32_t, 10> kMagic{0x6969,     0x517b,     0xff534d42, 0xfe534d42,
+                                                 0x00c36400, 0x6b414653, 0x0bd00bd0, 0x01021997,
+                                                 0x47504653, 0x19830326};
+  return std::ranges::count(kMagic, static_cast<std::uint32_t>(system.f_type)) > 0;
+}
+
+Fd open_path(const std::string& path, std::uint64_t resolve) {
+  const open_how how{O_PATH | O_CLOEXEC, 0, resolve};
+  return Fd(static_cast<int>(syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how)));
+}
+
+// From the kernel's caches alone. Network mounts and FUSE have no block device.
+struct statx known_of(int fd) {
+  struct statx file {};
+  statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &file);
+  return file;
+}
+
+// Neither way of resolving it asks what is mounted along it.
+bool is_plainly_local(const std::string& path) {
+  if (open_path(path, RESOLVE_NO_XDEV) || errno == ENOENT || errno == EACCES) return true;
+  return known_of(open_path(path, RESOLVE_CACHED).get()).stx_dev_major != 0;
+}
+
+struct Probe {
+  // No cache answers statfs.
+  static void* run(void* self) {
+    auto& probe = *static_cast<Probe*>(self);
+    struct statfs system {};
+    std::string path = probe.path;
+    while (statfs(path.c_str(), &system) != 0 && parent_of(path) != path) path = parent_of(path);
+    probe.is_local = !is_network_type(system) && system.f_type != FUSE_SUPER_MAGIC;
+    return nullptr;
+  }
+
+  bool ends_within(Duration patience) const {
+    timespec limit{};
+    clock_gettime(CLOCK_MONOTONIC, &limit);
+    const Duration end = limit.tv_sec * 1s + Duration(limit.tv_nsec) + patience;
+    limit = {whole_seconds(end), (end % 1s).count()};
+    return pthread_clockjoin_np(thread, nullptr, CLOCK_MONOTONIC, &limit) == 0;
+  }
+
+  std::string path;
+  pthread_t thread{};
+  bool is_local = false;
+};
+
+enum class Answer { kNone, kRemote, kLocal };
+
+// A probe that hangs is kept, so that asking again is quick and starts no further thread.
+Answer ask(const std::string& path, Duration patience) {
+  static auto& unanswered = *new std::map<std::pair<Pid, std::string>, Probe>;  // outlives exit()
+  const auto [entry, is_new] = unanswered.try_emplace({own_pid(), path}, Probe{path});
+  Probe& probe = entry->second;
+  const bool has_thread =
+      !is_new || pthread_create(&probe.thread, nullptr, Probe::run, &probe) == 0;
+  if (has_thread && !probe.ends_within(is_new ? patience : 0s)) return Answer::kNone;
+  const bool is_local = probe.is_local;
+  unanswered.erase(entry);
+  return is_local ? Answer::kLocal : Answer::kRemote;
+}
+
+}  // namespace
+
+Result<> require_answer(const std::string& path, Duration patience) {
+  const std::string whole = absolute(path);
+  if (is_plainly_local(whole) || ask(whole, patience) != Answer::kNone) return {};
+  return Error{concat("the file system of ", path, " does not answer"), ETIMEDOUT};
+}
+
+bool answers(int fd) {
+  static std::set<std::uint32_t> known_local;
+  const struct statx file = known_of(fd);
+  if (!S_ISREG(file.stx_mode) || file.stx_dev_major != 0 ||
+      known_local.contains(file.stx_dev_minor))
+    return true;
+  const Answer answer = ask(concat("/proc/self/fd/", fd), 1s);
+  if (answer == Answer::kLocal) known_local.insert(file.stx_dev_minor);
+  return answer != Answer::kNone;
+}
+
+bool is_on_a_network(const std::string& path) {
+  struct statfs system {};
+  return statfs(path.c_str(), &system) == 0 && is_network_type(system);
+}
+
+bool has_no_space(const std::string& path) {
+  struct statfs system {};
+  if (statfs(path.c_str(), &system) != 0) return false;
+  const auto blocks = own_uid() == kRoot ? system.f_bfree : system.f_bavail;
+  return (system.f_blocks > 0 && blocks == 0) || (system.f_files > 0 && system.f_ffree == 0);
+}
+
+}  // namespace hold::os

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "base/result.hpp"
+#include "base/time.hpp"
+
+namespace hold::os {
+
+// A call on a dead network mount never returns. So while others wait for us, a path that the user
+// chose is touched only once its file system has answered a thread that we need not wait for.
+
+// Fails with ETIMEDOUT if it does not answer. The root and local disks cost no thread.
+Result<> require_answer(const std::string& path, Duration patience = 1s);
+// The same for an open file.
+bool answers(int fd);
+
+bool is_on_a_network(const std::string& path);
+bool has_no_space(const std::string& path);
+
+}  // namespace hold::os

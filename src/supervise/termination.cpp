@@ -1,0 +1,71 @@
+#include "supervise/termination.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+namespace hold {
+namespace {
+
+const os::Process* parent_among(const Processes& living, const os::Process& process) {
+  const auto parent = std::ranges::find(living, process.parent, &os::Process::pid);
+  return parent == living.end() ? nullptr : &*parent;
+}
+
+// That hold ends its own command.
+bool is_under_a_hold(const os::Process& process, const Processes& living) {
+  const os::Process* above = parent_among(living, process);
+  while (above != nullptr && !above->is_a_wrapper()) above = parent_among(living, *above);
+  return above != nullptr;
+}
+
+}  // namespace
+
+bool Termination::is_a_filter(const os::Process& process) const {
+  const auto input = os::stream_of(process.pid, 0);
+  return input && input != input_;
+}
+
+// What a process starts after its TERM is its tidying up, and is left alone while it lives.
+bool Termination::is_due(const os::Process& process, const Processes& living,
+                         std::optional<Pid> command) const {
+  if (process.pid == command) return true;
+  const bool is_late = last_step_ >= half_time_;
+  if (parent_among(living, process) != nullptr)
+    return is_late && process.is_among(*at_first_) && !is_under_a_hold(process, living);
+  return is_late || (!command && (last_step_ >= filters_due_ || !is_a_filter(process)));
+}
+
+bool Termination::advance(const Processes& living, std::optional<Pid> command) {
+  last_step_ = now();
+  const auto only_reads = [&](const os::Process& process) {
+    return process.pid != command &&
+           (parent_among(living, process) != nullptr || is_a_filter(process));
+  };
+  if (filters_due_ == kNever && std::ranges::all_of(living, only_reads))
+    filters_due_ = has_settled_ && !at_first_ ? last_step_ : after(last_step_, settle_);
+  if (!at_first_) at_first_ = living;
+
+  bool has_asked = false;
+  for (const os::Process& process : living) {
+    const bool asks = !process.is_among(heard_) && is_due(process, living, command);
+    if (asks) heard_.emplace_back(process).signal(SIGTERM);
+    if (asks || process.is_stopped()) process.signal(SIGCONT);  // so that it can act on a TERM
+    has_asked = has_asked || asks;
+  }
+  return has_asked;
+}
+
+Instant Termination::next_step() const {
+  const auto unless_past = [this](Instant step) { return step > last_step_ ? step : kNever; };
+  return std::min(unless_past(half_time_), unless_past(filters_due_));
+}
+
+Processes Termination::finish(const std::function<Processes()>& living, Instant deadline) {
+  for (;; os::await_child(std::clamp<Duration>(deadline - now(), 0s, 20ms))) {
+    Processes left = living();
+    advance(left);
+    if (left.empty() || now() >= deadline) return left;
+  }
+}
+
+}  // namespace hold

@@ -1,0 +1,151 @@
+#include "turn/reentry.hpp"
+
+#include <algorithm>
+
+#include "base/limits.hpp"
+#include "claim/survivors.hpp"
+#include "format/fields.hpp"
+#include "os/mark.hpp"
+#include "turn/environment.hpp"
+#include "turn/nesting.hpp"
+
+namespace hold {
+namespace {
+
+constexpr Duration kLookAtTurn = 200ms;
+
+Cards cards_asked_for(const OuterHold& outer, const Request& request, Words& members) {
+  Cards cards;
+  for (const Member& member : request.hardware.members) {
+    if (cards.size() == request.hardware.count || !outer.share.overlaps(member.share)) continue;
+    cards.push_back(member.card);
+    members.push_back(member.share.members[0]);
+  }
+  return cards;
+}
+
+std::vector<HeldRecord> records_of(const Paths& paths, const std::string& id) {
+  std::vector<HeldRecord> records = HeldRecord::all_in(paths.lock_directories());
+  std::erase_if(records, [&](const HeldRecord& record) { return record.text.who.id != id; });
+  return records;
+}
+
+}  // namespace
+
+Result<> Reentry::add(const OuterHold& outer, const Request& request) {
+  // One that names no members has all of the outer hold's, and its mask.
+  Words members;
+  const Cards cards = request.settings.member.empty() || request.is_added
+                          ? Cards{}
+                          : cards_asked_for(outer, request, members);
+  if (const std::string entry = members_entry(request.paths.device, members);
+      !cards.empty() && !is_among(entry, masks_)) {
+    std::ranges::copy(members, std::back_inserter(members_));
+    masks_.push_back(entry);
+    if (!request.keeps_mask)
+      std::ranges::move(request.hardware.mask(cards, request.settings), std::back_inserter(masks_));
+  }
+  if (!outer.is_lease) return {};
+
+  os::File file =
+      TRY(TRY(os::Dir::open(parent_of(*outer.record))).open_to_read(name_of(*outer.record)));
+  if (file.info().size > limits::kHeldRecord - limits::kStateFile)
+    return Error{"REFUSED: this lease has been reentered as often as it can be; acquire another"};
+  HeldText text = HeldText::parse(TRY(file.read(limits::kHeldRecord)));
+  os::File tag = TRY(file.reopen_to_read());
+  const bool takes_turns =
+      outer.is_slurms && !request.reenter && !request.hardware.is_pool() && !os::own_mark();
+  leases_.push_back({{std::move(file), std::move(text)}, std::move(tag), takes_turns});
+  return {};
+}
+
+// On all or on none.
+bool Reentry::try_for_turn() const {
+  const auto is_ours = [](const LeaseRecord& one) {
+    return !one.takes_turns || os::try_flock(one.record.file);
+  };
+  if (std::ranges::all_of(leases_, is_ours)) return true;
+  for (const LeaseRecord& one : leases_) os::end_flock(one.record.file);
+  return false;
+}
+
+std::optional<Ending> Reentry::await_turn(const Request& request, Narrator& narrator,
+                                          os::Events& events) const {
+  const Reason reason{"job", "another hold of this Slurm job has it"};
+  std::optional<Ending> ending;
+  for (const Instant arrived = now(); !ending && !try_for_turn() && require_leases();) {
+    if (now() >= after(arrived, request.settings.wait)) {
+      narrator.gave_up(request.paths.device, now() - arrived, reason.text, "none", "the job's");
+      return Ending{Ending::Cause::kGaveUp};
+    }
+    narrator.waiting(1, reason);
+    ending = interruption(events.wait(std::min(now() + kLookAtTurn, narrator.still_waiting())));
+  }
+  narrator.stop_waiting();
+  return ending;
+}
+
+void Reentry::prepare(os::Command& command) const {
+  add_members(command.environment, members_, masks_);
+  for (const LeaseRecord& one : leases_) {
+    command.tags.push_back(one.tag.fd());
+    add_members(command.environment, {}, {reentry_badge_of(one.record.text.who.id)});
+  }
+}
+
+// A lease says that it is ending before it looks for our lock, and we look after locking.
+Result<> Reentry::join(Mark mark, const Words& spare) const {
+  for (const LeaseRecord& one : leases_)
+    TRY(os::try_lock(one.record.file, kReentryByte, os::Lock::kShared));
+  TRY(require_leases());
+  for (const auto& [record, tag, takes_turns] : leases_) {
+    TRY(os::try_lock(tag, kPayloadByte, os::Lock::kShared));
+    Words news = spare;
+    std::erase_if(news, [&](const std::string& name) { return is_among(name, record.text.spare); });
+    append_to_record(record.file.path(), HeldText::mark_line(mark) + fields("spare", news));
+  }
+  return {};
+}
+
+Result<> Reentry::require_leases() const {
+  for (const LeaseRecord& one : leases_) {
+    const HeldRecord& record = one.record;
+    if (!record.has_owner() || contains(record.file.read(limits::kHeldRecord).value_or(""),
+                                        "\n" + HeldText::ending_line()))
+      return Error{concat("REFUSED: the lease on ", record.text.who.device,
+                          " around this hold has ended; acquire another")};
+  }
+  return {};
+}
+
+void Reentry::leave(bool has_survivors) const {
+  for (const LeaseRecord& one : leases_) {
+    if (!has_survivors) os::unlock(one.tag, kPayloadByte);
+    os::unlock(one.record.file, kReentryByte);
+    os::end_flock(one.record.file);
+  }
+}
+
+std::vector<os::Process> end_reentries(const Paths& paths, const std::string& lease,
+                                       Duration patience, const Narrator& narrator) {
+  for (const HeldRecord& record : records_of(paths, lease)) {
+    while (record.is_reentered()) os::await_child(5ms);
+  }
+  const Instant limit = after(now(), patience);
+  for (HeldRecord& record : records_of(paths, lease)) {
+    record.text.badges = {reentry_badge_of(lease)};  // the others are the sweep's
+    Survivors survivors;
+    Remains remains = survivors.kill(record);
+    if (!remains.killed.empty())
+      narrator.notice("killed what a hold under the lease left running: " +
+                      os::describe(remains.killed));
+    for (; remains.any(); remains = survivors.kill(record)) {
+      std::ranges::copy(remains.out_of_reach, std::back_inserter(remains.killed));
+      if (now() >= limit && !remains.killed.empty()) return remains.killed;
+      os::await_child(20ms);
+    }
+  }
+  return {};
+}
+
+}  // namespace hold
