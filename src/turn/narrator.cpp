@@ -175,7 +175,7 @@ void Narrator::took(std::string_view token, Duration waited,
        concat("took ", request_.paths.device,
               is_keeper ? "; starting the server" : " after " + roughly(waited)),
        concat("took ", token, " after ", whole_seconds(waited), "s (die ", die,
-              "; hold " HOLD_VERSION ")"));
+              ") with hold " HOLD_VERSION));
 }
 
 void Narrator::time_runs_out(Duration left, std::string_view id, Duration room) const {

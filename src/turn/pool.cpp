@@ -41,8 +41,11 @@ Result<const Hardware*> CurrentHardware::get() {
 void Shortage::add(const Member& member, const Obstacle& why) {
   const std::string& id = member.share.members[0];
   const bool is_unusable = why.is_own_gate || why.lets_others_pass || why.reason.needs_a_person;
-  (is_unusable ? unusable_ : in_use_)
-      .push_back(concat("member ", id, why.is_own_gate ? ": " : " is ", why.reason.told()));
+  Words& reasons = is_unusable ? unusable_ : in_use_;
+  // Only the first is told, and a keeper would yield.
+  const bool goes_first = !is_unusable && !why.needs_keeper && in_use_.size() == with_keepers_;
+  reasons.insert(goes_first ? reasons.begin() : reasons.end(),
+                 concat("member ", id, why.is_own_gate ? ": " : " is ", why.reason.told()));
   out_of_order_ += why.reason.needs_a_person ? 1 : 0;
   obstacle_.reason.key += concat(id, " ", why.reason.key, " ");
   obstacle_.recheck = std::min(obstacle_.recheck, why.recheck);

@@ -60,13 +60,15 @@ TEST_F(BadInput, AnUnwritableQueueIsNeverTradedForAPrivateOne) {
 TEST_F(BadInput, AFullDiskAtAnyStep) {
   NEEDS_NAMESPACES();
   // Each round frees one more page, until the hold has all that it needs.
-  const Output output =
-      run("unshare -m bash -c 'mount -t tmpfs -o size=64k none fleet; mkdir fleet/npu-queue;"
-          " head -c 64k /dev/zero >fleet/fill;"
-          " until hold npu -- job a; do echo $? $(find fleet run -name \"0*\" -o -name \"held.*\" "
-          "-o -name \"*-token\");"
-          " truncate -s -4096 fleet/fill; done'");
-  EXPECT_THAT(lines_of(output.out), AllOf(testing::SizeIs(testing::Ge(3U)), testing::Each("2")))
+  const Output output = run(
+      "unshare -m bash -c 'mount -t tmpfs -o size=64k none fleet; mkdir fleet/npu-queue;"
+      " head -c 64k /dev/zero >fleet/fill;"
+      " until hold npu -n -- job a; do echo $? $(find fleet run -name \"0*\" -o -name \"held.*\" "
+      "-o -name \"*-token\");"
+      " truncate -s -4096 fleet/fill; done'");
+  // Without room for a ticket it is refused. With one it waits, and here gives up.
+  EXPECT_THAT(lines_of(output.out),
+              AllOf(Contains("2"), Contains("75"), testing::Each(testing::AnyOf("2", "75"))))
       << output;
   EXPECT_THAT(lines_of(output.err),
               testing::Each(HasSubstr("No space left on device; free some space")));

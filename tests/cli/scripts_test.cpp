@@ -35,7 +35,7 @@ TEST_F(Scripts, ThePayloadCanProveThatItHoldsTheToken) {
                    " GPU_HOLD_LABEL GPU_HOLD_HELD_LABEL GPU_HOLD_HELD_QUEUE NPU_HOLD_TICKET'")
                    .out);
   EXPECT_THAT(seen, ElementsAre("a_b", "a/b", path("fleet/npu-queue"),
-                                testing::MatchesRegex("npu-hold pid [0-9]+")));
+                                testing::StartsWith("gpu-hold a/b pid ")));
 }
 
 TEST_F(Scripts, TheDefaultLabelIsTheCommandAndThePid) {

@@ -38,7 +38,7 @@ TEST_F(Leases, OneEndsWithItsProcess) {
   next.await_saying("held by 'a'");
   shell.signal(SIGKILL);
   EXPECT_THAT(next.wait(), Exits(0));
-  EXPECT_THAT(outcomes(), ElementsAre("a ok", "b ok"));
+  EXPECT_THAT(outcomes(), ElementsAre("a cancelled", "b ok"));
   EXPECT_EQ(history()[0]["cpu_s"], nullptr);
 }
 
@@ -79,9 +79,8 @@ TEST_F(Leases, ASweepEndsSubshellsButNotOlderChildrenNorTheReleasersCaller) {
 TEST_F(Leases, TheSweepOfALostOneFallsToTheNextHold) {
   lessee("a", "npu --sweep");
   await_start("a");
-  const std::string pid = status()["holders"][0]["pid"].dump();
-  kill_together(
-      {std::stoi(pid), std::stoi(contents("/proc/" + pid + "/task/" + pid + "/children"))});
+  const pid_t hold = status()["holders"][0]["pid"];
+  kill_together({hold, std::stoi(run("pgrep -nP " + std::to_string(hold)).out)});
   EXPECT_THAT(run("hold npu -- job b"), Exits(0, {"killed what the lost hold 'a' left"}));
 }
 
