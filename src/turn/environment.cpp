@@ -86,6 +86,7 @@ Words environment_of_cleanup(const HeldText& hold, const Words& members, const R
   Words environment = os::environment();
   set(environment, "HOLD_ID=" + safe_name(hold.who.id));  // it may be from another account's file
   set(environment, "HOLD_DEVICES=" + request.paths.device);
+  unset(environment, "HOLD_MEMBERS");  // of a hold around us
   add_members(environment, members, {});
   return environment;
 }

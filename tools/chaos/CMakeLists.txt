@@ -1,4 +1,4 @@
-add_executable(hold-chaos chaos.cpp arena.cpp)
+add_executable(hold-chaos chaos.cpp arena.cpp workload.cpp)
 target_link_libraries(hold-chaos PRIVATE hold_os)
 add_executable(hold-chaos-payload payload.cpp)
 target_compile_options(hold-chaos-payload PRIVATE -fno-sanitize=all)

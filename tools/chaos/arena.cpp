@@ -13,6 +13,7 @@
 #include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <stdexcept>
 
 namespace hold::chaos {
@@ -43,8 +44,10 @@ Arena::Arena() : root_(fs::temp_directory_path() / "hold-chaos.XXXXXX") {
     create(name, 02775, true);
   for (const char* name : {"witness", "journal", "stderr", "hold.toml"}) create(name, 0664, false);
   // The checkout may be where only its owner can go.
-  const std::map<std::string, std::string> programs{{"hold", HOLD_BIN "/hold"},
-                                                    {"hold-keeper", HOLD_BIN "/hold-keeper"},
+  const char* other_build = std::getenv("HOLD");
+  const std::string hold = other_build != nullptr ? other_build : HOLD_BIN "/hold";
+  const std::map<std::string, std::string> programs{{"hold", hold},
+                                                    {"hold-keeper", hold + "-keeper"},
                                                     {"payload", PAYLOAD},
                                                     {"polling-hold", POLLING_CLIENT}};
   for (const auto& [name, source] : programs) {
@@ -60,6 +63,8 @@ Arena::Arena() : root_(fs::temp_directory_path() / "hold-chaos.XXXXXX") {
                                                  {"HOLD_SYSROOT", "/none"},
                                                  {"PATH", "/bin:/usr/bin:/bin"}};
   for (const auto& [name, path] : paths) setenv(name.c_str(), (root_ + path).c_str(), 1);
+  setenv("HOLD_GRACE", "3ms", 1);
+  setenv("HOLD_SETTLE", "2ms", 1);
   setenv("ASAN_OPTIONS", "detect_leaks=0", 1);  // that check cannot bear a stop
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
@@ -95,13 +100,16 @@ pid_t Arena::start(const Words& command, std::optional<uid_t> account) {
 
 Arena::Verdict Arena::judge() {
   Verdict verdict;
-  std::map<std::string, int> records;
-  std::ifstream history("fleet/npu-queue/.history.jsonl");
-  for (std::string line; std::getline(history, line);) {
-    const auto record = nlohmann::json::parse(line, nullptr, false);
-    if (record.is_discarded()) continue;  // a kill can tear a line that crosses a page
-    if (++records[record["id"]] > 1) ++verdict.wrong_records;
-    if (record["outcome"] == "lost") ++verdict.lost;
+  std::set<std::string> records;
+  for (const char* device : {"npu", "gpu"}) {
+    std::set<std::string> ids;
+    std::ifstream history(concat("fleet/", device, "-queue/.history.jsonl"));
+    for (std::string line; std::getline(history, line);) {
+      const auto record = nlohmann::json::parse(line, nullptr, false);
+      if (record.is_discarded()) continue;  // a kill can tear a line that crosses a page
+      if (!ids.insert(record["id"]).second) ++verdict.wrong_records;
+      if (records.insert(record["id"]).second && record["outcome"] == "lost") ++verdict.lost;
+    }
   }
   bool is_dirty = false;
   std::ifstream journal("journal");

@@ -1,7 +1,7 @@
-// hold-chaos [KILLS [SEED [pool]]]: holds of two accounts and root, a keeper and a polling script
-// share a queue, and are killed and stopped at random. The seed fixes the choices, but not the
-// timing. With `pool` the NPU has three members, some holds take the GPU too, and there is no
-// script.
+// hold-chaos [KILLS [SEED [pool]]]: holds, nested holds and leases of two accounts and root, a
+// keeper and a polling script share a queue, and are killed and stopped at random. Clean-ups fail
+// now and then. The seed fixes the choices, but not the timing. With `pool` the NPU has three
+// members, and there is no script. HOLD names another build to try.
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,23 +12,29 @@
 #include <cstdio>
 #include <fstream>
 #include <map>
-#include <random>
 #include <thread>
 
 #include "arena.hpp"
 #include "os/children.hpp"
 #include "os/process.hpp"
 #include "os/system.hpp"
+#include "workload.hpp"
 
 namespace hold::chaos {
 namespace {
 
 constexpr long kKillsBetweenCalms = 250;
 constexpr Duration kStall = 15s;
+constexpr int kExitCleanupFailed = 125;
 
-class Chaos {
+// The journal knows a clean-up by its having no label, and a nested hold would pass one on.
+void set_cleanup(const std::string& command) {
+  setenv("HOLD_CLEANUP", ("unset GPU_HOLD_HELD_LABEL; " + command).c_str(), 1);
+}
+
+class Chaos : Random {
  public:
-  Chaos(unsigned seed, bool is_pool) : random_(seed), is_pool_(is_pool) {}
+  Chaos(unsigned seed, bool is_pool) : Random(seed), workload_{*this, is_pool, ""} {}
 
   // Returns false on a stall.
   bool run(long kills) {
@@ -36,8 +42,9 @@ class Chaos {
       const long goal = std::min(kills, kills_ + kKillsBetweenCalms);
       // All are gone after a calm, so nobody is left with the other setting.
       const bool cleans_up = one_in(3);
-      setenv("HOLD_CLEANUP", cleans_up ? "payload 500 0 && test $(($$ % 40)) != 0" : "none", 1);
-      label_ = cleans_up && !is_pool_ ? kDirtyLabel : kJobLabel;
+      setenv("HOLD_CLEANUP", "none", 1);
+      if (cleans_up) set_cleanup("payload 500 0 && test $(($$ % 40)) != 0");
+      workload_.label = cleans_up && !workload_.is_pool ? kDirtyLabel : kJobLabel;
       sole_account_ = std::nullopt;
       if (one_in(2) || os::own_uid() != os::kRoot) sole_account_ = any_account().value_or(0);
       while (kills_ < goal) step();
@@ -58,14 +65,7 @@ class Chaos {
   long crashes() const { return crashes_; }
 
  private:
-  enum class Kind { kHold, kKeeper, kScript };
-
-  int below(int limit) { return static_cast<int>(random_() % static_cast<unsigned>(limit)); }
-  bool one_in(int times) { return below(times) == 0; }
-  template <class Choices>
-  auto any_of(const Choices& choices) {
-    return *std::next(choices.begin(), below(static_cast<int>(choices.size())));
-  }
+  enum class Kind { kHold, kNested, kKeeper, kScript };
 
   static std::vector<os::Process> children_of(pid_t pid) {
     const auto process = os::Process::find(Pid{pid});
@@ -81,9 +81,9 @@ class Chaos {
     reap();
     resume(now());
     if (one_in(30)) crowd_ = below(7);  // with none, the keeper gets its turn
-    if (count(Kind::kHold) < crowd_) start_hold();
+    if (count(Kind::kHold) + count(Kind::kNested) < crowd_) start_hold();
     if (count(Kind::kKeeper) == 0 && one_in(4)) start_keeper();
-    if (!is_pool_ && count(Kind::kScript) == 0 && one_in(100)) start_script();
+    if (!workload_.is_pool && count(Kind::kScript) == 0 && one_in(100)) start_script();
     std::this_thread::sleep_for(below(4000) * 1us);
     if (!clients_.empty() && !one_in(3)) strike();
   }
@@ -104,17 +104,12 @@ class Chaos {
   }
 
   void start_hold() {
-    const char* limit = one_in(8) ? "4ms" : "none";
-    const char* devices = is_pool_ ? any_of(std::array{"npu", "npu", "npu,gpu", "gpu,npu"}) : "npu";
-    const char* count = is_pool_ ? any_of(std::array{"1", "1", "2", "all"}) : "1";
-    start(Kind::kHold,
-          {"hold", devices, "--count", count, "-l", label_, "--grace", "3ms", "-t", limit, "--"},
-          below(15'000));
+    if (!one_in(2)) return start(Kind::kHold, workload_.plain(), below(15'000));
+    start(Kind::kNested, one_in(2) ? workload_.nested() : workload_.leased(), below(30'000));
   }
 
   void start_keeper() {
-    start(Kind::kKeeper, {"hold-keeper", "npu", "--linger", "0", "--grace", "3ms", "--"},
-          100'000'000);
+    start(Kind::kKeeper, {"hold-keeper", "npu", "--linger", "0", "--"}, 100'000'000);
   }
 
   // A script that reaped a killed hold's token would start beside its survivors. So this one waits
@@ -130,9 +125,10 @@ class Chaos {
     const pid_t holder = Arena::latest_group();
     const auto [pid, kind] =
         clients_.contains(holder) && one_in(2) ? *clients_.find(holder) : any_of(clients_);
-    const auto hold = os::Process::find(Pid{pid});
-    if (!hold || hold->is_dead() || (kind != Kind::kScript && !hold->name.starts_with("hold")))
-      return;
+    const auto hold = kind == Kind::kNested ? any_part_of(pid) : os::Process::find(Pid{pid});
+    const bool has_started =
+        hold && (hold->name.starts_with("hold") || kind == Kind::kScript || kind == Kind::kNested);
+    if (!has_started || hold->is_dead()) return;
     std::vector<os::Process> targets = choose_targets(*hold);
     if (targets.empty()) return;
     if (kind == Kind::kScript || one_in(8)) return stop(targets);
@@ -145,6 +141,19 @@ class Chaos {
     ++kills_;
   }
 
+  // The client, a hold inside it, or a lease, which is an orphan and so our child.
+  std::optional<os::Process> any_part_of(pid_t client) {
+    const auto top = os::Process::find(Pid{client});
+    if (!top) return std::nullopt;
+    std::vector<os::Process> parts = top->with_descendants({});
+    for (const os::Process& child : children_of(getpid())) {
+      if (!clients_.contains(static_cast<pid_t>(child.pid))) parts.push_back(child);
+    }
+    std::erase_if(parts, [](const os::Process& part) { return part.name != "hold"; });
+    parts.push_back(*top);
+    return any_of(parts);
+  }
+
   // `hold`, its guardian, any of its processes, or both in either order.
   std::vector<os::Process> choose_targets(const os::Process& hold) {
     std::vector<os::Process> guardians = hold.children();
@@ -154,7 +163,8 @@ class Chaos {
       case 1:
         return guardians;
       case 2:
-        return {any_of(hold.with_descendants({}))};
+        if (const auto all = hold.with_descendants({}); !all.empty()) return {any_of(all)};
+        return {};
       default:
         guardians.insert(one_in(2) ? guardians.begin() : guardians.end(), hold);
         return guardians;
@@ -195,38 +205,68 @@ class Chaos {
     return true;
   }
 
-  bool probe() {
+  pid_t start_brief(Words command) {
+    command.insert(command.end(), {"-l", workload_.label, "--", "payload", "0", "0"});
+    const pid_t pid = Arena::start(command, any_account());
+    clients_[pid] = Kind::kHold;
+    return pid;
+  }
+
+  bool probe(const Words& command = {"hold", "npu,gpu", "--count", "all"}, int code = 0) {
     probe_status_.reset();
-    probe_ = Arena::start({"hold", is_pool_ ? "npu,gpu" : "npu", "--count", "all", "-l", label_,
-                           "--", "payload", "0", "0"},
-                          any_account());
-    return comes_true([&] { return probe_status_.has_value(); }) && probe_status_ == 0;
+    probe_ = start_brief(command);
+    return comes_true([&] { return probe_status_.has_value(); }) && probe_status_ == code;
+  }
+
+  // Wherever that finds them.
+  std::vector<pid_t> start_stopped_holds() {
+    std::vector<pid_t> pids(1 + static_cast<std::size_t>(workload_.is_pool ? below(3) : 0));
+    for (pid_t& pid : pids) {
+      pid = start_brief({"hold", "npu"});
+      std::this_thread::sleep_for(below(5000) * 1us);
+      kill(pid, SIGSTOP);
+    }
+    return pids;
+  }
+
+  bool all_holds_end_after(const std::vector<pid_t>& stopped) {
+    for (const pid_t pid : stopped) {
+      if (clients_.contains(pid)) kill(pid, SIGCONT);
+    }
+    return comes_true([&] { return std::ssize(clients_) == count(Kind::kKeeper); });
+  }
+
+  // A member's clean-up keeps failing, and those who wait for it must keep nobody from the others.
+  bool passes_a_blocked_member() {
+    set_cleanup("payload 0 0 && ! test -e broken.$HOLD_MEMBERS");
+    std::ofstream("broken.0").close();
+    if (!probe({"hold", "npu", "--member", "0"}, kExitCleanupFailed)) return false;
+    start_brief({"hold", "npu", "--member", "0"});
+    start_brief({"hold", "gpu,npu", "--count", "all"});
+    const std::vector<pid_t> stopped = start_stopped_holds();
+    if (!probe({"hold", "npu,gpu", "--count", "2"})) return false;
+    unlink("broken.0");
+    Arena::start({"hold", "resume", "npu"}, std::nullopt);
+    return all_holds_end_after(stopped);
   }
 
   // Further kills could hide a stall. So now and then all must get through with no help.
   bool calm() {
     resume(kNever);
-    if (os::variable("HOLD_CLEANUP") != "none")
-      setenv("HOLD_CLEANUP", "payload 0 0", 1);  // the probes must succeed
-    // One hold stays stopped, wherever that finds it.
-    const pid_t sleeper =
-        Arena::start({"hold", "npu", "-l", label_, "--", "payload", "0", "0"}, any_account());
-    clients_[sleeper] = Kind::kHold;
-    std::this_thread::sleep_for(below(5000) * 1us);
-    kill(sleeper, SIGSTOP);
-    if (!probe()) return false;
-    if (clients_.contains(sleeper)) kill(sleeper, SIGCONT);
-    if (!comes_true([&] { return count(Kind::kHold) + count(Kind::kScript) == 0; })) return false;
+    const bool cleans_up = os::variable("HOLD_CLEANUP") != "none";
+    if (cleans_up) set_cleanup("payload 0 0");  // the probes must succeed
+    const std::vector<pid_t> stopped = start_stopped_holds();
+    if (!probe() || !all_holds_end_after(stopped)) return false;
     for (const auto& [keeper, kind] : clients_) kill(keeper, SIGTERM);
-    return comes_true([] { return !os::has_children(); }) && probe();
+    const auto is_empty = [&] { return comes_true([] { return !os::has_children(); }) && probe(); };
+    return is_empty() &&
+           (!cleans_up || !workload_.is_pool || (passes_a_blocked_member() && is_empty()));
   }
 
-  std::mt19937 random_;
-  bool is_pool_;
+  Workload workload_;
   std::map<pid_t, Kind> clients_;  // our unreaped children, so their pids are safe to signal
   std::multimap<Instant, os::Process> stopped_;
   int crowd_ = 3;
-  std::string label_;
   std::optional<uid_t> sole_account_;
   long crashes_ = 0;
   long kills_ = 0;

@@ -17,7 +17,7 @@ namespace {
 // A byte for each member of the NPU, and one for the GPU.
 bool lock_what_we_hold(int witness) {
   const char* members = std::getenv("HOLD_MEMBERS");
-  const char* devices = std::getenv("HOLD_DEVICES");
+  const char* devices = std::getenv(std::getenv("USES") != nullptr ? "USES" : "HOLD_DEVICES");
   const std::string held = devices != nullptr ? devices : "npu";
   std::string bytes = held.find("gpu") != std::string::npos ? "g" : "";
   if (held != "gpu") bytes += members != nullptr ? members : "012";

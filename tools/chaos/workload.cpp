@@ -1,0 +1,68 @@
+#include "workload.hpp"
+
+#include <array>
+
+#include "os/system.hpp"
+
+namespace hold::chaos {
+namespace {
+
+Words operator+(Words first, const Words& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+// A hold keeps its settings from its command, and the hold inside needs them.
+Words passing_settings() {
+  Words words{"--"};
+  for (const char* name : {"HOLD_GRACE", "HOLD_SETTLE", "HOLD_CLEANUP"})
+    words.push_back(concat(name, "=", os::variable(name).value_or("")));
+  return words;
+}
+
+}  // namespace
+
+Words Workload::hold(const char* devices) {
+  return {"hold", devices, "-l", label, "-t", random.one_in(8) ? "4ms" : "none"};
+}
+
+Words Workload::share() {
+  if (!is_pool) return {};
+  if (random.one_in(6)) return {"--member", concat(random.below(3))};
+  return {"--count", random.any_of(std::array{"1", "1", "2", "all"})};
+}
+
+Words Workload::plain() {
+  return hold(is_pool ? random.any_of(std::array{"npu", "npu", "npu,gpu", "gpu,npu"}) : "npu") +
+         share() + Words{"--"};
+}
+
+// Within something that has the NPU. USES tells the witness of what the outer holds have.
+Words Workload::inner_holds() {
+  Words words;
+  bool has_gpu = false;
+  for (int depth = 1 + random.below(2); depth > 0; --depth) {
+    const bool takes_gpu = random.one_in(2);
+    has_gpu = has_gpu || takes_gpu;
+    words = words + hold(takes_gpu ? "gpu,npu" : "npu") + Words{"--reenter"} + passing_settings();
+  }
+  return words + Words{has_gpu ? "USES=npu,gpu" : "USES=npu"};
+}
+
+Words Workload::nested() {
+  if (random.one_in(3))  // the other order, which can deadlock with the rest
+    return hold("gpu") + passing_settings() + hold("npu") + share() + Words{"--", "USES=npu,gpu"};
+  return hold("npu") + share() + passing_settings() + inner_holds();
+}
+
+Words Workload::leased() {
+  const char* limit = random.any_of(std::array{"none", "none", "8ms", "20ms"});
+  const std::string script =
+      concat("eval \"$(hold acquire npu --pid $$ -l ", label, " -t ", limit, " ",
+             join(share(), " "), random.one_in(2) ? " --sweep" : "", ")\" || exit; \"$@\"",
+             random.any_of(std::array{"; :", "; hold release", " & sleep 0.01",
+                                      " & sleep 0.01; hold release"}));
+  return Words{"bash", "-c", script, "lessee"} + inner_holds();
+}
+
+}  // namespace hold::chaos
