@@ -140,14 +140,8 @@ void Claim::abandon(const std::vector<os::Process>& survivors, std::string lines
   release_later_locks();
 }
 
-void Claim::note_limit(Duration limit) const {
-  for (const os::Draft& record : records_)
-    best_effort(record.file().write(HeldText::limit_line(limit)));
-}
-
-void Claim::note_ending() const {
-  for (const os::Draft& record : records_)
-    best_effort(record.file().write(HeldText::ending_line()));
+void Claim::note(std::string_view lines) const {
+  for (const os::Draft& record : records_) best_effort(record.file().write(lines));
 }
 
 }  // namespace hold

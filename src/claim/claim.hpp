@@ -30,8 +30,7 @@ class Claim {
 
   bool has_token() const;
   // For those who look.
-  void note_limit(Duration limit) const;
-  void note_ending() const;
+  void note(std::string_view lines) const;
   // Makes again what has been deleted under us, as far as it can. Returns the paths of those files.
   Words repair();
 

@@ -3,6 +3,7 @@
 #include "cli/commands.hpp"
 #include "cli/request.hpp"
 #include "device/masks.hpp"
+#include "os/mounts.hpp"
 #include "settings/devices.hpp"
 #include "turn/lease.hpp"
 
@@ -80,8 +81,10 @@ std::string as_good_as_unset(const std::string& name, const Words& variables) {
     plain += (is_set ? entry : as_good_as_unset(entry, acquired.variables)) + '\n';
   }
   const auto hand_over = [&]() -> Result<> {
-    if (const auto path = arguments.value("env_file"))
+    if (const auto path = arguments.value("env_file")) {
+      TRY(os::require_answer(*path));
       TRY(TRY(os::open_to_append(*path)).write(plain));
+    }
     return os::print(script);
   };
   const Result<> handed_over = hand_over();

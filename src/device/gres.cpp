@@ -126,7 +126,10 @@ Result<std::optional<SlurmGpus>> SlurmGpus::find(const Hardware& hardware,
   for (const Card& card : cards_of_the_box(hardware))
     std::ranges::copy(card.nodes, std::back_inserter(nodes));
   const bool is_constrained = std::ranges::any_of(nodes, os::is_denied_by_cgroup);
-  return {SlurmGpus{*members, is_constrained || (mask && *mask != numbers)}};
+  // Slurm sets every vendor's mask to its numbers.
+  Words others = os::environment();
+  std::erase_if(others, [&](const std::string& entry) { return entry.ends_with("=" + given); });
+  return {SlurmGpus{*members, is_constrained || mask_in(others, hardware)}};
 }
 
 }  // namespace hold

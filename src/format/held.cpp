@@ -132,6 +132,10 @@ std::string HeldText::ending_line() {
   return field("ending", 1);
 }
 
+std::string HeldText::timed_out_line() {
+  return field("timed_out", 1);
+}
+
 std::string HeldText::swept_line() {
   return field("swept", 1);
 }

@@ -49,6 +49,7 @@ struct Survivor {
 //   limit (ns)                              again, when it is extended; the last one counts
 //   mark                                    again, by each hold nested in this one
 //   ending                                  once its processes have been asked to end
+//   timed_out                               before that, if a lease has reached its limit
 //   survivor (pid:start ticks)              for a process that could not be ended
 //   suspect (the same)                      for one that may not be the hold's
 //   swept                                   once they are all gone, if the record must stay
@@ -63,6 +64,7 @@ struct HeldText {
   static std::string suspect_lines(const std::vector<Survivor>& suspects);
   static std::string limit_line(Duration limit);
   static std::string ending_line();
+  static std::string timed_out_line();
   static std::string swept_line();
   static std::string recorded_line();
   static std::string blocked_line(std::string_view reason);

@@ -52,6 +52,7 @@ TicketText TicketText::parse(std::string_view text) {
   ticket.count = own.number<std::size_t>("count").value_or(0);
   ticket.members = own.all("member");
   ticket.lease = own.raw("lease") == "1";
+  ticket.acquirer = own.number<Pid>("acquirer");
   ticket.released = own.raw("released") == "1";
   ticket.was_first = own.raw("first") == "1";
   if (const Words gates = own.all("gate"); !gates.empty()) ticket.gate = gates.back();
@@ -70,6 +71,7 @@ std::string TicketText::format(WallTime enqueued) const {
   if (count > 0) text += field("count", count) + fields("member", members);
   if (devices.size() > 1) text += fields("with", devices);
   if (lease) text += field("lease", 1);
+  if (acquirer) text += field("acquirer", *acquirer);
   return concat(text, fields("inside", inside), limit_field("time", time), limit_field("cap", cap));
 }
 

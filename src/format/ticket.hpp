@@ -38,6 +38,7 @@ constexpr Duration kNestedHeadStart = 20 * 365 * 24h;
 //   with=DEVICE              each of its devices, if it has several
 //   time=NS, cap=NS, class=  its limit, and its class's cap on that
 //   lease=1                  and later released=1, appended by `hold release`
+//   acquirer=PID             of a lease: it is passed while that process is stopped
 //   extend=NS WHO            appended by `hold extend`
 //   cancelled=...            appended by `hold cancel`: by whom, and why
 //   gate=...                 appended when a gate keeps it back; the last one counts
@@ -76,6 +77,7 @@ struct TicketText {
   std::vector<Extension> extensions{};
   std::optional<std::string> cancelled{};
   bool lease = false;
+  std::optional<Pid> acquirer{};
   bool released = false;
   std::string gate{};
   bool was_first = false;

@@ -32,7 +32,9 @@ Result<std::unique_ptr<Callers>> Callers::watch(Events& events) {
     if (ancestor.group != Pid{getpgrp()} || ancestor.is_a_wrapper()) break;
     const bool is_the_job =
         ancestor.pid == ancestor.group || (!line.empty() && line.back().is_a_fork);
-    if (!line.empty() && is_the_job) events.watch(ancestor.pid, Events::End::kUnlessByItself);
+    if (!line.empty() && is_the_job)
+      events.watch(ancestor.pid,
+                   variable("CI") ? Events::End::kUnlessByItself : Events::End::kIfKilled);
     line.push_back(ancestor);
   }
   if (parent_pid() != caller || was_adopted_by(caller) || is_left_of_a_cancelled_job(line))
@@ -43,6 +45,7 @@ Result<std::unique_ptr<Callers>> Callers::watch(Events& events) {
 }
 
 Callers::~Callers() {
+  if (events_.was_sent_term()) return;  // and so was the whole group
   bool is_below_it = false;
   for (auto caller = line_.rbegin(); caller != line_.rend(); ++caller) {
     if (is_below_it) caller->signal(SIGTERM);

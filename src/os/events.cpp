@@ -88,10 +88,11 @@ void Events::restore_signals() const {
   sigprocmask(SIG_SETMASK, &callers_mask_, nullptr);
 }
 
-std::optional<Event> Events::next_signal() const {
+std::optional<Event> Events::next_signal() {
   signalfd_siginfo info{};
   if (read(signals_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
   const auto number = static_cast<int>(info.ssi_signo);
+  has_read_term_ = has_read_term_ || number == SIGTERM;
   if (number == SIGCHLD) return Event{Event::Kind::kChild};
   if (number == SIGCONT && info.ssi_code == SI_TIMER) return std::nullopt;  // Unstoppable's
   if (number == SIGCONT || (number == SIGIO && info.ssi_code > 0))
@@ -140,7 +141,8 @@ std::optional<Event> Events::on_end_of(Pid pid) {
   // A shell with a trap exits as if it had none.
   if (const auto status = exit_status_of(one.process, one.exit))
     event.was_killed = status->signal == SIGKILL || asks_to_end(status->code - 128);
-  if (one.end == End::kUnlessByItself && event.was_killed == false) return std::nullopt;
+  if (one.end != End::kAny && !event.was_killed.value_or(one.end == End::kUnlessByItself))
+    return std::nullopt;
   dismissed_by_.push_back(pid);
   return event;
 }
@@ -151,6 +153,11 @@ bool Events::watch(Pid pid, End end) {
   if (!exit || !is_alive(pid)) return false;
   watched_[pid] = {Process::find(pid).value_or(Process{}), std::move(exit), end};
   return true;
+}
+
+bool Events::was_sent_term() const {
+  sigset_t pending;
+  return has_read_term_ || (sigpending(&pending) == 0 && sigismember(&pending, SIGTERM) == 1);
 }
 
 void Events::tie_to(Pid parent) {

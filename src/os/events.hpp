@@ -61,9 +61,11 @@ class Events {
   Event wait(Instant deadline, std::initializer_list<int> readable = {});
 
   // Its end will be a kDismissed, here and in processes forked from here. False if it has ended.
-  enum class End { kAny, kUnlessByItself };
+  // The kernel may not tell how a process ended.
+  enum class End { kAny, kUnlessByItself, kIfKilled };
   bool watch(Pid pid, End end = End::kAny);
   bool was_dismissed_by(Pid pid) const { return std::ranges::count(dismissed_by_, pid) > 0; }
+  bool was_sent_term() const;
   void stop_watching(Pid pid) { watched_.erase(pid); }
   // For a guardian. It becomes deaf to Ctrl-Z and Unstoppable, and gets a kOrphaned when `parent`
   // dies.
@@ -81,12 +83,13 @@ class Events {
     End end;
   };
 
-  std::optional<Event> next_signal() const;
+  std::optional<Event> next_signal();
   std::optional<Event> on_end_of(Pid pid);
 
   Fd signals_;
   std::map<Pid, Watched> watched_;
   std::vector<Pid> dismissed_by_;
+  bool has_read_term_ = false;
   std::optional<Pid> parent_;
   std::unique_ptr<Unstoppable> unstoppable_;
   sigset_t callers_mask_{};

@@ -117,6 +117,11 @@ bool stdout_has_no_reader() {
   return poll(&state, 1, 0) == 1;
 }
 
+bool stderr_has_no_reader() {
+  pollfd state{STDERR_FILENO, 0, 0};
+  return poll(&state, 1, 0) == 1;
+}
+
 void let_go_of_descriptors(int errors, std::initializer_list<int> kept) {
   const int nothing = ::open("/dev/null", O_RDWR);
   dup2(errors >= 0 ? errors : nothing, STDERR_FILENO);

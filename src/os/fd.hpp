@@ -61,5 +61,6 @@ void use_as_stderr(int fd);
 
 Result<> print(std::string_view text);
 bool stdout_has_no_reader();
+bool stderr_has_no_reader();
 
 }  // namespace hold::os

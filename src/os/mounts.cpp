@@ -114,7 +114,9 @@ bool has_no_space(const std::string& path) {
   struct statfs system {};
   if (statfs(path.c_str(), &system) != 0) return false;
   const auto blocks = own_uid() == kRoot ? system.f_bfree : system.f_bavail;
-  return (system.f_blocks > 0 && blocks == 0) || (system.f_files > 0 && system.f_ffree == 0);
+  constexpr unsigned kFilesOfAHold = 3;
+  return (system.f_blocks > 0 && blocks < kFilesOfAHold) ||
+         (system.f_files > 0 && system.f_ffree < kFilesOfAHold);
 }
 
 }  // namespace hold::os

@@ -274,11 +274,11 @@ Fd watch_exit(Pid pid) {
   return Fd(static_cast<int>(syscall(SYS_pidfd_open, static_cast<pid_t>(pid), 0)));
 }
 
-bool Process::is_ending_a_hold() const {
+bool Process::runs_subcommand(std::string_view name) const {
   const std::string line =
       is_a_wrapper() ? read_file(concat("/proc/", pid, "/cmdline"), 4096).value_or("") : "";
   const auto words = split(line, '\0');
-  return words.size() > 1 && (words[1] == "release" || words[1] == "cancel");
+  return words.size() > 1 && words[1] == name;
 }
 
 bool Process::is_a_follow_up() const {

@@ -46,8 +46,8 @@ struct Process {
   bool runs_one_of(const Words& programs) const;
   // A hold that has left the holds around it, to run after them.
   bool is_a_follow_up() const;
-  // `hold release` or `hold cancel`.
-  bool is_ending_a_hold() const;
+  // Such as "release" in `hold release`.
+  bool runs_subcommand(std::string_view name) const;
 
   bool is_in_group(gid_t group) const;
   // Whether it has that file open, with a shared lock on that byte.

@@ -108,6 +108,7 @@ struct Launch {
     if (command.apart == Command::Apart::kInOwnSession) setsid();
     if (command.apart == Command::Apart::kInOwnGroup) setpgid(0, 0);
     if (command.empty_stdout) dup2(::open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
+    if (command.empty_stderr) dup2(::open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
     if (command.empty_stdin) dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     events.restore_signals();
   }

@@ -21,6 +21,7 @@ struct Command {
   Words environment;
   bool empty_stdin = false;
   bool empty_stdout = false;
+  bool empty_stderr = false;
   Apart apart = Apart::kNot;
   std::optional<Mark> mark{};
   std::vector<int> tags{};  // more descriptors for it to inherit

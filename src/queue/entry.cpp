@@ -25,7 +25,10 @@ State judge_by_locks(Entry& entry, Entry::Depth depth) {
                         entry.text.pid_namespace == os::pid_namespace();
   const auto process = in_sight ? os::Process::find(*entry.text.pid) : std::nullopt;
   entry.opaque = !process;
-  if (process && process->is_suspended()) return State::kStopped;
+  const auto acquirer =
+      process && entry.text.acquirer ? os::Process::find(*entry.text.acquirer) : std::nullopt;
+  if ((process && process->is_suspended()) || (acquirer && acquirer->is_stopped()))
+    return State::kStopped;
   return owner_has(entry, kGatedByte) ? State::kGated : State::kWaiting;
 }
 

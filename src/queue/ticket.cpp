@@ -47,7 +47,7 @@ Result<Ticket> Ticket::publish(const Queue& queue, const TicketText& text, WallT
   Ticket ticket(queue, TRY(os::Draft::create(queue.dir())));
   TRY(ticket.draft_.file().write(text.format(enqueued)));
   TRY(os::try_lock(ticket.draft_.file(), {kAliveByte.first, 2}, os::Lock::kExclusive));
-
+  TRY(os::try_lock(ticket.draft_.file(), kUngatedByte, os::Lock::kExclusive));
   if (placing.is_patient) ticket.mark_patient(true);
   TRY(queue.lock_order());
   const Result<> placed =
@@ -114,9 +114,11 @@ void Ticket::mark_gated(std::string_view reason) const {
   if (file.info().size < limits::kStateFile / 2)
     best_effort(file.write(TicketText::gate_line(reason)));
   best_effort(os::try_lock(file, kGatedByte, os::Lock::kExclusive));
+  os::unlock(file, kUngatedByte);
 }
 
 void Ticket::mark_open() const {
+  best_effort(os::try_lock(draft_.file(), kUngatedByte, os::Lock::kExclusive));
   os::unlock(draft_.file(), kGatedByte);
 }
 
@@ -129,7 +131,7 @@ void Ticket::mark_patient(bool is_patient) const {
 
 void Ticket::mark_holding(bool passed_nobody) const {
   if (passed_nobody) best_effort(draft_.file().write(TicketText::was_first_line()));
-  os::unlock(draft_.file(), kWaitingByte);
+  os::unlock(draft_.file(), {kWaitingByte.first, kUngatedByte.first});  // all but *alive*
 }
 
 // One that cannot be removed is dead without its locks, and the next waiter skips it.

@@ -49,18 +49,37 @@ class Followers {
     }
     refresh();
     std::erase_if(known_, [](const os::Process& process) {
-      return std::ranges::any_of(process.with_descendants({}), &os::Process::is_ending_a_hold);
+      return std::ranges::any_of(process.with_descendants({}), [](const os::Process& one) {
+        return one.runs_subcommand("release");
+      });
     });
+    spare_the_shells_logs();
     return known_;
   }
 
  private:
+  // A shell that goes on would die of its next word without the `tee` that it writes to.
+  void spare_the_shells_logs() {
+    Processes staying = shells_;
+    std::erase_if(staying, [&](const os::Process& shell) {
+      return !shell.still_lives() || shell.is_among(known_);
+    });
+    const Words outputs = outputs_of(staying);
+    for (const os::Process& process : Processes(known_)) {
+      if (!is_among(os::stream_of(process.pid, 0).value_or(""), outputs)) continue;
+      const Processes log = process.with_descendants({});
+      std::erase_if(known_, [&](const os::Process& one) { return one.is_among(log); });
+    }
+  }
+
   void add(const os::Process& root) {
     if (root.runs_one_of(spare_) || root.is_a_follow_up()) return;
     for (const os::Process& process : root.with_descendants(spare_)) {
-      const bool is_this_lease = process.pid == os::own_pid() || process.pid == os::parent_pid();
-      if (!is_this_lease && process.name != os::Helper::kName && !process.is_among(known_))
-        known_.push_back(process);
+      // Each lease ends by its own rules, while its shell goes on.
+      const bool is_exempt = process.name == os::Helper::kName ||
+                             process.runs_subcommand("acquire") ||
+                             process.runs_subcommand("cancel");
+      if (!is_exempt && !process.is_among(known_)) known_.push_back(process);
     }
   }
 

@@ -112,6 +112,7 @@ class Run {
   }
 
   void on_signal(os::Signal signal) {
+    if (is_a_copy(signal)) return;
     last_signal_ = signal.number;
     const bool is_passed_on = rules_.signals == RunRules::Signals::kPassedOn;
     const bool ends = signal.is_fatal() &&
@@ -131,6 +132,13 @@ class Run {
     for (const os::Process& process : is_term&& termination_ ? reached : Processes{})
       termination_->has_heard(process);
     ask_to_end();
+  }
+
+  // A signal that is sent by name, as by killall, comes both directly and through `hold`.
+  bool is_a_copy(os::Signal signal) {
+    const auto [first, at] = std::exchange(last_arrival_, {signal, now()});
+    return first.number == signal.number && first.is_relayed != signal.is_relayed &&
+           now() < at + 1s;
   }
 
   // Those of the tree that have had this signal from its sender.
@@ -229,6 +237,7 @@ class Run {
   Instant next_tick_ = now() + kTick;
   Ending ending_{Cause::kExited};
   int last_signal_ = 0;
+  std::pair<os::Signal, Instant> last_arrival_;
   bool tree_was_asked_ = false;  // by us, while the payload ran
   bool has_settled_ = false;
   bool has_named_leftovers_ = false;

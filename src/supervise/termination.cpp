@@ -20,6 +20,29 @@ bool is_under_a_hold(const os::Process& process, const Processes& living) {
 
 }  // namespace
 
+Words outputs_of(const Processes& processes) {
+  Words outputs;
+  for (const os::Process& process : processes) {
+    for (const int fd : {1, 2}) {
+      if (auto stream = os::stream_of(process.pid, fd)) outputs.push_back(std::move(*stream));
+    }
+  }
+  return outputs;
+}
+
+// The end of a reader would kill its writer, which may be saving its work.
+void Termination::find_readers(const Processes& living) {
+  const Words outputs = outputs_of(living);
+  for (const os::Process& process : living) {
+    const auto input = os::stream_of(process.pid, 0);
+    const bool has_writer = input && input != input_ && input != os::stream_of(process.pid, 1) &&
+                            is_among(*input, outputs);
+    if (has_writer) readers_due_[process.pid] = kNever;
+    if (const auto due = readers_due_.find(process.pid); !has_writer && due != readers_due_.end())
+      due->second = std::min(due->second, after(last_step_, settle_));
+  }
+}
+
 bool Termination::is_a_filter(const os::Process& process) const {
   const auto input = os::stream_of(process.pid, 0);
   return input && input != input_;
@@ -29,6 +52,9 @@ bool Termination::is_a_filter(const os::Process& process) const {
 bool Termination::is_due(const os::Process& process, const Processes& living,
                          std::optional<Pid> command) const {
   if (process.pid == command) return true;
+  if (const auto due = readers_due_.find(process.pid);
+      due != readers_due_.end() && last_step_ < due->second)
+    return false;
   const bool is_late = last_step_ >= half_time_;
   if (parent_among(living, process) != nullptr)
     return is_late && process.is_among(*at_first_) && !is_under_a_hold(process, living);
@@ -44,6 +70,7 @@ bool Termination::advance(const Processes& living, std::optional<Pid> command) {
   if (filters_due_ == kNever && std::ranges::all_of(living, only_reads))
     filters_due_ = has_settled_ && !at_first_ ? last_step_ : after(last_step_, settle_);
   if (!at_first_) at_first_ = living;
+  if (last_step_ >= std::min(half_time_, filters_due_)) find_readers(living);
 
   bool has_asked = false;
   for (const os::Process& process : living) {
@@ -57,7 +84,9 @@ bool Termination::advance(const Processes& living, std::optional<Pid> command) {
 
 Instant Termination::next_step() const {
   const auto unless_past = [this](Instant step) { return step > last_step_ ? step : kNever; };
-  return std::min(unless_past(half_time_), unless_past(filters_due_));
+  Instant next = std::min(unless_past(half_time_), unless_past(filters_due_));
+  for (const auto& [pid, due] : readers_due_) next = std::min(next, unless_past(due));
+  return next;
 }
 
 Processes Termination::finish(const std::function<Processes()>& living, Instant deadline) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -10,6 +11,9 @@
 namespace hold {
 
 using Processes = std::vector<os::Process>;
+
+// The pipes and sockets that these have as their stdout or stderr.
+Words outputs_of(const Processes& processes);
 
 // Sends TERM so that each process hears of the end once. A launcher passes it on, and many workers
 // take a second one for "abort". So a process gets it when its parent has gone, and the rest at
@@ -35,6 +39,7 @@ class Termination {
 
  private:
   bool is_a_filter(const os::Process& process) const;
+  void find_readers(const Processes& living);
   bool is_due(const os::Process& process, const Processes& living,
               std::optional<Pid> command) const;
 
@@ -46,6 +51,7 @@ class Termination {
   Instant filters_due_ = kNever;
   std::optional<Processes> at_first_;
   Processes heard_;
+  std::map<Pid, Instant> readers_due_;  // of those that have been seen to read from another
 };
 
 }  // namespace hold

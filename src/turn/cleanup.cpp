@@ -31,6 +31,7 @@ CleanupResult run(const Turn& turn, const HeldText& after, const Words& members,
       .environment = environment_of_cleanup(after, members, turn.request),
       .empty_stdin = true,
       .empty_stdout = true,
+      .empty_stderr = os::stderr_has_no_reader(),  // a write would kill it, and block the device
       .apart = os::Command::Apart::kInOwnSession,
       .mark = under.marks[0]};
   for (const os::File& tag : tags) command.tags.push_back(tag.fd());

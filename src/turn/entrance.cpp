@@ -54,9 +54,14 @@ Result<std::optional<Obstacle>> Entrance::try_to_enter(bool is_eager) {
   if (obstacle && obstacle->needs_keeper && turn_.is_patient()) {
     if (auto timer = gate_of({turn_.gates.read_timers(station_.queue.dir()), {}, {}})) return timer;
   }
+  if (!obstacle) {
+    recovery_.lost_holds().set_share(grant_.share);
+    obstacle = TRY(recovery_.clear_the_way());
+  }
+  if (obstacle && !turn_.request.takes_members() &&
+      lacks_sound_members(turn_.request, station_.paths))
+    obstacle->lets_others_pass = true;
   if (obstacle) return obstacle;
-  recovery_.lost_holds().set_share(grant_.share);
-  if (auto remains = TRY(recovery_.clear_the_way())) return remains;
   if (auto gate = own_gate()) return gate;
   return turn_.request.takes_members() ? std::nullopt : outsiders_on(grant_.cards);
 }

@@ -17,7 +17,8 @@ Reason behind(const Entry& ticket) {
   if (!ticket.locked)
     text += ticket.file ? ", a script, which looks at the queue every few seconds"
                         : ", a ticket that this account cannot read";
-  if (ticket.state == Entry::State::kGated) text += ", which is " + ticket.text.gate;
+  if (ticket.state == Entry::State::kGated)
+    text += concat(", which cannot start yet (", ticket.text.gate, ")");
   return {"behind " + ticket.name, text};
 }
 

@@ -14,7 +14,8 @@ Result<Ending> visit(const Request& request, const Errand& errand, os::Events& e
   const Reentry& reentry = *errand.reentry;
   os::Command command = payload_of(request);
   if (reentry.has_lease()) command.mark = errand.mark;
-  reentry.prepare(command);
+  reentry.add_masks(command.environment);
+  reentry.tag(command);
   TRY(reentry.join(errand.mark, request.settings.spare));
 
   Record record{.who = errand.who,
@@ -23,7 +24,8 @@ Result<Ending> visit(const Request& request, const Errand& errand, os::Events& e
                 .started = wall_now(),
                 .waited = now() - errand.arrived};
   RunReporter reporter(request, narrator, reentry);
-  const auto [ending, survivors] = supervise(command, events, run_rules(request), reporter);
+  auto [ending, survivors] = supervise(command, events, run_rules(request), reporter);
+  reentry.blame_time_limit(ending);
   reentry.leave(!survivors.empty());
   record.ended = wall_now();
   record.ran = now() - errand.arrived - *record.waited;

@@ -48,7 +48,8 @@ Result<> Holding::prepare() {
     add_hold(payload_.environment, stake->claim.text());
   if (!first_.request.lease) TRY(open_tags());
   for (const os::File& tag : tags_) payload_.tags.push_back(tag.fd());
-  first_.reentry->prepare(payload_);
+  first_.reentry->add_masks(payload_.environment);
+  if (!first_.request.lease) first_.reentry->tag(payload_);
   return {};
 }
 
@@ -74,6 +75,7 @@ Result<Ending> Holding::hold() {
   }
   const Duration waited = first_.waited();
   RunResult run = run_payload();
+  first_.reentry->blame_time_limit(run.ending);
   Record record = record_of(run, waited);
   // With survivors, the clean-up falls to whoever sees them gone.
   if (run.survivors.empty()) clean_up();

@@ -31,12 +31,14 @@ constexpr Duration kTimeToStart = 1s;
 // So many waiters behind a gate look at their own as often as the first does.
 constexpr std::size_t kMostGatePolls = 8;
 
-// What wakes a waiter when the ticket before it starts, leaves or dies.
+// What wakes a waiter when the ticket before it starts, leaves, dies or may be passed.
 struct Alarm {
   static Result<Alarm> set(const Entry& blocker, const Queue& queue) {
     Alarm alarm;
     if (blocker.locked) {
-      alarm.sleeper = TRY(os::LockSleeper::start(*blocker.file, kWaitingByte, os::Lock::kShared));
+      const bool tells_of_gate = os::would_block(*blocker.file, kUngatedByte, os::Lock::kShared);
+      alarm.sleeper = TRY(os::LockSleeper::start(
+          *blocker.file, tells_of_gate ? kUngatedByte : kWaitingByte, os::Lock::kShared));
       return alarm;
     }
     alarm.changes = os::watch_directory(queue.dir());
@@ -87,6 +89,7 @@ Result<Ticket> Line::publish(const Queue& queue, Ticket::Placing placing) const 
                   .cap = priority.time,
                   .priority = priority.name};
   text.lease = turn_.request.lease.has_value();
+  if (text.lease) text.acquirer = turn_.request.lease->acquirer;
   // One that moves to another queue takes its extensions along.
   if (placing.is_move) text.time = ticket_->text().limit();
   if (turn_.request.takes_members()) {
@@ -218,7 +221,9 @@ Standing Line::look(const Words& ahead) {
 }
 
 // What would keep us back even at the head. A gate is read only behind one that is gated.
-std::optional<Reason> Line::own_gate(const Standing& standing) const {
+std::optional<Reason> Line::own_gate(const Standing& standing) {
+  if (const auto hardware = standing.blocker ? current_.get() : nullptr; !hardware)
+    return Reason{.key = "config", .text = hardware.error().message, .needs_a_person = true};
   if (auto blocked = lacks_sound_members(turn_.request, turn_.station->paths)) return blocked;
   if (!standing.blocker || standing.blocker->state != Entry::State::kGated) return std::nullopt;
   const auto gate = turn_.gates.read(&turn_.station->queue.dir()).closed;

@@ -8,6 +8,7 @@
 #include "queue/order.hpp"
 #include "queue/ticket.hpp"
 #include "turn/place.hpp"
+#include "turn/pool.hpp"
 #include "turn/turn.hpp"
 
 namespace hold {
@@ -48,13 +49,14 @@ class Line final : public Place {
   Standing stand_behind(const Words& ahead) const;
   Standing look(const Words& ahead);
   bool may_pass_gated();
-  std::optional<Reason> own_gate(const Standing& standing) const;
+  std::optional<Reason> own_gate(const Standing& standing);
   bool may_pass_opaque(std::size_t ahead);
 
   Result<std::optional<Ending>> sleep_behind(const Standing& standing, std::size_t place,
                                              const std::string& second, Instant deadline);
 
   Turn& turn_;
+  CurrentHardware current_{turn_.request};
   std::unique_ptr<Station> later_station_;
   std::optional<Ticket> ticket_;
 

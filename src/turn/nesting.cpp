@@ -5,6 +5,7 @@
 #include "base/escape.hpp"
 #include "claim/held_record.hpp"
 #include "claim/token.hpp"
+#include "os/children.hpp"
 #include "os/mark.hpp"
 #include "os/process.hpp"
 #include "os/system.hpp"
@@ -71,6 +72,26 @@ void find_script_by_descent(const Paths& paths, const std::vector<os::Process>& 
     found.push_back(
         {paths.device, token->text.label, *token->text.pid, paths.queue, paths.token, false, true});
   }
+}
+
+bool has_left_session_of(const OuterHold& outer) {
+  const Pid session = os::Process::find(os::own_pid()).value_or(os::Process{}).session;
+  const auto hold = outer.is_lease ? std::nullopt : os::Process::find(outer.pid);
+  return session == os::own_pid() || (hold && hold->session != session);
+}
+
+bool is_a_scripts(const OuterHold& outer) {
+  const auto hold = os::Process::find(outer.pid);
+  return hold && hold->name.ends_with("pu-hold");
+}
+
+// Adopted by a guardian. `setsid -f` may take a moment to exit.
+bool is_orphaned() {
+  for (const Instant limit = now() + 250ms; now() < limit; os::await_child(5ms)) {
+    const auto parent = os::Process::find(os::parent_pid());
+    if (!parent || parent->is_a_wrapper() || parent->pid == Pid{1}) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -147,12 +168,18 @@ void append_to_record(const std::string& path, std::string_view lines) {
 }
 
 std::vector<OuterHold> allow_nesting(std::vector<OuterHold> outer_holds, const Requests& requests) {
-  const Pid session = os::Process::find(os::own_pid()).value_or(os::Process{}).session;
-  const auto is_left = [&](const OuterHold& outer) {
-    const auto hold = outer.is_lease ? std::nullopt : os::Process::find(outer.pid);
-    return session == os::own_pid() || (hold && hold->session != session);
+  const bool is_allowed = os::variable("GPU_HOLD_ALLOW_NESTED") == "1";
+  const auto is_in_the_way = [&](const OuterHold& outer) {
+    return std::ranges::any_of(requests,
+                               [&](const Request& one) { return outer.blocks(one.paths); });
   };
-  if (std::ranges::all_of(outer_holds, is_left)) {
+  const auto lets_it_go = [&](const OuterHold& outer) {
+    return has_left_session_of(outer) &&
+           (is_allowed || (!is_in_the_way(outer) && is_a_scripts(outer)));
+  };
+  // One that can start at once, and that something waits for, is a part of the job around it.
+  if (std::ranges::all_of(outer_holds, lets_it_go) &&
+      (std::ranges::any_of(outer_holds, is_in_the_way) || is_orphaned())) {
     os::wear_mark(os::kFollowUpMark);
     drop_variables_of_outer_holds();
     for (const OuterHold& outer : outer_holds) {
@@ -161,10 +188,7 @@ std::vector<OuterHold> allow_nesting(std::vector<OuterHold> outer_holds, const R
     }
     return {};
   }
-  std::erase_if(outer_holds, [&](const OuterHold& outer) {
-    return std::ranges::any_of(requests,
-                               [&](const Request& one) { return outer.blocks(one.paths); });
-  });
+  if (is_allowed) std::erase_if(outer_holds, is_in_the_way);
   return outer_holds;
 }
 

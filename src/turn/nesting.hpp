@@ -54,8 +54,9 @@ void enter(const std::vector<OuterHold>& outer_holds, Errand& errand);
 // Another account's record is not ours to write; the badge and descriptor that we pass on serve.
 void append_to_record(const std::string& path, std::string_view lines);
 
-// For the scripts' GPU_HOLD_ALLOW_NESTED: it queues as if it were outside. One in another session
-// is a follow-up, which also outlives the holds around it. Returns those that it is still inside.
+// For the scripts' names. With GPU_HOLD_ALLOW_NESTED it queues as if it were outside. One that is
+// detached is a follow-up, which also outlives the holds around it. Returns those that it is still
+// inside.
 std::vector<OuterHold> allow_nesting(std::vector<OuterHold> outer_holds, const Requests& requests);
 
 }  // namespace hold

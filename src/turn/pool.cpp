@@ -76,13 +76,15 @@ Obstacle Shortage::conclude(std::size_t free, std::size_t needed) {
 }
 
 std::optional<Reason> lacks_sound_members(const Request& request, const Paths& paths) {
-  if (!request.takes_members()) return std::nullopt;
+  if (!request.hardware.is_pool()) return std::nullopt;
+  const std::size_t needed =
+      request.takes_members() ? request.hardware.count : request.hardware.members.size();
   std::vector<Member> sound = request.hardware.members;
   for (const HeldRecord& record : HeldRecord::lost_in(paths)) {
     const HeldText& hold = record.text;
     if (!hold.blocked || !hold.needs_cleanup()) continue;
     std::erase_if(sound, [&](const Member& member) { return hold.share.overlaps(member.share); });
-    if (sound.size() < request.hardware.count) {
+    if (sound.size() < needed) {
       return Reason{.key = "blocked",
                     .text = concat("member ", shorten(join(hold.share.members, ","), 200),
                                    " is blocked ", why_blocked(hold)),

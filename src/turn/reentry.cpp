@@ -30,6 +30,21 @@ std::vector<HeldRecord> records_of(const Paths& paths, const std::string& id) {
   return records;
 }
 
+bool has_line(const HeldRecord& record, const std::string& line) {
+  return contains(record.file.read(limits::kHeldRecord).value_or(""), "\n" + line);
+}
+
+// Version 0.2 shows that it has reentered a lease only by the payload's byte.
+bool is_reentered_by_older_build(const HeldRecord& record) {
+  const Words badges{reentry_badge_of(record.text.who.id)};
+  return record.has_payload() &&
+         std::ranges::any_of(os::Process::all_pids().value_or({}), [&](Pid pid) {
+           const auto process = os::Process::find(pid);
+           return process && process->is_a_wrapper() && !os::has_any_in_environment(pid, badges) &&
+                  process->shares_lock(record.file.inode(), kPayloadByte.first);
+         });
+}
+
 }  // namespace
 
 Result<> Reentry::add(const OuterHold& outer, const Request& request) {
@@ -85,8 +100,11 @@ std::optional<Ending> Reentry::await_turn(const Request& request, Narrator& narr
   return ending;
 }
 
-void Reentry::prepare(os::Command& command) const {
-  add_members(command.environment, members_, masks_);
+void Reentry::add_masks(Words& environment) const {
+  add_members(environment, members_, masks_);
+}
+
+void Reentry::tag(os::Command& command) const {
   for (const LeaseRecord& one : leases_) {
     command.tags.push_back(one.tag.fd());
     add_members(command.environment, {}, {reentry_badge_of(one.record.text.who.id)});
@@ -95,11 +113,15 @@ void Reentry::prepare(os::Command& command) const {
 
 // A lease says that it is ending before it looks for our lock, and we look after locking.
 Result<> Reentry::join(Mark mark, const Words& spare) const {
-  for (const LeaseRecord& one : leases_)
+  for (const LeaseRecord& one : leases_) {
     TRY(os::try_lock(one.record.file, kReentryByte, os::Lock::kShared));
-  TRY(require_leases());
+    TRY(os::try_lock(one.tag, kPayloadByte, os::Lock::kShared));
+  }
+  if (auto live = require_leases(); !live) {
+    leave(false);
+    return live;
+  }
   for (const auto& [record, tag, takes_turns] : leases_) {
-    TRY(os::try_lock(tag, kPayloadByte, os::Lock::kShared));
     Words news = spare;
     std::erase_if(news, [&](const std::string& name) { return is_among(name, record.text.spare); });
     append_to_record(record.file.path(), HeldText::mark_line(mark) + fields("spare", news));
@@ -110,26 +132,32 @@ Result<> Reentry::join(Mark mark, const Words& spare) const {
 Result<> Reentry::require_leases() const {
   for (const LeaseRecord& one : leases_) {
     const HeldRecord& record = one.record;
-    if (!record.has_owner() || contains(record.file.read(limits::kHeldRecord).value_or(""),
-                                        "\n" + HeldText::ending_line()))
+    if (!record.has_owner() || has_line(record, HeldText::ending_line()))
       return Error{concat("REFUSED: the lease on ", record.text.who.device,
                           " around this hold has ended; acquire another")};
   }
   return {};
 }
 
+void Reentry::blame_time_limit(Ending& ending) const {
+  for (const LeaseRecord& one : leases_) {
+    if (ending.cause == Ending::Cause::kCancelled &&
+        has_line(one.record, HeldText::timed_out_line()))
+      ending.cause = Ending::Cause::kTimeLimit;
+  }
+}
+
 void Reentry::leave(bool has_survivors) const {
   for (const LeaseRecord& one : leases_) {
     if (!has_survivors) os::unlock(one.tag, kPayloadByte);
     os::unlock(one.record.file, kReentryByte);
-    os::end_flock(one.record.file);
   }
 }
 
 std::vector<os::Process> end_reentries(const Paths& paths, const std::string& lease,
                                        Duration patience, const Narrator& narrator) {
   for (const HeldRecord& record : records_of(paths, lease)) {
-    while (record.is_reentered()) os::await_child(5ms);
+    while (record.is_reentered() || is_reentered_by_older_build(record)) os::await_child(5ms);
   }
   const Instant limit = after(now(), patience);
   for (HeldRecord& record : records_of(paths, lease)) {

@@ -192,7 +192,7 @@ Result<Ending> take_or_reenter(const Requests& requests, os::Events& events) {
       std::ranges::move(find_outer_holds(request.paths), std::back_inserter(outer_holds));
   }
   const Request& first = requests[0];
-  if (!outer_holds.empty() && first.is_script() && os::variable("GPU_HOLD_ALLOW_NESTED") == "1")
+  if (!outer_holds.empty() && first.is_script())
     outer_holds = allow_nesting(std::move(outer_holds), requests);
 
   const auto reentry = std::make_shared<Reentry>();

@@ -40,8 +40,6 @@ void RunReporter::payload_is_stopped(bool is_stopped) {
 
 void RunReporter::time_is_up(Duration limit) {
   narrator_.time_is_up(limit);
-  if (request_.lease)
-    keep_note(concat("its time limit of ", format_duration(limit), " had run out"));
 }
 
 // As a shell would, which cannot see it behind us unless we die of the same signal.
@@ -101,8 +99,15 @@ void ClaimWatcher::time_runs_out(Duration left) {
                               turn.request.priority.time - time_limit(turn.request.settings.time));
 }
 
+void ClaimWatcher::time_is_up(Duration limit) {
+  RunReporter::time_is_up(limit);
+  if (!stakes_[0].turn.request.lease) return;
+  keep_note(concat("its time limit of ", format_duration(limit), " had run out"));
+  for (const Stake& stake : stakes_) stake.claim.note(HeldText::timed_out_line());
+}
+
 void ClaimWatcher::grace_begins() {
-  for (const Stake& stake : stakes_) stake.claim.note_ending();
+  for (const Stake& stake : stakes_) stake.claim.note(HeldText::ending_line());
 }
 
 bool ClaimWatcher::tick() {
@@ -123,7 +128,7 @@ std::optional<Ending::Cause> ClaimWatcher::watch() {
 std::optional<Ending::Cause> ClaimWatcher::obey(const TicketText& ticket) {
   for (; extensions_ < ticket.extensions.size(); ++extensions_) {
     extended_limit_ = ticket.limit();
-    for (const Stake& stake : stakes_) stake.claim.note_limit(ticket.limit());
+    for (const Stake& stake : stakes_) stake.claim.note(HeldText::limit_line(ticket.limit()));
     note(concat("extended by ", ticket.extensions[extensions_].by, "; the time limit is now ",
                 format_duration(ticket.limit())));
   }

@@ -58,6 +58,7 @@ class ClaimWatcher final : public RunReporter {
   Instant next_watch() const override;
   Duration time_limit(Duration first) const override { return extended_limit_.value_or(first); }
   void time_runs_out(Duration left) override;
+  void time_is_up(Duration limit) override;
   void grace_begins() override;
 
   void keep_files();

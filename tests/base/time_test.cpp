@@ -14,6 +14,19 @@ TEST(Duration, ReadsWhatPeopleType) {
   }
 }
 
+TEST(Duration, ReadsClocksWordsAndCapitals) {
+  const std::map<std::string, Duration> cases{
+      {"1:30:00", 90min},    {"2-00:00:00", 48h},     {"1-12", 36h},
+      {"0-1:30", 90min},     {"10min", 10min},        {"2H", 2h},
+      {"1.5 hours", 90min},  {"1 hr 30 mins", 90min}, {"1w", 168h},
+      {"0:00:01.5", 1500ms}, {"UNLIMITED", kForever}, {"None", kForever}};
+  for (const auto& [text, duration] : cases)
+    EXPECT_EQ(parse_duration(text).value_or(-1s), duration) << text;
+  EXPECT_THAT(parse_duration("1:30").error().message, testing::HasSubstr("ambiguous; write 1h30m"));
+  for (const char* text : {"1:60:00", "1::00", "1:2:3:4", "1-", "1-2-3", "2 months", "1:30:00h"})
+    EXPECT_FALSE(parse_duration(text, 1s)) << text;
+}
+
 TEST(Duration, ABareNumberNeedsAUnitFromItsOption) {
   EXPECT_EQ(parse_duration("0.5", 1min).value_or(-1s), 30s);
   EXPECT_FALSE(parse_duration("5"));

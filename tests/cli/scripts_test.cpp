@@ -133,5 +133,58 @@ TEST_F(Scripts, OneAttemptNamesTheGateThatStoppedIt) {
   EXPECT_THAT(run("gpu-hold -t abc true"), Exits(2, {"flag -t: 'abc'"}));
 }
 
+TEST_F(Scripts, EachTicketVariableIsItsTokensLine) {
+  write("check", R"sh(test "$NPU_HOLD_TICKET" = "$(cat fleet/npu-token)")sh");
+  for (const std::string hold : {"npu-hold", "hold npu", "hold gpu,npu", "npu-hold gpu-hold"})
+    EXPECT_THAT(run(hold + " -- sh check"), Exits(0)) << hold;
+}
+
+TEST_F(Scripts, TheyRunThroughBashALinkOrTheirResolvedPath) {
+  run("ln -s " HOLD_BIN "/npu-hold link");
+  for (const std::string call : {"bash " HOLD_BIN "/npu-hold", "./link", "$(realpath link)"})
+    EXPECT_THAT(run(call + " true"), Exits(0, {"took " + path("fleet/npu-token")})) << call;
+}
+
+TEST_F(Scripts, TheCommandsKillOfItsGroupSparesTheCaller) {
+  EXPECT_EQ(run("gpu-hold -- sh -c 'kill 0'; echo $?").out, "143\n");
+}
+
+TEST_F(Scripts, AFollowUpRunsNext) {
+  write("first", "GPU_HOLD_ALLOW_NESTED=1 setsid -f gpu-hold -l next -- job next; job first stay");
+  Child& first = start("gpu-hold -- sh first");
+  await_ticket("next");
+  finish("first");
+  EXPECT_THAT(first.wait().err, Not(HasSubstr("left running")));
+  await_start("next");
+}
+
+TEST_F(Scripts, AResetThatIsLoggedAsAWarningIsAFault) {
+  write("log",
+        "kernel: WARNING: CPU: 3 PID: 9 at drivers/gpu/drm/amd/amdgpu/amdgpu_reset.c:1 "
+        "amdgpu_device_gpu_recover+0x1a/0x2b [amdgpu]\n");
+  EXPECT_THAT(run("GPU_HOLD_KLOG_FILE=log gpu-hold true"),
+              Exits(78, {"refusing: 1 ", "the newest is a GPU reset/hang"}));
+}
+
+TEST_F(Scripts, TheLogNamesTheVersion) {
+  run("npu-hold true");
+  EXPECT_THAT(read("fleet/npu-queue/.log"),
+              HasSubstr("with hold " + history()[0]["version"].get<std::string>()));
+}
+
+TEST_F(Scripts, OneForAnotherDeviceIsNoFollowUp) {
+  Child& outer = start("hold gpu -- GPU_HOLD_ALLOW_NESTED=1 setsid -fw npu-hold job inner stay");
+  await_start("inner");
+  outer.signal(SIGTERM);
+  outer.wait();
+  EXPECT_FALSE(lives(pid_of("inner")));
+}
+
+TEST_F(Scripts, ButADetachedOneIs) {
+  EXPECT_THAT(run("npu-hold setsid -f gpu-hold job next stay").err, Not(HasSubstr("left running")));
+  await_start("next");
+  EXPECT_TRUE(lives(pid_of("next")));
+}
+
 }  // namespace
 }  // namespace hold::test

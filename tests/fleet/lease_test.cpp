@@ -189,5 +189,109 @@ TEST_F(Leases, AKeeperYieldsAndOnlyTheOwnerReleases) {
   await_start("server", 2);
 }
 
+TEST_F(Leases, AHoldOfFurtherDevicesUnderOneEndsWithIt) {
+  int round = 0;
+  for (const std::string hold : {"hold gpu,npu --reenter", "HOLD_CONFIG=with.toml hold npu",
+                                 "hold gpu --reenter -- hold npu -- hold gpu --reenter"}) {
+    const std::string name = "inner" + std::to_string(++round);
+    write("with.toml", "[device.npu]\nwith = ['gpu']\n");
+    Child& shell = lessee("a", "gpu", "WITNESS=-gpu " + hold + " -- job " + name + " stay; exit");
+    await_start(name);
+    Child& next = brief_waiter("b", "WITNESS=-gpu hold gpu");
+    run("hold cancel a");
+    EXPECT_THAT(next.wait(), Exits(0));
+    EXPECT_FALSE(lives(pid_of(name))) << hold;
+    EXPECT_THAT(shell.wait(), Exits(143, {"the lease has ended"}));
+  }
+}
+
+TEST_F(Leases, OneThatStillWaitsForTheFurtherDeviceNeverStarts) {
+  holder("first");
+  Child& shell = lessee("a", "gpu", "hold gpu,npu --reenter -l inner -- job never; exit");
+  await_ticket("inner");
+  run("hold cancel a");
+  EXPECT_THAT(shell.wait(), Exits(2, {"the lease on gpu around this hold has ended"}));
+}
+
+TEST_F(Leases, WhatAKilledHoldUnderOneLeftEndsWithIt) {
+  lessee("a", "npu",
+         "hold npu --reenter -- sh -c 'daemonise job left stay; exec sleep 600' &\n"
+         "echo $! >inner; WITNESS=own");
+  await_start("left");
+  await_start("a");
+  const std::string inner = lines_of(read("inner"))[0];
+  kill_together({std::stoi(inner), std::stoi(run("pgrep -P " + inner).out)});
+  EXPECT_THAT(run("hold release a; hold npu -- job b"), Exits(0));
+  EXPECT_FALSE(lives(pid_of("left")));
+}
+
+TEST_F(Leases, RecoveryAfterOneSparesAHoldThatOnlyBeganUnderIt) {
+  write("hold.toml", "[device.gpu]\ncleanup = 'test -e mended'\n");
+  lessee("a", "gpu", "hold npu -- job other stay; exit");
+  await_start("other");
+  EXPECT_THAT(run("hold release a"), Exits(125));
+  EXPECT_THAT(run("touch mended; hold gpu -- job b"), Exits(0));
+  EXPECT_TRUE(lives(pid_of("other")));
+}
+
+TEST_F(Leases, OneForTheAcquirersOwnPidEndsWithIt) {
+  EXPECT_THAT(run("bash -c 'hold acquire npu --pid $$'"), Exits(0, {"this very process"}));
+  EXPECT_THAT(run("hold npu -- true"), Exits(0));
+}
+
+TEST_F(Leases, OneWarnsBeforeItsLimitAndReleaseTellsOfIt) {
+  EXPECT_THAT(run("eval \"$(hold acquire npu --pid $$ -t 1s)\"; hold gpu -- true\n"
+                  "while hold inside npu; do sleep 0.05; done; hold release"),
+              Exits(0, {"left before the time limit of the lease on npu", "had run out"}));
+}
+
+TEST_F(Leases, TheEndOfOneLeavesTheShellsOtherLeaseAndProcessesAlone) {
+  EXPECT_THAT(run(R"sh(eval "$(hold acquire gpu --pid $$ --sweep -l a)"
+    eval "$(hold acquire npu --pid $$ -l b)"
+    hold release a; hold inside npu && hold release b)sh"),
+              Prints(""));
+  EXPECT_THAT(outcomes(), ElementsAre("b ok"));
+  write("hold.toml", "[device.npu]\nwith = ['gpu']\n");
+  EXPECT_THAT(run(R"sh(eval "$(hold acquire gpu --pid $$ -l a)"
+    eval "$(hold acquire npu --pid $$ -l b)"
+    hold release b; setsid -f job bystander stay; until test -s pid.bystander; do :; done
+    hold release a)sh"),
+              Prints(""));
+  EXPECT_TRUE(lives(pid_of("bystander")));
+}
+
+TEST_F(Leases, WhoeverCancelsOneIsSweptAllTheSame) {
+  Child& shell = lessee("a", "npu --sweep", "sh -c 'hold cancel a; sleep 600'; exit");
+  EXPECT_THAT(shell.wait(), Exits(143));
+}
+
+TEST_F(Leases, StoppedAcquirersAreNotWaitedForAtAll) {
+  holder("a");
+  for (int place = 0; place < 3; ++place) {
+    Child& acquirer = start("hold acquire npu --pid " + std::to_string(getpid()));
+    acquirer.await_saying("waiting");
+    stop(acquirer.pid());
+  }
+  EXPECT_THAT(run("hold npu -n -- true"), Exits(75));
+  EXPECT_THAT(status()["waiters"][2]["reason"].get<std::string>(), HasSubstr("stopped"));
+}
+
+TEST_F(Leases, AHoldThatItsLimitCutsShortHasTimedOut) {
+  write("tidy", "trap 'exit 0' TERM; sleep 600 & wait");
+  for (const std::string sweep : {"", "--sweep"}) {
+    for (const std::string devices : {"gpu", "gpu,npu"}) {
+      EXPECT_THAT(run("eval \"$(hold acquire gpu --pid $$ -t 0.7s " + sweep + ")\"; hold " +
+                      devices + " --reenter -- sh tidy; exit"),
+                  Exits(124));
+    }
+  }
+}
+
+TEST_F(Leases, ASweepSparesTheTeeThatItsShellWritesTo) {
+  EXPECT_THAT(run(R"sh(eval "$(hold acquire npu --pid $$ --sweep)"; exec 3>&1 > >(tee log)
+    tee=$!; echo one; hold release; echo two; exec >&3; wait $tee)sh"),
+              Prints("one\ntwo\n"));
+}
+
 }  // namespace
 }  // namespace hold::test

@@ -168,5 +168,35 @@ TEST_F(GitLab, AJobThatIsCancelledWhileItWaitsNeverRuns) {
   expect_a_clear_device();
 }
 
+// The runner's script is `: | eval '...'`, whose subshell a cancel through su does not reach.
+TEST_F(GitLab, ACancelThatLeavesTheSubshellEndsItWaitingOrHolding) {
+  Child& holding = job(": | eval 'hold npu -- job a stay; job never'", false);
+  await_start("a");
+  Child& waiting = job(": | eval 'hold npu -l b -- job never || true; job never'", false);
+  await_ticket("b");
+  for (Child* shell : {&waiting, &holding}) {
+    const pid_t subshell = std::stoi(run("pgrep -nP " + std::to_string(shell->pid())).out);
+    shell->signal(SIGTERM);
+    await("the subshell's end", [&] { return !lives(subshell); });
+  }
+  expect_a_clear_device();
+  EXPECT_EQ(history()[1]["outcome"], "cancelled");
+}
+
+TEST_F(GitLab, ALeaseIsRecordedAsItsJobEnded) {
+  EXPECT_THAT(job("job a", true).wait(), Exits(0));
+  Child& cancelled = job("job b stay", true);
+  await_start("b");
+  cancel(cancelled);
+  await("both records", [&] { return history().size() == 2; });
+  EXPECT_EQ(history()[0]["outcome"], "ok");
+  EXPECT_EQ(history()[1]["outcome"], "cancelled");
+}
+
+TEST_F(GitHub, TheHooksWaitHasALimit) {
+  holder("first");
+  EXPECT_THAT(run(in_job("HOLD_JOB_WAIT=10ms bash worker 'job never'")), Exits(75));
+}
+
 }  // namespace
 }  // namespace hold::test

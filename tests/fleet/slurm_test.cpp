@@ -1,10 +1,12 @@
-#include "support/box.hpp"
+#include "support/rig.hpp"
 
 namespace hold::test {
 namespace {
 
-class Slurm : public Box {
+class Slurm : public Rig {
  protected:
+  Slurm() { env.erase("WITNESS"); }
+
   // A scene fails at its first command that does.
   Output play(const std::string& scene, const std::string& variables = "") {
     write("scene",
@@ -72,21 +74,61 @@ TEST_F(Slurm, EveryJobTakesALeaseAndNoNodeIsDrained) {
   EXPECT_THAT(jobs, ElementsAre("plain", "through", "local", "batch", "cancelled"));
 }
 
-TEST_F(Slurm, AWaitInThePrologEndsAtACancelAndAtItsLimit) {
+TEST_F(Slurm, AWaitOnTheNodeEndsAtACancelAndAtItsLimit) {
   NEEDS_SLURM();
   const Output output = play(R"sh(
     on two hold npu -- job local stay &
     await 'grep -q "start local" journal'
-    hold npu --slurm=second -- job never & waiting=$!
-    await 'on two hold status | grep -q slurm-'
+    hold npu --slurm=second -l mine -- job never & waiting=$!
+    await 'on two hold status | grep -q mine'
     kill $waiting; wait $waiting || echo $?
     await '[[ ! $(squeue -h) ]]'
     hold npu --slurm=second -n -- job never || echo $?
     echo >finish.local
     await '[[ ! $(squeue -h) ]]')sh");
-  EXPECT_THAT(output, Exits(0, {"did not come free on the node"}));
+  EXPECT_THAT(output, Exits(0, {"held by 'job-"}));
   EXPECT_EQ(output.out, "143\n75\n");
   EXPECT_THAT(starts(), ElementsAre("local"));
+}
+
+TEST_F(Slurm, WithoutTheTaskPrologThePrologWaits) {
+  NEEDS_SLURM();
+  const Output output = play(R"sh(
+    on two hold npu -- job local stay &
+    await 'grep -q "start local" journal'
+    srun -w two job plain & plain=$!
+    await 'on two hold status | grep -q slurm-'
+    echo >finish.local
+    wait $plain)sh",
+                             "PROLOG=alone ");
+  EXPECT_THAT(output, Exits(0));
+  EXPECT_THAT(starts(), ElementsAre("local", "plain"));
+}
+
+TEST_F(Slurm, AJobGetsTheCardOfItsGres) {
+  NEEDS_SLURM();
+  add_card("amdgpu", "03", "renderD129");
+  add_card("amdgpu", "04", "renderD128");
+  pool(2);
+  run("cd sysroot/dev/dri; rm *; mknod renderD128 c 1 3; mknod renderD129 c 1 5");
+  const std::string nodes = path("sysroot/dev/dri/renderD12");
+  const Output output = play(R"sh(
+    show='echo $SLURM_STEP_GPUS $HOLD_MEMBERS $ROCR_VISIBLE_DEVICES'
+    hold gpu --slurm=second -- sh -c "$show"
+    srun -w two --gres=gpu:1 sh -c 'echo $ROCR_VISIBLE_DEVICES; exec job a stay' & first=$!
+    await 'grep -q "start a" journal'
+    on two hold gpu -n -- printenv HOLD_MEMBERS >free
+    srun -w two --gres=gpu:1 hold gpu -- sh -c "$show" >second
+    echo >finish.a; wait $first; cat free second)sh",
+                             "GPU_FILES='" + nodes + "8 " + nodes + "9' ");
+  EXPECT_THAT(output, Exits(0));
+  EXPECT_THAT(lines_of(output.out), ElementsAre("0 1 1", "1", "0", "1 0 0"));
+}
+
+TEST_F(Slurm, AJobWithTheOnlyGpuMayHaveTheNpuToo) {
+  NEEDS_SLURM();
+  const Output output = play("srun --gres=gpu:1,npu:1 hold inside gpu,npu", "GPU_FILES=/dev/null ");
+  EXPECT_THAT(output, Exits(0));
 }
 
 TEST_F(Slurm, WithoutSrunOrWithSrunAsTheCommandTheWayOutIsGiven) {

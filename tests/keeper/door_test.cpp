@@ -296,5 +296,24 @@ TEST_F(FrontDoor, AnIdleConnectionToTheServerIsClosedBeforeItIsStopped) {
   await("none", [&] { return has(contents(threads), "Threads:\t1\n"); });
 }
 
+TEST_F(FrontDoor, ClientsThatLeaveAHungServerAreClosed) {
+  const std::string count = "ls /proc/" + std::to_string(porter_of(open())) + "/fd | wc -l";
+  const std::string before = run(count).out;
+  stop(std::stoi(run("pgrep -nf '^" + server() + "'").out));
+  Client& client = ask("/");
+  await_door_reading();
+  client.leave();
+  await("the door's closing them", [&] { return run(count).out == before; });
+}
+
+TEST_F(FrontDoor, PastItsLimitOnOpenFilesClientsAreToldOfThat) {
+  start("prlimit --nofile=64 hold-keeper npu --linger 0" + door() + "-- " + server());
+  await_state("serving");
+  std::size_t served = 0;
+  for (; ask("/").await_text("\r\n").starts_with("HTTP/1.1 200"); ++served) ASSERT_LT(served, 64U);
+  EXPECT_GT(served, 10U);
+  EXPECT_THAT(ask("/").rest(), AllOf(HasSubstr(" 503 "), HasSubstr("limit on open files is 64")));
+}
+
 }  // namespace
 }  // namespace hold::test

@@ -115,5 +115,27 @@ TEST_F(Keeper, BadInputIsAnErrorAtTheStart) {
               Exits(2, {"REFUSED", "Start the keeper outside"}));
 }
 
+TEST_F(Keeper, ItServesOnForAJobThatCannotStart) {
+  keep();
+  const pid_t server = pid_of("server");
+  run("hold pause gpu");
+  EXPECT_THAT(run("hold gpu,npu -w 0.5 -- job never"), Exits(75, {"paused"}));
+  run("hold resume gpu; HOLD_RELEASE_WAIT=1h hold gpu -l again -- true");
+  EXPECT_THAT(run("HOLD_RELEASE_WAIT=1h hold gpu,npu -l again -w 0.5 -- job never"), Exits(75));
+  EXPECT_TRUE(lives(server));
+}
+
+TEST_F(Keeper, ItYieldsToTheOneBehindAStoppedHoldOfTwoDevices) {
+  keep();
+  holder("a", "WITNESS=-gpu hold gpu");
+  Child& first = brief_waiter("b", "hold gpu,npu");
+  first.await_saying("held by 'a'");
+  Child& second = brief_waiter("c", "hold npu,gpu");
+  second.await_saying("waiting");
+  stop(first.pid());
+  finish("a");
+  EXPECT_THAT(second.wait(), Exits(0));
+}
+
 }  // namespace
 }  // namespace hold::test

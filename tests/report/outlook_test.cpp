@@ -94,5 +94,16 @@ TEST_F(Outlook, WideLettersKeepTheColumnsAligned) {
   EXPECT_EQ(hold::fit("\xe6\x97\xa5\xe6\x97\xa5\xe6\x97\xa5\xe6\x97\xa5", 6), "\xe6\x97\xa5...");
 }
 
+TEST_F(Outlook, AStoppedWaiterCountsForNeitherStatusNorTheWaiter) {
+  holder("a", "hold npu -t 20m");
+  Child& stopped = waiter("b", "hold npu -t 5h");
+  stopped.await_saying("waiting");
+  stop(stopped.pid());
+  Child& last = waiter("c");
+  last.await_saying("waiting");
+  EXPECT_THAT(last.err(), testing::ContainsRegex("about (19m|20m).* to go"));
+  EXPECT_NEAR(status()["waiters"][1]["eta_s"].get<double>(), 1200, 60);
+}
+
 }  // namespace
 }  // namespace hold::test

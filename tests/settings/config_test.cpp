@@ -138,5 +138,23 @@ TEST_F(Settings, AKeepersOwnGraceIsShown) {
   EXPECT_THAT(run("hold config npu").out, testing::ContainsRegex("keeper.grace +3s +config"));
 }
 
+TEST_F(Settings, FixedWordsAreReadInAnyCase) {
+  write("hold.toml", "profile = 'FLEET'\non_fault = 'Record'\ntime = 'NONE'\n");
+  EXPECT_EQ(setting("on_fault")["value"], "record");
+  EXPECT_EQ(setting("time")["value"], nullptr);
+  EXPECT_EQ(setting("wait"), is(7200, "profile fleet"));
+  EXPECT_THAT(run("HOLD_WITH_PARENT=TRUE hold npu -- true; hold history --outcome OK").out,
+              HasSubstr("true"));
+}
+
+TEST_F(Settings, TooManyDevicesAreRefusedWithTheLimit) {
+  for (const int devices : {257, 50'000}) {
+    std::string text;
+    for (int n = 0; n < devices; ++n) text += "[device.d" + std::to_string(n) + "]\n";
+    write("hold.toml", text);
+    EXPECT_THAT(run("hold status"), Exits(2, {"256", "members of a pool"}));
+  }
+}
+
 }  // namespace
 }  // namespace hold::test

@@ -184,5 +184,11 @@ TEST_F(Cleanup, ALongBlockDoesNotRecordItsHoldTwice) {
   EXPECT_THAT(outcomes(), IsEmpty());
 }
 
+TEST_F(Cleanup, ItIsNotKilledByAStderrThatNobodyReads) {
+  write("hold.toml", "cleanup = 'echo resetting >&2'\n");
+  run("mkfifo gone; hold npu -- cat gone 2> >(exec <&-; : >gone)");
+  EXPECT_EQ(status()["state"], "free");
+}
+
 }  // namespace
 }  // namespace hold::test

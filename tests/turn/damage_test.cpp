@@ -81,6 +81,7 @@ TEST_F(Damage, EmptyFilesAfterARebootEarnAWarningAndTheHistoryStays) {
   kill(pid_of("a"), SIGKILL);
   run("rm -r run/*; cd fleet; for f in npu-token npu-queue/0* npu-queue/.order .npu-token.hold/*; "
       "do : >$f; touch -d '1 hour ago' $f; done");
+  EXPECT_THAT(run("hold status npu").out, HasSubstr("the box restarted during a hold"));
   EXPECT_THAT(run("hold npu -n -l new -- true"),
               Exits(0, {"dropped stale token", "dropped stale ticket", "it is damaged"}));
   EXPECT_THAT(outcomes(), ElementsAre("old ok", "new ok"));
@@ -218,6 +219,14 @@ TEST_F(Damage, AHoldLostAfterItsQueueBecameSharedIsRecorded) {
   lose_hold("a");
   EXPECT_THAT(run("mkdir fleet/npu-queue; hold npu -l b -- job b"), Exits(0));
   EXPECT_THAT(outcomes(), ElementsAre("a lost", "b ok"));
+}
+
+TEST_F(Damage, AHolderOnAnotherBoxWithThisHomeIsNamedWithItsHost) {
+  NEEDS_NAMESPACES();
+  remove("fleet");
+  write("other-box", "hostname elsewhere; HOLD_RUNTIME_DIR=$BOX/other exec \"$@\"");
+  holder("a", "unshare --uts sh other-box hold npu");
+  EXPECT_THAT(run("hold npu -n -- true"), Exits(75, {"on host elsewhere"}));
 }
 
 }  // namespace

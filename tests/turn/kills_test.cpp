@@ -247,5 +247,18 @@ TEST_F(Kills, AnOrphanThatMayBeAnEarlierChildsIsWaitedForAndNotSignalled) {
   EXPECT_TRUE(lives(pid_of("a")));
 }
 
+TEST_F(Kills, ACommandWithoutMarkOrDescriptorsIsFoundByItsEnvironment) {
+  write("bare", "ulimit -x unlimited; for fd in {50..60}; do exec {fd}>&-; done; job a stay; :");
+  Child& hold = start("hold npu -- bash bare");
+  await_start("a");
+  kill_together({hold.pid(), guardian_of(hold)});
+  EXPECT_THAT(run("hold npu -- job b"), Exits(0, {"killed what the lost hold"}));
+}
+
+TEST_F(Kills, AMarkThatCannotBeSetIsToldOf) {
+  EXPECT_THAT(run("ulimit -x 1024; hold npu -v -- true"), Exits(0, {"ulimit -Hx"}));
+  EXPECT_THAT(run("ulimit -x 1024; hold doctor").out, HasSubstr("ulimit -Hx"));
+}
+
 }  // namespace
 }  // namespace hold::test

@@ -80,7 +80,7 @@ TEST_F(Waiting, AWaiterSleepsOnALockAndHasNoInotify) {
   const std::string proc = "/proc/" + std::to_string(waiter("c").pid());
   const std::string inode = lines_of(run("stat -c %i fleet/npu-queue/*.b").out).at(0);
   await("a sleep on the ticket ahead",
-        [&] { return run("grep -E -- '-> .*:" + inode + " 1 1' /proc/locks").code == 0; });
+        [&] { return run("grep -E -- '-> .*:" + inode + " 4 4' /proc/locks").code == 0; });
   EXPECT_THAT(run("ls -l " + proc + "/fd").out,
               AllOf(HasSubstr("signalfd"), Not(HasSubstr("inotify"))));
 }
