@@ -126,11 +126,13 @@ TEST_F(Keeper, ItServesOnForAJobThatCannotStart) {
 }
 
 TEST_F(Keeper, ItYieldsToTheOneBehindAStoppedHoldOfTwoDevices) {
-  keep();
-  holder("a", "WITNESS=-gpu hold gpu");
-  Child& first = brief_waiter("b", "hold gpu,npu");
+  start("hold-keeper gpu --linger 0 -- job server stay");
+  await_start("server");
+  holder("a", "WITNESS=-npu hold npu");
+  brief_waiter("ahead", "WITNESS=-npu hold npu");  // so that the next has no guardian yet
+  Child& first = brief_waiter("b", "hold npu,gpu");
   first.await_saying("held by 'a'");
-  Child& second = brief_waiter("c", "hold npu,gpu");
+  Child& second = brief_waiter("c", "hold gpu,npu");
   second.await_saying("waiting");
   stop(first.pid());
   finish("a");

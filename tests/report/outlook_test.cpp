@@ -99,10 +99,11 @@ TEST_F(Outlook, AStoppedWaiterCountsForNeitherStatusNorTheWaiter) {
   Child& stopped = waiter("b", "hold npu -t 5h");
   stopped.await_saying("waiting");
   stop(stopped.pid());
-  Child& last = waiter("c");
+  waiter("c", "hold npu -t 1s").await_saying("waiting");
+  Child& last = waiter("d");
   last.await_saying("waiting");
   EXPECT_THAT(last.err(), testing::ContainsRegex("about (19m|20m).* to go"));
-  EXPECT_NEAR(status()["waiters"][1]["eta_s"].get<double>(), 1200, 60);
+  EXPECT_NEAR(status()["waiters"][2]["eta_s"].get<double>(), 1200, 60);
 }
 
 }  // namespace

@@ -72,9 +72,9 @@ TEST_F(PoolStalls, AStoppedHeadIsPassedHoweverManyHold) {
     holder("h" + std::to_string(member), "WITNESS=" + std::to_string(member) + " hold gpu");
   Child& head = brief_waiter("head", "hold gpu");
   head.await_saying("waiting");
-  stop(head.pid());
   Child& next = brief_waiter("next", "hold gpu");
   next.await_saying("waiting");
+  stop(head.pid());
   finish("h0");
   EXPECT_THAT(next.wait(), Exits(0));
 }
