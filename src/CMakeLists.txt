@@ -34,30 +34,38 @@ function(hold_library name)
 endfunction()
 
 hold_library(cli keeper report admin)
-hold_library(admin turn)
-hold_library(keeper turn)
-hold_library(report turn)
-hold_library(turn queue claim supervise device history)
+hold_library(admin job)
+hold_library(keeper job)
+hold_library(report observe)
+hold_library(job recover)
+hold_library(recover observe)
+hold_library(observe notify)
+hold_library(notify request)
+hold_library(request queue claim supervise device history)
 foreach(name queue claim supervise device history)
   hold_library(${name} format)
 endforeach()
 hold_library(format settings)
-hold_library(settings os)
+hold_library(settings os schedule)
 hold_library(os base)
+hold_library(schedule base)
 hold_library(base options)
 
 # A hold's time grows with the code that it pages in. These libraries throw nothing and need no
 # landing pads, and what only a [[gnu::cold]] command reaches is laid out apart.
-foreach(name admin report turn queue claim supervise device format settings base)
+foreach(name admin report job recover observe notify request queue claim supervise device format
+    settings schedule base)
   target_compile_options(hold_${name} PRIVATE -fno-exceptions)
 endforeach()
 
 # Each of these has a large library to itself, and seldom changes.
 set_source_files_properties(cli/keep.cpp cli/cli11.cpp settings/toml.cpp os/log.cpp os/tool.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-set_source_files_properties(keeper/door.cpp keeper/porter_loop.cpp PROPERTIES UNITY_GROUP porter)
+set_source_files_properties(cli/cli11.cpp PROPERTIES
+  COMPILE_OPTIONS "-isystem;${CMAKE_CURRENT_SOURCE_DIR}/cli/cli11_shim")
+set_source_files_properties(keeper/proxy.cpp keeper/proxy_loop.cpp PROPERTIES UNITY_GROUP proxy)
 file(GLOB without_asio keeper/*.cpp)
-list(FILTER without_asio EXCLUDE REGEX "/(door|porter_loop)\\.cpp$")
+list(FILTER without_asio EXCLUDE REGEX "/(proxy|proxy_loop)\\.cpp$")
 set_source_files_properties(${without_asio} PROPERTIES UNITY_GROUP keeper)
 set_target_properties(hold_keeper PROPERTIES UNITY_BUILD_MODE GROUP)
 

@@ -5,9 +5,10 @@ namespace hold::test {
 namespace {
 
 const std::map<std::string, int> kRows{
-    {"base", 0},   {"os", 1},        {"settings", 2}, {"format", 3},  {"queue", 4},
-    {"claim", 4},  {"supervise", 4}, {"device", 4},   {"history", 4}, {"turn", 5},
-    {"keeper", 6}, {"report", 6},    {"admin", 6},    {"cli", 7}};
+    {"base", 0},    {"schedule", 1}, {"os", 1},        {"settings", 2}, {"format", 3},
+    {"queue", 4},   {"claim", 4},    {"supervise", 4}, {"device", 4},   {"history", 4},
+    {"request", 5}, {"notify", 6},   {"observe", 7},   {"recover", 8},  {"job", 9},
+    {"keeper", 10}, {"report", 10},  {"admin", 10},    {"cli", 11}};
 
 TEST(Layers, AFolderIncludesOnlyFromRowsBelowItsOwn) {
   const std::string directive = "#include \"";
@@ -23,6 +24,15 @@ TEST(Layers, AFolderIncludesOnlyFromRowsBelowItsOwn) {
     }
   }
   EXPECT_GT(includes, 100);
+}
+
+using Purity = Box;
+
+TEST_F(Purity, TheScheduleReadsNoClockAndIncludesNoSystemHeader) {
+  const std::string impure =
+      R"(grep -rE 'now\(|#include <(.*\.h|c(stdio|stdlib|time)|.*stream|filesystem|random|thread)>' )";
+  EXPECT_THAT(run(impure + HOLD_SOURCE "/src/schedule"), Exits(1));
+  EXPECT_THAT(run(impure + HOLD_SOURCE "/src/os"), Exits(0));
 }
 
 }  // namespace

@@ -1,15 +1,15 @@
 #include "admin/finding.hpp"
 #include "base/escape.hpp"
 #include "claim/held_record.hpp"
+#include "claim/leftovers.hpp"
 #include "claim/pause.hpp"
-#include "claim/survivors.hpp"
 #include "claim/token.hpp"
 #include "device/kernel_log.hpp"
 #include "device/thermometer.hpp"
 #include "format/held.hpp"
+#include "observe/occupancy.hpp"
+#include "observe/outsiders.hpp"
 #include "os/system.hpp"
-#include "turn/cleanup.hpp"
-#include "turn/outsiders.hpp"
 
 namespace hold {
 namespace {
@@ -19,8 +19,10 @@ void check_blocks(const Paths& paths, const Settings& settings, Findings& findin
   for (const HeldRecord& record : HeldRecord::lost_in(paths)) {
     const HeldText& hold = record.text;
     if (hold.needs_cleanup()) {
-      findings.push_back({"blocked", concat(paths.device, " is blocked ", why_blocked(hold)),
-                          resume + "  # or with --force, once you have checked the device"});
+      findings.push_back(
+          {"blocked",
+           concat(paths.device, " is blocked ", why_blocked(cleanup_needed_by(hold, paths))),
+           resume + "  # or with --force, once you have checked the device"});
     } else if ((hold.spare.empty() && record.has_payload()) || !living(hold.survivors).empty()) {
       findings.push_back({"blocked",
                           concat(paths.device, " is blocked: the lost hold ",
@@ -29,7 +31,7 @@ void check_blocks(const Paths& paths, const Settings& settings, Findings& findin
     }
   }
   if (const auto pause = Pause::find(paths))
-    findings.push_back({"paused", concat(paths.device, " was ", pause->describe()), resume, false});
+    findings.push_back({"paused", concat(paths.device, " was ", describe(*pause)), resume, false});
   const auto dir = os::Dir::open(parent_of(paths.token) + "/.");
   const auto token =
       dir ? FoundToken::look(*dir, name_of(paths.token), FoundToken::Rules::of(paths, settings))

@@ -3,12 +3,12 @@
 #include "admin/finding.hpp"
 #include "base/escape.hpp"
 #include "format/json.hpp"
+#include "observe/keeper_check.hpp"
 #include "os/accounts.hpp"
 #include "os/mark.hpp"
 #include "settings/config.hpp"
 #include "settings/devices.hpp"
 #include "settings/settings.hpp"
-#include "turn/refusal.hpp"
 
 namespace hold {
 namespace {
@@ -74,7 +74,7 @@ Result<Exit> run_doctor(const std::optional<std::string>& device, bool as_json) 
     }
   }
   check_classes(config, findings);
-  if (!os::can_wear_mark())
+  if (!os::can_set_mark())
     findings.push_back(
         {"mark", kNoMarkWarning,
          "grep -r locks /etc/security  # set it to unlimited there, or LimitLOCKS= in the unit"});

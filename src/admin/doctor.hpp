@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/result.hpp"
-#include "turn/exit_code.hpp"
+#include "request/exit_code.hpp"
 
 namespace hold {
 

@@ -3,6 +3,7 @@
 #include "admin/finding.hpp"
 #include "base/escape.hpp"
 #include "claim/held_record.hpp"
+#include "observe/keeper_check.hpp"
 #include "os/accounts.hpp"
 #include "os/dir.hpp"
 #include "os/file.hpp"
@@ -11,7 +12,6 @@
 #include "os/system.hpp"
 #include "queue/entry.hpp"
 #include "queue/queue.hpp"
-#include "turn/refusal.hpp"
 
 namespace hold {
 namespace {

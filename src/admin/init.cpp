@@ -7,6 +7,7 @@
 #include "claim/held_record.hpp"
 #include "claim/token.hpp"
 #include "format/json.hpp"
+#include "observe/keeper_check.hpp"
 #include "os/accounts.hpp"
 #include "os/spawn.hpp"
 #include "os/system.hpp"
@@ -14,7 +15,6 @@
 #include "settings/config.hpp"
 #include "settings/devices.hpp"
 #include "settings/settings.hpp"
-#include "turn/refusal.hpp"
 
 namespace hold {
 namespace {

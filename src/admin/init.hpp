@@ -5,7 +5,7 @@
 
 #include "base/result.hpp"
 #include "base/text.hpp"
-#include "turn/exit_code.hpp"
+#include "request/exit_code.hpp"
 
 namespace hold {
 

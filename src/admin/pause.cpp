@@ -5,6 +5,7 @@
 #include "claim/holder.hpp"
 #include "claim/pause.hpp"
 #include "claim/token.hpp"
+#include "notify/wording.hpp"
 #include "os/log.hpp"
 #include "queue/entry.hpp"
 #include "queue/queue.hpp"
@@ -14,7 +15,7 @@ namespace {
 
 // So that each says at once why it waits. Returns whether any is a script's.
 bool tell_the_queue(const Queue& queue) {
-  queue.nudge_watchers();
+  queue.wake_watchers();
   bool has_script = false;
   for (const std::string& name : queue.names().value_or({})) {
     const Entry entry = Entry::inspect(queue.dir(), name, true);
@@ -32,9 +33,9 @@ Result<> pause_device(const Paths& paths, const Settings& settings, std::string_
   if (tell_the_queue(queue))
     os::say("a deployed script has a ticket, and knows no pause; `hold cancel` removes it");
   std::string text = paths.device + " is paused";
-  for (const Holder& holder : Holder::find_all(paths, FoundToken::Rules::of(paths, settings)))
+  for (const Holder& holder : find_holders(paths, FoundToken::Rules::of(paths, settings)))
     text += holder.is_keeper && holder.id ? "; its keeper stops the server"
-                                          : "; this hold may finish: " + holder.describe();
+                                          : "; this hold may finish: " + describe(holder);
   return os::print(printable(text) + "\n");
 }
 
@@ -44,7 +45,7 @@ Result<bool> lift_pause(const Paths& paths, std::string_view reason) {
   const Queue queue = TRY(Queue::open(paths, [](const Entry&) {}));
   TRY(Pause::end(TRY(DeviceLock::open(paths)), reason));
   tell_the_queue(queue);
-  TRY(os::print(printable(concat(paths.device, " is resumed; it was ", pause->describe())) + "\n"));
+  TRY(os::print(printable(concat(paths.device, " is resumed; it was ", describe(*pause))) + "\n"));
   return true;
 }
 

@@ -5,10 +5,10 @@
 #include "base/limits.hpp"
 #include "claim/held_record.hpp"
 #include "history/reader.hpp"
+#include "notify/github.hpp"
+#include "observe/occupancy.hpp"
 #include "os/log.hpp"
 #include "settings/devices.hpp"
-#include "turn/cleanup.hpp"
-#include "turn/github.hpp"
 
 namespace hold {
 namespace {
@@ -35,7 +35,8 @@ Result<> end_lease(const Target& target) {
 bool tell_of_block(const std::string& id, const Paths& paths) {
   for (const HeldRecord& record : HeldRecord::lost_in(paths)) {
     if (record.text.who.id != id || !record.text.blocked) continue;
-    os::say(concat(paths.device, " is blocked ", why_blocked(record.text)));
+    os::say(
+        concat(paths.device, " is blocked ", why_blocked(cleanup_needed_by(record.text, paths))));
     return true;
   }
   return false;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "request/exit_code.hpp"
 #include "settings/config.hpp"
-#include "turn/exit_code.hpp"
 
 namespace hold {
 

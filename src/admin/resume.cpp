@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "admin/pause.hpp"
+#include "job/device_hold.hpp"
 #include "os/system.hpp"
+#include "recover/recovery.hpp"
 #include "supervise/guardian.hpp"
-#include "turn/recovery.hpp"
-#include "turn/salvage.hpp"
 
 namespace hold {
 namespace {
@@ -17,25 +17,24 @@ bool has_lost_holds(const Paths& paths) {
   return !HeldRecord::lost_in(paths).empty();
 }
 
-// The guardian's work. It ends with kLookAgain once the way is clear.
-Result<Ending> clear(const Turn& turn, bool force) {
-  Salvage salvage(turn);
+// The guardian's work. It has no ending once the way is clear.
+WorkResult clear(const RecoveryContext& context, bool force) {
+  Recovery recovery(context);
   std::string told;
-  while (has_lost_holds(turn.station->paths)) {
-    const auto wrecks =
-        TRY(salvage.clear(force ? Salvage::Cleanup::kSkip : Salvage::Cleanup::kRun));
-    if (wrecks.empty()) break;
-    const Obstacle* obstacle = &wrecks[0].obstacle;
-    if (obstacle->ends_wait && obstacle->ends_wait->cause == Cause::kLookAgain) continue;
-    if (obstacle->ends_wait) return *obstacle->ends_wait;
-    const Reason& reason = obstacle->reason;
-    if (turn.waited() >= obstacle->overtime)
-      return Ending{.cause = Cause::kGaveUp, .reason = reason.told()};
-    if (turn.waited() > 1s && std::exchange(told, reason.key) != reason.key)
-      os::say("waiting: " + reason.told());
-    if (const auto ending = interruption(turn.events.wait(now() + 20ms))) return *ending;
+  for (const Instant began = now(); recovery.has_work();) {
+    const auto progress =
+        TRY(recovery.clear(force ? Recovery::Cleanup::kForce : Recovery::Cleanup::kRun));
+    if (progress.interrupted) return progress.interrupted;
+    if (progress.blocked.empty()) continue;
+    const Blocker& blocker = progress.blocked[0].blocker;
+    const Wording wording = wording_of(blocker);
+    if (now() - began >= blocker.effect().extra_wait)
+      return {Ending{.cause = Cause::kGaveUp, .reason = wording.told()}};
+    if (now() - began > 1s && std::exchange(told, wording.key) != wording.key)
+      os::say("waiting: " + wording.told());
+    if (const auto ending = interruption(context.events.wait(now() + 20ms))) return ending;
   }
-  return Ending{Cause::kLookAgain};
+  return {};
 }
 
 Result<Exit> report(const std::string& device, std::string_view state) {
@@ -52,24 +51,26 @@ Result<Exit> resume_device(const Request& request, bool force, std::string_view 
 
   TRY(os::require_own_proc());
   os::Events events = TRY(os::Events::take_over_signals());
-  Narrator narrator(request);
-  const auto station = TRY(Station::open(paths, request.settings, narrator));
-  const Turn turn(Errand({request}), request, events, narrator, *station);
-  Guardian guardian =
-      TRY(Guardian::start(events, request.settings.spare, [&] { return clear(turn, force); }));
-  Ending ending = TRY(guardian.attend(request.settings.survive_wait));
-  if (ending.cause == Cause::kInterrupted) return exit_for(ending, request);
+  ProgressLog log(request);
+  const auto files = TRY(DeviceFiles::open(paths, request.settings, log));
+  const HeldText own = DeviceHold(HoldInfo({request}), request, events, log, *files).held_text();
+  Guardian guardian = TRY(Guardian::start(events, request.settings.spare, [&] {
+    return clear({request, *files, log, events, own}, force);
+  }));
+  const std::optional<Ending> ending = TRY(guardian.attend(request.settings.survive_wait));
+  if (ending && ending->cause == Cause::kInterrupted) return exit_for(*ending, request);
 
-  if (ending.cause == Cause::kLookAgain) {
+  std::string reason = ending ? ending->reason : "";
+  if (!ending) {
     if (force)
-      narrator.detail(concat(os::own_account_name(), " has lifted the block by force",
-                             why.empty() ? "" : ": ", why));
-    if (!has_lost_holds(paths) || station->lock.is_held_by_another())
+      log.detail(concat(os::own_account_name(), " has lifted the block by force",
+                        why.empty() ? "" : ": ", why));
+    if (!has_lost_holds(paths) || files->lock.is_held_by_another())
       return report(paths.device, "no longer blocked");
-    ending.reason =
+    reason =
         "this account cannot remove its held record from " + join(paths.lock_directories(), " or ");
   }
-  os::say(concat("cannot resume ", paths.device, ": ", ending.reason));
+  os::say(concat("cannot resume ", paths.device, ": ", reason));
   return Exit{kExitHoldFailed};
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "request/exit_code.hpp"
+#include "request/request.hpp"
 #include "supervise/ending.hpp"
-#include "turn/exit_code.hpp"
-#include "turn/request.hpp"
 
 namespace hold {
 

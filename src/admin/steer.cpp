@@ -59,7 +59,7 @@ Result<> extend(const Target& target, Duration more, std::string_view reason) {
   const auto is_ending = [&](const Holder& holder) {
     return holder.id == text.id && holder.is_ending;
   };
-  if (std::ranges::any_of(Holder::find_all(paths, kByPid), is_ending))
+  if (std::ranges::any_of(find_holders(paths, kByPid), is_ending))
     return Error{target.describe() + " is already being ended; start it again with a longer -t"};
   const Duration limit = text.limit();
   if (limit == kForever) return os::print(printable(target.describe()) + " has no time limit\n");
@@ -77,8 +77,7 @@ Result<> extend(const Target& target, Duration more, std::string_view reason) {
   const auto has_old_limit = [&](const Holder& holder) {
     return holder.id == text.id && holder.limit <= limit;
   };
-  if (!comes_true(
-          [&] { return std::ranges::none_of(Holder::find_all(paths, kByPid), has_old_limit); }))
+  if (!comes_true([&] { return std::ranges::none_of(find_holders(paths, kByPid), has_old_limit); }))
     os::say("its guardian has not answered yet");
   return os::print(printable(concat("the limit of ", target.describe(), " is now ",
                                     format_duration(more == kForever ? more : limit + more))) +

@@ -7,10 +7,10 @@
 #include "base/limits.hpp"
 #include "claim/holder.hpp"
 #include "claim/token.hpp"
+#include "observe/outsiders.hpp"
 #include "os/system.hpp"
 #include "queue/queue.hpp"
 #include "settings/settings.hpp"
-#include "turn/outsiders.hpp"
 
 namespace hold {
 namespace {
@@ -24,7 +24,7 @@ Result<std::vector<Target>> all_targets(const Words& devices, const Config& conf
     const Paths paths = TRY(resolve_paths({device}));
     const auto dir = os::Dir::open(paths.queue);
     if (!dir) continue;
-    const auto holders = Holder::find_all(
+    const auto holders = find_holders(
         paths, FoundToken::Rules::of(paths, TRY(resolve_settings({paths.device, device}, config))));
     for (const std::string& name : TRY(Queue::names_in(*dir))) {
       Entry entry = Entry::inspect(*dir, name, Queue::can_judge_pids(paths), Entry::Depth::kGlance);
@@ -119,10 +119,10 @@ Result<> Target::append(std::string_view line) const {
 
 // A ticket is anybody's word, so its pid counts only if it is that account's and older than it.
 std::optional<os::Process> owner_of(const Entry& entry) {
-  const bool in_sight =
+  const bool is_visible =
       entry.text.pid &&
-      (entry.locked ? entry.text.pid_namespace == os::pid_namespace() : !entry.opaque);
-  auto process = in_sight ? os::Process::find(*entry.text.pid) : std::nullopt;
+      (entry.locked ? entry.text.pid_namespace == os::pid_namespace() : !entry.is_unverifiable);
+  auto process = is_visible ? os::Process::find(*entry.text.pid) : std::nullopt;
   if (!process || process->account() != entry.info->owner) return std::nullopt;
   const bool is_it =
       entry.locked ? process->is_a_wrapper() : process->started_at() <= entry.info->modified + 50ms;

@@ -1,6 +1,8 @@
 #include "base/escape.hpp"
 
 #include <algorithm>
+#include <clocale>
+#include <cwchar>
 
 #include "base/limits.hpp"
 #include "base/text.hpp"
@@ -55,7 +57,6 @@ std::size_t printable_length(std::string_view text) {
   return overlong || unassignable || steers_terminal(code) ? 0 : length;
 }
 
-// Takes the first character off, and returns its width. wcwidth would need a locale to be loaded.
 // Most text is, and needs no decoding.
 bool is_plain(std::string_view text) {
   for (const char c : text) {
@@ -64,17 +65,17 @@ bool is_plain(std::string_view text) {
   return true;
 }
 
+// Takes the first character off, and returns its width.
 std::size_t take_character(std::string_view& text) {
   const std::size_t length = std::max<std::size_t>(printable_length(text), 1);
   unsigned code = byte_of(text[0]) & (length == 1 ? 0x7fU : 0x7fU >> length);
   for (const char c : text.substr(1, length - 1)) code = (code << 6U) | (byte_of(c) & 0x3fU);
   text.remove_prefix(length);
-  const auto within = [&](unsigned first, unsigned last) { return code >= first && code <= last; };
-  if (within(0x300, 0x36f) || within(0x200b, 0x200f) || within(0xfe00, 0xfe0f)) return 0;
-  const bool is_wide = within(0x1100, 0x115f) || within(0x2e80, 0xa4cf) || within(0xac00, 0xd7a3) ||
-                       within(0xf900, 0xfaff) || within(0xff00, 0xff60) ||
-                       within(0x1f300, 0x1faff) || within(0x20000, 0x3fffd);
-  return is_wide ? 2 : 1;
+  static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const locale_t before = uselocale(utf8);
+  const int width = wcwidth(static_cast<wchar_t>(code));
+  uselocale(before);
+  return width < 0 ? 1 : static_cast<std::size_t>(width);
 }
 
 std::string shell_word(std::string_view word) {

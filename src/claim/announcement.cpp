@@ -9,10 +9,10 @@ namespace hold {
 namespace {
 
 constexpr const char* kTextName = "keeper";
-constexpr const char* kSeatName = "keeper.lock";
+constexpr const char* kKeeperLockName = "keeper.lock";
 
 // The guardian of a keeper that was just killed keeps the seat until it has ended the server.
-constexpr Duration kSeatPatience = 500ms;
+constexpr Duration kLockTimeout = 500ms;
 
 }  // namespace
 
@@ -28,8 +28,8 @@ Result<Announcement> Announcement::make(const Paths& paths, const DeviceLock& lo
                                         const AnnouncementText& text) {
   Announcement announcement;
   for (const auto& site : lock.sites()) {
-    os::File seat = TRY(site.dir.open_common(kSeatName, os::Dir::Writes::kNever));
-    if (!TRY(os::lock_within(seat, os::kAllBytes, os::Lock::kExclusive, kSeatPatience))) {
+    os::File lock = TRY(site.dir.open_common(kKeeperLockName, os::Dir::Writes::kNever));
+    if (!TRY(os::lock_within(lock, os::kAllBytes, os::Lock::kExclusive, kLockTimeout))) {
       return refusal(paths);
     }
     os::Draft draft = TRY(os::Draft::create(site.dir));
@@ -38,7 +38,7 @@ Result<Announcement> Announcement::make(const Paths& paths, const DeviceLock& lo
     TRY(os::try_lock(draft.file(), os::kAllBytes, os::Lock::kExclusive));
     TRY(site.dir.remove(kTextName));
     TRY(draft.publish(kTextName));
-    announcement.copies_.push_back({&site.dir, std::move(seat), std::move(draft)});
+    announcement.copies_.push_back({&site.dir, std::move(lock), std::move(draft)});
   }
   return announcement;
 }
@@ -71,7 +71,7 @@ void Announcement::set_state(std::string state) const {
 
 bool Announcement::is_intact() const {
   return std::ranges::all_of(copies_, [](const Copy& copy) {
-    return copy.seat.info().links > 0 && copy.text.file().info().links > 0;
+    return copy.lock.info().links > 0 && copy.text.file().info().links > 0;
   });
 }
 

@@ -36,7 +36,7 @@ class Announcement {
  private:
   struct Copy {
     const os::Dir* dir;
-    os::File seat;  // whoever locks it is the keeper
+    os::File lock;  // whoever locks it is the keeper
     os::Draft text;
   };
 

@@ -31,13 +31,13 @@ Result<> Claim::draft_token() {
   return {};
 }
 
-Result<std::vector<os::File>> Claim::open_tags() const {
-  std::vector<os::File> tags;
+Result<std::vector<os::File>> Claim::open_inherited_fds() const {
+  std::vector<os::File> inherited_fds;
   for (const os::Draft& record : records_) {
-    const os::File& tag = tags.emplace_back(TRY(record.file().reopen_to_read()));
-    TRY(os::try_lock(tag, kPayloadByte, os::Lock::kShared));
+    const os::File& inherited_fd = inherited_fds.emplace_back(TRY(record.file().reopen_to_read()));
+    TRY(os::try_lock(inherited_fd, kPayloadByte, os::Lock::kShared));
   }
-  return tags;
+  return inherited_fds;
 }
 
 HeldText Claim::text_on_file() const {
@@ -48,12 +48,12 @@ HeldText Claim::text_on_file() const {
   return unsure;
 }
 
-Result<bool> Claim::stake(const Share& share) {
+Result<bool> Claim::publish(const Share& share) {
   text_.share = share;
   text_.started = wall_now();
   text_.guardian = os::own_pid();
   text_.token_line = TokenText::format(text_.who.label, text_.who.pid, *text_.started);
-  const Result<> published = publish();
+  const Result<> published = publish_files();
   if (published) return true;
   withdraw();
   if (published.failed_with(EEXIST)) return false;
@@ -61,7 +61,7 @@ Result<bool> Claim::stake(const Share& share) {
 }
 
 // The records come first and go last, so a token of ours is never without one.
-Result<> Claim::publish() {
+Result<> Claim::publish_files() {
   const std::string start = text_.start_lines();
   for (os::Draft& record : records_) {
     TRY(record.file().write(start));
@@ -110,7 +110,7 @@ void Claim::lock_again() {
   auto fresh = DeviceLock::open(paths_);
   if (!fresh) return;
   lock_ = &later_locks_.emplace_back(fresh.take());
-  lock_->seize(text_.share);
+  lock_->lock_best_effort(text_.share);
 }
 
 // What cannot be removed is stale once we are gone, and the next holder deals with it.

@@ -20,13 +20,13 @@ class Claim {
 
   const HeldText& text() const { return text_; }
   // The descriptors that the payload inherits, by which recovery finds it without its mark.
-  Result<std::vector<os::File>> open_tags() const;
-  // As the files have it, so also in the process that did not stake it.
+  Result<std::vector<os::File>> open_inherited_fds() const;
+  // As the files have it, so also in the process that did not publish it.
   HeldText text_on_file() const;
 
   // Call with the device lock held. False if a script has just made the token; the claim is then
   // used up.
-  Result<bool> stake(const Share& share);
+  Result<bool> publish(const Share& share);
 
   bool has_token() const;
   // For those who look.
@@ -46,7 +46,7 @@ class Claim {
   std::string record_name() const { return HeldRecord::name_for(text_.who.id); }
   static Result<os::Draft> draft_record(const os::Dir& dir, std::string_view content);
   Result<> draft_token();
-  Result<> publish();
+  Result<> publish_files();
   Result<> publish_token();
   Result<> restore_record(const os::Dir& dir);
   void lock_again();

@@ -59,7 +59,7 @@ Result<const DeviceLock::Site*> DeviceLock::try_acquire(const Share& share) cons
   return {nullptr};
 }
 
-void DeviceLock::seize(const Share& share) const {
+void DeviceLock::lock_best_effort(const Share& share) const {
   for (const Site& site : sites_) {
     for (const os::Bytes bytes : bytes_of(share))
       best_effort(os::try_lock(site.lock, bytes, os::Lock::kExclusive));
@@ -82,7 +82,7 @@ bool DeviceLock::is_held_by_another() const {
 }
 
 // If this fails, the next holder looks again.
-void DeviceLock::vouch() const {
+void DeviceLock::mark_checked() const {
   const os::File& lock = sites_.back().lock;
   if (lock.info().links == 1) best_effort(lock.resize(1));
 }

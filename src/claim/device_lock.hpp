@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "format/share.hpp"
+#include "base/share.hpp"
 #include "os/dir.hpp"
 #include "os/lock.hpp"
 #include "settings/paths.hpp"
@@ -29,7 +29,7 @@ class DeviceLock {
   // member is a byte for each of its names, and the whole device is all bytes.
   Result<const Site*> try_acquire(const Share& share = {}) const;
   // As much of it as can be had.
-  void seize(const Share& share) const;
+  void lock_best_effort(const Share& share) const;
   static Result<std::unique_ptr<os::LockSleeper>> sleep_on(const Site& site);
   void release(const Share& share = {}) const;
 
@@ -40,7 +40,7 @@ class DeviceLock {
   bool should_be_reopened() const { return !is_intact() && !is_held_by_another(); }
   // A lock file is new until a holder vouches that nobody still holds one that it replaced.
   bool is_new() const { return sites_.back().lock.info().size == 0; }
-  void vouch() const;
+  void mark_checked() const;
 
  private:
   DeviceLock(os::Dir token_dir, std::vector<Site> sites)

@@ -6,11 +6,11 @@
 
 namespace hold {
 
-Holder Holder::of(const HeldRecord& record) {
+Holder holder_of(const HeldRecord& record) {
   const Identity& who = record.text.who;
   const bool is_here = record.text.host.empty() || record.text.host == os::host_name();
-  const bool in_sight = is_here && record.text.pid_namespace == os::pid_namespace();
-  const auto process = in_sight ? os::Process::find(who.pid) : std::nullopt;
+  const bool is_visible = is_here && record.text.pid_namespace == os::pid_namespace();
+  const auto process = is_visible ? os::Process::find(who.pid) : std::nullopt;
   return {.id = who.id,
           .label = who.label,
           .pid = who.pid,
@@ -27,7 +27,7 @@ Holder Holder::of(const HeldRecord& record) {
           .other_host = is_here ? "" : record.text.host};
 }
 
-Holder Holder::of(const FoundToken& token) {
+Holder holder_of(const FoundToken& token) {
   return {.id = std::nullopt,
           .label = token.text.label,
           .pid = token.text.pid,
@@ -37,13 +37,13 @@ Holder Holder::of(const FoundToken& token) {
           .is_keeper = token.text.is_old_keepers()};
 }
 
-std::vector<Holder> Holder::find_all(const Paths& paths, FoundToken::Rules rules) {
+std::vector<Holder> find_holders(const Paths& paths, FoundToken::Rules rules) {
   std::vector<Holder> holders;
   for (const std::string& directory : paths.lock_directories()) {
     for (const HeldRecord& record : HeldRecord::all_in(Words{directory})) {
       const bool is_new =
           std::ranges::count(holders, std::optional(record.text.who.id), &Holder::id) == 0;
-      if (is_new && record.has_owner()) holders.push_back(of(record));
+      if (is_new && record.has_owner()) holders.push_back(holder_of(record));
     }
     if (!holders.empty() && holders[0].share.is_whole()) break;
   }
@@ -52,37 +52,7 @@ std::vector<Holder> Holder::find_all(const Paths& paths, FoundToken::Rules rules
   const auto dir = os::Dir::open(parent_of(paths.token) + "/.");
   const auto token = dir ? FoundToken::look(*dir, name_of(paths.token), rules) : std::nullopt;
   if (!token || token->state == FoundToken::State::kStale) return {};
-  return {of(*token)};
-}
-
-namespace {
-
-std::string name_for_people(const Holder& holder) {
-  return holder.label.empty() ? "an unnamed holder" : quoted_label(holder.label);
-}
-
-std::string times_of(const Holder& holder) {
-  if (holder.is_ending) return roughly(holder.used()) + ", ending";
-  return concat(roughly(holder.used()),
-                holder.left() ? concat(", ", roughly(*holder.left()), " left") : "");
-}
-
-}  // namespace
-
-std::string Holder::describe() const {
-  return concat(name_for_people(*this), " (", os::account_name(account),
-                pid ? concat(", pid ", *pid) : "",
-                other_host.empty() ? "" : " on host " + shorten(other_host, 64),
-                is_stopped ? ", stopped" : "", ") for ", times_of(*this));
-}
-
-std::string Holder::in_brief() const {
-  return concat(shorten(name_for_people(*this), 20), " (", os::account_name(account), ") ",
-                times_of(*this));
-}
-
-std::optional<Duration> Holder::left() const {
-  return limit == kForever ? std::nullopt : std::optional(std::max<Duration>(limit - used(), 0s));
+  return {holder_of(*token)};
 }
 
 }  // namespace hold

@@ -22,8 +22,8 @@ std::optional<Pause> note_in(const os::Dir& dir, const char* name) {
   if (!info || !info->is_regular()) return std::nullopt;
   const std::string text = dir.read(name, limits::kStateFile).value_or("");
   const Fields fields(text);
-  return Pause{fields.text("by").value_or(os::account_name(info->owner)), info->modified,
-               fields.text("reason").value_or("")};
+  return Pause{{fields.text("by").value_or(os::account_name(info->owner)), info->modified,
+                fields.text("reason").value_or("")}};
 }
 
 // On a full disk one copy may be empty.
@@ -91,11 +91,6 @@ std::optional<std::string> Pause::how_it_ended(const Paths& paths) {
   const auto note = note_of(paths, kResumeName);
   if (!note) return std::nullopt;
   return concat("resumed by ", shorten(note->by, 80), because(note->reason));
-}
-
-std::string Pause::describe() const {
-  return concat("paused by ", shorten(by, 80), " ",
-                roughly(std::max<Duration>(wall_now() - since, 0s)), " ago", because(reason));
 }
 
 }  // namespace hold

@@ -7,13 +7,14 @@
 #include "base/result.hpp"
 #include "base/time.hpp"
 #include "claim/device_lock.hpp"
+#include "schedule/blocker.hpp"
 #include "settings/paths.hpp"
 
 namespace hold {
 
 // "paused" beside each device lock, with the field `reason`. Nobody starts while there is one. The
 // copy beside the token outlasts a reboot.
-struct Pause {
+struct Pause : PauseNote {
   static std::optional<Pause> find(const Paths& paths);
   // Quicker, for who has the directories open.
   static std::optional<Pause> find(const DeviceLock& lock);
@@ -21,13 +22,6 @@ struct Pause {
   static Result<> end(const DeviceLock& lock, std::string_view reason);
   // "resumed by alice: driver is in", from the end of a pause until the next one begins.
   static std::optional<std::string> how_it_ended(const Paths& paths);
-
-  // "paused by alice 5m ago: new driver"
-  std::string describe() const;
-
-  std::string by;
-  WallTime since;
-  std::string reason;
 };
 
 }  // namespace hold

@@ -34,7 +34,7 @@ FoundToken judged(const os::FileInfo& info, const Result<std::string>& content, 
 
 FoundToken::Rules FoundToken::Rules::of(const Paths& paths, const Settings& settings) {
   return {settings.token_grace,
-          parent_of(paths.token) != paths.fleet || !os::is_guest_in(paths.fleet)};
+          parent_of(paths.token) != paths.fleet || !os::is_in_container_with(paths.fleet)};
 }
 
 std::optional<FoundToken> FoundToken::look(const os::Dir& dir, const std::string& name,

@@ -3,9 +3,9 @@
 #include "cli/commands.hpp"
 #include "cli/request.hpp"
 #include "device/masks.hpp"
+#include "job/lease.hpp"
 #include "os/mounts.hpp"
 #include "settings/devices.hpp"
-#include "turn/lease.hpp"
 
 namespace hold {
 namespace {
@@ -60,11 +60,12 @@ std::string as_good_as_unset(const std::string& name, const Words& variables) {
   as_a_hold.command = {"lease", concat(*pid)};
   Requests requests = TRY(make_requests(
       Program::kHold, TRY(known_devices_in(arguments.operands[0], config)), as_a_hold, config));
-  const auto badge = arguments.value("sweep_by");
-  if (badge && (!contains(*badge, "=") || badge->ends_with('=')))
+  const auto env_marker = arguments.value("sweep_by");
+  if (env_marker && (!contains(*env_marker, "=") || env_marker->ends_with('=')))
     return Error{"--sweep-by takes a variable with its value, such as JOB_ID=42"};
   for (Request& request : requests) {
-    request.lease = {*pid, arguments.has("sweep") || badge, badge ? Words{*badge} : Words{}};
+    request.lease = {*pid, arguments.has("sweep") || env_marker,
+                     env_marker ? Words{*env_marker} : Words{}};
     request.settings.retry = 0;
   }
   if (const auto path = arguments.value("env_file"))

@@ -1,17 +1,5 @@
 #include "cli/cli11.hpp"
 
-// <iostream> sets up the standard streams and their locale at every start, which is a twentieth of
-// a hold. CLI11 names them only in functions that we do not call, so they are declared without it.
-#include <istream>
-#if defined(__GLIBCXX__) && !defined(_GLIBCXX_IOSTREAM)
-#define _GLIBCXX_IOSTREAM 1
-namespace std {
-extern istream cin;
-extern ostream cout;
-extern ostream cerr;
-}  // namespace std
-#endif
-
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "cli/arguments.hpp"
+#include "request/exit_code.hpp"
 #include "settings/config.hpp"
-#include "turn/exit_code.hpp"
 
 namespace hold {
 

@@ -6,7 +6,7 @@
 
 #include "base/result.hpp"
 #include "cli/commands.hpp"
-#include "turn/exit_code.hpp"
+#include "request/exit_code.hpp"
 
 namespace hold {
 

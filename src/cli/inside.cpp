@@ -2,8 +2,8 @@
 
 #include "cli/commands.hpp"
 #include "cli/query.hpp"
+#include "observe/outer_holds.hpp"
 #include "settings/devices.hpp"
-#include "turn/nesting.hpp"
 
 namespace hold {
 namespace {

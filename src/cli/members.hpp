@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/arguments.hpp"
-#include "turn/request.hpp"
+#include "request/request.hpp"
 
 namespace hold {
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "cli/arguments.hpp"
+#include "request/exit_code.hpp"
 #include "settings/config.hpp"
 #include "settings/paths.hpp"
-#include "turn/exit_code.hpp"
 
 // What the commands that only look have in common.
 namespace hold {

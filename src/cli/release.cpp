@@ -6,8 +6,8 @@
 #include "cli/request.hpp"
 #include "os/log.hpp"
 #include "os/system.hpp"
+#include "request/environment.hpp"
 #include "settings/devices.hpp"
-#include "turn/lease.hpp"
 
 namespace hold {
 namespace {

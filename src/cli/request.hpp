@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cli/arguments.hpp"
+#include "request/request.hpp"
 #include "settings/config.hpp"
-#include "turn/request.hpp"
 
 // What the commands that run something on a device have in common.
 namespace hold {

@@ -1,6 +1,6 @@
 #include "cli/commands.hpp"
 #include "cli/request.hpp"
-#include "turn/take.hpp"
+#include "job/take.hpp"
 
 // `gpu-hold` and `npu-hold`: the same hold, with the command line of the scripts of those names.
 namespace hold {

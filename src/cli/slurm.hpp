@@ -2,8 +2,8 @@
 
 #include "base/result.hpp"
 #include "cli/arguments.hpp"
+#include "request/exit_code.hpp"
 #include "settings/config.hpp"
-#include "turn/exit_code.hpp"
 
 namespace hold {
 

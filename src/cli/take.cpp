@@ -1,4 +1,4 @@
-#include "turn/take.hpp"
+#include "job/take.hpp"
 
 #include "cli/commands.hpp"
 #include "cli/request.hpp"

@@ -33,15 +33,15 @@ std::string epoch_second() {
 }  // namespace
 
 GateReading Gates::read(const os::Dir* queue) const {
-  GateReading reading = hardware_.is_pool() ? GateReading{} : read_cards(hardware_.cards);
-  if (!reading.closed) reading.closed = thermal_flag();
+  GateReading reading;
+  reading.closed = thermal_flag();
   if (!reading.closed && queue != nullptr) reading.closed = read_timers(*queue);
   if (!reading.closed) reading.closed = memory(reading);
   return reading;
 }
 
-std::optional<ClosedGate> Gates::read_timers(const os::Dir& queue) const {
-  std::optional<ClosedGate> closed = release_wait(queue);
+std::optional<Gated> Gates::read_timers(const os::Dir& queue) const {
+  std::optional<Gated> closed = release_wait(queue);
   if (!closed) closed = cooldown(queue);
   if (closed) closed->may_be_keepers = false;
   return closed;
@@ -60,7 +60,7 @@ Thermometer& Gates::thermometer_of(const Cards& cards) const {
   return thermometers_.try_emplace(key, device_, settings_, cards).first->second;
 }
 
-std::optional<ClosedGate> Gates::heat(const Cards& cards, GateReading& reading) const {
+std::optional<Gated> Gates::heat(const Cards& cards, GateReading& reading) const {
   const auto limit = settings_.start_below;
   if (!limit) return std::nullopt;
   Thermometer& thermometer = thermometer_of(cards);
@@ -68,11 +68,11 @@ std::optional<ClosedGate> Gates::heat(const Cards& cards, GateReading& reading) 
   if (const auto complaint = reading.temperature ? std::nullopt : thermometer.complaint())
     reading.complaints.push_back(*complaint);
   if (!reading.temperature || *reading.temperature < *limit) return std::nullopt;
-  return ClosedGate{"heat", concat("holding off: die at ", reading.temperature->celsius(),
-                                   "C, start gate ", limit->celsius(), "C")};
+  return Gated{"heat", concat("holding off: die at ", reading.temperature->celsius(),
+                              "C, start gate ", limit->celsius(), "C")};
 }
 
-std::optional<ClosedGate> Gates::recent_fault(const Cards& cards, GateReading& reading) const {
+std::optional<Gated> Gates::recent_fault(const Cards& cards, GateReading& reading) const {
   const Duration window = settings_.fault_window;
   if (window == 0s || !hardware_.kind) return std::nullopt;
   auto lines = KernelLog::since(now() - window, settings_);
@@ -90,49 +90,47 @@ std::optional<ClosedGate> Gates::recent_fault(const Cards& cards, GateReading& r
       faults.size(), " ", upper(device_), " fault", faults.size() == 1 ? "" : "s", " in the last ",
       format_duration(window), newest.at ? concat(", newest ", whole_seconds(age), "s ago") : "",
       ": ", shorten(newest.text, 300));
-  return ClosedGate{
-      "fault", "holding off: " + what, std::min<Duration>(window - age, 5s),
-      concat("refusing: ", what, " - ", diagnosis(faults[0].text, newest.text, process))};
+  return Gated{"fault", "holding off: " + what, std::min<Duration>(window - age, 5s),
+               concat("refusing: ", what, " - ", diagnosis(faults[0].text, newest.text, process))};
 }
 
-std::optional<ClosedGate> Gates::memory(GateReading& reading) const {
+std::optional<Gated> Gates::memory(GateReading& reading) const {
   const Size needed = settings_.need_memory;
   if (needed == Size{}) return std::nullopt;
   const auto available = available_memory(settings_, needed);
   if (!available) reading.complaints.push_back(memory_complaint(settings_));
   if (!available || *available >= needed) return std::nullopt;
-  return ClosedGate{"memory",
-                    concat("holding off: ", format_size(*available),
-                           " of memory is available, and it needs ", format_size(needed))};
+  return Gated{"memory", concat("holding off: ", format_size(*available),
+                                " of memory is available, and it needs ", format_size(needed))};
 }
 
-std::optional<ClosedGate> Gates::thermal_flag() const {
+std::optional<Gated> Gates::thermal_flag() const {
   if (!settings_.thermal_flag || settings_.ignore_thermal_flag) return std::nullopt;
   if (const auto answer = os::require_answer(*settings_.thermal_flag); !answer)
-    return ClosedGate{.name = "no answer",
-                      .reason = "holding off: " + answer.error().message,
-                      .may_be_keepers = false};
+    return Gated{.name = "no answer",
+                 .reading = "holding off: " + answer.error().message,
+                 .may_be_keepers = false};
   const std::string text = os::read_file(*settings_.thermal_flag, limits::kKiB).value_or("");
   const auto pid = parse_number<Pid>(trim(first_line(text)));
   if (!pid || !os::is_alive(*pid)) return std::nullopt;
-  return ClosedGate{"thermal flag", concat("holding off: the thermal flag ",
-                                           *settings_.thermal_flag, " (pid ", *pid, ") is up")};
+  return Gated{"thermal flag", concat("holding off: the thermal flag ", *settings_.thermal_flag,
+                                      " (pid ", *pid, ") is up")};
 }
 
-std::optional<ClosedGate> Gates::release_wait(const os::Dir& queue) const {
+std::optional<Gated> Gates::release_wait(const os::Dir& queue) const {
   if (!label_) return std::nullopt;
   const auto left = pause_left(queue, kReleasedAt + safe_name(*label_), settings_.release_wait);
   if (!left) return std::nullopt;
-  return ClosedGate{"release wait",
-                    concat("releasing label waits ", whole_seconds(settings_.release_wait),
-                           "s after its last hold (", whole_seconds(*left) + 1, "s to go)")};
+  return Gated{"release wait",
+               concat("releasing label waits ", whole_seconds(settings_.release_wait),
+                      "s after its last hold (", whole_seconds(*left) + 1, "s to go)")};
 }
 
-std::optional<ClosedGate> Gates::cooldown(const os::Dir& queue) const {
+std::optional<Gated> Gates::cooldown(const os::Dir& queue) const {
   const auto left = pause_left(queue, kCooldown, settings_.cooldown);
   if (!left) return std::nullopt;
-  return ClosedGate{"cooldown", concat("cooling down after a hot hold (", whole_seconds(*left) + 1,
-                                       "s to go, then any label may start)")};
+  return Gated{"cooldown", concat("cooling down after a hot hold (", whole_seconds(*left) + 1,
+                                  "s to go, then any label may start)")};
 }
 
 // A note that cannot be written costs a pause, never exclusion.

@@ -11,23 +11,12 @@
 #include "device/hardware.hpp"
 #include "device/thermometer.hpp"
 #include "os/dir.hpp"
+#include "schedule/blocker.hpp"
 
 namespace hold {
 
-// How often a waiter looks at a closed gate. No sensor can wake it.
-constexpr Duration kGatePoll = 250ms;
-
-struct ClosedGate {
-  std::string_view name;
-  std::string reason;  // in the scripts' words, which callers search logs for
-  Duration recheck = kGatePoll;
-  // How the scripts refuse, where they do not wait.
-  std::optional<std::string> refusal{};
-  bool may_be_keepers = true;  // its server may be the cause
-};
-
 struct GateReading {
-  std::optional<ClosedGate> closed;
+  std::optional<Gated> closed;
   std::optional<Temperature> temperature;
   Words complaints;  // of what could not be read, and so closes no gate
 };
@@ -41,10 +30,10 @@ class Gates {
         std::optional<std::string> label)
       : device_(device), settings_(settings), hardware_(hardware), label_(std::move(label)) {}
 
-  // All but those of a pool's members. `queue` may be null.
+  // All but those of the cards. `queue` may be null.
   GateReading read(const os::Dir* queue) const;
   // The release wait and the cooldown, which only time ends.
-  std::optional<ClosedGate> read_timers(const os::Dir& queue) const;
+  std::optional<Gated> read_timers(const os::Dir& queue) const;
   // Heat, and a recent fault.
   GateReading read_cards(const Cards& cards) const;
 
@@ -55,12 +44,12 @@ class Gates {
 
  private:
   Thermometer& thermometer_of(const Cards& cards) const;
-  std::optional<ClosedGate> heat(const Cards& cards, GateReading& reading) const;
-  std::optional<ClosedGate> recent_fault(const Cards& cards, GateReading& reading) const;
-  std::optional<ClosedGate> memory(GateReading& reading) const;
-  std::optional<ClosedGate> thermal_flag() const;
-  std::optional<ClosedGate> release_wait(const os::Dir& queue) const;
-  std::optional<ClosedGate> cooldown(const os::Dir& queue) const;
+  std::optional<Gated> heat(const Cards& cards, GateReading& reading) const;
+  std::optional<Gated> recent_fault(const Cards& cards, GateReading& reading) const;
+  std::optional<Gated> memory(GateReading& reading) const;
+  std::optional<Gated> thermal_flag() const;
+  std::optional<Gated> release_wait(const os::Dir& queue) const;
+  std::optional<Gated> cooldown(const os::Dir& queue) const;
 
   std::string device_;
   const Settings& settings_;

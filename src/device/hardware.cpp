@@ -50,7 +50,7 @@ bool is_a_slice(std::string_view id) {
 }
 
 // The vendor's cards, known well enough to tell which of them each id means.
-Cards cards_for(const Hardware& hardware, const Settings& settings, Duration patience) {
+Cards cards_for(const Hardware& hardware, const Settings& settings, Duration timeout) {
   Words ids = settings.members;
   ids.insert(ids.end(), settings.member.begin(), settings.member.end());
   const bool files_tell = std::ranges::all_of(ids, [&](const std::string& id) {
@@ -62,7 +62,7 @@ Cards cards_for(const Hardware& hardware, const Settings& settings, Duration pat
     return hardware.cards;
   if (!hardware.vendor->needs_library()) return identified(hardware.cards);
   Cards known = hardware.cards;
-  const Cards asked = ask_for_nvidia_cards(patience).value_or(Cards{});
+  const Cards asked = ask_for_nvidia_cards(timeout).value_or(Cards{});
   for (Card& card : known) {
     const auto same = std::ranges::find(asked, card.address, &Card::address);
     if (same != asked.end()) card.uuid = same->uuid;
@@ -149,7 +149,7 @@ Result<> narrow_to_those_asked_for(Hardware& hardware, const std::string& device
 }  // namespace
 
 Result<Hardware> Hardware::of(const std::string& device, const Settings& settings,
-                              Duration patience) {
+                              Duration timeout) {
   Hardware hardware;
   hardware.vendor = Vendor::named(settings.vendor);
   if (device == "gpu" || hardware.vendor != nullptr) hardware.kind = CardKind::kGpu;
@@ -165,8 +165,7 @@ Result<Hardware> Hardware::of(const std::string& device, const Settings& setting
     if (hardware.cards.empty() && may_be_nvidia) hardware.cards.push_back({.vendor = &nvidia()});
     return hardware;
   }
-  const Cards known =
-      hardware.vendor != nullptr ? cards_for(hardware, settings, patience) : Cards{};
+  const Cards known = hardware.vendor != nullptr ? cards_for(hardware, settings, timeout) : Cards{};
   TRY(add_members(hardware, device, settings, known));
   TRY(narrow_to_those_asked_for(hardware, device, settings, known));
   return hardware;
@@ -183,13 +182,13 @@ Words Hardware::mask(const Cards& held, const Settings& settings) const {
   return has_one ? vendor->mask(held, settings.mask_by_uuid) : Words{};
 }
 
-std::optional<Cards> ask_for_nvidia_cards(Duration patience) {
+std::optional<Cards> ask_for_nvidia_cards(Duration timeout) {
   const auto lines = os::Helper::ask(
       [] {
         for (const Card& card : identified({{.vendor = &nvidia()}}))
           os::Helper::say(concat(card.address, " ", card.uuid, "\t", join(card.nodes, "\t")));
       },
-      patience);
+      timeout);
   if (!lines) return std::nullopt;
   Cards cards;
   for (const std::string& line : *lines) {

@@ -3,11 +3,11 @@
 #include <optional>
 #include <vector>
 
+#include "base/share.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "device/card.hpp"
 #include "device/vendor.hpp"
-#include "format/share.hpp"
 #include "settings/table.hpp"
 
 namespace hold {
@@ -22,7 +22,7 @@ struct Hardware {
   // It asks a vendor's library only for what the settings need and no file tells.
   // Without persistence mode NVML wakes each GPU in turn, so it needs the patience.
   static Result<Hardware> of(const std::string& device, const Settings& settings,
-                             Duration patience = 10s);
+                             Duration timeout = 10s);
 
   // As the config spells them.
   static Words ids_of(const std::vector<Member>& members);
@@ -41,6 +41,6 @@ struct Hardware {
 };
 
 // What NVML shows, by way of a helper. Nothing if it does not answer.
-std::optional<Cards> ask_for_nvidia_cards(Duration patience);
+std::optional<Cards> ask_for_nvidia_cards(Duration timeout);
 
 }  // namespace hold

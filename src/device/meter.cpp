@@ -62,9 +62,9 @@ void Meter::read_clients() {
     if (process.pid == root_ || process.is_dead()) continue;
     own_.insert(process.pid);
     const auto files = os::open_files_of(process.pid);
-    if (!files && process.still_lives()) ledger_.note_uncounted();
+    if (!files && process.still_lives()) counters_.note_uncounted();
     for (const auto& [fd, path] : files.value_or(os::OpenFiles{})) {
-      if (is_among(path, uncounted_nodes_)) ledger_.note_uncounted();
+      if (is_among(path, uncounted_nodes_)) counters_.note_uncounted();
       const auto rail = std::ranges::find_if(
           rails_, [&node = path](const Rail& one) { return is_among(node, one.nodes); });
       if (rail == rails_.end()) continue;
@@ -74,7 +74,7 @@ void Meter::read_clients() {
       const auto fdinfo = read_fdinfo(process.pid, fd);
       // The number may have been closed and used again meanwhile.
       if (fdinfo && os::open_files_of(process.pid).value_or(os::OpenFiles{})[fd] == path)
-        ledger_.note(rail->card.name(), *fdinfo, now());
+        counters_.note(rail->card.name(), *fdinfo, now());
     }
   }
   if (own_.size() > 100'000) own_.clear();
@@ -136,11 +136,11 @@ std::optional<Duration> Meter::device_time() const {
         return !rail.card.vendor->needs_library() && !rail.card.directory.empty();
       }))
     return std::nullopt;
-  if (ledger_.has_clients()) return ledger_.total();
+  if (counters_.has_clients()) return counters_.total();
   const bool is_idle = openings_ && !was_opened_ && all([](const Rail& rail) {
                          return rail.card.vendor->counts_all_work(rail.card);
                        });
-  return is_idle ? ledger_.total() : std::nullopt;
+  return is_idle ? counters_.total() : std::nullopt;
 }
 
 DeviceUsage Meter::usage() const {

@@ -9,7 +9,7 @@
 #include "base/time.hpp"
 #include "base/units.hpp"
 #include "device/card.hpp"
-#include "device/ledger.hpp"
+#include "device/usage_counters.hpp"
 #include "device/vendor.hpp"
 #include "format/record.hpp"
 #include "os/fd.hpp"
@@ -62,7 +62,7 @@ class Meter {
   Words uncounted_nodes_;
   os::Fd openings_;
   bool was_opened_ = false;
-  Ledger ledger_;
+  UsageCounters counters_;
   std::set<Pid> own_;           // that ever were in the tree
   std::set<Pid> own_on_cards_;  // that have a card open now
   std::optional<Instant> last_sample_;

@@ -75,7 +75,7 @@ HeldText HeldText::parse(std::string_view text) {
   held.host = fields.text("host").value_or("");
   held.swept = fields.raw("swept") == "1";
   held.lease = fields.raw("lease") == "1";
-  held.badges = fields.all("badge");
+  held.env_markers = fields.all("badge");
   held.ending = fields.raw("ending") == "1";
   held.recorded = fields.raw("recorded") == "1";
   if (const Words reasons = fields.all("blocked"); !reasons.empty()) held.blocked = reasons.back();
@@ -95,7 +95,7 @@ std::string HeldText::format() const {
   if (!who.priority.empty()) text += field("class", who.priority);
   if (limit != kForever) text += limit_line(limit);
   if (lease) text += field("lease", 1);
-  for (const std::string& badge : badges) text += field("badge", badge);
+  for (const std::string& env_marker : env_markers) text += field("badge", env_marker);
   if (who.attempt > 1) text += field("attempt", who.attempt);
   text += concat(fields("spare", spare), fields("mark", marks), start_lines(),
                  survivor_lines(survivors), suspect_lines(suspects));

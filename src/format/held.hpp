@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "base/share.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "base/units.hpp"
-#include "format/share.hpp"
 #include "os/process.hpp"
 
 namespace hold {
@@ -84,7 +84,7 @@ struct HeldText {
   bool keeper = false;
   bool lease = false;
   bool cleanup = false;
-  Words badges{};  // a process with one of these in its environment is the hold's
+  Words env_markers{};  // a process with one of these in its environment is the hold's
   Words spare{};
   std::vector<Mark> marks{};
   Duration limit = kForever;

@@ -24,7 +24,7 @@ struct Generations {
 };
 
 constexpr Generations kHolds{".history", ".jsonl"};
-constexpr Generations kKeeperSpells{".keeper", ".jsonl"};
+constexpr Generations kServingPeriods{".keeper", ".jsonl"};
 constexpr Generations kQueueLog{".log", ""};
 
 }  // namespace hold

@@ -29,10 +29,10 @@ inline auto into(ErrorCode& error) {
 }
 
 // Cancels the operations of `io` if this object still exists after `limit`.
-class Patience {
+class ScopedTimeout {
  public:
   template <class Io>
-  Patience(Io& io, Duration limit) : timer_(io.get_executor()) {
+  ScopedTimeout(Io& io, Duration limit) : timer_(io.get_executor()) {
     if (limit == kForever) return;
     timer_.expires_after(limit);
     timer_.async_wait([&io, exists = std::weak_ptr(exists_)](ErrorCode error) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "turn/exit_code.hpp"
-#include "turn/request.hpp"
+#include "request/exit_code.hpp"
+#include "request/request.hpp"
 
 namespace hold {
 

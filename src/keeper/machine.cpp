@@ -19,16 +19,16 @@ std::string_view name_of(KeeperState state) {
   return kNames.at(static_cast<std::size_t>(state));
 }
 
-Machine::Order Machine::decide(Instant now, const Sight& sight) {
-  if (sight.is_wanted || sight.queue_has_changed) quiet_since_ = now;
-  const bool must_stop = sight.is_wanted || sight.must_leave || now >= idle_at();
+Machine::Order Machine::decide(Instant now, const Inputs& inputs) {
+  if (inputs.is_wanted || inputs.queue_has_changed) quiet_since_ = now;
+  const bool must_stop = inputs.is_wanted || inputs.must_leave || now >= idle_at();
   switch (state_) {
     case State::kBackingOff:
       if (now < state_ends_) break;
       state_ = State::kWaiting;
       [[fallthrough]];
     case State::kWaiting:
-      return without_server(now, sight);
+      return without_server(now, inputs);
     case State::kStarting:
       return must_stop ? dismiss() : Order::kNone;
     case State::kServing:
@@ -48,12 +48,13 @@ Machine::Order Machine::decide(Instant now, const Sight& sight) {
 }
 
 // A guardian that has not started the server looks at the queue itself, and gives way.
-Machine::Order Machine::without_server(Instant now, const Sight& sight) {
-  if (sight.must_leave) return has_guardian_ ? dismiss() : Order::kNone;
+Machine::Order Machine::without_server(Instant now, const Inputs& inputs) {
+  if (inputs.must_leave) return has_guardian_ ? dismiss() : Order::kNone;
   const bool is_needed = rules_.idle == kForever || has_demand_;
-  const bool may_serve = is_needed && !sight.is_wanted && now >= after(quiet_since_, rules_.linger);
+  const bool may_serve =
+      is_needed && !inputs.is_wanted && now >= after(quiet_since_, rules_.linger);
   // Its first act is to try a failed stop again, for which tickets wait too.
-  if (has_guardian_ || (!may_serve && !sight.stop_has_failed)) return Order::kNone;
+  if (has_guardian_ || (!may_serve && !inputs.stop_has_failed)) return Order::kNone;
   has_guardian_ = true;
   return Order::kLaunch;
 }

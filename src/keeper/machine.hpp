@@ -19,7 +19,7 @@ class Machine {
     Duration idle = kForever;  // any other value starts the server only on demand
   };
 
-  struct Sight {
+  struct Inputs {
     bool is_wanted = false;          // by a ticket
     bool queue_has_changed = false;  // so a ticket may have come and gone unseen
     bool must_leave = false;         // we quit, or our files have moved
@@ -35,7 +35,7 @@ class Machine {
   bool is_drained() const { return is_drained_; }
   bool has_guardian() const { return has_guardian_; }
 
-  Order decide(Instant now, const Sight& sight);
+  Order decide(Instant now, const Inputs& inputs);
   // When decide() could next say something new by the clock alone.
   Instant deadline(Instant now) const;
 
@@ -48,7 +48,7 @@ class Machine {
   std::optional<Duration> guardian_ended(Instant now, bool has_failed);
 
  private:
-  Order without_server(Instant now, const Sight& sight);
+  Order without_server(Instant now, const Inputs& inputs);
   Order dismiss();
   Instant idle_at() const;
 

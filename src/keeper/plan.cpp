@@ -85,15 +85,15 @@ Result<Plan> Plan::make(const Settings& settings) {
 
   plan.listen = TRY(for_option("--listen", os::resolve(*settings.listen)));
   plan.upstream = TRY(for_option("--upstream", os::resolve(*settings.upstream)));
-  const auto leads_to_the_door = [&](const std::vector<os::Address>& addresses) {
+  const auto leads_to_the_proxy = [&](const std::vector<os::Address>& addresses) {
     return std::ranges::any_of(addresses, [&](const os::Address& address) {
       return std::ranges::any_of(
-          plan.listen, [&](const os::Address& door) { return door.takes_calls_to(address); });
+          plan.listen, [&](const os::Address& proxy) { return proxy.takes_calls_to(address); });
     });
   };
-  if (leads_to_the_door(plan.upstream))
+  if (leads_to_the_proxy(plan.upstream))
     return Error{"--upstream is the front door itself; give the server another port"};
-  if (plan.ready_url && leads_to_the_door(plan.ready_url->addresses)) {
+  if (plan.ready_url && leads_to_the_proxy(plan.ready_url->addresses)) {
     return Error{
         "--ready-url names the front door, which opens only once the server is ready; name " +
         *settings.upstream};

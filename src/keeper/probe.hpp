@@ -1,21 +1,26 @@
 #pragma once
 
 #include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/empty_body.hpp>
+#include <boost/beast/http/read.hpp>
+
 #include "keeper/async.hpp"
-#include "keeper/door.hpp"
-#include "keeper/porter.hpp"
+#include "keeper/framing.hpp"
+#include "keeper/proxy.hpp"
+#include "keeper/proxy_process.hpp"
 #include "os/children.hpp"
 #include "os/process.hpp"
 #include "os/spawn.hpp"
-#include "turn/environment.hpp"
+#include "request/environment.hpp"
 
 namespace hold {
 
 // Asks the server how it is, for as long as the keeper stays in one state.
 class Probe {
  public:
-  Probe(asio::io_context& io, const PorterPost& post)
-      : post_(post), socket_(io), exit_(io), pause_(io) {}
+  Probe(asio::io_context& io, const ProxyContext& device)
+      : context_(device), socket_(io), exit_(io), pause_(io) {}
 
   void stop() {
     is_stopped_ = true;
@@ -36,28 +41,29 @@ class Probe {
 
   // One that does not answer may well be at work.
   Task<> until_not_busy() {
-    while (!is_stopped_ && post_.request.settings.busy_cmd) {
-      if (const auto code = co_await run(*post_.request.settings.busy_cmd); code.value_or(0) != 0)
+    while (!is_stopped_ && context_.request.settings.busy_cmd) {
+      if (const auto code = co_await run(*context_.request.settings.busy_cmd);
+          code.value_or(0) != 0)
         break;
       co_await pause();
     }
   }
 
  private:
-  static constexpr Duration kPatience = 10s;
+  static constexpr Duration kTimeout = 10s;
 
   Task<bool> is_ready() {
-    const auto& command = post_.request.settings.ready_cmd;
-    if (post_.plan.ready_url) {
-      if (const bool answers = co_await answers_2xx(*post_.plan.ready_url); !answers)
+    const auto& command = context_.request.settings.ready_cmd;
+    if (context_.plan.ready_url) {
+      if (const bool answers = co_await answers_2xx(*context_.plan.ready_url); !answers)
         co_return false;
     }
     if (command) {
       const auto code = co_await run(*command);
       co_return code == 0;
     }
-    if (post_.plan.ready_url) co_return true;
-    const bool listens = co_await connect(socket_, post_.plan.upstream);
+    if (context_.plan.ready_url) co_return true;
+    const bool listens = co_await connect(socket_, context_.plan.upstream);
     ErrorCode ignored;
     socket_.close(ignored);
     co_return listens;
@@ -65,15 +71,16 @@ class Probe {
 
   Task<bool> answers_2xx(const Plan::Url& url) {
     if (const bool listens = co_await connect(socket_, url.addresses); !listens) co_return false;
-    const Patience patience(socket_, kPatience);
+    const ScopedTimeout timeout(socket_, kTimeout);
     ErrorCode error;
     co_await asio::async_write(socket_, asio::buffer(url.request), into(error));
-    std::string reply(4096, '\0');
-    std::size_t size = 0;
-    while (!error && size < reply.size() && !contains(reply, "\r\n\r\n"))
-      size += co_await socket_.async_read_some(asio::buffer(reply) + size, into(error));
+    boost::beast::flat_buffer buffer;
+    http::response_parser<http::empty_body> reply;
+    reply.skip(true);
+    if (!error) co_await http::async_read_header(socket_, buffer, reply, into(error));
     socket_.close(error);
-    co_return reply.starts_with("HTTP/1.") && reply.substr(8, 2) == " 2";
+    co_return reply.is_header_done() &&
+        http::to_status_class(reply.get().result_int()) == http::status_class::successful;
   }
 
   // Its exit code, unless it had to be killed.
@@ -82,7 +89,7 @@ class Probe {
     if (!pid) co_return std::nullopt;
     ErrorCode error;
     exit_.assign(os::watch_exit(*pid).release(), error);
-    const Patience patience(exit_, kPatience);
+    const ScopedTimeout timeout(exit_, kTimeout);
     co_await exit_.async_wait(asio::posix::stream_descriptor::wait_read, into(error));
     const bool has_ended = !error;
     exit_.close(error);
@@ -94,11 +101,11 @@ class Probe {
 
   Result<Pid> start(const std::string& line) const {
     return os::spawn({.arguments = {"/bin/sh", "-c", line},
-                      .environment = environment_without_queue(post_.request),
+                      .environment = environment_without_queue(context_.request),
                       .empty_stdin = true,
                       .empty_stdout = true,
                       .apart = os::Command::Apart::kInOwnSession},
-                     post_.events);
+                     context_.events);
   }
 
   Task<> pause() {
@@ -108,7 +115,7 @@ class Probe {
     co_await pause_.async_wait(into(ignored));
   }
 
-  const PorterPost& post_;
+  const ProxyContext& context_;
   Tcp::socket socket_;
   asio::posix::stream_descriptor exit_;
   asio::steady_timer pause_;

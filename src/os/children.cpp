@@ -71,8 +71,8 @@ bool is_helper(Pid child) {
   return std::ranges::count(brood().helpers, child) > 0;
 }
 
-void reap_helpers(Duration patience) {
-  const Instant limit = now() + patience;
+void reap_helpers(Duration timeout) {
+  const Instant limit = now() + timeout;
   std::erase_if(brood().helpers, [&](Pid helper) { return await_end_of(helper, limit); });
 }
 
@@ -113,11 +113,11 @@ bool reap_children(const std::function<void(Pid, ExitStatus)>& ended) {
   }
 }
 
-void await_child(Duration patience) {
+void await_child(Duration timeout) {
   sigset_t only;
   sigemptyset(&only);
   sigaddset(&only, SIGCHLD);
-  const timespec limit{whole_seconds(patience), (patience % 1s).count()};
+  const timespec limit{whole_seconds(timeout), (timeout % 1s).count()};
   sigtimedwait(&only, nullptr, &limit);
 }
 

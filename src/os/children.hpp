@@ -40,7 +40,7 @@ void add_helper(Pid child);
 // True until it has been reaped.
 bool is_helper(Pid child);
 // Reaps those that have ended, and waits this long for the others.
-void reap_helpers(Duration patience);
+void reap_helpers(Duration timeout);
 // Before an exit, so that none is left to whoever adopts orphans. One stuck in a driver still is.
 void end_helpers();
 
@@ -56,7 +56,7 @@ bool has_children();
 // Collects every child that has ended. Returns whether any is left.
 bool reap_children(const std::function<void(Pid, ExitStatus)>& ended);
 // Sleeps until a child changes, and leaves every other signal pending.
-void await_child(Duration patience);
+void await_child(Duration timeout);
 // Of all that were reaped.
 Usage usage_of_children();
 

@@ -96,7 +96,7 @@ std::optional<Event> Events::next_signal() {
   if (number == SIGCHLD) return Event{Event::Kind::kChild};
   if (number == SIGCONT && info.ssi_code == SI_TIMER) return std::nullopt;  // Unstoppable's
   if (number == SIGCONT || (number == SIGIO && info.ssi_code > 0))
-    return Event{Event::Kind::kNudge};
+    return Event{Event::Kind::kWakeUp};
   if (info.ssi_code == SI_QUEUE && info.ssi_int == kDismissal)
     return Event{Event::Kind::kDismissed};
   if (const int value = info.ssi_int; info.ssi_code == SI_QUEUE && (value & ~0xffff) == kRelayTag) {

@@ -30,7 +30,7 @@ struct Event {
     kOrphaned,   // the parent that we are tied to has died
     kDismissed,  // by dismiss(), or by the end of a watched process
     kChild,      // a child stopped or ended
-    kNudge,      // a watched directory changed, or we were continued
+    kWakeUp,     // a watched directory changed, or we were continued
     kReady,      // one of the descriptors is readable
     kDeadline,
   };

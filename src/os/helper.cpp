@@ -59,12 +59,12 @@ Result<Helper> Helper::start(const std::function<void()>& work) {
   return Helper(TRY(std::move(pid)), std::move(lines.reader));
 }
 
-std::optional<Words> Helper::ask(const std::function<void()>& work, Duration patience) {
+std::optional<Words> Helper::ask(const std::function<void()>& work, Duration timeout) {
   auto helper = start([&] {
     work();
     say(".");  // so that a crash is no answer
   });
-  auto lines = helper ? helper->last_words(patience) : std::nullopt;
+  auto lines = helper ? helper->last_words(timeout) : std::nullopt;
   if (!lines || lines->empty() || lines->back() != ".") return std::nullopt;
   lines->pop_back();
   return lines;
@@ -72,7 +72,7 @@ std::optional<Words> Helper::ask(const std::function<void()>& work, Duration pat
 
 Helper::Helper(Helper&& other) noexcept
     : pid_(std::exchange(other.pid_, Pid{})),
-      lines_(std::move(other.lines_)),
+      waiters_(std::move(other.waiters_)),
       unread_(std::move(other.unread_)) {}
 
 Helper::~Helper() {
@@ -80,23 +80,23 @@ Helper::~Helper() {
 }
 
 Words Helper::news() {
-  unread_ += read_available(lines_.get(), limits::kMiB);
+  unread_ += read_available(waiters_.get(), limits::kMiB);
   return take_whole_lines(unread_);
 }
 
-Words Helper::await_news(Duration patience) {
-  pollfd state{lines_.get(), POLLIN, 0};
-  poll(&state, 1, static_cast<int>(patience / 1ms));
+Words Helper::await_news(Duration timeout) {
+  pollfd state{waiters_.get(), POLLIN, 0};
+  poll(&state, 1, static_cast<int>(timeout / 1ms));
   return news();
 }
 
-std::optional<Words> Helper::last_words(Duration patience) {
-  for (const Instant limit = now() + patience;;) {
-    pollfd state{lines_.get(), POLLIN, 0};
+std::optional<Words> Helper::last_words(Duration timeout) {
+  for (const Instant limit = now() + timeout;;) {
+    pollfd state{waiters_.get(), POLLIN, 0};
     const int ready = poll(&state, 1, 50);
     if (ready == 1 && (state.revents & POLLHUP) != 0) return news();
     if (now() >= limit || (ready == 0 && is_told_to_end())) return std::nullopt;
-    unread_ += read_available(lines_.get(), limits::kMiB);
+    unread_ += read_available(waiters_.get(), limits::kMiB);
   }
 }
 

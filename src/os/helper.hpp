@@ -22,17 +22,17 @@ class Helper {
 
   static Result<Helper> start(const std::function<void()>& work);
   // All that `work` says, or nothing if it takes longer or we are told to end.
-  static std::optional<Words> ask(const std::function<void()>& work, Duration patience);
+  static std::optional<Words> ask(const std::function<void()>& work, Duration timeout);
   Helper(Helper&& other) noexcept;
   ~Helper();
 
   // The lines that have come since the last call.
   Words news();
   // The same, waiting for some.
-  Words await_news(Duration patience);
+  Words await_news(Duration timeout);
   // The same, once it has ended.
-  std::optional<Words> last_words(Duration patience);
-  bool has_ended() const { return has_hung_up(lines_); }
+  std::optional<Words> last_words(Duration timeout);
+  bool has_ended() const { return has_hung_up(waiters_); }
   // Ends its rest.
   void ask_to_finish() const;
 
@@ -44,10 +44,10 @@ class Helper {
   static void become(const Words& arguments);
 
  private:
-  Helper(Pid pid, Fd lines) : pid_(pid), lines_(std::move(lines)) {}
+  Helper(Pid pid, Fd lines) : pid_(pid), waiters_(std::move(lines)) {}
 
   Pid pid_;
-  Fd lines_;
+  Fd waiters_;
   std::string unread_;
 };
 

@@ -34,11 +34,11 @@ Result<bool> try_lock(const File& file, Bytes bytes, Lock kind) {
   return failure("lock", file.path());
 }
 
-Result<bool> lock_within(const File& file, Bytes bytes, Lock kind, Duration patience) {
+Result<bool> lock_within(const File& file, Bytes bytes, Lock kind, Duration timeout) {
   if (TRY(try_lock(file, bytes, kind))) return true;
   const auto sleeper = TRY(LockSleeper::start(file, bytes, kind));
   pollfd woken{sleeper->fd(), POLLIN, 0};
-  if (poll(&woken, 1, static_cast<int>(patience / 1ms)) != 1) return false;
+  if (poll(&woken, 1, static_cast<int>(timeout / 1ms)) != 1) return false;
   sleeper->keep();
   return try_lock(file, bytes, kind);
 }

@@ -24,7 +24,7 @@ enum class Lock { kShared, kExclusive };
 
 // False if another holds it.
 Result<bool> try_lock(const File& file, Bytes bytes, Lock kind);
-Result<bool> lock_within(const File& file, Bytes bytes, Lock kind, Duration patience);
+Result<bool> lock_within(const File& file, Bytes bytes, Lock kind, Duration timeout);
 void unlock(const File& file, Bytes bytes);
 
 // Whether taking `kind` would have to wait. If the kernel cannot tell, it would.

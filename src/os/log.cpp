@@ -39,7 +39,7 @@ class DescriptorSink final : public spdlog::sinks::sink {
   }
   void send() {
     if (may_hang_ && !unwritten_.empty() && !answers(fd_)) return;
-    if (patient_) return flush();
+    if (may_block_) return flush();
     // A pipe that polls as writable has room for PIPE_BUF bytes.
     for (pollfd room{fd_, POLLOUT, 0}; !unwritten_.empty() && poll(&room, 1, 0) == 1;) {
       write_all(fd_, std::string_view(unwritten_).substr(0, PIPE_BUF));
@@ -52,15 +52,15 @@ class DescriptorSink final : public spdlog::sinks::sink {
 
   bool is_behind() const { return !unwritten_.empty(); }
 
-  void lose_patience() {
-    patient_ = false;
+  void never_block() {
+    may_block_ = false;
     unwritten_.clear();  // in a forked process these lines are the parent's
   }
 
  private:
   int fd_;
   bool may_hang_;
-  bool patient_ = true;
+  bool may_block_ = true;
   bool is_live_ = false;
   std::string unwritten_;
 };
@@ -110,7 +110,7 @@ void show_live(std::string_view line, std::size_t columns) {
 }
 
 void never_wait_for_stderr() {
-  standard_error().sink->lose_patience();
+  standard_error().sink->never_block();
 }
 
 void flush_stderr() {

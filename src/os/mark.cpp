@@ -38,13 +38,13 @@ bool is_mark(Mark mark) {
   return static_cast<std::uint64_t>(mark) >> (kPlaceBits + kRandomBits) == kPrefix;
 }
 
-bool can_wear_mark() {
+bool can_set_mark() {
   rlimit limit{};
   getrlimit(RLIMIT_LOCKS, &limit);
   return limit.rlim_max >> (kPlaceBits + kRandomBits) > kPrefix;
 }
 
-void wear_mark(Mark mark) {
+void set_own_mark(Mark mark) {
   rlimit limit{};
   getrlimit(RLIMIT_LOCKS, &limit);
   limit.rlim_cur = static_cast<rlim_t>(mark);

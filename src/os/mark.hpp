@@ -16,8 +16,8 @@ bool may_be_from_same_place(Mark a, Mark b);
 bool is_mark(Mark mark);
 
 // Not under a lowered hard limit.
-bool can_wear_mark();
-void wear_mark(Mark mark);
+bool can_set_mark();
+void set_own_mark(Mark mark);
 std::optional<Mark> own_mark();
 
 struct MarkReading {

@@ -58,10 +58,10 @@ struct Probe {
     return nullptr;
   }
 
-  bool ends_within(Duration patience) const {
+  bool ends_within(Duration timeout) const {
     timespec limit{};
     clock_gettime(CLOCK_MONOTONIC, &limit);
-    const Duration end = limit.tv_sec * 1s + Duration(limit.tv_nsec) + patience;
+    const Duration end = limit.tv_sec * 1s + Duration(limit.tv_nsec) + timeout;
     limit = {whole_seconds(end), (end % 1s).count()};
     return pthread_clockjoin_np(thread, nullptr, CLOCK_MONOTONIC, &limit) == 0;
   }
@@ -74,13 +74,13 @@ struct Probe {
 enum class Answer { kNone, kRemote, kLocal };
 
 // A probe that hangs is kept, so that asking again is quick and starts no further thread.
-Answer ask(const std::string& path, Duration patience) {
+Answer ask(const std::string& path, Duration timeout) {
   static auto& unanswered = *new std::map<std::pair<Pid, std::string>, Probe>;  // outlives exit()
   const auto [entry, is_new] = unanswered.try_emplace({own_pid(), path}, Probe{path});
   Probe& probe = entry->second;
   const bool has_thread =
       !is_new || pthread_create(&probe.thread, nullptr, Probe::run, &probe) == 0;
-  if (has_thread && !probe.ends_within(is_new ? patience : 0s)) return Answer::kNone;
+  if (has_thread && !probe.ends_within(is_new ? timeout : 0s)) return Answer::kNone;
   const bool is_local = probe.is_local;
   unanswered.erase(entry);
   return is_local ? Answer::kLocal : Answer::kRemote;
@@ -88,9 +88,9 @@ Answer ask(const std::string& path, Duration patience) {
 
 }  // namespace
 
-Result<> require_answer(const std::string& path, Duration patience) {
+Result<> require_answer(const std::string& path, Duration timeout) {
   const std::string whole = absolute(path);
-  if (is_plainly_local(whole) || ask(whole, patience) != Answer::kNone) return {};
+  if (is_plainly_local(whole) || ask(whole, timeout) != Answer::kNone) return {};
   return Error{concat("the file system of ", path, " does not answer"), ETIMEDOUT};
 }
 

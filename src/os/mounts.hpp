@@ -11,7 +11,7 @@ namespace hold::os {
 // chose is touched only once its file system has answered a thread that we need not wait for.
 
 // Fails with ETIMEDOUT if it does not answer. The root and local disks cost no thread.
-Result<> require_answer(const std::string& path, Duration patience = 1s);
+Result<> require_answer(const std::string& path, Duration timeout = 1s);
 // The same for an open file.
 bool answers(int fd);
 

@@ -65,16 +65,6 @@ std::vector<Pid> pids_among(const auto& words) {
   return pids;
 }
 
-std::vector<Pid> likely_children(Pid parent) {
-  static const bool kernel_lists_them = static_cast<bool>(info_of("/proc/thread-self/children"));
-  if (!kernel_lists_them) return Process::all_pids().value_or({});
-  std::string listed;
-  for (const std::string& thread : list_directory(proc_path(parent, "task"))) {
-    listed += read_proc(parent, concat("task/", thread, "/children"));
-  }
-  return pids_among(split(listed, ' '));
-}
-
 }  // namespace
 
 std::optional<Process> Process::find(Pid pid) {
@@ -124,6 +114,16 @@ bool Process::is_a_wrapper() const {
 std::optional<Uid> Process::account() const {
   const std::string status = read_proc(pid, "status");
   return parse_number<Uid>(leading_digits(value_after(status, "Uid:").value_or("")));
+}
+
+std::vector<Pid> likely_children(Pid parent) {
+  static const bool kernel_lists_them = static_cast<bool>(info_of("/proc/thread-self/children"));
+  if (!kernel_lists_them) return Process::all_pids().value_or({});
+  std::string listed;
+  for (const std::string& thread : list_directory(proc_path(parent, "task"))) {
+    listed += read_proc(parent, concat("task/", thread, "/children"));
+  }
+  return pids_among(split(listed, ' '));
 }
 
 std::vector<Process> Process::children() const {

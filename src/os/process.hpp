@@ -85,6 +85,8 @@ std::uint64_t ticks_since_boot();
 
 // Our parent, its parent, and so on.
 std::vector<Process> ancestors();
+// Every process, where the kernel does not list children.
+std::vector<Pid> likely_children(Pid parent);
 // Whether an account runs anything. If others' processes are hidden from us, it may.
 bool may_have_processes(Uid uid);
 

@@ -103,8 +103,9 @@ struct Launch {
 
   void prepare() const {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (command.mark) wear_mark(*command.mark);
-    for (const int tag : command.tags) fcntl(tag, F_DUPFD, kTagDescriptor);
+    if (command.mark) set_own_mark(*command.mark);
+    for (const int inherited_fd : command.inherited_fds)
+      fcntl(inherited_fd, F_DUPFD, kTagDescriptor);
     if (command.apart == Command::Apart::kInOwnSession) setsid();
     if (command.apart == Command::Apart::kInOwnGroup) setpgid(0, 0);
     if (command.empty_stdout) dup2(::open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);

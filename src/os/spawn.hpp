@@ -24,7 +24,7 @@ struct Command {
   bool empty_stderr = false;
   Apart apart = Apart::kNot;
   std::optional<Mark> mark{};
-  std::vector<int> tags{};  // more descriptors for it to inherit
+  std::vector<int> inherited_fds{};  // more descriptors for it to inherit
 };
 
 // Where a shell would find `name`, by the PATH in `environment`. Fails with ENOENT, or with the

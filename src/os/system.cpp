@@ -99,7 +99,7 @@ bool is_in_first_pid_namespace() {
   return pid_namespace() == kFirstPidNamespace;
 }
 
-bool is_guest_in(const std::string& directory) {
+bool is_in_container_with(const std::string& directory) {
   if (is_in_first_pid_namespace()) return false;
   const auto made = birth_of(directory);
   const auto init = Process::find(Pid{1});

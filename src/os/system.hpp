@@ -38,7 +38,7 @@ std::uint64_t pid_namespace();
 bool is_in_first_pid_namespace();
 // Whether `directory` is older than our pid namespace, and so may be shared with processes whose
 // pids mean nothing here.
-bool is_guest_in(const std::string& directory);
+bool is_in_container_with(const std::string& directory);
 // Every judgement of a process rests on /proc, so it must be ours.
 Result<> require_own_proc();
 

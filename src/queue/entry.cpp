@@ -21,10 +21,10 @@ State judge_by_locks(Entry& entry, Entry::Depth depth) {
     entry.locked = owner_has(entry, kAliveByte);  // it may have left since the last probe
     return entry.locked ? State::kHolding : State::kDead;
   }
-  const bool in_sight = depth == Entry::Depth::kFull && entry.text.pid &&
-                        entry.text.pid_namespace == os::pid_namespace();
-  const auto process = in_sight ? os::Process::find(*entry.text.pid) : std::nullopt;
-  entry.opaque = !process;
+  const bool is_visible = depth == Entry::Depth::kFull && entry.text.pid &&
+                          entry.text.pid_namespace == os::pid_namespace();
+  const auto process = is_visible ? os::Process::find(*entry.text.pid) : std::nullopt;
+  entry.is_unverifiable = !process;
   const auto acquirer =
       process && entry.text.acquirer ? os::Process::find(*entry.text.acquirer) : std::nullopt;
   if ((process && process->is_suspended()) || (acquirer && acquirer->is_stopped()))
@@ -39,7 +39,7 @@ State judge_by_pid(Entry& entry, bool judge_pids) {
   }
   if (judge_pids && !os::is_alive(*entry.text.pid)) return State::kDead;
   const auto process = judge_pids ? os::Process::find(*entry.text.pid) : std::nullopt;
-  entry.opaque = !process;
+  entry.is_unverifiable = !process;
   if (!process) return State::kWaiting;
   const bool pid_was_reused = process->started_at() > entry.info->modified + kClockSlack;
   if (pid_was_reused) return State::kDead;
@@ -49,16 +49,16 @@ State judge_by_pid(Entry& entry, bool judge_pids) {
 // A script under umask 077 writes a ticket that only its own account can read.
 State judge_unreadable(Entry& entry, bool judge_pids) {
   if (!entry.info || !entry.info->is_regular() || !stamp_of(entry.name)) return State::kNoTicket;
-  entry.opaque = true;
+  entry.is_unverifiable = true;
   return judge_pids && !os::may_have_processes(entry.info->owner) ? State::kDead : State::kWaiting;
 }
 
 }  // namespace
 
-bool Entry::is_patient() const {
+bool Entry::lets_keeper_stay() const {
   // One that has left meanwhile has given up both locks, and wants nothing.
   return locked && (state == State::kWaiting || state == State::kGated) &&
-         (owner_has(*this, kPatientByte) || !owner_has(*this, kWaitingByte));
+         (owner_has(*this, kKeeperMayStayByte) || !owner_has(*this, kWaitingByte));
 }
 
 bool Entry::has_started_as_first() const {
@@ -66,7 +66,7 @@ bool Entry::has_started_as_first() const {
 }
 
 Entry Entry::inspect(const os::Dir& queue, const std::string& name, bool judge_pids, Depth depth) {
-  Entry entry{.name = name};
+  Entry entry{{}, name};
   auto file = queue.open_to_read(name);
   if (!file) {
     entry.info = queue.info(name);

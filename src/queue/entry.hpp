@@ -6,6 +6,7 @@
 #include "format/ticket.hpp"
 #include "os/dir.hpp"
 #include "os/lock.hpp"
+#include "schedule/position.hpp"
 
 namespace hold {
 
@@ -15,38 +16,24 @@ constexpr os::Bytes kAliveByte{0, 1};
 constexpr os::Bytes kWaitingByte{1, 1};
 constexpr os::Bytes kGatedByte{2, 1};
 // While it could not start even if the keeper yielded, or has not looked yet.
-constexpr os::Bytes kPatientByte{3, 1};
+constexpr os::Bytes kKeeperMayStayByte{3, 1};
 // While it waits and is not gated, so that the next in line is woken when it may pass. Version 0.2
 // does not lock it.
 constexpr os::Bytes kUngatedByte{4, 1};
 
 // Somebody's ticket, as found in the queue.
-struct Entry {
-  enum class State {
-    kNoTicket,  // junk, or gone
-    kDead,
-    kHolding,
-    kWaiting,  // a script's ticket stays so while it holds
-    kGated,
-    kStopped,
-  };
-
+struct Entry : TicketView {
   // `judge_pids` is false where the scripts' pids may be another namespace's.
   // A glance takes one of ours to be neither stopped nor frozen.
   enum class Depth { kGlance, kFull };
   static Entry inspect(const os::Dir& queue, const std::string& name, bool judge_pids,
                        Depth depth = Depth::kFull);
 
-  bool is_live() const { return state != State::kNoTicket && state != State::kDead; }
-  // Reads it anew; it may be gone by now.
+  // These read it anew; it may be gone by now.
   bool has_started_as_first() const;
-  bool is_patient() const;
-  bool wants_device() const { return is_live() && state != State::kStopped; }
+  bool lets_keeper_stay() const;
 
   std::string name;
-  State state = State::kNoTicket;
-  bool locked = false;  // one of ours, so its locks tell its state
-  bool opaque = false;  // its process is out of our sight: it may be stopped, or if unlocked, dead
   TicketText text{};
   std::optional<os::FileInfo> info{};
   std::optional<os::File> file{};

@@ -34,7 +34,7 @@ Result<Words> Queue::names_in(const os::Dir& dir) {
 }
 
 bool Queue::can_judge_pids(const Paths& paths) {
-  return !paths.shared || !os::is_guest_in(paths.fleet);
+  return !paths.shared || !os::is_in_container_with(paths.fleet);
 }
 
 Entry Queue::inspect(const std::string& name) const {
@@ -65,7 +65,7 @@ void Queue::raise_order_version(std::string_view ticket) const {
 }
 
 // They have timers too.
-void Queue::nudge_watchers() const {
+void Queue::wake_watchers() const {
   best_effort(dir_.replace(".nudge", ""));
 }
 

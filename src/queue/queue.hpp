@@ -37,7 +37,7 @@ class Queue {
   std::string order_version(std::string_view ticket) const;
   void raise_order_version(std::string_view ticket) const;
   // For a change that no name shows.
-  void nudge_watchers() const;
+  void wake_watchers() const;
 
  private:
   Queue(os::Dir dir, os::File order, bool judge_pids, OnDropped on_dropped)

@@ -48,7 +48,8 @@ Result<Ticket> Ticket::publish(const Queue& queue, const TicketText& text, WallT
   TRY(ticket.draft_.file().write(text.format(enqueued)));
   TRY(os::try_lock(ticket.draft_.file(), {kAliveByte.first, 2}, os::Lock::kExclusive));
   TRY(os::try_lock(ticket.draft_.file(), kUngatedByte, os::Lock::kExclusive));
-  if (placing.is_patient) ticket.mark_patient(true);
+  ticket.lets_keeper_stay_ = placing.lets_keeper_stay;
+  ticket.mark_wanting_keeper_out(false);
   TRY(queue.lock_order());
   const Result<> placed =
       ticket.take_place(text.label, placing.stamp.value_or(clock_stamp(text.head_start)));
@@ -90,7 +91,8 @@ Ticket::Ticket(Ticket&& other) noexcept
       draft_(std::move(other.draft_)),
       name_(std::exchange(other.name_, {})),
       first_listing_(std::move(other.first_listing_)),
-      order_version_(std::move(other.order_version_)) {}
+      order_version_(std::move(other.order_version_)),
+      lets_keeper_stay_(other.lets_keeper_stay_) {}
 
 bool Ticket::is_gone() const {
   const auto named = queue_.dir().info(name_);
@@ -109,7 +111,8 @@ Result<Words> Ticket::names_ahead() {
 }
 
 // If these fail, we are waited for where we could have been passed.
-void Ticket::mark_gated(std::string_view reason) const {
+void Ticket::mark_gated(const std::string& key, std::string_view reason) {
+  if (std::exchange(gate_, key) == key) return;
   const os::File& file = draft_.file();
   if (file.info().size < limits::kStateFile / 2)
     best_effort(file.write(TicketText::gate_line(reason)));
@@ -117,16 +120,25 @@ void Ticket::mark_gated(std::string_view reason) const {
   os::unlock(file, kUngatedByte);
 }
 
-void Ticket::mark_open() const {
+bool Ticket::mark_open() {
+  if (!std::exchange(gate_, std::nullopt)) return false;
   best_effort(os::try_lock(draft_.file(), kUngatedByte, os::Lock::kExclusive));
   os::unlock(draft_.file(), kGatedByte);
+  return true;
 }
 
-void Ticket::mark_patient(bool is_patient) const {
-  if (is_patient)
-    return best_effort(os::try_lock(draft_.file(), kPatientByte, os::Lock::kExclusive));
-  os::unlock(draft_.file(), kPatientByte);
-  queue_.nudge_watchers();
+void Ticket::mark_wanting_keeper_out(bool wants) {
+  if (!lets_keeper_stay_ || (std::exchange(wants_keeper_out_, wants) && wants)) return;
+  if (!wants)
+    return best_effort(os::try_lock(draft_.file(), kKeeperMayStayByte, os::Lock::kExclusive));
+  os::unlock(draft_.file(), kKeeperMayStayByte);
+  queue_.wake_watchers();
+}
+
+void Ticket::reset_marks() {
+  gate_.emplace();
+  mark_open();
+  mark_wanting_keeper_out(false);
 }
 
 void Ticket::mark_holding(bool passed_nobody) const {

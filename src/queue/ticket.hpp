@@ -12,7 +12,7 @@ class Ticket {
   struct Placing {
     std::optional<Stamp> stamp{};  // of its twin in another queue, or in the one that it leaves
     bool is_move = false;
-    bool is_patient = false;
+    bool lets_keeper_stay = false;  // until it finds that it would start if the keeper yielded
   };
   static Result<Ticket> publish(const Queue& queue, const TicketText& text, WallTime enqueued,
                                 Placing placing);
@@ -30,11 +30,13 @@ class Ticket {
   // Whether one may have appeared ahead of ours since then.
   bool may_be_overtaken() const { return queue_.order_version(name_) != order_version_; }
 
-  // Lets those behind pass while the device lies free.
-  void mark_gated(std::string_view reason) const;
-  void mark_open() const;
-  // Whether a keeper may stay.
-  void mark_patient(bool is_patient) const;
+  // Lets those behind pass while the device lies free. `key` tells whether `reason` is news.
+  void mark_gated(const std::string& key, std::string_view reason);
+  // Returns whether it was gated.
+  bool mark_open();
+  void mark_wanting_keeper_out(bool wants);
+  // Undoes what a forked copy of this object has marked.
+  void reset_marks();
   // Wakes the next in line, so that it is ready when we release.
   void mark_holding(bool passed_nobody) const;
   void remove() const;
@@ -50,6 +52,9 @@ class Ticket {
   std::optional<Words> first_listing_;
   std::string order_version_;
   std::uint64_t size_seen_ = 0;
+  std::optional<std::string> gate_;
+  bool lets_keeper_stay_ = false;
+  bool wants_keeper_out_ = false;
 };
 
 }  // namespace hold

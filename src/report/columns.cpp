@@ -1,5 +1,7 @@
 #include "report/columns.hpp"
 
+#include <algorithm>
+
 #include <unistd.h>
 
 #include <array>

@@ -5,7 +5,7 @@
 #include "os/system.hpp"
 #include "report/past.hpp"
 #include "report/status.hpp"
-#include "report/tally.hpp"
+#include "report/totals.hpp"
 
 namespace hold {
 namespace {
@@ -76,12 +76,12 @@ void add_present(Samples& samples, const DeviceStatus& device) {
   samples.count("holders", 0);
   for (const Holder& holder : device.holders) {
     if (holder.is_keeper) continue;
-    longest = std::max(longest, holder.used());
+    longest = std::max(longest, holder.used(wall_now()));
     samples.count("holders", 1);
     samples.count("account_holders", 1, label("user", os::account_name(holder.account)));
   }
   samples.add("longest_hold_seconds", in_seconds(std::exchange(longest, {})));
-  for (const Waiter& waiter : device.waiters) {
+  for (const WaiterStatus& waiter : device.waiters) {
     longest = std::max(longest, wall_now() - waiter.since);
     samples.count("account_waiters", 1, label("user", waiter.user));
   }
@@ -92,7 +92,7 @@ void add_present(Samples& samples, const DeviceStatus& device) {
 }
 
 Result<> add_recent(Samples& samples, const std::string& device, Duration window) {
-  std::map<std::string, Tally> accounts;
+  std::map<std::string, Totals> accounts;
   std::vector<Duration> waits;
   TRY(for_each_past_hold({device}, {.since = wall_now() - window},
                          [&](const PastHold& hold) -> Result<> {
@@ -101,12 +101,12 @@ Result<> add_recent(Samples& samples, const std::string& device, Duration window
                              waits.push_back(*waited);
                            return {};
                          }));
-  Tally all;
-  for (const auto& [user, tally] : accounts) {
-    all.add(tally);
-    samples.add("recent_held_seconds", tally.held_s, label("user", user));
-    samples.add("recent_busy_seconds", tally.device_s, label("user", user));
-    samples.add("recent_energy_joules", tally.energy_j, label("user", user));
+  Totals all;
+  for (const auto& [user, totals] : accounts) {
+    all.add(totals);
+    samples.add("recent_held_seconds", totals.held_s, label("user", user));
+    samples.add("recent_busy_seconds", totals.device_s, label("user", user));
+    samples.add("recent_energy_joules", totals.energy_j, label("user", user));
   }
   samples.add("recent_window_seconds", in_seconds(window));
   for (std::size_t index = 0; index < kOutcomeNames.size(); ++index)

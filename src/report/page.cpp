@@ -56,11 +56,11 @@ std::string hundredths(std::optional<double> value, double unit) {
 }
 
 // The same account has the same colour on every device; those with the least time share one.
-Words accounts_by_time(const std::vector<Chronicle>& chronicles) {
+Words accounts_by_time(const std::vector<TimelineData>& timelines) {
   std::map<std::string, double> time;
-  for (const Chronicle& chronicle : chronicles) {
-    for (std::size_t index = 0; index < chronicle.accounts.size(); ++index)
-      time[chronicle.accounts[index]] += chronicle.tallies[index].held_s;
+  for (const TimelineData& data : timelines) {
+    for (std::size_t index = 0; index < data.accounts.size(); ++index)
+      time[data.accounts[index]] += data.tallies[index].held_s;
   }
   Words names;
   for (const auto& [name, seconds] : time) names.push_back(name);
@@ -69,62 +69,62 @@ Words accounts_by_time(const std::vector<Chronicle>& chronicles) {
   return names;
 }
 
-std::string figures_of(Chronicle& chronicle, Chronicle::Span window) {
+std::string figures_of(TimelineData& data, TimelineData::Span window) {
   std::string html = "<dl>";
   const auto add = [&](std::string_view name, const std::string& value) {
     html += concat("<div><dt>", name, "</dt><dd>", value, "</dd></div>");
   };
-  add("utilisation", percent(chronicle.utilisation(window)));
-  if (!chronicle.spells.empty()) add("keeper", percent(chronicle.keeper_share(window)));
-  add("holds", concat(chronicle.all.holds));
+  add("utilisation", percent(data.utilisation(window)));
+  if (!data.periods.empty()) add("keeper", percent(data.keeper_share(window)));
+  add("holds", concat(data.all.holds));
   for (const auto& [name, rank] :
        {std::pair{"wait p50", 50U}, {"wait p90", 90U}, {"wait p99", 99U}, {"longest wait", 100U}}) {
-    if (const auto wait = percentile(chronicle.wait_lengths, rank)) add(name, roughly(*wait));
+    if (const auto wait = percentile(data.wait_lengths, rank)) add(name, roughly(*wait));
   }
-  add("faults and aborts", concat(chronicle.faults.size()));
+  add("faults and aborts", concat(data.faults.size()));
   return html + "</dl>\n";
 }
 
-std::string table_of(const Chronicle& chronicle, const Words& ranking, const Words& colours) {
-  if (chronicle.accounts.empty()) return "";
+std::string table_of(const TimelineData& data, const Words& ranking, const Words& colours) {
+  if (data.accounts.empty()) return "";
   std::string html =
       "<table><tr><th>account<th>holds<th>ok<th>mean wait<th>device hours<th>busy hours<th>energy, "
       "kWh\n";
   for (const std::string& name : ranking) {
-    const auto index = static_cast<std::size_t>(std::ranges::find(chronicle.accounts, name) -
-                                                chronicle.accounts.begin());
-    if (index == chronicle.accounts.size()) continue;
-    const Tally& tally = chronicle.tallies[index];
-    html += concat("<tr><td><i class=\"", colours[index], "\"></i>", html_text(name), "<td>",
-                   tally.holds, "<td>", tally.outcomes[0], "<td>", roughly(tally.mean_wait()),
-                   "<td>", hundredths(tally.held_s, 3600), "<td>", hundredths(tally.device_s, 3600),
-                   "<td>", hundredths(tally.energy_j, 3.6e6), "\n");
+    const auto index =
+        static_cast<std::size_t>(std::ranges::find(data.accounts, name) - data.accounts.begin());
+    if (index == data.accounts.size()) continue;
+    const Totals& totals = data.tallies[index];
+    html +=
+        concat("<tr><td><i class=\"", colours[index], "\"></i>", html_text(name), "<td>",
+               totals.holds, "<td>", totals.outcomes[0], "<td>", roughly(totals.mean_wait()),
+               "<td>", hundredths(totals.held_s, 3600), "<td>", hundredths(totals.device_s, 3600),
+               "<td>", hundredths(totals.energy_j, 3.6e6), "\n");
   }
   return html + "</table>";
 }
 
-std::string section_of(Chronicle& chronicle, Chronicle::Span window, const Words& ranking) {
-  const std::string heading = concat("<h2>", html_text(chronicle.device), "</h2>\n");
-  if (!chronicle.extent) return heading + "<p>No holds in this period.</p>\n";
+std::string section_of(TimelineData& data, TimelineData::Span window, const Words& ranking) {
+  const std::string heading = concat("<h2>", html_text(data.device), "</h2>\n");
+  if (!data.extent) return heading + "<p>No holds in this period.</p>\n";
   Words colours;
-  for (const std::string& name : chronicle.accounts)
+  for (const std::string& name : data.accounts)
     colours.push_back(concat(
         "a", std::min(static_cast<std::size_t>(std::ranges::find(ranking, name) - ranking.begin()),
                       kColours)));
-  return concat(heading, figures_of(chronicle, window), "<div class=\"wide\">",
-                timeline_svg(chronicle, window, colours), table_of(chronicle, ranking, colours),
-                "</div>\n");
+  return concat(heading, figures_of(data, window), "<div class=\"wide\">",
+                timeline_svg(data, window, colours), table_of(data, ranking, colours), "</div>\n");
 }
 
 }  // namespace
 
 Result<std::string> report_page(const Words& devices, const Config& config,
                                 std::optional<WallTime> since) {
-  std::vector<Chronicle> chronicles;
-  Chronicle::Span window{WallTime::max(), WallTime{}};
+  std::vector<TimelineData> timelines;
+  TimelineData::Span window{WallTime::max(), WallTime{}};
   for (const std::string& device : devices) {
     const auto& extent =
-        chronicles.emplace_back(TRY(Chronicle::read(device, config, since.value_or(WallTime{}))))
+        timelines.emplace_back(TRY(TimelineData::read(device, config, since.value_or(WallTime{}))))
             .extent;
     if (extent) window = {std::min(window.from, extent->from), std::max(window.to, extent->to)};
   }
@@ -136,8 +136,8 @@ Result<std::string> report_page(const Words& devices, const Config& config,
              is_empty ? "with no history yet"
                       : concat("from ", timestamp(window.from), " to ", timestamp(window.to)),
              "</p>\n");
-  const Words ranking = accounts_by_time(chronicles);
-  for (Chronicle& chronicle : chronicles) html += section_of(chronicle, window, ranking);
+  const Words ranking = accounts_by_time(timelines);
+  for (TimelineData& data : timelines) html += section_of(data, window, ranking);
   return html + "</body></html>\n";
 }
 

@@ -12,7 +12,7 @@
 #include "history/reader.hpp"
 #include "os/log.hpp"
 #include "report/columns.hpp"
-#include "report/tally.hpp"
+#include "report/totals.hpp"
 #include "settings/paths.hpp"
 
 namespace hold {
@@ -60,53 +60,53 @@ std::string hours_cell(std::optional<double> seconds) {
   return seconds ? format_decimal(*seconds / 3600) : "-";
 }
 
-std::string summary_text(const std::map<std::string, Tally>& accounts, const Tally& all) {
+std::string summary_text(const std::map<std::string, Totals>& accounts, const Totals& all) {
   std::vector<Words> rows{
       {"USER", "HOLDS", "OK", "WAIT", "MEAN WAIT", "DEVICE HOURS", "BUSY HOURS", "ENERGY kWh"}};
-  const auto add = [&](const std::string& name, const Tally& tally) {
+  const auto add = [&](const std::string& name, const Totals& totals) {
     const std::string energy =
-        !tally.energy_j
+        !totals.energy_j
             ? "-"
-            : format_decimal(*tally.energy_j / 3.6e6) +
-                  (tally.with_energy < tally.holds ? concat(" (", tally.with_energy, " holds)")
-                                                   : "");
-    rows.push_back({name, concat(tally.holds), concat(tally.outcomes[0]),
-                    roughly(tally.total_wait()), roughly(tally.mean_wait()),
-                    hours_cell(tally.held_s), hours_cell(tally.device_s), energy});
+            : format_decimal(*totals.energy_j / 3.6e6) +
+                  (totals.with_energy < totals.holds ? concat(" (", totals.with_energy, " holds)")
+                                                     : "");
+    rows.push_back({name, concat(totals.holds), concat(totals.outcomes[0]),
+                    roughly(totals.total_wait()), roughly(totals.mean_wait()),
+                    hours_cell(totals.held_s), hours_cell(totals.device_s), energy});
   };
-  for (const auto& [user, tally] : accounts) add(shorten(user, 60), tally);
+  for (const auto& [user, totals] : accounts) add(shorten(user, 60), totals);
   if (accounts.size() > 1) add("(all)", all);
   return accounts.empty() ? "no holds\n" : Layout::for_stdout().table(rows, "");
 }
 
-Json tally_json(Json json, const Tally& tally) {
-  json.update({{"holds", tally.holds},
-               {"wait_s", tally.wait_s},
-               {"run_s", tally.run_s},
-               {"device_hours", tally.held_s / 3600},
-               {"device_s", json_of(tally.device_s)},
-               {"energy_j", json_of(tally.energy_j)},
-               {"holds_with_energy", tally.with_energy}});
+Json totals_json(Json json, const Totals& totals) {
+  json.update({{"holds", totals.holds},
+               {"wait_s", totals.wait_s},
+               {"run_s", totals.run_s},
+               {"device_hours", totals.held_s / 3600},
+               {"device_s", json_of(totals.device_s)},
+               {"energy_j", json_of(totals.energy_j)},
+               {"holds_with_energy", totals.with_energy}});
   for (std::size_t index = 0; index < kOutcomeNames.size(); ++index)
-    json["outcomes"][std::string(kOutcomeNames.at(index))] = tally.outcomes.at(index);
+    json["outcomes"][std::string(kOutcomeNames.at(index))] = totals.outcomes.at(index);
   return json;
 }
 
 Result<> print_summary(const Words& devices, const HistoryFilter& filter, bool as_json) {
-  std::map<std::string, Tally> accounts;
+  std::map<std::string, Totals> accounts;
   TRY(for_each_past_hold(devices, filter, [&](const PastHold& hold) -> Result<> {
     accounts[hold.text("user")].add(hold);
     return {};
   }));
-  Tally all;
+  Totals all;
   Json list = Json::array();
-  for (const auto& [user, tally] : accounts) {
-    all.add(tally);
-    list.push_back(tally_json({{"user", user}}, tally));
+  for (const auto& [user, totals] : accounts) {
+    all.add(totals);
+    list.push_back(totals_json({{"user", user}}, totals));
   }
   return os::print(as_json ? json_line({{"v", kJsonVersion},
                                         {"accounts", list},
-                                        {"total", tally_json(Json::object(), all)}})
+                                        {"total", totals_json(Json::object(), all)}})
                            : summary_text(accounts, all));
 }
 

@@ -1,20 +1,19 @@
 #include "report/status.hpp"
 
 #include "base/escape.hpp"
-#include "claim/survivors.hpp"
+#include "claim/leftovers.hpp"
 #include "device/gates.hpp"
 #include "device/hardware.hpp"
+#include "observe/eta.hpp"
+#include "observe/foreign_holders.hpp"
+#include "observe/occupancy.hpp"
+#include "observe/outsiders.hpp"
 #include "os/log.hpp"
 #include "os/mounts.hpp"
 #include "os/system.hpp"
 #include "queue/entry.hpp"
 #include "queue/queue.hpp"
 #include "settings/settings.hpp"
-#include "turn/cleanup.hpp"
-#include "turn/elsewhere.hpp"
-#include "turn/explanation.hpp"
-#include "turn/outlook.hpp"
-#include "turn/outsiders.hpp"
 
 namespace hold {
 namespace {
@@ -24,29 +23,35 @@ using State = DeviceStatus::State;
 // Further back, whether one is stopped changes nothing yet, and asking would be most of our time.
 constexpr std::size_t kCloselyWatched = 100;
 
-std::string why_first_waits(const Entry& entry, const DeviceStatus& status) {
-  const TicketText& ticket = entry.text;
-  if (status.pause) return status.pause->describe();
-  const bool is_pool = ticket.count > 0;
-  if (is_pool && status.free_members() < ticket.count && status.state != State::kKept)
-    return concat("needs ", ticket.count, " of its members; ", status.free_members(), " free");
-  const bool has_room = is_pool ? status.free_members() >= ticket.count : status.holders.empty();
-  if (!has_room && status.state == State::kHeld) return "next when the holder is done";
-  if (ticket.devices.size() > 1 && entry.is_patient())
-    return concat("needs ", join(ticket.devices, " and "), " together");
-  if (!has_room && status.state == State::kKept)
-    return status.keeper ? "the keeper is " + status.keeper->text.state
-                         : "the keeper has the device";
-  if (status.reason) return *status.reason;
-  if (is_pool && entry.is_patient()) return "needs member " + join(ticket.members, ",");
-  return entry.locked ? "starting" : "a script, at its next look or its own gate";
+Words member_ids(const DeviceStatus& status) {
+  Words ids;
+  for (const auto& member : status.members) ids.push_back(member.id);
+  return ids;
 }
 
-std::string why_waiting(const Entry& entry, const DeviceStatus& status) {
+// By the waiter's own rule, and with the gates as our own config has them.
+std::string why_first_waits(const Entry& entry, const DeviceStatus& status, DeviceView& view) {
+  const TicketText& ticket = entry.text;
+  const Need need{
+      ticket.count == 0 ? view.members.size() : std::min(ticket.count, view.members.size()),
+      indices_of(ticket.members, member_ids(status))};
+  const auto placed = place_by_what_is_known(need, view);
+  const auto* blocker = std::get_if<Blocker>(&placed);
+  if (ticket.devices.size() > 1 && entry.lets_keeper_stay() &&
+      (blocker == nullptr || blocker->effect().may_be_keepers))
+    return in_brief(NeedsAllOf{ticket.devices});
+  if (blocker == nullptr)
+    return entry.locked ? "starting" : "a script, at its next look or its own gate";
+  const bool waits_for_keeper =
+      status.keeper && blocker->effect().is_in_use && blocker->effect().may_be_keepers;
+  return waits_for_keeper ? "the keeper is " + status.keeper->text.state : in_brief(*blocker);
+}
+
+std::string why_waiting(const Entry& entry, const DeviceStatus& status, DeviceView& view) {
   if (entry.state == Entry::State::kStopped) return "stopped; others pass it";
   if (entry.state == Entry::State::kGated) return entry.text.gate;
-  const bool is_first = std::ranges::all_of(status.waiters, &Waiter::is_passed);
-  return is_first ? why_first_waits(entry, status) : concat(status.waiters.size(), " ahead");
+  const bool is_first = std::ranges::all_of(status.waiters, &WaiterStatus::is_passed);
+  return is_first ? why_first_waits(entry, status, view) : concat(status.waiters.size(), " ahead");
 }
 
 // Nobody can say when a pause, a block or a gate will end.
@@ -55,14 +60,12 @@ void add_estimates(DeviceStatus& status, const os::Dir& queue) {
       (status.holders.empty() && status.reason))
     return;
   std::vector<TicketText> tickets;
-  for (const Waiter& waiter : status.waiters) {
+  for (const WaiterStatus& waiter : status.waiters) {
     if (!waiter.is_passed) tickets.push_back(waiter.ticket);
   }
-  Words members;
-  for (const auto& member : status.members) members.push_back(member.id);
-  const auto starts = estimate_starts(queue, members, status.holders, tickets);
+  const auto starts = estimate_starts(queue, member_ids(status), status.holders, tickets);
   auto start = starts.begin();
-  for (Waiter& waiter : status.waiters) {
+  for (WaiterStatus& waiter : status.waiters) {
     if (!waiter.is_passed) waiter.eta = *start++;
   }
 }
@@ -71,14 +74,14 @@ void add_estimates(DeviceStatus& status, const os::Dir& queue) {
 void agree_on_estimates(Statuses& statuses) {
   std::map<std::string, std::vector<Duration>> starts;
   for (const DeviceStatus& status : statuses) {
-    for (const Waiter& waiter : status.waiters) {
+    for (const WaiterStatus& waiter : status.waiters) {
       if (waiter.ticket.devices.size() > 1)
         starts[waiter.ticket.id].push_back(waiter.eta.value_or(kForever));
     }
   }
   for (DeviceStatus& status : statuses) {
     std::optional<Duration> delay = 0s;
-    for (Waiter& waiter : status.waiters) {
+    for (WaiterStatus& waiter : status.waiters) {
       if (const auto all = starts.find(waiter.ticket.id);
           all != starts.end() && waiter.eta && delay) {
         const Duration latest = std::ranges::max(all->second);
@@ -93,7 +96,7 @@ void agree_on_estimates(Statuses& statuses) {
   }
 }
 
-Result<> add_waiters(DeviceStatus& status) {
+Result<> add_waiters(DeviceStatus& status, DeviceView& view) {
   const auto dir = os::Dir::open(status.paths.queue);
   if (dir.failed_with(ENOENT)) return {};
   if (!dir) return dir.error();
@@ -113,7 +116,7 @@ Result<> add_waiters(DeviceStatus& status) {
     const auto stamp = parse_epoch(leading_digits(name), 1ns);
     const WallTime since =
         stamp && *stamp <= wall_now() + 24h ? *stamp + entry.text.head_start : entry.info->modified;
-    std::string reason = why_waiting(entry, status);
+    std::string reason = why_waiting(entry, status, view);
     if (entry.text.label.empty()) entry.text.label = name;
     status.waiters.push_back({std::move(entry.text), os::account_name(entry.info->owner), since,
                               std::move(reason), entry.state != Entry::State::kWaiting});
@@ -122,94 +125,74 @@ Result<> add_waiters(DeviceStatus& status) {
   return {};
 }
 
-// What a lost hold means for whoever comes next.
-DeviceStatus::MemberStatus after(const HeldRecord& record) {
-  const HeldText& hold = record.text;
-  if (hold.needs_cleanup()) return {"", State::kBlocked, why_blocked(hold)};
-  if (hold.who.id.empty() || (hold.is_from_another_boot() && !record.has_payload())) {
-    return {"", State::kFree,
-            concat("the box restarted during ",
-                   hold.who.id.empty() ? "a hold, or its record is damaged"
-                                       : "the hold " + quoted_label(hold.who.label),
-                   "; the next hold clears up after it")};
-  }
-  std::vector<os::Process> survivors;
-  if (hold.pid_namespace == os::pid_namespace()) survivors = living(hold.survivors);
-  const std::string whose = "the hold " + quoted_label(hold.who.label);
-  if (!survivors.empty())
-    return {"", State::kBlocked,
-            concat(whose, " left ", os::describe(survivors), ", which could not be ended")};
-  const bool still_runs = hold.spare.empty() && record.has_payload();
-  return {"", still_runs ? State::kBlocked : State::kFree,
-          concat(whose, " was lost", still_runs ? " and its processes still run" : "",
-                 "; its account's next hold or `hold resume` clears up after it")};
+State state_under(const std::optional<Blocker>& blocker) {
+  if (!blocker || blocker->effect().is_own || blocker->as<Outsider>()) return State::kFree;
+  const auto* held = blocker->as<Held>();
+  return held == nullptr ? State::kBlocked : (held->holder.is_keeper ? State::kKept : State::kHeld);
 }
 
-// A block counts also during a try at its clean-up.
-DeviceStatus::MemberStatus state_of(const Share& share, const DeviceStatus& status,
-                                    const std::vector<HeldRecord>& lost) {
-  DeviceStatus::MemberStatus found{"", State::kFree, std::nullopt};
-  for (const Holder& holder : status.holders) {
-    if (!holder.share.overlaps(share) || found.state == State::kHeld) continue;
-    found.state = holder.is_keeper ? State::kKept : State::kHeld;
-    if (holder.is_stopped) found.reason = "the holder is stopped";
+// A lost hold that blocks nothing is still worth a word.
+DeviceStatus::MemberStatus status_of(const MemberView& member, const std::vector<HeldRecord>& lost,
+                                     const Paths& paths) {
+  const std::optional<Blocker>& blocker = member.state.blocker;
+  DeviceStatus::MemberStatus status{"", state_under(blocker), std::nullopt};
+  status.is_gated = blocker && status.state == State::kFree;
+  if (const auto* held = blocker ? blocker->as<Held>() : nullptr) {
+    if (held->holder.is_stopped) status.reason = "the holder is stopped";
+  } else if (blocker) {
+    const auto* cleanup = blocker->as<CleanupFailed>();
+    status.reason = cleanup != nullptr ? why_blocked(*cleanup) : describe(*blocker);
   }
   for (const HeldRecord& record : lost) {
-    if (record.text.share.overlaps(share) && found.state != State::kBlocked &&
-        (found.state == State::kFree || record.text.needs_cleanup()))
-      found = after(record);
+    if (!blocker && record.text.share.overlaps(member.share))
+      status.reason = describe(left_by(record, paths));
   }
-  return found;
+  return status;
 }
 
-void add_members(DeviceStatus& status, const Hardware& hardware, const Gates& gates,
-                 const std::vector<HeldRecord>& lost) {
-  Words reasons;
-  for (const Member& member : hardware.members) {
-    auto& one = status.members.emplace_back(state_of(member.share, status, lost));
-    one.id = member.share.members[0];
-    // It may take seconds for each, so only when somebody is kept waiting.
-    const bool is_worth_asking = one.state == State::kFree && !one.reason &&
-                                 (!member.card.vendor || !member.card.vendor->needs_library() ||
-                                  !Queue::is_empty(status.paths));
-    if (const auto gate = is_worth_asking ? gates.read_cards({member.card}).closed : std::nullopt) {
-      one.reason = gate->reason;
-      one.is_gated = true;
-    }
-    if (one.reason) reasons.push_back(concat("member ", one.id, ": ", *one.reason));
-  }
-  const auto any = [&](State state) {
-    return std::ranges::count(status.members, state, &DeviceStatus::MemberStatus::state) > 0;
-  };
-  status.state = any(State::kHeld)
-                     ? State::kHeld
-                     : (any(State::kKept) ? State::kKept
-                                          : (any(State::kFree) ? State::kFree : State::kBlocked));
-  if (!reasons.empty()) status.reason = join(reasons, "; ");
-}
-
-void add_state(DeviceStatus& status, const Settings& settings, const Hardware& hardware) {
+// A library may take seconds for each card of a pool, so it is asked only when somebody waits.
+DeviceView read_device(const DeviceStatus& status, const Occupancy& occupancy,
+                       const Settings& settings, const Hardware& hardware) {
   const Gates gates(status.paths.device, settings, hardware, std::nullopt);
+  DeviceView view;
+  for (const Candidate& member : candidates_in(hardware, hardware.is_pool())) {
+    std::optional<Blocker> blocker = occupancy.blocker_of(member.share);
+    const Vendor* vendor = member.share.is_whole() ? nullptr : member.cards[0].vendor;
+    if (!blocker &&
+        (vendor == nullptr || !vendor->needs_library() || !Queue::is_empty(status.paths)))
+      blocker = gates.read_cards(member.cards).closed;
+    view.members.push_back({member.share, {true, std::move(blocker)}});
+  }
+  const auto queue = os::Dir::open(status.paths.queue);
+  std::optional<Blocker>& gate = view.gates.blocker = observe_full_disk(status.paths);
+  if (!gate && occupancy.holders.empty()) gate = gates.read(queue ? &*queue : nullptr).closed;
+  if (!gate && status.outsiders && settings.wait_for_outsiders)
+    gate = outsider_to_wait_for(status.outsiders);
+  view.gates.is_made = true;
+  if (status.pause) view.closed = Paused{status.paths.device, *status.pause};
+  return view;
+}
+
+void add_state(DeviceStatus& status, const DeviceView& view) {
   const std::vector<HeldRecord> lost = HeldRecord::lost_in(status.paths);
-  if (hardware.is_pool()) {
-    add_members(status, hardware, gates, lost);
-  } else {
-    auto whole = state_of({}, status, lost);
-    status.state = whole.state;
-    if (whole.reason) status.reason = whole.reason;
+  Words reasons;
+  status.state = State::kBlocked;
+  for (const MemberView& member : view.members) {
+    auto one = status_of(member, lost, status.paths);
+    constexpr std::array kRank{State::kHeld, State::kKept, State::kFree, State::kBlocked};
+    if (std::ranges::find(kRank, one.state) < std::ranges::find(kRank, status.state))
+      status.state = one.state;
+    if (!member.share.is_whole()) one.id = member.share.members[0];
+    if (one.reason)
+      reasons.push_back(one.id.empty() ? *one.reason
+                                       : concat("member ", one.id, ": ", *one.reason));
+    if (!one.id.empty()) status.members.push_back(std::move(one));
   }
-  if (status.state == State::kFree && !status.reason) {
-    const auto queue = os::Dir::open(status.paths.queue);
-    if (const auto gate = gates.read(queue ? &*queue : nullptr).closed)
-      status.reason = gate->reason;
-    if (os::has_no_space(status.paths.queue)) status.reason = full_disk(status.paths);
-  }
-  if (status.outsiders && !status.outsiders->empty() && settings.wait_for_outsiders &&
-      !status.reason)
-    status.reason = "in use without a ticket by " + describe(status.outsiders->front());
+  if (!reasons.empty()) status.reason = join(reasons, "; ");
+  if (!status.reason && view.gates.blocker) status.reason = describe(*view.gates.blocker);
   if (status.pause) {
     status.reason =
-        status.pause->describe() +
+        describe(*status.pause) +
         (status.state == State::kBlocked ? "; and blocked: " + status.reason.value_or("") : "");
     status.state = State::kPaused;
   }
@@ -226,21 +209,23 @@ Result<DeviceStatus> DeviceStatus::look(const std::string& device, const Config&
   if (!found) status.reason = found.error().message;
   const Hardware hardware = std::move(found).value_or({});
   status.outsiders = find_outsiders(paths, settings, hardware.cards);
-  status.holders = Holder::find_all(paths, FoundToken::Rules::of(paths, settings));
+  Occupancy occupancy = observe_occupancy(paths, FoundToken::Rules::of(paths, settings));
   status.pause = Pause::find(paths);
   if (auto keepers = Announcement::find(paths); !keepers.empty()) status.keeper = keepers.front();
-  if (auto other = status.holders.empty() ? find_holder_elsewhere(paths, settings).value_or({})
-                                          : std::nullopt) {
-    status.holders = {other->holder};
+  if (auto other = occupancy.holders.empty() ? find_foreign_holder(paths, settings).value_or({})
+                                             : std::nullopt) {
+    occupancy.holders = {Held{other->holder}};
     status.reason = "through " + other->through;
   }
+  for (const Held& held : occupancy.holders) status.holders.push_back(held.holder);
   // A driver that does not answer would keep us for as long again at each gate.
   Settings quick = settings;
   if (!status.outsiders) quick.start_below.reset();
-  add_state(status, quick, hardware);
-  TRY(add_waiters(status));
+  DeviceView view = read_device(status, occupancy, quick, hardware);
+  add_state(status, view);
+  TRY(add_waiters(status, view));
   if (status.state == State::kFree && !status.reason && !status.waiters.empty()) {
-    const Waiter& head = status.waiters[0];
+    const WaiterStatus& head = status.waiters[0];
     if (head.reason != "starting")
       status.reason =
           concat("the first in line, ", quoted_label(head.ticket.label), ": ", head.reason);

@@ -20,7 +20,7 @@
 
 namespace hold {
 
-struct Waiter {
+struct WaiterStatus {
   TicketText ticket;  // a script's has no id
   std::string user;
   WallTime since;
@@ -50,7 +50,7 @@ struct DeviceStatus {
   State state = State::kFree;
   std::optional<std::string> reason{};
   std::vector<Holder> holders{};
-  std::vector<Waiter> waiters{};
+  std::vector<WaiterStatus> waiters{};
   std::vector<MemberStatus> members{};
   std::optional<Announcement::Found> keeper{};
   std::optional<Pause> pause{};

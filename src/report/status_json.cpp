@@ -40,12 +40,12 @@ Json holder_json(std::string_view device, const Holder& holder) {
                              .priority = holder.priority};
   Json json = ticket_json(device, as_ticket, os::account_name(holder.account), holder.since);
   json["members"] = holder.share.members;
-  json["left_s"] = json_of(holder.left());
+  json["left_s"] = json_of(holder.left(wall_now()));
   json["ending"] = holder.is_ending;
   return json;
 }
 
-Json waiter_json(std::string_view device, const Waiter& waiter, std::size_t position) {
+Json waiter_json(std::string_view device, const WaiterStatus& waiter, std::size_t position) {
   Json json = ticket_json(device, waiter.ticket, waiter.user, waiter.since);
   json["command"] = waiter.ticket.command;
   json["count"] = waiter.ticket.count > 0 ? Json(waiter.ticket.count) : Json();
@@ -85,7 +85,7 @@ Json device_json(const DeviceStatus& device) {
   Json& holders = json["holders"] = Json::array();
   for (const Holder& holder : device.holders) holders.push_back(holder_json(paths.device, holder));
   Json& waiters = json["waiters"] = Json::array();
-  for (const Waiter& waiter : device.waiters)
+  for (const WaiterStatus& waiter : device.waiters)
     waiters.push_back(waiter_json(paths.device, waiter, waiters.size() + 1));
   json["keeper"] = device.keeper ? keeper_json(*device.keeper) : Json();
   Json& members = json["members"] = Json::array();

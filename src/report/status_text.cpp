@@ -1,7 +1,7 @@
 #include "base/escape.hpp"
+#include "observe/outsiders.hpp"
 #include "os/system.hpp"
 #include "report/status.hpp"
-#include "turn/outsiders.hpp"
 
 namespace hold {
 namespace {
@@ -21,12 +21,12 @@ std::vector<Words> rows_of(const DeviceStatus& device) {
     rows.push_back({holder.is_keeper ? "keeper" : "holder", cell(holder.label, 60),
                     cell(holder.id.value_or("script"), 16), os::account_name(holder.account),
                     pid_text(holder.pid), cell(holder.priority, 16),
-                    cell(join(holder.share.members, ","), 24), roughly(holder.used()),
-                    holder.left() ? roughly(*holder.left()) : "", "",
+                    cell(join(holder.share.members, ","), 24), roughly(holder.used(wall_now())),
+                    holder.left(wall_now()) ? roughly(*holder.left(wall_now())) : "", "",
                     holder.is_ending ? "ending" : "", cell(holder.command.value_or(""), 60)});
   }
   const WallTime time = wall_now();
-  for (const Waiter& waiter : device.waiters) {
+  for (const WaiterStatus& waiter : device.waiters) {
     const TicketText& ticket = waiter.ticket;
     rows.push_back({concat(rows.size() - device.holders.size()), cell(ticket.label, 60),
                     cell(ticket.id.empty() ? "script" : ticket.id, 16), waiter.user,

@@ -7,7 +7,7 @@
 namespace hold {
 namespace {
 
-using Span = Chronicle::Span;
+using Span = TimelineData::Span;
 
 constexpr int kLeft = 80;
 constexpr int kWidth = 1040;
@@ -23,20 +23,19 @@ class Drawing {
  public:
   explicit Drawing(Span window) : window_(window) {}
 
-  void lane(std::string_view name, const std::vector<const Chronicle::Run*>& runs,
-            const Chronicle& chronicle, const Words& colours) {
-    const int height = chronicle.lanes.size() > 2 ? 16 : 34;
+  void lane(std::string_view name, const std::vector<const TimelineData::Run*>& runs,
+            const TimelineData& data, const Words& colours) {
+    const int height = data.lanes.size() > 2 ? 16 : 34;
     begin_row(name, height);
     std::map<std::string, Columns> crowded;
-    for (const Chronicle::Run* run : runs) {
+    for (const TimelineData::Run* run : runs) {
       const std::string& colour = colours[run->account];
-      if (chronicle.runs.size() > kMostDrawnSingly &&
-          x_of(run->span.to) - x_of(run->span.from) < 2) {
+      if (data.runs.size() > kMostDrawnSingly && x_of(run->span.to) - x_of(run->span.from) < 2) {
         cover(crowded[colour], run->span);
         continue;
       }
       bar(run->span, height, colour,
-          concat(chronicle.caption_of(*run), " (", chronicle.accounts[run->account], "), ",
+          concat(data.caption_of(*run), " (", data.accounts[run->account], "), ",
                  kOutcomeNames.at(static_cast<std::size_t>(run->outcome))));
     }
     Columns below{};
@@ -44,11 +43,11 @@ class Drawing {
     top_ += height + 4;
   }
 
-  void keeper(const std::vector<Span>& spells) {
+  void keeper(const std::vector<Span>& periods) {
     begin_row("keeper", 16);
     Columns served{};
     Columns below{};
-    for (const Span spell : spells) cover(served, spell);
+    for (const Span period : periods) cover(served, period);
     area(served, below, 1, 16, "keeper");
     top_ += 20;
   }
@@ -158,18 +157,18 @@ class Drawing {
 
 }  // namespace
 
-std::string timeline_svg(const Chronicle& chronicle, Span window, const Words& colours) {
+std::string timeline_svg(const TimelineData& data, Span window, const Words& colours) {
   Drawing drawing(window);
-  for (std::uint32_t lane = 0; lane < chronicle.lanes.size(); ++lane) {
-    std::vector<const Chronicle::Run*> runs;
-    for (const Chronicle::Run& run : chronicle.runs) {
-      if (run.lane == lane || run.lane == Chronicle::kAllLanes) runs.push_back(&run);
+  for (std::uint32_t lane = 0; lane < data.lanes.size(); ++lane) {
+    std::vector<const TimelineData::Run*> runs;
+    for (const TimelineData::Run& run : data.runs) {
+      if (run.lane == lane || run.lane == TimelineData::kAllLanes) runs.push_back(&run);
     }
-    drawing.lane(chronicle.lanes[lane], runs, chronicle, colours);
+    drawing.lane(data.lanes[lane], runs, data, colours);
   }
-  if (!chronicle.spells.empty()) drawing.keeper(chronicle.spells);
-  drawing.waiters(chronicle.waits);
-  drawing.faults(chronicle.faults);
+  if (!data.periods.empty()) drawing.keeper(data.periods);
+  drawing.waiters(data.waits);
+  drawing.faults(data.faults);
   return drawing.finish();
 }
 

@@ -8,7 +8,7 @@
 
 namespace hold {
 
-// How a turn, or one attempt at it, came to an end.
+// How a hold, or one attempt at it, came to an end.
 struct Ending {
   enum class Cause {
     // The payload ran.
@@ -26,12 +26,11 @@ struct Ending {
     kTicketGone,
     kInterrupted,  // by `signal`
     kAbandoned,    // `hold` died while its guardian waited
-    kLookAgain,    // we are no longer first, or the files that we opened are no longer the ones
   };
 
   bool never_started() const {
     return cause == Cause::kGaveUp || cause == Cause::kTicketGone || cause == Cause::kInterrupted ||
-           cause == Cause::kAbandoned || cause == Cause::kLookAgain || cause == Cause::kRecentFault;
+           cause == Cause::kAbandoned || cause == Cause::kRecentFault;
   }
   bool is_a_watchdogs() const {
     return cause == Cause::kHeat || cause == Cause::kMemory || cause == Cause::kFault;

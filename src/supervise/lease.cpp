@@ -5,7 +5,7 @@
 
 #include "os/helper.hpp"
 #include "os/system.hpp"
-#include "supervise/time_limit.hpp"
+#include "supervise/supervisor.hpp"
 
 namespace hold {
 namespace {
@@ -18,15 +18,16 @@ bool is_ours(const os::Process& process) {
 }
 
 // The processes that a lease is to end.
-class Followers {
+class LeaseProcesses {
  public:
-  Followers(const Lessee& lessee, const Words& spare) : badges_(lessee.badges), spare_(spare) {
-    if (badges_.empty()) return;
-    shells_ = known_ = lessee.subshells;
-    if (const auto shell = lessee.pid != Pid{1} ? os::Process::find(lessee.pid) : std::nullopt)
+  LeaseProcesses(const LeaseOwner& owner, const Words& spare)
+      : env_markers_(owner.env_markers), spare_(spare) {
+    if (env_markers_.empty()) return;
+    shells_ = known_ = owner.subshells;
+    if (const auto shell = owner.pid != Pid{1} ? os::Process::find(owner.pid) : std::nullopt)
       shells_.push_back(*shell);
     for (const os::Process& shell : shells_)
-      std::ranges::move(shell.children(), std::back_inserter(elders_));
+      std::ranges::move(shell.children(), std::back_inserter(earlier_children_));
   }
 
   // A subshell has the lease's variables, but /proc does not show them.
@@ -34,7 +35,7 @@ class Followers {
     refresh();
     for (const os::Process& shell : shells_) {
       for (const os::Process& child : shell.children()) {
-        if (!child.is_among(elders_)) add(child);
+        if (!child.is_among(earlier_children_)) add(child);
       }
     }
   }
@@ -42,10 +43,11 @@ class Followers {
   // Only our own account's environments can be read, unless we are root.
   Processes look() {
     for (const Pid pid :
-         badges_.empty() ? std::vector<Pid>{} : os::Process::all_pids().value_or({})) {
+         env_markers_.empty() ? std::vector<Pid>{} : os::Process::all_pids().value_or({})) {
       const auto root =
-          os::has_any_in_environment(pid, badges_) ? os::Process::find(pid) : std::nullopt;
-      if (root && os::has_any_in_environment(pid, badges_)) add(*root);  // it is still that process
+          os::has_any_in_environment(pid, env_markers_) ? os::Process::find(pid) : std::nullopt;
+      if (root && os::has_any_in_environment(pid, env_markers_))
+        add(*root);  // it is still that process
     }
     refresh();
     std::erase_if(known_, [](const os::Process& process) {
@@ -91,64 +93,74 @@ class Followers {
     }
   }
 
-  const Words& badges_;
+  const Words& env_markers_;
   const Words& spare_;
   Processes shells_;
-  Processes elders_;
+  Processes earlier_children_;
   Processes known_;
 };
 
-// Where the kernel does not tell how the lessee ended, its group and its subshells may.
-bool was_cancelled(const os::Event& end, const Lessee& lessee) {
-  return lessee.witness->has_seen(SIGTERM) ||
-         end.was_killed.value_or(std::ranges::any_of(lessee.subshells, &os::Process::still_lives));
+// Where the kernel does not tell how the owner ended, its group and its subshells may.
+bool was_cancelled(const os::Event& end, const LeaseOwner& owner) {
+  return owner.group_signals->has_seen(SIGTERM) ||
+         end.was_killed.value_or(std::ranges::any_of(owner.subshells, &os::Process::still_lives));
 }
 
-Ending await_end(os::Events& events, const RunRules& rules, RunObserver& observer,
-                 const Lessee& lessee, Followers& followers) {
-  TimeLimit limit(rules.time, observer);
-  for (Instant next_tick = now() + 1s;;) {
-    if (const auto cause = observer.watch()) return {*cause};
-    if (limit.is_up()) return {Cause::kTimeLimit};
-    const os::Event event =
-        events.wait(std::min({next_tick, limit.next_look(), observer.next_watch()}));
-    if (event.kind == os::Event::Kind::kDismissed) {
-      return was_cancelled(event, lessee) ? Ending{Cause::kCancelled, {.code = 128 + SIGTERM}}
-                                          : Ending{Cause::kExited};
-    }
-    if (event.kind == os::Event::Kind::kOrphaned) return {Cause::kLost};
-    if (os::asks_to_end(event.signal.number))
-      return {Cause::kCancelled, {.code = 128 + event.signal.number}};
-    if (now() < next_tick) continue;
-    next_tick = now() + 1s;
-    observer.tick();
-    followers.add_children();  // once the lessee is gone, nothing shows whose they were
+class LeaseRun final : Supervisor {
+ public:
+  LeaseRun(os::Events& events, const RunRules& rules, RunObserver& observer,
+           const LeaseOwner& owner, LeaseProcesses& processes)
+      : Supervisor(events, rules, observer), owner_(owner), processes_(processes) {}
+
+  Ending finish() {
+    watch();
+    return *ending_;
   }
-}
 
-Processes sweep(Followers& followers, const Lessee& lessee, const RunRules& rules,
+ private:
+  void handle(const os::Event& event) override {
+    if (event.kind == os::Event::Kind::kDismissed)
+      end(was_cancelled(event, owner_) ? Ending{Cause::kCancelled, {.code = 128 + SIGTERM}}
+                                       : Ending{Cause::kExited});
+    if (event.kind == os::Event::Kind::kOrphaned) end({Cause::kLost});
+    if (os::asks_to_end(event.signal.number))
+      end({Cause::kCancelled, {.code = 128 + event.signal.number}});
+  }
+
+  // Once the owner is gone, nothing shows whose they were.
+  void advance(bool is_tick) override {
+    if (is_tick) processes_.add_children();
+  }
+
+  const LeaseOwner& owner_;
+  LeaseProcesses& processes_;
+};
+
+Processes sweep(LeaseProcesses& lease_processes, const LeaseOwner& owner, const RunRules& rules,
                 RunObserver& observer) {
   const auto without_ours = [](Processes processes) {
     std::erase_if(processes, is_ours);
     return processes;
   };
-  followers.add_children();
-  const Processes all = followers.look();
+  lease_processes.add_children();
+  const Processes all = lease_processes.look();
   if (all.empty()) return {};
   if (const Processes named = without_ours(all); !named.empty()) observer.ending_leftovers(named);
 
   Termination termination(rules.grace, rules.settle);
-  termination.set_input(lessee.input);
-  const bool group_has_heard = lessee.witness->has_seen(SIGTERM);
+  termination.set_input(owner.input);
+  const bool group_has_heard = owner.group_signals->has_seen(SIGTERM);
   for (const os::Process& process : all) {
-    if (group_has_heard && process.group == lessee.witness->group()) termination.has_heard(process);
+    if (group_has_heard && process.group == owner.group_signals->group())
+      termination.has_heard(process);
   }
   const Instant kill_at = after(now(), rules.grace);
-  Processes left = without_ours(termination.finish([&] { return followers.look(); }, kill_at));
+  Processes left =
+      without_ours(termination.finish([&] { return lease_processes.look(); }, kill_at));
   while (!left.empty() && now() < after(kill_at, rules.survive_wait)) {
     for (const os::Process& process : left) process.signal(SIGKILL);
     os::await_child(20ms);
-    left = without_ours(followers.look());
+    left = without_ours(lease_processes.look());
   }
   return left;
 }
@@ -156,13 +168,13 @@ Processes sweep(Followers& followers, const Lessee& lessee, const RunRules& rule
 }  // namespace
 
 RunResult supervise_lease(os::Events& events, const RunRules& rules, RunObserver& observer,
-                          const Lessee& lessee, const std::function<bool()>& grant) {
-  // Before the grant, or a new child could pass for an elder.
-  Followers followers(lessee, rules.spare);
+                          const LeaseOwner& owner, const std::function<bool()>& grant) {
+  // Before the grant, or a new child could pass for an earlier one.
+  LeaseProcesses lease_processes(owner, rules.spare);
   if (!grant()) return {{Cause::kCancelled}, {}};
-  RunResult result{await_end(events, rules, observer, lessee, followers), {}};
+  RunResult result{LeaseRun(events, rules, observer, owner, lease_processes).finish(), {}};
   observer.grace_begins();
-  result.survivors = sweep(followers, lessee, rules, observer);
+  result.survivors = sweep(lease_processes, owner, rules, observer);
   return result;
 }
 

@@ -5,25 +5,25 @@
 #include <string>
 
 #include "os/events.hpp"
-#include "os/group_witness.hpp"
+#include "os/group_signals.hpp"
 #include "supervise/run.hpp"
 #include "supervise/termination.hpp"
 
 namespace hold {
 
 // Whose lease it is.
-struct Lessee {
+struct LeaseOwner {
   Pid pid;
-  Words badges;                      // with any, the lease sweeps
-  Processes subshells;               // of the lessee, in which the lease was acquired
-  const os::GroupWitness* witness;   // in the acquirer's process group
-  std::optional<std::string> input;  // its stdin, as stream_of() gives it
+  Words env_markers;                      // with any, the lease sweeps
+  Processes subshells;                    // of the lessee, in which the lease was acquired
+  const os::GroupSignals* group_signals;  // in the acquirer's process group
+  std::optional<std::string> input;       // its stdin, as stream_of() gives it
 };
 
 // Holds without a payload, until a watched process ends, the time is up or we are told to end.
 // A sweep then ends the processes that have a badge in their environment, and those that the lessee
 // has started meanwhile. `grant` lets the lessee go on; false if nobody waits for that.
 RunResult supervise_lease(os::Events& events, const RunRules& rules, RunObserver& observer,
-                          const Lessee& lessee, const std::function<bool()>& grant);
+                          const LeaseOwner& owner, const std::function<bool()>& grant);
 
 }  // namespace hold

@@ -4,11 +4,11 @@
 #include <cerrno>
 #include <csignal>
 
-#include "os/group_witness.hpp"
+#include "os/group_signals.hpp"
 #include "os/helper.hpp"
 #include "os/log.hpp"
+#include "supervise/supervisor.hpp"
 #include "supervise/termination.hpp"
-#include "supervise/time_limit.hpp"
 
 namespace hold {
 namespace {
@@ -17,28 +17,24 @@ using Cause = Ending::Cause;
 using Kind = os::Event::Kind;
 using os::asks_to_end;
 
-constexpr Duration kTick = 1s;
 constexpr Duration kRelayDelay = 20ms;
 // No event tells of a leftover that has come to be spared, by its exec or as a follow-up.
 constexpr Duration kLookAtLeftovers = 20ms;
 constexpr Duration kTimeToExec = 250ms;
 constexpr Duration kTimeToSignalAll = 100ms;
 
-class Run {
+class Run final : Supervisor {
  public:
   Run(Pid payload, Tree& tree, os::Events& events, const RunRules& rules, RunObserver& observer)
-      : payload_(payload), tree_(tree), events_(events), rules_(rules), observer_(observer) {
+      : Supervisor(events, rules, observer), payload_(payload), tree_(tree) {
     tree_.watch(payload);
-    if (rules.signals == RunRules::Signals::kPassedOn) witness_.emplace();
+    if (rules.signals == RunRules::Signals::kPassedOn) group_signals_.emplace();
     observer.started();
   }
 
   RunResult finish() {
-    while (state_ != State::kKilling && state_ != State::kOver) {
-      handle(events_.wait(std::min({next_step(), next_tick_, observer_.next_watch()})));
-      if (state_ != State::kOver) check_clock();
-    }
-    RunResult result{ending_, {}};
+    watch();
+    RunResult result{ending_.value_or(Ending{Cause::kExited}), {}};
     if (state_ == State::kKilling) result.survivors = tree_.kill(rules_.survive_wait);
     if (const auto spared = tree_.spared(); !spared.empty()) observer_.spared(spared);
     const os::ExitStatus status = tree_.watched_status().value_or(os::ExitStatus{});
@@ -58,18 +54,22 @@ class Run {
   // While settling, the payload has ended by itself, and what it left may do the same.
   enum class State { kRunning, kSettling, kInGrace, kKilling, kOver };
 
-  Instant next_step() const {
-    if (state_ == State::kRunning) return limit_.next_look();
-    return std::min(deadline_, termination_ ? termination_->next_step() : now() + kLookAtLeftovers);
+  bool is_running() const override { return state_ == State::kRunning; }
+  bool is_over() const override { return state_ == State::kKilling || state_ == State::kOver; }
+
+  Instant next_step() const override {
+    if (is_running()) return kNever;
+    return std::min(step_ends_,
+                    termination_ ? termination_->next_step() : now() + kLookAtLeftovers);
   }
 
-  void handle(const os::Event& event) {
+  void handle(const os::Event& event) override {
     if (event.kind == Kind::kChild) on_child();
     if (rules_.signals == RunRules::Signals::kIgnored) return;
     if (event.kind == Kind::kSignal) on_signal(event.signal);
     if (event.kind == Kind::kDismissed) {
       if (state_ == State::kRunning) observer_.dismissed();
-      end_tree(Cause::kCancelled, SIGTERM);
+      end({.cause = Cause::kCancelled, .signal = SIGTERM});
     }
     if (event.kind == Kind::kOrphaned) lose_hold();
   }
@@ -107,8 +107,8 @@ class Run {
                                 : rules_.settle;
     has_settled_ = settle == rules_.settle;
     state_ = State::kSettling;
-    deadline_ = std::min(after(now(), std::max(settle, rules_.spare.empty() ? 0s : kTimeToExec)),
-                         limit_.deadline());
+    step_ends_ = std::min(after(now(), std::max(settle, rules_.spare.empty() ? 0s : kTimeToExec)),
+                          deadline());
   }
 
   void on_signal(os::Signal signal) {
@@ -117,7 +117,7 @@ class Run {
     const bool is_passed_on = rules_.signals == RunRules::Signals::kPassedOn;
     const bool ends = signal.is_fatal() &&
                       (asks_to_end(signal.number) || rules_.signals == RunRules::Signals::kStopAll);
-    if (ends && !is_passed_on) return end_tree(Cause::kCancelled, signal.number);
+    if (ends && !is_passed_on) return end({.cause = Cause::kCancelled, .signal = signal.number});
 
     Processes reached = reached_directly(signal);
     const auto payload = tree_.watched_status() ? std::nullopt : os::Process::find(payload_);
@@ -127,7 +127,7 @@ class Run {
       reached.push_back(*payload);
     }
     if (!ends || (payload && !is_term)) return;
-    blame(Cause::kCancelled, SIGTERM);
+    if (is_running()) ending_ = {.cause = Cause::kCancelled, .signal = SIGTERM};
     start_grace();
     for (const os::Process& process : is_term&& termination_ ? reached : Processes{})
       termination_->has_heard(process);
@@ -143,27 +143,24 @@ class Run {
 
   // Those of the tree that have had this signal from its sender.
   Processes reached_directly(os::Signal signal) const {
-    if (!witness_) return {};
+    if (!group_signals_) return {};
     if (signal.from_manager)
-      return witness_->has_seen(signal.number, kTimeToSignalAll) ? tree_.members() : Processes{};
-    // One that came to us outside the group was sent by name, and that is the witness's too.
-    const bool is_to_group = signal.is_relayed && witness_->has_seen(signal.number);
-    if (is_to_group) witness_->forget(signal.number);
+      return group_signals_->has_seen(signal.number, kTimeToSignalAll) ? tree_.members()
+                                                                       : Processes{};
+    // One that came to us outside the group was sent by name, and that is our helper's too.
+    const bool is_to_group = signal.is_relayed && group_signals_->has_seen(signal.number);
+    if (is_to_group) group_signals_->forget(signal.number);
     Processes reached = is_to_group || signal.from_terminal ? tree_.members() : Processes{};
-    std::erase_if(reached, [&](const os::Process& one) { return one.group != witness_->group(); });
+    std::erase_if(reached,
+                  [&](const os::Process& one) { return one.group != group_signals_->group(); });
     return reached;
   }
 
-  void check_clock() {
-    const bool is_tick = now() >= next_tick_;
-    if (is_tick) next_tick_ = now() + kTick;
-    if (is_tick && observer_.tick()) end_tree(Cause::kCancelled, SIGTERM);
-    if (const auto cause = observer_.watch()) end_tree(*cause, 0);
-    if (state_ == State::kRunning && limit_.is_up()) end_tree(Cause::kTimeLimit, 0);
+  void advance(bool is_tick) override {
     if (state_ == State::kSettling ||
         (state_ == State::kInGrace && (is_tick || now() >= next_step())))
       on_child();
-    if (now() < deadline_) return;
+    if (now() < step_ends_) return;
     if (state_ == State::kSettling) {
       start_grace();
       ask_to_end();
@@ -173,28 +170,24 @@ class Run {
     }
   }
 
-  void end_tree(Cause cause, int signal) {
+  void end(const Ending& ending) override {
     if (state_ != State::kRunning && state_ != State::kSettling) return;
     tree_was_asked_ = state_ == State::kRunning;
-    blame(cause, signal);
+    if (is_running()) ending_ = ending;
     start_grace();
-    if (witness_ && witness_->has_seen(SIGTERM)) {  // its relay is still on the way
+    if (group_signals_ && group_signals_->has_seen(SIGTERM)) {  // its relay is still on the way
       for (const os::Process& process : tree_.members()) {
-        if (process.group == witness_->group()) termination_->has_heard(process);
+        if (process.group == group_signals_->group()) termination_->has_heard(process);
       }
     }
     ask_to_end();
   }
 
-  void blame(Cause cause, int signal) {
-    if (state_ == State::kRunning) ending_ = {.cause = cause, .signal = signal};
-  }
-
   void start_grace() {
     if (state_ != State::kRunning && state_ != State::kSettling) return;
-    termination_.emplace(rules_.grace, rules_.settle, has_settled_ && now() >= deadline_);
+    termination_.emplace(rules_.grace, rules_.settle, has_settled_ && now() >= step_ends_);
     state_ = State::kInGrace;
-    deadline_ = after(now(), rules_.grace);
+    step_ends_ = after(now(), rules_.grace);
     observer_.grace_begins();
   }
 
@@ -213,7 +206,8 @@ class Run {
   // A signal to the whole process group can kill the payload before `hold` has relayed it to us.
   bool was_cancelled(int fatal_signal) {
     if (!asks_to_end(fatal_signal)) return false;
-    if (events_.parent_was_sent(fatal_signal) || (witness_ && witness_->has_seen(fatal_signal)))
+    if (events_.parent_was_sent(fatal_signal) ||
+        (group_signals_ && group_signals_->has_seen(fatal_signal)))
       return true;
     const Instant limit = now() + kRelayDelay;
     while (last_signal_ != fatal_signal) {
@@ -226,16 +220,10 @@ class Run {
 
   Pid payload_;
   Tree& tree_;
-  os::Events& events_;
-  const RunRules& rules_;
-  RunObserver& observer_;
-  std::optional<os::GroupWitness> witness_;
-  TimeLimit limit_{rules_.time, observer_};
+  std::optional<os::GroupSignals> group_signals_;
   std::optional<Termination> termination_;
   State state_ = State::kRunning;
-  Instant deadline_ = kNever;  // of settling, or of the grace
-  Instant next_tick_ = now() + kTick;
-  Ending ending_{Cause::kExited};
+  Instant step_ends_ = kNever;  // of settling, or of the grace
   int last_signal_ = 0;
   std::pair<os::Signal, Instant> last_arrival_;
   bool tree_was_asked_ = false;  // by us, while the payload ran

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 #include "os/log.hpp"
+#include "supervise/supervisor.hpp"
 #include "supervise/termination.hpp"
 #include "supervise/tree.hpp"
 
@@ -11,23 +12,33 @@ namespace {
 
 using Cause = Ending::Cause;
 
-Ending attend(Tree& tree, os::Events& events, RunObserver& observer) {
-  bool is_up = false;
-  for (Instant next_tick = now() + 1s;;) {
-    const auto interrupted = interruption(events.wait(std::min(next_tick, observer.next_watch())));
-    if (interrupted && interrupted->cause == Cause::kAbandoned) return {Cause::kLost};
-    if (interrupted && os::asks_to_end(interrupted->signal)) return {Cause::kCancelled};
-    if (const auto cause = observer.watch()) return {*cause};
-    tree.reap();
-    if (const auto& status = tree.watched_status()) {
-      if (status->code != 0) return {Cause::kExited, *status};
-      if (!std::exchange(is_up, true)) observer.service_is_up();
-    }
-    if (now() < next_tick) continue;
-    next_tick = now() + 1s;
-    if (observer.tick()) return {Cause::kCancelled};
+class ServiceRun final : Supervisor {
+ public:
+  ServiceRun(Tree& tree, os::Events& events, const RunRules& rules, RunObserver& observer)
+      : Supervisor(events, rules, observer), tree_(tree) {}
+
+  Ending finish() {
+    watch();
+    return *ending_;
   }
-}
+
+ private:
+  void handle(const os::Event& event) override {
+    const auto interrupted = interruption(event);
+    if (interrupted && interrupted->cause == Cause::kAbandoned) end({Cause::kLost});
+    if (interrupted && os::asks_to_end(interrupted->signal)) end({Cause::kCancelled});
+  }
+
+  void advance(bool /*is_tick*/) override {
+    tree_.reap();
+    const auto& status = tree_.watched_status();
+    if (status && status->code != 0) end({Cause::kExited, *status});
+    if (status && is_running() && !std::exchange(is_up_, true)) observer_.service_is_up();
+  }
+
+  Tree& tree_;
+  bool is_up_ = false;
+};
 
 // Or it could start the server just after the stop.
 void end_start_command(Pid pid, Tree& tree, const RunRules& rules) {
@@ -53,7 +64,7 @@ RunResult supervise_service(const os::Command& start, os::Events& events, const 
   if (pid) {
     tree.watch(*pid);
     observer.started();
-    ending = attend(tree, events, observer);
+    ending = ServiceRun(tree, events, rules, observer).finish();
     end_start_command(*pid, tree, rules);
   } else {
     os::say(pid.error().message);

@@ -33,9 +33,15 @@ bool Tree::reap() {
     if (child == watched_ && !status_) status_ = status;
   });
   if (!has_children || (watched_ && !status_)) return has_children;
-  const std::vector<os::Process> children = own_children();
-  const auto outside = [this](const os::Process& child) { return is_outside(child); };
-  return children.empty() || !std::ranges::all_of(children, outside);  // none: /proc has failed us
+  // What /proc fails to show may be a part of the tree.
+  bool has_seen_any = false;
+  for (const Pid pid : os::likely_children(os::own_pid())) {
+    const auto child = os::Process::find(pid);
+    if (child && child->parent != os::own_pid()) continue;
+    if (!child || !is_outside(*child)) return true;
+    has_seen_any = true;
+  }
+  return !has_seen_any;
 }
 
 bool Tree::is_outside(const os::Process& child) const {
@@ -84,8 +90,8 @@ std::vector<os::Process> Tree::unexplained() const {
   return children;
 }
 
-std::vector<os::Process> Tree::kill(Duration patience) {
-  const Instant deadline = after(now(), patience);
+std::vector<os::Process> Tree::kill(Duration timeout) {
+  const Instant deadline = after(now(), timeout);
   for (Duration pause = 1ms; reap(); pause = std::min<Duration>(2 * pause, 250ms)) {
     std::vector<os::Process> left = members();
     for (const os::Process& process : left) process.signal(SIGKILL);

@@ -29,7 +29,7 @@ class Tree {
   // its mark.
   std::vector<os::Process> unexplained() const;
   // KILL until nothing is left. Returns those that outlast `patience`.
-  std::vector<os::Process> kill(Duration patience);
+  std::vector<os::Process> kill(Duration timeout);
 
  private:
   std::vector<os::Process> branches() const;

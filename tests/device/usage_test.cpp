@@ -1,4 +1,4 @@
-#include "device/ledger.hpp"
+#include "device/usage_counters.hpp"
 #include "support/box.hpp"
 #include "support/rig.hpp"
 
@@ -33,23 +33,23 @@ class Usage : public Rig {
   Child* last = nullptr;
 };
 
-TEST(Ledger, EachClientCountsOnceAtItsHighest) {
-  hold::Ledger ledger;
-  for (const long busy : {100, 300, 250, 400}) ledger.note("a", client(1, busy), {});
-  ledger.note("a", client(2, 50), {});
-  ledger.note("b", client(1, 7), {});
-  EXPECT_EQ(ledger.total(), 457ns);
-  ledger.note("a", client(1, 399), {});
-  EXPECT_EQ(ledger.total(), std::nullopt);
+TEST(UsageCounters, EachClientCountsOnceAtItsHighest) {
+  hold::UsageCounters counters;
+  for (const long busy : {100, 300, 250, 400}) counters.note("a", client(1, busy), {});
+  counters.note("a", client(2, 50), {});
+  counters.note("b", client(1, 7), {});
+  EXPECT_EQ(counters.total(), 457ns);
+  counters.note("a", client(1, 399), {});
+  EXPECT_EQ(counters.total(), std::nullopt);
 }
 
-TEST(Ledger, EachDriversWayOfCountingIsRead) {
+TEST(UsageCounters, EachDriversWayOfCountingIsRead) {
   const auto total = [](const Lines& samples) {
-    hold::Ledger ledger;
+    hold::UsageCounters counters;
     Instant time;
     for (const std::string& sample : samples)
-      ledger.note("a", "drm-client-id: 1\n" + sample, time += 1s);
-    return ledger.total();
+      counters.note("a", "drm-client-id: 1\n" + sample, time += 1s);
+    return counters.total();
   };
   EXPECT_EQ(total({"drm-driver: amdgpu\n"}), 0ns);
   EXPECT_EQ(total({"drm-driver: amdgpu\ndrm-engine-dec: 5 ns\ndrm-engine-dec: 6 ns\n"}), 11ns);

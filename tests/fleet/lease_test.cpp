@@ -8,8 +8,8 @@ namespace {
 class Leases : public Rig {
  protected:
   // A shell that leases, runs `then`, and stays.
-  Child& lessee(const std::string& name, const std::string& options = "npu",
-                const std::string& then = ":") {
+  Child& owner(const std::string& name, const std::string& options = "npu",
+               const std::string& then = ":") {
     write(name + ".sh", "eval \"$(hold acquire " + options + " --pid $$ -l " + name +
                             ")\" || exit 9\n" + then + "\nexec job " + name + " stay\n");
     return start("bash " + name + ".sh");
@@ -32,7 +32,7 @@ TEST_F(Leases, OneSpansCommandsAndCanBeReleasedTwice) {
 }
 
 TEST_F(Leases, OneEndsWithItsProcess) {
-  Child& shell = lessee("a");
+  Child& shell = owner("a");
   await_start("a");
   Child& next = brief_waiter("b");
   next.await_saying("held by 'a'");
@@ -47,7 +47,7 @@ TEST_F(Leases, OneEndsAtItsLimitAndOnlyASweepEndsItsProcesses) {
       start("bash -c 'eval \"$(hold acquire npu --pid $$ -l a -t 50ms)\"; exec sleep 600'");
   await("its end", [&] { return !history().empty(); });
   EXPECT_FALSE(spared.has_ended());
-  Child& swept = lessee("b", "npu --sweep");
+  Child& swept = owner("b", "npu --sweep");
   await_start("b");
   EXPECT_THAT(run("hold cancel b"), Exits(0));
   EXPECT_EQ(swept.wait().signal, SIGTERM);
@@ -56,8 +56,8 @@ TEST_F(Leases, OneEndsAtItsLimitAndOnlyASweepEndsItsProcesses) {
 }
 
 TEST_F(Leases, AHoldUnderOneEndsWithItAndIsWaitedFor) {
-  lessee("a", "npu",
-         "hold npu --reenter --grace 300ms -- sh -c 'trap \"\" TERM; job guest stay'; exit");
+  owner("a", "npu",
+        "hold npu --reenter --grace 300ms -- sh -c 'trap \"\" TERM; job guest stay'; exit");
   await_start("guest");
   Child& next = brief_waiter("b");
   run("hold cancel a");
@@ -77,7 +77,7 @@ TEST_F(Leases, ASweepEndsSubshellsButNotOlderChildrenNorTheReleasersCaller) {
 }
 
 TEST_F(Leases, TheSweepOfALostOneFallsToTheNextHold) {
-  lessee("a", "npu --sweep");
+  owner("a", "npu --sweep");
   await_start("a");
   const pid_t hold = status()["holders"][0]["pid"];
   kill_together({hold, std::stoi(run("pgrep -nP " + std::to_string(hold)).out)});
@@ -182,7 +182,7 @@ TEST_F(Leases, AKeeperYieldsAndOnlyTheOwnerReleases) {
   NEEDS_ACCOUNTS();
   start("hold-keeper npu --linger 0 -- job server stay");
   await_start("server");
-  lessee("a");
+  owner("a");
   await_start("a");
   EXPECT_THAT(run(as(kAlice) + "hold release a"), Exits(2, {"only its owner"}));
   finish("a");
@@ -195,7 +195,7 @@ TEST_F(Leases, AHoldOfFurtherDevicesUnderOneEndsWithIt) {
                                  "hold gpu --reenter -- hold npu -- hold gpu --reenter"}) {
     const std::string name = "inner" + std::to_string(++round);
     write("with.toml", "[device.npu]\nwith = ['gpu']\n");
-    Child& shell = lessee("a", "gpu", "WITNESS=-gpu " + hold + " -- job " + name + " stay; exit");
+    Child& shell = owner("a", "gpu", "WITNESS=-gpu " + hold + " -- job " + name + " stay; exit");
     await_start(name);
     Child& next = brief_waiter("b", "WITNESS=-gpu hold gpu");
     run("hold cancel a");
@@ -207,16 +207,16 @@ TEST_F(Leases, AHoldOfFurtherDevicesUnderOneEndsWithIt) {
 
 TEST_F(Leases, OneThatStillWaitsForTheFurtherDeviceNeverStarts) {
   holder("first");
-  Child& shell = lessee("a", "gpu", "hold gpu,npu --reenter -l inner -- job never; exit");
+  Child& shell = owner("a", "gpu", "hold gpu,npu --reenter -l inner -- job never; exit");
   await_ticket("inner");
   run("hold cancel a");
   EXPECT_THAT(shell.wait(), Exits(2, {"the lease on gpu around this hold has ended"}));
 }
 
 TEST_F(Leases, WhatAKilledHoldUnderOneLeftEndsWithIt) {
-  lessee("a", "npu",
-         "hold npu --reenter -- sh -c 'daemonise job left stay; exec sleep 600' &\n"
-         "echo $! >inner; WITNESS=own");
+  owner("a", "npu",
+        "hold npu --reenter -- sh -c 'daemonise job left stay; exec sleep 600' &\n"
+        "echo $! >inner; WITNESS=own");
   await_start("left");
   await_start("a");
   const std::string inner = lines_of(read("inner"))[0];
@@ -227,7 +227,7 @@ TEST_F(Leases, WhatAKilledHoldUnderOneLeftEndsWithIt) {
 
 TEST_F(Leases, RecoveryAfterOneSparesAHoldThatOnlyBeganUnderIt) {
   write("hold.toml", "[device.gpu]\ncleanup = 'test -e mended'\n");
-  lessee("a", "gpu", "hold npu -- job other stay; exit");
+  owner("a", "gpu", "hold npu -- job other stay; exit");
   await_start("other");
   EXPECT_THAT(run("hold release a"), Exits(125));
   EXPECT_THAT(run("touch mended; hold gpu -- job b"), Exits(0));
@@ -261,7 +261,7 @@ TEST_F(Leases, TheEndOfOneLeavesTheShellsOtherLeaseAndProcessesAlone) {
 }
 
 TEST_F(Leases, WhoeverCancelsOneIsSweptAllTheSame) {
-  Child& shell = lessee("a", "npu --sweep", "sh -c 'hold cancel a; sleep 600'; exit");
+  Child& shell = owner("a", "npu --sweep", "sh -c 'hold cancel a; sleep 600'; exit");
   EXPECT_THAT(shell.wait(), Exits(143));
 }
 

@@ -1,5 +1,3 @@
-#include <rapidcheck.h>
-#include <rapidcheck/detail/TestListenerAdapter.h>
 #include "base/escape.hpp"
 #include "format/announcement.hpp"
 #include "format/fields.hpp"
@@ -8,27 +6,11 @@
 #include "history/history.hpp"
 #include "os/mark.hpp"
 #include "os/system.hpp"
-#include "queue/order.hpp"
 #include "support/box.hpp"
+#include "support/property.hpp"
 
 namespace hold::test {
 namespace {
-
-// RC_ASSERT alone would evaluate both sides of || and &&.
-#define HOLDS(condition) RC_ASSERT((condition))
-
-// Each property runs from one seed, so a failure comes back.
-template <class Property>
-void check(const Property& property) {
-  rc::detail::TestParams parameters;
-  parameters.seed = 20261225;
-  rc::detail::TestListenerAdapter silent;
-  const auto result =
-      rc::detail::checkTestable(property, rc::detail::TestMetadata{}, parameters, silent);
-  std::ostringstream report;
-  rc::detail::printResultMessage(result, report);
-  EXPECT_TRUE(result.template is<rc::detail::SuccessResult>()) << report.str();
-}
 
 // Any bytes, mixed with pieces that look like our own syntax.
 std::string any_text() {
@@ -171,51 +153,6 @@ TEST(Properties, NamesSortByStampWhateverTheLabel) {
     const std::string first = ticket_name(std::min(a, b), any_text());
     HOLDS(a == b || first < ticket_name(std::max(a, b), any_text()));
     HOLDS(stamp_of(first) == std::min(a, b) && !contains(first, "/"));
-  });
-}
-
-TEST(Properties, OfOurWaitersExactlyTheOldestThatCanRunIsFirst) {
-  using State = Entry::State;
-  check([] {
-    const auto states = *rc::gen::container<std::vector<State>>(
-        rc::gen::element(State::kWaiting, State::kHolding, State::kDead, State::kStopped,
-                         State::kGated, State::kNoTicket));
-    const Passing passing{.gated = *rc::gen::arbitrary<bool>()};
-    Words ahead;
-    std::optional<std::string> nearest_that_can_run;
-    for (const State state : states) {
-      const Standing standing = find_standing(ahead, passing, [&](const std::string& name) {
-        return Entry{.name = name, .state = states[std::stoul(name)], .locked = true};
-      });
-      HOLDS(standing.is_first() == !nearest_that_can_run);
-      HOLDS(standing.is_first() || standing.blocker->name == nearest_that_can_run);
-      ahead.push_back(concat(ahead.size()));
-      if (state == State::kWaiting || (state == State::kGated && !passing.gated))
-        nearest_that_can_run = ahead.back();
-    }
-  });
-}
-
-TEST(Properties, AmongScriptsAndOursNobodyPassesOneThatCanStartAndSomebodyIsFirst) {
-  check([] {
-    // Ours that waits, a script that waits, and each of them stopped.
-    const auto queue = *rc::gen::container<std::string>(rc::gen::element('w', 'p', 'W', 'P'));
-    const auto inspect = [&](const std::string& name) {
-      const char letter = queue[std::stoul(name)];
-      return Entry{.name = name,
-                   .state = letter < 'a' ? Entry::State::kStopped : Entry::State::kWaiting,
-                   .locked = letter == 'w' || letter == 'W'};
-    };
-    Words ahead;
-    std::vector<std::size_t> firsts;
-    for (std::size_t at = 0; at < queue.size(); ahead.push_back(concat(at++))) {
-      const bool is_first = queue[at] == 'w' ? find_standing(ahead, {}, inspect).is_first()
-                                             : queue[at] == 'p' && at == 0;
-      if (is_first) firsts.push_back(at);
-    }
-    HOLDS(firsts.size() <= 1U);
-    HOLDS(!firsts.empty() || !contains(queue, "w"));
-    HOLDS(firsts.empty() || firsts[0] <= queue.find('w'));
   });
 }
 

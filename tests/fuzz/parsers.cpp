@@ -8,15 +8,15 @@
 #include "base/size.hpp"
 #include "cli/arguments.hpp"
 #include "device/faults.hpp"
-#include "device/ledger.hpp"
+#include "device/usage_counters.hpp"
 #include "format/announcement.hpp"
 #include "format/past_hold.hpp"
 #include "format/record.hpp"
 #include "format/ticket.hpp"
 #include "format/token.hpp"
+#include "observe/keeper_check.hpp"
+#include "recover/recovery.hpp"
 #include "settings/values.hpp"
-#include "turn/lost_holds.hpp"
-#include "turn/refusal.hpp"
 
 namespace hold {
 namespace {
@@ -59,9 +59,9 @@ void read_as_history(std::string_view bytes) {
 void read_as_from_a_driver(std::string_view bytes) {
   require(!is_fault_of(bytes, {.kind = CardKind::kGpu}, {}, {}) || bytes.size() > 7);
   if (const auto address = pci_address(bytes)) require(pci_address(*address) == address);
-  Ledger ledger;
-  ledger.note("card", concat("drm-client-id: 1\ndrm-engine-", bytes), {});
-  require(ledger.total().value_or(0s) >= 0s);
+  UsageCounters counters;
+  counters.note("card", concat("drm-client-id: 1\ndrm-engine-", bytes), {});
+  require(counters.total().value_or(0s) >= 0s);
 }
 
 void read_as_typed(std::string_view bytes) {

@@ -9,8 +9,8 @@ using KOrder = Machine::Order;
 
 class Clocked : public testing::Test {
  protected:
-  KOrder after_a(Duration time, Machine::Sight sight = {}) {
-    return machine.decide(clock += time, sight);
+  KOrder after_a(Duration time, Machine::Inputs inputs = {}) {
+    return machine.decide(clock += time, inputs);
   }
   void serve() {
     ASSERT_EQ(after_a(2s), KOrder::kLaunch);
@@ -19,7 +19,7 @@ class Clocked : public testing::Test {
     ASSERT_EQ(machine.state(), KState::kServing);
   }
 
-  static constexpr Machine::Sight kTicket{.is_wanted = true};
+  static constexpr Machine::Inputs kTicket{.is_wanted = true};
   Instant clock{1h};
   Machine machine{{.linger = 2s, .drain = 30s}, clock};
 };
@@ -85,7 +85,7 @@ TEST_F(Clocked, BackOffDoublesToHalfAMinuteAndAHealthyRunEndsIt) {
 TEST_F(Clocked, AFailedStopIsTriedAgainThoughTicketsWait) {
   serve();
   machine.guardian_ended(clock, true);
-  const Machine::Sight blocked{.is_wanted = true, .stop_has_failed = true};
+  const Machine::Inputs blocked{.is_wanted = true, .stop_has_failed = true};
   EXPECT_EQ(after_a(249ms, blocked), KOrder::kNone);
   EXPECT_EQ(after_a(1ms, blocked), KOrder::kLaunch);
   EXPECT_EQ(after_a(0s, kTicket), KOrder::kNone);

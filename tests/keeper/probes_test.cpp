@@ -84,7 +84,7 @@ TEST_F(Probes, TheConfigAloneIsEnough) {
   for (const std::string& command : {"'" + server() + "'", "['sh', '-c', 'exec " + server() + "']",
                                      "'cd . && " + server() + "'"}) {
     write("hold.toml", "[keeper.npu]\nlinger = '0'\ncommand = " + command + "\nlisten = '" +
-                           at(kDoor) + "'\nupstream = '" + at(kServer) + "'");
+                           at(kProxy) + "'\nupstream = '" + at(kServer) + "'");
     Child& keeper = start("hold-keeper npu");
     keeper.await_saying("keeping npu");
     ask("/").await_text("ok");
@@ -101,12 +101,12 @@ TEST_F(Probes, BadInputIsAnErrorAtTheStart) {
       {"--ready-url 'http://" + at(1) + "/a b'", "is not a URL"},
       {"--ready-url http://" + at(99999), "is not HOST:PORT"},
       {"--ready-url https://" + at(1), "use --ready-cmd"},
-      {"--listen " + at(kDoor), "go together"},
+      {"--listen " + at(kProxy), "go together"},
       {"--listen :80" + to_server, "--listen: ':80' is not HOST:PORT"},
       {"--listen 80" + to_server, "is not HOST:PORT"},
       {"--listen " + at(kServer) + to_server, "is the front door itself"},
       {"--listen 0.0.0.0:" + std::to_string(kServer) + to_server, "is the front door itself"},
-      {door() + "--ready-url http://" + at(kDoor), "names the front door"},
+      {door() + "--ready-url http://" + at(kProxy), "names the front door"},
       {door() + "--door-queue many", "not a whole number"},
       {"--busy-cmd no-such-probe", "--busy-cmd: no-such-probe: command not found"},
       {"--idle 5m", "--idle needs the front door"},
@@ -119,7 +119,7 @@ TEST_F(Probes, BadInputIsAnErrorAtTheStart) {
               Exits(2, {"command not found"}));
   keep_server(door());
   EXPECT_THAT(run("hold-keeper gpu" + door() + "-- true"),
-              Exits(2, {"cannot listen on " + at(kDoor), "in use"}));
+              Exits(2, {"cannot listen on " + at(kProxy), "in use"}));
   EXPECT_THAT(run("hold-keeper npu" + door() + "-- true"), Exits(2, {"already has a keeper"}));
 }
 

@@ -1,4 +1,4 @@
-#include "queue/order.hpp"
+#include "queue/entry.hpp"
 #include "support/box.hpp"
 
 namespace hold::test {
@@ -9,26 +9,24 @@ using Order = Box;
 using State = Entry::State;
 
 // One letter a ticket, oldest first: waiting, holding, dead, stopped, gated, and a script's 'p'.
-Standing stand_behind(const std::string& queue, Passing passing = {}) {
-  Words names;
-  for (std::size_t index = 0; index < queue.size(); ++index) names.push_back(std::to_string(index));
-  return find_standing(names, passing, [&](const std::string& name) {
+Position<Entry> stand_behind(const std::string& queue, Passing passing = {}) {
+  return position_behind(queue.size(), passing, [&](std::size_t index) {
     const std::map<char, State> states{{'w', State::kWaiting}, {'h', State::kHolding},
                                        {'d', State::kDead},    {'s', State::kStopped},
                                        {'g', State::kGated},   {'p', State::kWaiting}};
-    const char letter = queue[std::stoul(name)];
-    return Entry{.name = name, .state = states.at(letter), .locked = letter != 'p'};
+    return Entry{{.state = states.at(queue[index]), .locked = queue[index] != 'p'},
+                 std::to_string(index)};
   });
 }
 
-TEST(Standing, OnlyALiveWaiterGoesFirst) {
+TEST(Positions, OnlyALiveWaiterGoesFirst) {
   EXPECT_TRUE(stand_behind("").is_first());
   EXPECT_TRUE(stand_behind("hdd").is_first());
   EXPECT_EQ(stand_behind("hwwd").blocker->name, "2");
   EXPECT_EQ(stand_behind("pp").blocker->name, "1");
 }
 
-TEST(Standing, TheStoppedArePassedAndTheGatedOnlyWhenAllowed) {
+TEST(Positions, TheStoppedArePassedAndTheGatedOnlyWhenAllowed) {
   EXPECT_TRUE(stand_behind("hs").is_first());
   EXPECT_TRUE(stand_behind("hs").passed);
   EXPECT_EQ(stand_behind("ws").blocker->name, "0");
@@ -36,7 +34,7 @@ TEST(Standing, TheStoppedArePassedAndTheGatedOnlyWhenAllowed) {
   EXPECT_TRUE(stand_behind("g", {.gated = true}).is_first());
 }
 
-TEST(Standing, AScriptThatIsStuckBehindAStoppedTicketIsPassedToo) {
+TEST(Positions, AScriptThatIsStuckBehindAStoppedTicketIsPassedToo) {
   EXPECT_TRUE(stand_behind("sp").is_first());
   EXPECT_FALSE(stand_behind("ps").is_first());
 }

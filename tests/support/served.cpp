@@ -65,7 +65,7 @@ Client& Served::ask(const std::string& path) {
 }
 
 // The door has one thread and takes its clients in order, so its answer to a later one proves it.
-void Served::await_door_reading() {
+void Served::await_proxy_reading() {
   Client& later = connect();
   later.send("nonsense\r\n\r\n");
   later.rest();

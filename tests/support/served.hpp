@@ -33,22 +33,24 @@ class Client {
 // A box with a loopback address of its own, for a server and a front door.
 class Served : public Box {
  protected:
-  static constexpr int kDoor = 18080;
+  static constexpr int kProxy = 18080;
   static constexpr int kServer = 18081;
 
   std::string at(int port) const { return address + ":" + std::to_string(port); }
   std::string server() const { return MODEL_SERVER " " + address + " " + std::to_string(kServer); }
-  std::string door() const { return " --listen " + at(kDoor) + " --upstream " + at(kServer) + " "; }
+  std::string door() const {
+    return " --listen " + at(kProxy) + " --upstream " + at(kServer) + " ";
+  }
   std::string ready_url() const { return " --ready-url http://" + at(kServer) + "/health "; }
 
   // Returns once the keeper has announced itself.
   Child& keep(const std::string& options);
   Child& keep_server(const std::string& options) { return keep(options + " -- " + server()); }
   void await_state(const std::string& state);
-  Client& connect() { return clients_.emplace_back(address, kDoor); }
+  Client& connect() { return clients_.emplace_back(address, kProxy); }
   Client& ask(const std::string& path);
   // Until the front door has read all that was sent to it.
-  void await_door_reading();
+  void await_proxy_reading();
 
   const std::string address;
 

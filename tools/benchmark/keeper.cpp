@@ -14,7 +14,7 @@ namespace hold {
 namespace {
 
 constexpr const char* kHost = "127.63.0.2";
-constexpr int kDoor = 18080;
+constexpr int kProxy = 18080;
 constexpr int kServer = 18081;
 constexpr int kNginx = 18082;
 
@@ -77,7 +77,7 @@ void measure_latency(const Folder& folder) {
       << "; location / { proxy_pass http://model; proxy_buffering off;\n"
          "proxy_http_version 1.1; proxy_set_header Connection ''; } } }\n";
   const Daemon nginx({"nginx", "-e", "stderr", "-p", folder / "", "-c", "nginx.conf"});
-  const std::array ways{connect_to(kServer), connect_to(kDoor), connect_to(kNginx)};
+  const std::array ways{connect_to(kServer), connect_to(kProxy), connect_to(kNginx)};
   std::array<Samples, 3> samples;
   for (std::size_t turn = 0; turn < 30'000; ++turn)
     samples[turn % 3].push_back(request(ways[turn % 3]));
@@ -92,7 +92,7 @@ Duration lend() {
   finish(start({HOLD_BINARY, "npu", "--", "flock", "-n", "witness", "true"}));
   Duration term{};
   std::memcpy(&term, must(os::read_file("term", sizeof term)).data(), sizeof term);
-  request(connect_to(kDoor));
+  request(connect_to(kProxy));
   std::this_thread::sleep_for(20ms);
   return term - began;
 }
@@ -100,7 +100,7 @@ Duration lend() {
 void measure_losses() {
   os::Pipe report = must(os::Pipe::open());
   {
-    const Daemon wrk({"wrk", "-t1", "-c16", "-d1h", "--timeout", "60s", "http://" + at(kDoor)},
+    const Daemon wrk({"wrk", "-t1", "-c16", "-d1h", "--timeout", "60s", "http://" + at(kProxy)},
                      report.writer.get());
     for (int round = 0; round < 100; ++round) lend();
   }
@@ -126,9 +126,9 @@ void measure_idling(Pid keeper) {
 void measure_keeper(const Folder& folder) {
   std::filesystem::current_path(folder / "");
   const Daemon keeper({concat(HOLD_BINARY, "-keeper"), "npu", "--linger", "0", "--listen",
-                       at(kDoor), "--upstream", at(kServer), "--", SERVER_BINARY, kHost,
+                       at(kProxy), "--upstream", at(kServer), "--", SERVER_BINARY, kHost,
                        concat(kServer)});
-  request(connect_to(kDoor));
+  request(connect_to(kProxy));
   std::printf("\n| the keeper | |\n|---|---|\n");
   Samples yields(100);
   std::ranges::generate(yields, lend);

@@ -98,8 +98,8 @@ pid_t Arena::start(const Words& command, std::optional<uid_t> account) {
   _exit(127);
 }
 
-Arena::Verdict Arena::judge() {
-  Verdict verdict;
+Arena::GuardianResult Arena::judge() {
+  GuardianResult verdict;
   std::set<std::string> records;
   for (const char* device : {"npu", "gpu"}) {
     std::set<std::string> ids;

@@ -25,7 +25,7 @@ class Arena {
   static pid_t start(const Words& command, std::optional<uid_t> account);
 
   // What the witnesses and the history say.
-  struct Verdict {
+  struct GuardianResult {
     std::size_t starts = 0;
     std::size_t overlaps = 0;
     std::size_t lost = 0;
@@ -34,7 +34,7 @@ class Arena {
     std::size_t wrong_records = 0;  // holds that ran and have none, or any that has two
     Words leftovers;                // files, and reports of a sanitizer
   };
-  static Verdict judge();
+  static GuardianResult judge();
 
   // The process group in which the latest payload started.
   static pid_t latest_group();

@@ -282,7 +282,7 @@ int run(long kills, unsigned seed, bool is_pool) {
   Chaos chaos(seed, is_pool);
   const Instant began = now();
   const bool stalled = !chaos.run(kills);
-  const Arena::Verdict verdict = Arena::judge();
+  const Arena::GuardianResult verdict = Arena::judge();
   Chaos::end_all();
 
   std::printf("seed %u, %s, %s: %ld kills, %ld stops, %zu starts, %zu lost holds, %zu sweeps\n",

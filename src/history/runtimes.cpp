@@ -1,0 +1,53 @@
+#include "history/runtimes.hpp"
+
+#include <algorithm>
+
+#include "base/escape.hpp"
+#include "base/limits.hpp"
+#include "history/reader.hpp"
+
+namespace hold {
+namespace {
+
+constexpr std::uint64_t kRecentBytes = 256 * limits::kKiB;
+constexpr std::size_t kRecentRuns = 15;
+
+void remember(std::map<std::string, std::vector<Duration>>& runs, const std::string& key,
+              Duration ran) {
+  const auto found = runs.find(key);
+  if (found == runs.end()) return;
+  if (found->second.size() == kRecentRuns) found->second.erase(found->second.begin());
+  found->second.push_back(ran);
+}
+
+}  // namespace
+
+Runtimes::Runtimes(const os::Dir& queue, const std::vector<Job>& jobs) {
+  for (const Job& job : jobs) {
+    by_label_[job.label];
+    by_command_[job.command];
+  }
+  if (jobs.empty()) return;
+  HistoryReader reader = HistoryReader::last_bytes(queue, kRecentBytes);
+  // One that failed or was cut short says little of the next.
+  while (const auto hold = reader.next()) {
+    const std::string outcome = hold->text("outcome");
+    const auto ran =
+        outcome == "ok" || outcome == "timeout" ? hold->duration("run_s") : std::nullopt;
+    if (!ran) continue;
+    remember(by_label_, hold->text("label"), *ran);
+    remember(by_command_, one_line(shell_words(hold->words("command"))), *ran);
+  }
+}
+
+std::optional<Duration> Runtimes::time_left(const Job& job) const {
+  std::vector<Duration> runs = by_label_.at(job.label);
+  if (runs.empty()) runs = by_command_.at(job.command);
+  std::erase_if(runs, [&](Duration ran) { return ran < job.used; });
+  std::ranges::sort(runs);
+  const Duration expected = std::min(job.limit, runs.empty() ? kForever : runs[runs.size() / 2]);
+  return expected == kForever ? std::nullopt
+                              : std::optional(std::max<Duration>(expected - job.used, 0s));
+}
+
+}  // namespace hold

@@ -1,0 +1,145 @@
+#include "job/admission.hpp"
+
+#include "job/waiter.hpp"
+#include "observe/eta.hpp"
+#include "observe/keeper_check.hpp"
+
+namespace hold {
+namespace {
+
+constexpr Duration kTransient = 250ms;
+
+}  // namespace
+
+Admission::Admission(DeviceHolds& devices) : devices_(devices) {
+  for (DeviceHold& device : devices) probes_.emplace_back(device);
+  probes_.sort([](const DeviceProbe& a, const DeviceProbe& b) {
+    return a.device().who.device < b.device().who.device;
+  });
+}
+
+Result<AdmissionResult> Admission::wait() {
+  for (;;) {
+    AdmissionResult result = TRY(try_to_lock_all());
+    std::optional<Blocker> blocker;
+    if (auto* found = std::get_if<Blocker>(&result)) blocker = std::move(*found);
+    if (!blocker && !std::holds_alternative<Admitted>(result)) return result;
+    const Effect effect = blocker ? blocker->effect() : Effect{};
+    if (effect.refusal)
+      return {Ending{.cause = Ending::Cause::kRecentFault, .reason = *effect.refusal}};
+
+    is_gated_ = effect.is_own;
+    for (const DeviceHold& device : devices_) {
+      if (blocker) device.files->lock.release();
+    }
+    publish(devices_, blocked_->device(), blocker);
+    if (auto change = TRY(look_again(!blocker))) return std::move(*change);
+    const auto ending =
+        blocker ? TRY(wait_out(*blocker)) : interruption(devices_.front().events.wait(now()));
+    if (ending) return {*ending};
+    if (!blocker) return result;
+  }
+}
+
+// Of several blockers, one that no keeper could remove.
+Result<AdmissionResult> Admission::try_to_lock_all() {
+  // Those who pass us must not find the lock taken.
+  for (auto probe = probes_.begin(); is_gated_ && probe != probes_.end(); ++probe) {
+    blocked_ = &*probe;
+    auto gate = probe->device().own_gate();
+    if (gate || (gate = stopped_caller())) return {std::move(*gate)};
+  }
+  const DeviceHold& first = devices_.front();
+  const bool expects_holder = !first_blocked_ && first.has_waited && !first.lets_keeper_stay &&
+                              now() + kTransient < first.wait_deadline();
+  std::optional<Blocker> keepers;
+  blocked_ = &probes_.front();
+  for (DeviceProbe& probe : probes_) {
+    AdmissionResult result = TRY(probe.try_to_lock(expects_holder));
+    if (std::holds_alternative<Admitted>(result)) continue;
+    auto* blocker = std::get_if<Blocker>(&result);
+    const bool is_final =
+        blocker == nullptr || !blocker->effect().may_be_keepers || blocker->effect().refusal;
+    if (is_final || !keepers) blocked_ = &probe;
+    if (is_final) return result;
+    if (!keepers) keepers = std::move(*blocker);
+  }
+  if (keepers || (keepers = stopped_caller())) return {std::move(*keepers)};
+  return {Admitted{}};
+}
+
+// We are deaf to Ctrl-Z, but a stopped waiter must not start.
+std::optional<Blocker> Admission::stopped_caller() const {
+  const DeviceHold& first = devices_.front();
+  const auto& lease = first.request.lease;
+  const auto caller = first_blocked_ || lease
+                          ? os::Process::find(lease ? lease->acquirer : first.who.pid)
+                          : std::nullopt;
+  return caller && caller->is_stopped() ? std::optional<Blocker>(Stopped{}) : std::nullopt;
+}
+
+// Whether we are still first, and our paths still lead to the files that we have locked.
+Result<std::optional<AdmissionResult>> Admission::look_again(bool is_admitted) {
+  const DeviceHold& first = devices_.front();
+  if (first.keeper != nullptr && first.keeper->is_wanted()) return {WaitAgain{}};
+  TRY(check_outer_holds(first, next_check_));
+  for (DeviceHold& device : devices_) {
+    std::optional<Ticket>& ticket = device.ticket;
+    if (ticket && ticket->is_gone()) return {Ending{Ending::Cause::kTicketGone}};
+    if (ticket && (device.has_passed || ticket->may_be_overtaken()) &&
+        !device.position_behind(TRY(ticket->names_ahead())).is_first())
+      return {WaitAgain{}};
+    const DeviceFiles& files = *device.files;
+    const bool lock_is_void =
+        is_admitted ? !files.lock.is_intact() : files.lock.should_be_reopened();
+    if (lock_is_void || files.has_moved(device.request.where)) return {WaitAgain{}};
+  }
+  return {std::nullopt};
+}
+
+bool Admission::begins_to_watch(const os::Dir& dir) {
+  return !watches_.contains(dir.path()) && (watches_[dir.path()] = os::watch_directory(dir));
+}
+
+Result<std::optional<Ending>> Admission::wait_out(const Blocker& blocker) {
+  using Wake = Effect::Wake;
+  const DeviceHold& device = blocked_->device();
+  const DeviceFiles& files = *device.files;
+  const Effect effect = blocker.effect();
+  // A keeper of another queue may have started since we came.
+  if (first_blocked_) TRY(require_keepers_see(files.paths, device.request.settings));
+  if (!first_blocked_) first_blocked_ = now();
+  const Instant deadline = after(device.wait_deadline(), effect.extra_wait);
+  if (now() >= deadline) {
+    if (device.request.is_script())
+      device.log.waiting(1, blocker);  // their last words name no reason
+    return {
+        Ending{.cause = Ending::Cause::kGaveUp, .reason = device.in_context(describe(blocker))}};
+  }
+  for (const DeviceHold& other : devices_) {
+    if (&other != &device) other.log.stop_waiting();
+  }
+  const bool is_silent = effect.is_transient && now() < *first_blocked_ + kTransient;
+  if (!is_silent)
+    device.log.waiting(1, blocker, [&] { return estimate_wait(device.request, files, {}); });
+
+  // It may have gone before the watch began.
+  if ((effect.wake == Wake::kAtTokenChange && begins_to_watch(files.lock.token_dir())) ||
+      (effect.wake == Wake::kAtRecordChange && begins_to_watch(files.lock.sites().back().dir)))
+    return {std::nullopt};
+  const DeviceLock::Site* site = effect.wake == Wake::kAtUnlock ? blocked_->busy_site() : nullptr;
+  const auto sleeper = site != nullptr ? TRY(DeviceLock::sleep_on(*site)) : nullptr;
+  const os::Fd exit = effect.ends_with ? os::watch_exit(*effect.ends_with) : os::Fd();
+  if (effect.ends_with && !exit && !os::is_alive(*effect.ends_with)) return {std::nullopt};
+  // The lock wakes us, so a long wait for it needs few looks at what else may have changed.
+  const int slowdown = sleeper && now() > *first_blocked_ + 2s ? 5 : 1;
+  const Instant recheck =
+      now() + (is_silent ? std::min(effect.recheck, kTransient) : effect.recheck * slowdown);
+  const os::Event event =
+      device.events.wait(std::min({deadline, recheck, device.log.still_waiting()}),
+                         {sleeper ? sleeper->fd() : exit.get()});
+  if (sleeper && event.kind == os::Event::Kind::kReady) sleeper->keep();
+  return interruption(event);
+}
+
+}  // namespace hold

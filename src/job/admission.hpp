@@ -1,0 +1,35 @@
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "job/device_probe.hpp"
+
+namespace hold {
+
+// The guardian's wait at the head of every queue. It takes all the devices or none, and sleeps with
+// none in hand, so no two holds can wait for each other.
+class Admission {
+ public:
+  explicit Admission(DeviceHolds& devices);
+
+  // Never a Blocker. Once admitted, we hold the device locks.
+  Result<AdmissionResult> wait();
+
+ private:
+  Result<AdmissionResult> try_to_lock_all();
+  std::optional<Blocker> stopped_caller() const;
+  Result<std::optional<AdmissionResult>> look_again(bool is_admitted);
+  Result<std::optional<Ending>> wait_out(const Blocker& blocker);
+  bool begins_to_watch(const os::Dir& dir);
+
+  DeviceHolds& devices_;
+  std::list<DeviceProbe> probes_;   // in the order of their devices' names
+  DeviceProbe* blocked_ = nullptr;  // where the last blocker was
+  bool is_gated_ = false;
+  std::optional<Instant> first_blocked_;
+  Instant next_check_{};
+  std::map<std::string, os::Fd> watches_;
+};
+
+}  // namespace hold

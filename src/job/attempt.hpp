@@ -1,0 +1,35 @@
+#pragma once
+
+#include "job/device_hold.hpp"
+#include "supervise/guardian.hpp"
+
+namespace hold {
+
+// One attempt at a hold, with a ticket in each device's queue.
+class Attempt {
+ public:
+  Attempt(const Requests& requests, os::Events& events) : requests_(requests), events_(events) {}
+
+  Result<> open();
+  // False if nothing hints at a hold around this one.
+  bool may_be_nested() const;
+  Result<Ending> run(const HoldInfo& info);
+  bool was_told_to_end() const { return was_told_to_end_; }
+  const ProgressLog& log() const { return logs_.front(); }
+
+ private:
+  Result<Ending> wait_and_run();
+  WorkResult try_to_run();
+  std::optional<Ending> wait_for_space(const Error& error);
+  Result<bool> reopen_deleted_locks();
+  void record_never_started(const Ending& ending, const std::optional<std::string>& cancelled);
+
+  const Requests& requests_;
+  os::Events& events_;
+  std::list<ProgressLog> logs_;
+  std::vector<std::unique_ptr<DeviceFiles>> files_;
+  DeviceHolds devices_;
+  bool was_told_to_end_ = false;
+};
+
+}  // namespace hold

@@ -1,0 +1,178 @@
+#include "job/device_hold.hpp"
+
+#include "base/escape.hpp"
+#include "base/limits.hpp"
+#include "notify/github.hpp"
+#include "os/mark.hpp"
+#include "os/mounts.hpp"
+#include "os/system.hpp"
+#include "recover/cleanup.hpp"
+#include "request/environment.hpp"
+#include "request/exit_code.hpp"
+
+namespace hold {
+namespace {
+
+Identity identify(const Request& request) {
+  const Pid pid = os::own_pid();
+  const std::string program = shorten(name_of(request.command[0]), limits::kLabelInFileName);
+  return {.id = os::random_id(),
+          .device = request.paths.device,
+          .label = request.label.value_or(concat(program, "-", pid)),
+          .command = recorded_command(request),
+          .pid = pid,
+          .enqueued = wall_now(),
+          .version = HOLD_VERSION};
+}
+
+// A default label has our pid in it and never comes again, so it needs no note of its release.
+std::optional<std::string> label_for_release_wait(const Request& request) {
+  const bool wanted = request.is_script() || request.settings.release_wait > 0s;
+  return wanted && request.program != Program::kKeeper ? request.label : std::nullopt;
+}
+
+}  // namespace
+
+HoldInfo::HoldInfo(const Requests& requests, std::size_t attempt)
+    : who(identify(requests[0])), mark(os::new_mark(requests[0].paths.lock_directories().back())) {
+  who.attempt = attempt;
+  who.priority = requests[0].priority.name;
+  for (const Request& request : requests) who.devices.push_back(request.paths.device);
+}
+
+DeviceHold::DeviceHold(const HoldInfo& info, const Request& request, os::Events& events,
+                       ProgressLog& log, DeviceFiles& files)
+    : HoldInfo(info),
+      request(request),
+      events(events),
+      log(log),
+      files(&files),
+      gates(request.paths.device, request.settings, request.hardware,
+            label_for_release_wait(request)),
+      lets_keeper_stay(who.devices.size() > 1 || request.hardware.is_pool() ||
+                       gates.read_timers(files.queue.dir())) {
+  who.device = request.paths.device;
+}
+
+std::optional<Blocker> DeviceHold::blocker_in(GateReading reading) {
+  if (reading.temperature) temperature = reading.temperature;
+  for (const std::string& complaint : reading.complaints) log.complain(complaint);
+  // The scripts refuse where we wait, and in a text file a fault never grows old.
+  const bool refuses = request.program != Program::kKeeper &&
+                       (request.is_script() || request.settings.kernel_log_file);
+  if (reading.closed && !refuses) reading.closed->refusal.reset();
+  return std::move(reading.closed);
+}
+
+std::optional<Blocker> DeviceHold::own_gate() {
+  auto gate =
+      request.takes_members() ? std::nullopt : blocker_in(gates.read_cards(request.hardware.cards));
+  return gate ? gate : blocker_in(gates.read(&files->queue.dir()));
+}
+
+Position<Entry> DeviceHold::position_behind(const Words& ahead) {
+  auto position = hold::position_behind(
+      ahead.size(), passing, [&](std::size_t index) { return files->queue.inspect(ahead[index]); });
+  has_passed = position.passed;
+  return position;
+}
+
+HeldText DeviceHold::held_text() const {
+  const Paths& paths = files->paths;
+  HeldText text{.who = who,
+                .host = os::host_name(),
+                .boot = os::boot_id(),
+                .pid_namespace = os::pid_namespace(),
+                .queue = paths.queue,
+                .token = paths.token,
+                .private_token = paths.private_token,
+                .keeper = request.program == Program::kKeeper,
+                .lease = request.lease.has_value(),
+                .spare = request.settings.spare,
+                .marks = {mark},
+                .limit = request.settings.time};
+  text.cleanup = cleanup_command(text, request.settings).has_value();
+  text.env_markers =
+      request.lease ? request.lease->env_markers(who.id) : Words{env_marker_of(who.id)};
+  if (request.lease) text.env_markers.push_back(reentry_marker_of(who.id));
+  return text;
+}
+
+Record DeviceHold::record_of(const Ending& ending) const {
+  return {.who = who,
+          .account = os::own_uid(),
+          .user = os::own_account_name(),
+          .ended = wall_now(),
+          .waited = waited(),
+          .outcome = outcome_of(ending),
+          .exit_code = exit_for(ending, request).code,
+          .signal = ending.payload.signal};
+}
+
+// A keeper's serving is not a hold, and is among them only if it is lost.
+void DeviceHold::save(const Record& record) const {
+  const bool is_serving_period =
+      request.program == Program::kKeeper && record.outcome != Outcome::kLost;
+  const auto append = [&]() -> Result<> {
+    if (!is_serving_period && files->history.is_current_in(files->queue.dir()))
+      return files->history.append(record);
+    const os::Dir queue = TRY(os::Dir::open_or_create(TRY(resolve_paths(request.where)).queue));
+    return TRY(History::open(queue, is_serving_period ? kServingPeriods : kHolds)).append(record);
+  };
+  if (const auto saved = append(); !saved && !is_serving_period)
+    log.alarm("this hold is missing from the history: " + saved.error().message);
+}
+
+void DeviceHold::trim_logs() const {
+  constexpr Size kLogSize{32 * limits::kMiB};
+  const os::Dir& queue = files->queue.dir();
+  if (request.program == Program::kKeeper) kServingPeriods.rotate_if_full(queue, kLogSize);
+  kHolds.rotate_if_full(queue, request.settings.history_size);
+  if (files->paths.log) kQueueLog.rotate_if_full(queue, kLogSize);
+}
+
+void publish(DeviceHolds& devices, const DeviceHold& device,
+             const std::optional<Blocker>& blocker) {
+  for (DeviceHold& one : devices) {
+    if (!one.ticket) continue;
+    const Published published = blocker ? publish(*blocker, &one == &device) : Published{};
+    if (blocker) one.ticket->mark_wanting_keeper_out(published.wants_keeper_out);
+    if (published.gate != nullptr) {
+      const Wording wording = wording_of(*published.gate);
+      one.ticket->mark_gated(wording.key,
+                             &one == &device ? wording.told() : device.in_context(wording.told()));
+    } else if (one.ticket->mark_open()) {
+      one.passing.gated = false;  // those whom we passed may be free as well, and then go first
+    }
+  }
+}
+
+void remove_tickets(const DeviceHolds& devices) {
+  for (const DeviceHold& device : devices) {
+    if (device.ticket) device.ticket->remove();
+  }
+}
+
+os::Command payload_of(const Request& request) {
+  using Apart = os::Command::Apart;
+  // Under the scripts and the keeper a `kill 0` must not reach the caller, nor Ctrl-C a server that
+  // is to drain.
+  const Apart apart = request.is_script() ? Apart::kInOwnGroup : Apart::kInOwnSession;
+  return {.arguments = request.command,
+          .environment = environment_without_queue(request),
+          .empty_stdin = request.program != Program::kHold,
+          .apart = request.program == Program::kHold ? Apart::kNot : apart};
+}
+
+void tell_caller(const Request& request, const Record& record, const ProgressLog& log) {
+  const auto save = [&]() -> Result<> {
+    TRY(os::require_answer(*request.result, 10s));
+    return os::replace_file(*request.result, record.format());
+  };
+  if (const auto saved = request.result ? save() : Done{}; !saved)
+    log.alarm("--result: " + saved.error().message);
+  const bool has_a_step = request.program != Program::kKeeper && !(request.lease && record.started);
+  if (has_a_step) github::tell_of_ending(record);
+}
+
+}  // namespace hold

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+
+#include "claim/claim.hpp"
+#include "device/gates.hpp"
+#include "device/sampler.hpp"
+#include "device/watchdogs.hpp"
+#include "job/reentry.hpp"
+#include "observe/device_files.hpp"
+#include "queue/ticket.hpp"
+#include "recover/cleanup.hpp"
+
+namespace hold {
+
+// A keeper has no tickets. Its guardian calls these instead.
+struct KeeperHooks {
+  std::function<bool()> is_wanted;
+  std::function<bool()> must_yield;  // asked every second while it holds
+  std::function<void()> started;
+  std::function<void()> service_is_up;
+};
+
+// What is the same on every device of one hold, or of one serving period of a keeper.
+struct HoldInfo {
+  explicit HoldInfo(const Requests& requests, std::size_t attempt = 1);
+
+  Instant arrived = now();
+  Identity who;
+  Mark mark;
+  Words inside;  // the ids of the holds around it
+  bool is_nested = false;
+  std::shared_ptr<const Reentry> reentry = std::make_shared<Reentry>();
+  const KeeperHooks* keeper = nullptr;
+};
+
+// A hold's part on one of its devices. The guardian goes on with a forked copy.
+struct DeviceHold : HoldInfo {
+  DeviceHold(const HoldInfo& info, const Request& request, os::Events& events, ProgressLog& log,
+             DeviceFiles& files);
+
+  Duration waited() const { return now() - arrived; }
+  Instant wait_deadline() const { return after(arrived, request.settings.wait); }
+  // With the device's name, where there are several.
+  std::string in_context(const std::string& reason) const {
+    return who.devices.size() > 1 ? concat(who.device, ": ", reason) : reason;
+  }
+
+  // Notes the temperature, and tells of what could not be read.
+  std::optional<Blocker> blocker_in(GateReading reading);
+  // A gate that keeps us back whichever members are free. It takes no lock.
+  std::optional<Blocker> own_gate();
+  // Among the tickets with these names, passing whom we passed at our last look.
+  Position<Entry> position_behind(const Words& ahead);
+
+  HeldText held_text() const;
+  // Once it has its claim.
+  RecoveryContext recovery_context() const { return {request, *files, log, events, claim->text()}; }
+  // This hold's record, as far as it is known without a payload.
+  Record record_of(const Ending& ending) const;
+  void save(const Record& record) const;
+  // Once nobody waits for us.
+  void trim_logs() const;
+
+  const Request& request;
+  os::Events& events;
+  ProgressLog& log;
+  DeviceFiles* files;  // changes if the queue moves
+  Gates gates;
+
+  // While it waits. With one device and no timer, it would start at once if the keeper yielded.
+  bool lets_keeper_stay;
+  std::optional<Ticket> ticket;
+  Passing passing;
+  bool has_passed = false;
+  bool has_waited = false;
+
+  // While it has a guardian.
+  std::optional<Claim> claim;
+  Candidate grant;
+  std::optional<Temperature> temperature;
+  std::optional<Watchdogs> watchdogs;
+  std::optional<Sampler> sampler;
+  std::optional<CleanupResult> cleanup;
+};
+
+// The first is that of the device that was named first.
+using DeviceHolds = std::list<DeviceHold>;
+
+// Shows on each of a hold's tickets that `blocker`, on `device`, keeps it back; or that nothing
+// does.
+void publish(DeviceHolds& devices, const DeviceHold& device, const std::optional<Blocker>& blocker);
+void remove_tickets(const DeviceHolds& devices);
+
+// All of the command but what tells it which hold it is in.
+os::Command payload_of(const Request& request);
+
+// By --result and GitHub's summary. Those are the user's files, so call it after the release.
+void tell_caller(const Request& request, const Record& record, const ProgressLog& log);
+
+}  // namespace hold

@@ -1,0 +1,114 @@
+#include "job/device_probe.hpp"
+
+#include "observe/occupancy.hpp"
+#include "observe/outsiders.hpp"
+
+namespace hold {
+namespace {
+
+bool is_put_off(const BlockedShare& blocked) {
+  const auto* cleanup = blocked.blocker.as<CleanupFailed>();
+  return cleanup != nullptr && cleanup->remedy == CleanupFailed::Remedy::kPutOff;
+}
+
+}  // namespace
+
+// Lost holds are looked for only once something is in the way, and a clean-up is run only if the
+// other members are too few.
+Result<AdmissionResult> DeviceProbe::try_to_lock(bool expects_holder) {
+  using Cleanup = Recovery::Cleanup;
+  const auto hardware = hardware_.get();
+  if (!hardware) return {Blocker(ConfigChanged{hardware.error().message})};
+  const auto candidates = candidates_in(**hardware, device_.request.takes_members());
+  count_ = device_.request.takes_members() ? (*hardware)->count : 1;
+  expects_holder_ = expects_holder;
+  has_recovered_ = false;
+  occupancy_.blocked.clear();
+
+  std::optional<Blocker> blocker = TRY(run_place(candidates));
+  if (blocker && expects_holder && busy_site_ != nullptr) return {std::move(*blocker)};
+  for (const Cleanup cleanup : {Cleanup::kPutOff, Cleanup::kRun}) {
+    if (!blocker || (blocker = observe_pause(files_).value_or(*blocker))->as<Paused>()) break;
+    const bool has_work =
+        has_recovered_ ? std::ranges::any_of(occupancy_.blocked, is_put_off) : recovery_.has_work();
+    if (!has_work) break;
+    files_.lock.release();
+    Recovery::Progress progress = TRY(recovery_.clear(cleanup));
+    if (progress.interrupted) return {*progress.interrupted};
+    if (progress.has_run_cleanup)
+      return {WaitAgain{}};  // or its usage would count as the payload's
+    occupancy_.blocked = std::move(progress.blocked);
+    has_recovered_ = true;
+    blocker = TRY(run_place(candidates));
+  }
+  if (!blocker) return {Admitted{}};
+  // A hold was lost, or another recovered it, while we looked.
+  return {blocker->as<LostHold>() ? Blocker(ChangingHands{1ms}) : std::move(*blocker)};
+}
+
+Result<std::optional<Blocker>> DeviceProbe::run_place(const std::vector<Candidate>& candidates) {
+  knows_holders_ = false;
+  busy_site_ = nullptr;
+  DeviceView view;
+  for (const Candidate& candidate : candidates) view.members.push_back({candidate.share});
+  for (;;) {
+    Step step = place({count_}, view);
+    if (auto* blocker = std::get_if<Blocker>(&step)) return {std::move(*blocker)};
+    if (const auto* start = std::get_if<Start>(&step)) {
+      device_.grant = {};
+      for (const std::size_t index : start->members) {
+        device_.grant.share.add(candidates[index].share);
+        std::ranges::copy(candidates[index].cards, std::back_inserter(device_.grant.cards));
+      }
+      return {std::nullopt};
+    }
+    const Probe probe = std::get<Probe>(step);
+    const os::Dir& queue = files_.queue.dir();
+    std::optional<Blocker> found;
+    if (probe.what == Probe::What::kMember)
+      found = TRY(read_member(candidates[probe.member], view));
+    if (probe.what == Probe::What::kGates) found = device_.blocker_in(device_.gates.read(&queue));
+    if (probe.what == Probe::What::kTimers) found = device_.gates.read_timers(queue);
+    probe.in(view) = {true, std::move(found)};
+  }
+}
+
+// We keep its lock only if nothing is in the way.
+Result<std::optional<Blocker>> DeviceProbe::read_member(const Candidate& member, DeviceView& view) {
+  const auto is_blocked = [&](const BlockedShare& one) { return one.share.overlaps(member.share); };
+  if (std::ranges::any_of(occupancy_.blocked, is_blocked)) return who_has(member.share);
+  const DeviceLock::Site* busy = TRY(files_.lock.try_acquire(member.share));
+  if (busy == nullptr) {
+    auto blocker = TRY(read_under_lock(member, view));
+    if (blocker) files_.lock.release(member.share);
+    return blocker;
+  }
+  if (member.share.is_whole()) busy_site_ = busy;
+  if (expects_holder_) return {ChangingHands{.is_expected = true}};
+  if (auto holder = who_has(member.share)) return holder;
+  unexplained_pause_ = std::clamp<Duration>(2 * unexplained_pause_, 200us, 250ms);
+  return {ChangingHands{.recheck = unexplained_pause_,
+                        .lock = member.share.is_whole() ? busy->lock.path() : ""}};
+}
+
+Result<std::optional<Blocker>> DeviceProbe::read_under_lock(const Candidate& member,
+                                                            DeviceView& view) {
+  if ((view.closed = observe_pause(files_))) return view.closed;
+  if (auto record = TRY(recovery_.check_records(member.share, !has_recovered_))) {
+    if (record->as<LostHold>()) view.closed = record;
+    return record;
+  }
+  if ((view.closed = recovery_.check_other_owners(member.share))) return view.closed;
+  if (auto gate = device_.blocker_in(device_.gates.read_cards(member.cards))) return gate;
+  const Settings& settings = device_.request.settings;
+  if (!settings.wait_for_outsiders) return {std::nullopt};
+  return outsider_to_wait_for(find_outsiders(files_.paths, settings, member.cards));
+}
+
+std::optional<Blocker> DeviceProbe::who_has(const Share& share) {
+  if (!std::exchange(knows_holders_, true))
+    occupancy_.holders = observe_holders(files_.paths, files_.token_rules);
+  return occupancy_.blocker_of(share);
+}
+
+}  // namespace hold

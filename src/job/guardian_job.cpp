@@ -1,0 +1,269 @@
+#include "job/guardian_job.hpp"
+
+#include <iterator>
+#include <tuple>
+
+#include "base/escape.hpp"
+#include "device/masks.hpp"
+#include "job/admission.hpp"
+#include "job/lease.hpp"
+#include "os/system.hpp"
+#include "recover/cleanup.hpp"
+#include "recover/survivors_note.hpp"
+#include "request/environment.hpp"
+#include "request/exit_code.hpp"
+#include "supervise/lease.hpp"
+#include "supervise/service.hpp"
+
+namespace hold {
+namespace {
+
+using Cause = Ending::Cause;
+
+// Why the device is not fit to be handed on.
+std::optional<std::string> cleanup_failure(const DeviceHold& device) {
+  return device.cleanup ? device.cleanup->failure : std::nullopt;
+}
+
+struct FileKeeper final : RunObserver {
+  explicit FileKeeper(ClaimWatcher& watcher) : watcher(watcher) {}
+  bool tick() override {
+    watcher.keep_files();
+    return false;
+  }
+
+  ClaimWatcher& watcher;
+};
+
+}  // namespace
+
+Result<> GuardianJob::prepare() {
+  payload_ = payload_of(first_.request);
+  payload_.mark = first_.mark;
+  for (auto device = devices_.rbegin(); device != devices_.rend(); ++device)
+    add_hold(payload_.environment, device->claim->text());
+  if (!first_.request.lease) TRY(open_inherited_fds());
+  for (const os::File& inherited_fd : inherited_fds_)
+    payload_.inherited_fds.push_back(inherited_fd.fd());
+  first_.reentry->add_masks(payload_.environment);
+  if (!first_.request.lease) first_.reentry->inherited_fd(payload_);
+  return {};
+}
+
+Result<> GuardianJob::open_inherited_fds() {
+  for (const DeviceHold& device : devices_)
+    std::ranges::move(TRY(device.claim->open_inherited_fds()), std::back_inserter(inherited_fds_));
+  return {};
+}
+
+WorkResult GuardianJob::run() {
+  Result<AdmissionResult> admission = Admission(devices_).wait();
+  for (const DeviceHold& device : devices_) device.log.stop_waiting();
+  if (!admission) return admission.error();
+  if (const auto* ending = std::get_if<Ending>(&*admission)) {
+    if (ending->cause == Cause::kAbandoned)
+      remove_tickets(devices_);  // `hold` is not there to do it
+    return {*ending};
+  }
+  if (std::holds_alternative<WaitAgain>(*admission)) return {};
+  TRY(first_.reentry->join(first_.mark, first_.request.settings.spare));
+  const Result<bool> is_ours = publish_claims();
+  if (is_ours && *is_ours) return {hold()};
+  first_.reentry->leave(false);
+  return is_ours ? WorkResult{} : is_ours.error();
+}
+
+Ending GuardianJob::hold() {
+  const Duration waited = first_.waited();
+  RunResult run = run_payload();
+  first_.reentry->blame_time_limit(run.ending);
+  Record record = record_of(run, waited);
+  // With survivors, the clean-up falls to whoever sees them gone.
+  if (run.survivors.empty()) clean_up();
+  const bool was_ended_by_us =
+      run.ending.cause != Cause::kLost && run.ending.cause != Cause::kSurvivors;
+  if (watcher_.last_look_finds_fault() && was_ended_by_us) run.ending.cause = Cause::kFault;
+  first_.log.exited(exit_for(run.ending, first_.request).code, *record.ran);
+  judge_cleanup(run);
+  save(record, run);
+  first_.reentry->leave(!run.survivors.empty());
+  for (DeviceHold& device : devices_) release(device, run);
+  for (const DeviceHold& device : devices_) device.trim_logs();
+  tell_caller(first_.request, record, first_.log);
+  return run.ending;
+}
+
+Result<bool> GuardianJob::publish_claims() {
+  for (auto device = devices_.begin(); device != devices_.end(); ++device) {
+    Result<bool> published = device->claim->publish(device->grant.share);
+    if (published && *published) continue;
+    while (device != devices_.begin()) (--device)->claim->withdraw();
+    return published;
+  }
+  return true;
+}
+
+void GuardianJob::add_grants() {
+  Words members;
+  Words masks;
+  for (auto device = devices_.rbegin(); device != devices_.rend(); ++device)
+    add_token(payload_.environment, device->claim->text());
+  for (const DeviceHold& device : devices_) {
+    const auto& [request, grant] = std::tie(device.request, device.grant);
+    if (grant.share.members.empty()) continue;
+    std::ranges::copy(grant.share.members, std::back_inserter(members));
+    masks.push_back(members_entry(request.paths.device, grant.share.members));
+    const Words mask =
+        request.keeps_mask ? Words{} : request.hardware.mask(grant.cards, request.settings);
+    const auto replaced =
+        request.settings.member.empty() ? replaced_by(mask, payload_.environment) : std::nullopt;
+    if (replaced) {
+      device.log.notice(concat("the inherited ", shorten(*replaced, 80), " gives way to ", mask[0],
+                               "; --member asks for particular cards"));
+    }
+    std::ranges::copy(mask, std::back_inserter(masks));
+  }
+  add_members(payload_.environment, members, masks);
+}
+
+RunResult GuardianJob::run_payload() {
+  for (DeviceHold& device : devices_) {
+    const auto& [request, grant] = std::tie(device.request, device.grant);
+    device.log.took(device.files->paths.token, first_.waited(), device.temperature);
+    read_out_note(device.files->queue.dir(), device.log);
+    device.watchdogs.emplace(request.paths.device, request.settings, request.hardware, grant.cards);
+    if (request.program != Program::kKeeper && !request.lease) device.sampler.emplace(grant.cards);
+  }
+  add_grants();
+  const HeldText& held = devices_.front().claim->text();
+  const RunRules rules = run_rules(first_.request);
+  if (first_.request.lease) return hold_lease(rules);
+  if (!held.keeper || !held.cleanup) return supervise(payload_, first_.events, rules, watcher_);
+  return supervise_service(payload_, first_.events, rules, watcher_, [this] { clean_up(); });
+}
+
+// A lease's inherited descriptors are those of the holds that have reentered it.
+RunResult GuardianJob::hold_lease(const RunRules& rules) {
+  add_lease(payload_.environment, first_.who.id);
+  watcher_.started();
+  const auto grant = [this] {
+    return answer_acquirer(first_.request, payload_.environment, first_.events);
+  };
+  const Lease& lease = *first_.request.lease;
+  const LeaseOwner owner{lease.pid, lease.env_markers(first_.who.id), lease.subshells,
+                         lease.group_signals, lease.input};
+  RunResult run = supervise_lease(first_.events, rules, watcher_, owner, grant);
+  for (const DeviceHold& device : devices_) {
+    std::ranges::copy(
+        end_reentries(device.files->paths, first_.who.id, rules.survive_wait, first_.log),
+        std::back_inserter(run.survivors));
+  }
+  if (!run.survivors.empty()) run.ending.cause = Cause::kSurvivors;
+  best_effort(open_inherited_fds());  // the clean-up also has our mark
+  return run;
+}
+
+Record GuardianJob::record_of(const RunResult& run, Duration waited) {
+  Record record = first_.record_of(run.ending);
+  record.started = devices_.front().claim->text().started;
+  record.ran = first_.waited() - waited;
+  record.waited = waited;
+  if (!first_.request.lease) record.usage = os::usage_of_children();
+  record.device_usage = {0s, 0.0};
+  for (DeviceHold& device : devices_) {
+    std::ranges::copy(device.grant.share.members, std::back_inserter(record.members));
+    if (!device.sampler) continue;
+    record.device_usage.add(device.sampler->finish());
+    if (const auto& complaint = device.sampler->complaint()) device.log.complain(*complaint);
+  }
+  if (!devices_.front().sampler) record.device_usage = {};
+  return record;
+}
+
+// A keeper has one stop command for all its devices.
+void GuardianJob::clean_up() {
+  FileKeeper keeper(watcher_);
+  for (DeviceHold& device : devices_) device.watchdogs->stop_sensing();
+  for (DeviceHold& device : devices_) {
+    if (!device.claim->text().cleanup || device.cleanup) continue;
+    os::reap_helpers(200ms);  // they may have a GPU open that it is to reset
+    const bool has_run = device.claim->text().keeper && devices_.front().cleanup;
+    device.cleanup = has_run ? devices_.front().cleanup
+                             : run_cleanup(device.recovery_context(), inherited_fds_, keeper);
+  }
+}
+
+void GuardianJob::judge_cleanup(RunResult& run) {
+  for (const DeviceHold& device : devices_) {
+    const auto failure = cleanup_failure(device);
+    if (!failure) continue;
+    run.ending.cleanup_failed = true;
+    std::ranges::copy(device.cleanup->run.survivors, std::back_inserter(run.survivors));
+    const std::string& name = device.who.device;
+    const std::string what = device.grant.share.is_whole()
+                                 ? name
+                                 : concat(name, " ", join(device.grant.share.members, ","));
+    const std::string before =
+        device.claim->text().keeper
+            ? ""
+            : concat("the command exited ", run.ending.payload.code, ", but ");
+    watcher_.note(concat(before, *failure, ", so ", what,
+                         " is blocked until it succeeds; `hold resume ", name, "` tries it again"),
+                  Verbosity::kQuiet);
+  }
+}
+
+// Before the release, so that the history has the order of the holds, and so that a kill at any
+// moment leaves either this record or the held record from which it is made.
+void GuardianJob::save(Record& record, const RunResult& run) {
+  record.outcome = outcome_of(run.ending);
+  record.exit_code = exit_for(run.ending, first_.request).code;
+  if (run.ending.cause == Cause::kLost) {
+    record.exit_code.reset();
+    watcher_.note(concat(os::program_name(), " (pid ", first_.who.pid,
+                         ") was killed, so its command was too"));
+  }
+  for (const DeviceHold& device : devices_) {
+    watcher_.check_token(device);
+    for (const std::string& complaint : device.log.complaints()) watcher_.keep_note(complaint);
+    std::ranges::copy(device.watchdogs->faults(), std::back_inserter(record.faults));
+  }
+  if (!record.faults.empty() && record.outcome != Outcome::kFault)
+    watcher_.note("the kernel logged a fault of the device: " + record.faults[0]);
+  record.notes = watcher_.notes();
+  if (!run.survivors.empty()) {
+    record.notes.push_back(
+        concat("could not end ", os::describe(run.survivors), "; the next hold waits for that"));
+    first_.log.alarm(record.notes.back());
+  }
+  for (const DeviceHold& device : devices_) device.save(record);
+}
+
+void GuardianJob::release(DeviceHold& device, const RunResult& run) {
+  const os::Dir& queue = device.files->queue.dir();
+  device.gates.note_release(queue);
+  // A keeper's heat must not hold up the ticket that it yields to.
+  const bool is_keeper = device.request.program == Program::kKeeper;
+  if (const auto heat =
+          is_keeper ? std::nullopt : device.gates.note_heat(queue, device.grant.cards)) {
+    device.log.notice(concat("ended at ", heat->celsius(), "C: no new claim starts for ",
+                             whole_seconds(device.request.settings.cooldown), "s (any label)"));
+  }
+  const std::optional<std::string> blocked = cleanup_failure(device);
+  if (run.survivors.empty() && !blocked) {
+    device.claim->withdraw();
+  } else {
+    if (!run.survivors.empty()) leave_note_of(run.survivors, queue);
+    device.claim->repair();  // the records are the block
+    inherited_fds_.clear();  // or we would pass for a survivor
+    device.claim->abandon(run.survivors, HeldText::recorded_line() +
+                                             (run.survivors.empty() ? HeldText::swept_line() : "") +
+                                             (blocked ? HeldText::blocked_line(*blocked) : ""));
+  }
+  device.log.released(device.files->paths.token);
+  if (device.ticket) device.ticket->remove();
+  device.files->lock.release();
+  device.gates.forget_old_releases(queue);
+}
+
+}  // namespace hold

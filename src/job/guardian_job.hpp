@@ -1,0 +1,50 @@
+#pragma once
+
+#include <vector>
+
+#include "base/result.hpp"
+#include "base/time.hpp"
+#include "claim/claim.hpp"
+#include "format/record.hpp"
+#include "job/device_hold.hpp"
+#include "job/run_observers.hpp"
+#include "os/file.hpp"
+#include "os/spawn.hpp"
+#include "supervise/ending.hpp"
+#include "supervise/guardian.hpp"
+#include "supervise/run.hpp"
+
+namespace hold {
+
+// The guardian's work: be admitted, claim, run, clean up, record, release.
+class GuardianJob {
+ public:
+  explicit GuardianJob(DeviceHolds& devices)
+      : devices_(devices), first_(devices.front()), watcher_(devices) {}
+
+  // Before the fork, where it is cheaper. The parent then destroys its copy, and with it the
+  // inherited descriptors.
+  Result<> prepare();
+  WorkResult run();
+
+ private:
+  Result<bool> publish_claims();
+  Ending hold();
+  Result<> open_inherited_fds();
+  void add_grants();
+  RunResult run_payload();
+  RunResult hold_lease(const RunRules& rules);
+  Record record_of(const RunResult& run, Duration waited);
+  void clean_up();
+  void judge_cleanup(RunResult& run);
+  void save(Record& record, const RunResult& run);
+  void release(DeviceHold& device, const RunResult& run);
+
+  DeviceHolds& devices_;
+  DeviceHold& first_;
+  ClaimWatcher watcher_;
+  std::vector<os::File> inherited_fds_;
+  os::Command payload_;
+};
+
+}  // namespace hold

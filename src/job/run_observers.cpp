@@ -1,0 +1,201 @@
+#include "job/run_observers.hpp"
+
+#include "base/escape.hpp"
+#include "device/users.hpp"
+#include "os/system.hpp"
+
+namespace hold {
+
+RunRules run_rules(const Request& request) {
+  const Settings& settings = request.settings;
+  return {.time = settings.time,
+          .settle = settings.settle,
+          .grace = settings.grace,
+          .survive_wait = settings.survive_wait,
+          .signals = request.program == Program::kHold ? RunRules::Signals::kPassedOn
+                                                       : RunRules::Signals::kEndTheTree,
+          .spare = settings.spare};
+}
+
+// Only now, so that the payload stays in the caller's process group and on its terminal.
+void RunReporter::started() {
+  os::leave_session();
+}
+
+void RunReporter::dismissed() {
+  if (request_.program != Program::kKeeper)
+    note("the calling process has ended, so the command is ended too");
+}
+
+// A shell takes its terminal back only when its own child stops, and that is `hold`.
+void RunReporter::payload_is_stopped(bool is_stopped) {
+  if (!is_stopped && stopped_hold_) std::exchange(stopped_hold_, std::nullopt)->signal(SIGCONT);
+  if (!is_stopped || request_.program == Program::kKeeper) return;
+  const auto hold = os::Process::find(log_.pid());
+  if (!hold || hold->pid != os::parent_pid() || !hold->is_in_foreground || hold->is_stopped())
+    return;
+  hold->signal(SIGTSTP);
+  stopped_hold_ = hold;
+}
+
+void RunReporter::time_is_up(Duration limit) {
+  log_.time_is_up(limit);
+}
+
+// As a shell would, which cannot see it behind us unless we die of the same signal.
+void RunReporter::crashed(os::ExitStatus status) {
+  if (status.signal == SIGINT || status.signal == SIGPIPE || request_.settings.reraise) return;
+  const std::string text = concat("the command was killed by ", os::describe_signal(status.signal),
+                                  status.dumped_core ? ", and dumped core" : "");
+  log_.tell(Verbosity::kQuiet, text, text);
+}
+
+std::optional<Ending::Cause> RunReporter::watch() {
+  if (has_lost_lease_ || reentry_.require_leases()) return std::nullopt;
+  has_lost_lease_ = true;
+  note(concat("the lease has ended, so ", request_.lease ? "this one" : "the command",
+              " is ended too"));
+  return Ending::Cause::kCancelled;
+}
+
+Instant RunReporter::next_watch() const {
+  return reentry_.has_lease() && !has_lost_lease_ ? now() + 200ms : kNever;
+}
+
+void RunReporter::spared(const std::vector<os::Process>& processes) {
+  note("spared " + os::describe(processes), Verbosity::kVerbose);
+}
+
+void RunReporter::ending_leftovers(const std::vector<os::Process>& processes) {
+  note("ending what the command left running: " + os::describe(processes));
+}
+
+void RunReporter::killing(const std::vector<os::Process>& processes) {
+  note(concat("killing what still runs ", format_duration(request_.settings.grace),
+              " after TERM: ", os::describe(processes)));
+}
+
+bool RunReporter::keep_note(const std::string& text) {
+  constexpr std::size_t kMostNotes = 20;
+  if (notes_.size() == kMostNotes || is_among(text, notes_)) return false;
+  notes_.push_back(text);
+  return true;
+}
+
+void RunReporter::note(const std::string& text, Verbosity from) {
+  if (keep_note(text)) log_.tell(from, text, text);
+}
+
+void ClaimWatcher::started() {
+  RunReporter::started();
+  for (const DeviceHold& device : devices_) {
+    if (device.ticket) device.ticket->mark_holding(!device.has_passed);
+  }
+  if (const KeeperHooks* keeper = devices_.front().keeper) keeper->started();
+  // A rehearsal while we are idle: the name is looked up and the code paged in before the release.
+  devices_.front().record_of({Ending::Cause::kExited}).format();
+}
+
+void ClaimWatcher::time_runs_out(Duration left) {
+  const DeviceHold& device = devices_.front();
+  device.log.time_runs_out(left, device.who.id,
+                           device.request.priority.time - time_limit(device.request.settings.time));
+}
+
+void ClaimWatcher::time_is_up(Duration limit) {
+  RunReporter::time_is_up(limit);
+  if (!devices_.front().request.lease) return;
+  keep_note(concat("its time limit of ", format_duration(limit), " had run out"));
+  for (const DeviceHold& device : devices_) device.claim->note(HeldText::timed_out_line());
+}
+
+void ClaimWatcher::grace_begins() {
+  for (const DeviceHold& device : devices_) device.claim->note(HeldText::ending_line());
+}
+
+bool ClaimWatcher::tick() {
+  keep_files();
+  const KeeperHooks* keeper = devices_.front().keeper;
+  return keeper != nullptr && keeper->must_yield();
+}
+
+std::optional<Ending::Cause> ClaimWatcher::watch() {
+  std::optional<Ending::Cause> cause = RunReporter::watch();
+  for (DeviceHold& device : devices_) {
+    if (device.sampler) device.sampler->look();
+    if (const auto found = act_on(device.watchdogs->look(), device)) cause = found;
+  }
+  std::optional<Ticket>& ticket = devices_.front().ticket;
+  if (const auto news = cause || !ticket ? std::nullopt : ticket->news()) return obey(*news);
+  return cause;
+}
+
+std::optional<Ending::Cause> ClaimWatcher::obey(const TicketText& ticket) {
+  for (; extensions_ < ticket.extensions.size(); ++extensions_) {
+    extended_limit_ = ticket.limit();
+    for (const DeviceHold& device : devices_)
+      device.claim->note(HeldText::limit_line(ticket.limit()));
+    note(concat("extended by ", ticket.extensions[extensions_].by, "; the time limit is now ",
+                format_duration(ticket.limit())));
+  }
+  if (ticket.lease && ticket.released) return Ending::Cause::kExited;
+  if (!ticket.cancelled || std::exchange(is_cancelled_, true)) return std::nullopt;
+  note("cancelled by " + *ticket.cancelled, Verbosity::kQuiet);
+  return Ending::Cause::kCancelled;
+}
+
+Instant ClaimWatcher::next_watch() const {
+  Instant next = RunReporter::next_watch();
+  for (const DeviceHold& device : devices_)
+    next = std::min({next, device.watchdogs->next_look(),
+                     device.sampler ? device.sampler->next_look() : kNever});
+  return next;
+}
+
+bool ClaimWatcher::last_look_finds_fault() {
+  for (DeviceHold& device : devices_) act_on(device.watchdogs->last_look_at_log(), device);
+  return has_seen_fault_;
+}
+
+std::optional<Ending::Cause> ClaimWatcher::act_on(const std::optional<Danger>& danger,
+                                                  DeviceHold& device) {
+  for (const std::string& complaint : device.watchdogs->complaints())
+    device.log.complain(complaint);
+  if (!danger) return std::nullopt;
+  const bool is_fault = danger->kind == Danger::Kind::kFault;
+  const bool is_news = !has_aborted_ || (is_fault && !has_seen_fault_);
+  has_aborted_ = true;
+  has_seen_fault_ = has_seen_fault_ || is_fault;
+  if (!is_news) return std::nullopt;
+  keep_note(danger->text);
+  device.log.alarm(device.in_context(danger->text));
+  // Once the processes are gone, so are their figures.
+  const auto self = is_fault && contains(danger->text, "amdgpu") ? os::Process::find(os::own_pid())
+                                                                 : std::nullopt;
+  for (const std::string& line : self ? rocm_holdings(self->with_descendants({})) : Words{})
+    device.log.detail("  " + line);
+  if (is_fault) return Ending::Cause::kFault;
+  return danger->kind == Danger::Kind::kHeat ? Ending::Cause::kHeat : Ending::Cause::kMemory;
+}
+
+void ClaimWatcher::keep_files() {
+  for (DeviceHold& device : devices_) {
+    check_token(device);
+    for (const std::string& path : device.claim->repair())
+      note(concat("made ", path, " again: it was deleted"));
+  }
+}
+
+// A pool's token changes hands, and goes with a holder that is lost.
+void ClaimWatcher::check_token(const DeviceHold& device) {
+  if (device.claim->has_token()) return;
+  const auto other = device.files->token();
+  if (!device.grant.share.is_whole() &&
+      (!other || other->locked || other->state == FoundToken::State::kStale))
+    return;
+  note(concat("the token ", device.files->paths.token, " vanished during this hold",
+              other ? " and is now " + quoted_label(other->text.line) : "",
+              "; a script may have used the device at the same time"));
+}
+
+}  // namespace hold

@@ -1,0 +1,80 @@
+#pragma once
+
+#include "claim/claim.hpp"
+#include "device/watchdogs.hpp"
+#include "job/device_hold.hpp"
+#include "supervise/run.hpp"
+
+namespace hold {
+
+RunRules run_rules(const Request& request);
+
+// Tells of what is done to a running payload, and ends it with a lease that it has reentered.
+class RunReporter : public RunObserver {
+ public:
+  RunReporter(const Request& request, const ProgressLog& log, const Reentry& reentry)
+      : request_(request), log_(log), reentry_(reentry) {}
+
+  void started() override;
+  void dismissed() override;
+  void payload_is_stopped(bool is_stopped) override;
+  void spared(const std::vector<os::Process>& processes) override;
+  void time_runs_out(Duration left) override { log_.time_runs_out(left, "", 0s); }
+  void time_is_up(Duration limit) override;
+  void crashed(os::ExitStatus status) override;
+  std::optional<Ending::Cause> watch() override;
+  Instant next_watch() const override;
+  void ending_leftovers(const std::vector<os::Process>& processes) override;
+  void killing(const std::vector<os::Process>& processes) override;
+
+  // For the history record.
+  const Words& notes() const { return notes_; }
+  void note(const std::string& text, Verbosity from = Verbosity::kNormal);
+  // Without a word. False if it is no news.
+  bool keep_note(const std::string& text);
+
+ private:
+  const Request& request_;
+  const ProgressLog& log_;
+  const Reentry& reentry_;
+  bool has_lost_lease_ = false;
+  Words notes_;
+  std::optional<os::Process> stopped_hold_;
+};
+
+// Also keeps the claims' files in place, and acts on what the watchdogs notice.
+class ClaimWatcher final : public RunReporter {
+ public:
+  explicit ClaimWatcher(DeviceHolds& devices)
+      : RunReporter(devices.front().request, devices.front().log, *devices.front().reentry),
+        devices_(devices) {}
+
+  void started() override;
+  void service_is_up() override { devices_.front().keeper->service_is_up(); }
+  bool tick() override;
+  std::optional<Ending::Cause> watch() override;
+  Instant next_watch() const override;
+  Duration time_limit(Duration first) const override { return extended_limit_.value_or(first); }
+  void time_runs_out(Duration left) override;
+  void time_is_up(Duration limit) override;
+  void grace_begins() override;
+
+  void keep_files();
+  void check_token(const DeviceHold& device);
+  // Whether the kernel log has a fault that is to end the hold.
+  bool last_look_finds_fault();
+
+ private:
+  std::optional<Ending::Cause> act_on(const std::optional<Danger>& danger, DeviceHold& device);
+
+  std::optional<Ending::Cause> obey(const TicketText& ticket);
+
+  DeviceHolds& devices_;
+  std::optional<Duration> extended_limit_;
+  std::size_t extensions_ = 0;
+  bool is_cancelled_ = false;
+  bool has_aborted_ = false;
+  bool has_seen_fault_ = false;
+};
+
+}  // namespace hold

@@ -1,0 +1,109 @@
+#include "job/take.hpp"
+
+#include <iterator>
+
+#include "job/attempt.hpp"
+#include "job/nesting.hpp"
+#include "job/reentered_run.hpp"
+#include "os/callers.hpp"
+#include "os/system.hpp"
+
+namespace hold {
+namespace {
+
+// Those that no hold around this one has; the others join `reentry`. An error if one has a device
+// that we may not share.
+Result<Requests> still_to_take(const Requests& requests, const std::vector<OuterHold>& outer_holds,
+                               Reentry& reentry) {
+  Requests left;
+  for (const Request& request : requests) {
+    const auto outer = std::ranges::find_if(
+        outer_holds, [&](const OuterHold& one) { return one.blocks(request.paths); });
+    if (outer == outer_holds.end()) {
+      left.push_back(request);
+      continue;
+    }
+    if (!outer->proved || !(request.reenter || request.is_added || outer->is_slurms))
+      return outer->refusal(request.program);
+    if (!request.is_added) TRY(outer->require_members_for(request));
+    Words added;
+    for (const OuterHold& copy : outer_holds) {
+      if (copy.id != outer->id || !copy.blocks(request.paths) ||
+          is_among(copy.record.value_or(""), added))
+        continue;
+      added.push_back(copy.record.value_or(""));
+      TRY(reentry.add(copy, request));
+    }
+  }
+  return left;
+}
+
+Result<Ending> take_with_retries(
+    const Requests& requests, std::optional<Attempt>& attempt,
+    const std::function<HoldInfo(const Requests&, std::size_t)>& info_for, os::Events& events) {
+  const std::size_t retries = requests[0].settings.retry;
+  for (std::size_t number = 1;; ++number) {
+    const Ending ending = TRY(attempt->run(info_for(requests, number)));
+    if (!ending.is_a_watchdogs() || ending.cleanup_failed || attempt->was_told_to_end() ||
+        number > retries)
+      return ending;
+    attempt->log().notice(concat("queueing again: retry ", number, " of ", retries));
+    TRY(attempt.emplace(requests, events).open());
+  }
+}
+
+Result<Ending> take_or_reenter(const Requests& requests, os::Events& events) {
+  std::optional<Attempt> attempt(std::in_place, requests, events);
+  const Result<> opened = attempt->open();  // a nested hold may not need the queue
+  std::vector<OuterHold> outer_holds;
+  for (const Request& request : requests) {
+    if (!opened || attempt->may_be_nested())
+      std::ranges::move(find_outer_holds(request.paths), std::back_inserter(outer_holds));
+  }
+  const Request& first = requests[0];
+  if (!outer_holds.empty() && first.is_script())
+    outer_holds = allow_nesting(std::move(outer_holds), requests);
+
+  const auto reentry = std::make_shared<Reentry>();
+  const auto info_for = [&](const Requests& taken, std::size_t number) {
+    HoldInfo info(taken, number);
+    info.reentry = reentry;
+    enter(outer_holds, info);
+    return info;
+  };
+  const Requests left =
+      outer_holds.empty() ? Requests{} : TRY(still_to_take(requests, outer_holds, *reentry));
+  if (outer_holds.empty() || left.size() == requests.size()) {
+    if (!opened) return opened.error();
+    return take_with_retries(requests, attempt, info_for, events);
+  }
+
+  if (left.empty() && first.lease) return outer_holds[0].refusal(first.program);
+  ProgressLog log(first);
+  if (const auto ending = reentry->await_turn(first, log, events)) return *ending;
+  if (left.empty()) {
+    if (!reentry->has_lease()) outer_holds.clear();  // it keeps the mark of the command around it
+    return run_reentered(first, info_for(requests, 1), events);
+  }
+  TRY(attempt.emplace(left, events).open());
+  return take_with_retries(left, attempt, info_for, events);
+}
+
+}  // namespace
+
+Result<Ending> take_devices(const Requests& requests) {
+  TRY(os::require_own_proc());
+  os::Events events = TRY(os::Events::take_over_signals());
+  const auto callers = requests[0].settings.with_parent ? os::Callers::watch(events)
+                                                        : Result<std::unique_ptr<os::Callers>>();
+  if (!callers) return Error{"--with-parent: " + callers.error().message};
+  if (const auto& lease = requests[0].lease;
+      lease && !(events.watch(lease->pid) && events.watch(lease->acquirer)))
+    return Error{concat("--pid ", lease->pid,
+                        ": there is no such process here; name one that lasts as long as the lease "
+                        "should, such as $$")};
+  os::never_wait_for_stderr();
+  return take_or_reenter(requests, events);
+}
+
+}  // namespace hold

@@ -1,0 +1,199 @@
+#include "job/waiter.hpp"
+
+#include <span>
+
+#include "format/fields.hpp"
+#include "job/ticket_alarm.hpp"
+#include "job/tickets.hpp"
+#include "observe/deadlock_check.hpp"
+#include "observe/eta.hpp"
+#include "observe/keeper_check.hpp"
+#include "observe/occupancy.hpp"
+#include "os/system.hpp"
+
+namespace hold {
+namespace {
+
+constexpr Duration kTimeToStart = 1s;
+
+// For telling people. The holders' tickets, and any junk, are at the front, though a class may have
+// put waiters before them. The rest are taken to be waiters.
+std::size_t count_waiters(std::span<const std::string> names, const Queue& queue,
+                          const std::vector<Held>& holders) {
+  constexpr std::size_t kFurthestHolder = 64;
+  auto unseen =
+      std::ranges::count(holders, false, [](const Held& one) { return one.holder.is_keeper; });
+  std::size_t waiters = names.size();
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    const Entry entry = queue.inspect(names[index]);
+    const auto is_its = [&](const Held& one) {
+      return entry.text.pid && one.holder.pid == entry.text.pid;
+    };
+    const bool holds =
+        entry.state == Entry::State::kHolding || std::ranges::any_of(holders, is_its);
+    if (holds) --unseen;
+    if (holds || !entry.is_live()) {
+      --waiters;
+    } else if (unseen <= 0 || index >= kFurthestHolder) {
+      break;
+    }
+  }
+  return waiters;
+}
+
+}  // namespace
+
+Result<> check_outer_holds(const DeviceHold& device, Instant& next) {
+  if (device.inside.empty() || now() < next) return {};
+  next = now() + 500ms;
+  TRY(device.reentry->require_leases());
+  return require_no_cycle(device.files->paths, device.who.id);
+}
+
+Result<std::optional<Ending>> Waiter::wait_until_first() {
+  for (;;) {
+    if (device_.ticket->is_gone()) return {Ending{Ending::Cause::kTicketGone}};
+    TRY(follow_the_files());
+    Words ahead = TRY(device_.ticket->names_ahead());
+    const Position<Entry> position = look(ahead);
+    if (position.is_first()) return {std::nullopt};
+    TRY(check_outer_holds(device_, next_check_));
+
+    const Entry& ticket = *position.blocker;
+    const Blocker blocker = behind(position);
+    publish(all_, device_, blocker);
+    const std::size_t place =
+        count_waiters(std::span(ahead).first(position.ahead), files_->queue, occupancy_.holders) +
+        1;
+    Instant deadline = device_.wait_deadline();
+    if (may_start_beside(ticket)) {
+      deadline = device_.arrived + kTimeToStart;
+    } else if (now() < deadline) {
+      device_.has_waited = true;
+      device_.log.waiting(place, blocker,
+                          [&] { return estimate_wait(device_.request, *files_, ahead); });
+    } else {
+      return {
+          Ending{.cause = Ending::Cause::kGaveUp, .reason = device_.in_context(describe(blocker))}};
+    }
+    // A pool's holders keep their tickets, and are not in the way.
+    const std::size_t distance = std::min(position.ahead, place);
+    const std::string second = distance > 2 ? ahead[position.ahead - 2] : "";
+    ahead = Words();  // a thousand waiters would each keep a thousand names
+    if (auto ending =
+            TRY(sleep_behind(ticket, distance, second, blocker.effect().recheck, deadline)))
+      return ending;
+    // This spares the next in line a listing of the queue, which would slow a hand-off between
+    // short jobs.
+    if (!device_.has_passed && ticket.state == Entry::State::kWaiting &&
+        ticket.has_started_as_first() && !device_.ticket->may_be_overtaken())
+      return {std::nullopt};
+  }
+}
+
+// The queue may have become shared, or a lock file been deleted.
+Result<> Waiter::follow_the_files() {
+  const Request& request = device_.request;
+  if (!files_->has_moved(request.where)) {
+    if (files_->lock.should_be_reopened()) files_->lock = TRY(DeviceLock::open(files_->paths));
+    return {};
+  }
+  const Paths paths = TRY(resolve_paths(request.where));
+  TRY(require_keepers_see(paths, request.settings));
+  auto moved = TRY(DeviceFiles::open(paths, request.settings, device_.log));
+  TRY(move_ticket(device_, *moved));
+  files_ = std::move(moved);
+  return {};
+}
+
+Position<Entry> Waiter::look(const Words& ahead) {
+  Passing& passing = device_.passing = {};
+  Position<Entry> position = device_.position_behind(ahead);
+  passing.unverifiable =
+      position.blocker && position.blocker->is_unverifiable &&
+      timers_.may_pass_unverifiable(now(), has_room(device_.request, *files_), ahead.size());
+  if (passing.unverifiable) position = device_.position_behind(ahead);
+  if (position.is_first()) return position;
+
+  const bool is_behind_gate = position.blocker->state == Entry::State::kGated;
+  look_at_device(is_behind_gate);
+  passing.gated = timers_.may_pass_gated(now(), is_behind_gate && !own_, device_.wait_deadline());
+  return passing.gated ? device_.position_behind(ahead) : std::move(position);
+}
+
+// Gates are slow to read, and matter only behind a ticket that is gated.
+void Waiter::look_at_device(bool reads_gates) {
+  occupancy_ = observe_occupancy(files_->paths, files_->token_rules);
+  DeviceView view = view_for(device_.request, occupancy_);
+  view.closed = observe_pause(*files_);
+  if (!view.closed && occupancy_.holders.empty()) view.closed = observe_full_disk(files_->paths);
+  const auto placed = place_by_what_is_known({device_.request.count()}, view);
+  const auto* blocker = std::get_if<Blocker>(&placed);
+  at_head_ = blocker != nullptr ? std::make_shared<Blocker>(*blocker) : nullptr;
+  own_ = at_head_ && at_head_->effect().lets_others_pass ? at_head_ : nullptr;
+  if (const auto hardware = hardware_.get(); !hardware)
+    own_ = std::make_shared<Blocker>(ConfigChanged{hardware.error().message});
+  if (auto gate = reads_gates && !own_ ? device_.own_gate() : std::nullopt)
+    own_ = std::make_shared<Blocker>(std::move(*gate));
+}
+
+Behind Waiter::behind(const Position<Entry>& position) const {
+  const Entry& ticket = *position.blocker;
+  Behind behind{.name = ticket.name,
+                .label = ticket.text.label,
+                .pid = ticket.text.pid,
+                .place = position.ahead,
+                .holders = occupancy_.holders.size(),
+                .at_head = at_head_,
+                .own = own_};
+  if (ticket.text.version > kFormatVersion) behind.kind = Behind::Kind::kNewer;
+  if (!ticket.locked) behind.kind = ticket.file ? Behind::Kind::kScript : Behind::Kind::kUnreadable;
+  if (ticket.state == Entry::State::kGated) behind.gate = ticket.text.gate;
+  if (behind.holders > 0) behind.holder = occupancy_.holders[0];
+  return behind;
+}
+
+// Holds that come to a pool together line up for a moment, and that is no wait.
+bool Waiter::may_start_beside(const Entry& blocker) const {
+  return device_.request.takes_members() && device_.waited() < kTimeToStart && blocker.locked &&
+         blocker.state == Entry::State::kWaiting && blocker.info->age() < kTimeToStart && !at_head_;
+}
+
+Result<std::optional<Ending>> Waiter::sleep_behind(const Entry& blocker, std::size_t place,
+                                                   const std::string& second, Duration poll,
+                                                   Instant deadline) {
+  using Kind = os::Event::Kind;
+  const os::Dir& queue = files_->queue.dir();
+  const auto alarm = TRY(TicketAlarm::set(blocker, files_->queue, second));
+  const WallTime last_change = queue.info().modified;
+  if (!queue.info(blocker.name)) return {std::nullopt};
+
+  const Duration longest = std::min({poll, timers_.longest_nap(), device_.log.longest_silence()});
+  const auto end_of_nap = [&, began = now()] {
+    return std::min(now() + std::min(nap_at(place, now() - began), longest), deadline);
+  };
+  if (place > 2) os::give_back_memory();
+  for (Instant next_look = end_of_nap();;) {
+    const os::Event event = device_.events.wait(std::min(next_look, device_.log.still_waiting()),
+                                                {alarm->fd(), alarm->advance_fd()});
+    if (auto ending = interruption(event)) return ending;
+    if (event.kind == Kind::kReady && alarm->has_just_advanced()) {
+      place = 1;
+      next_look = std::min(next_look, end_of_nap());
+      continue;
+    }
+    if (event.kind == Kind::kSignal || event.kind == Kind::kChild) continue;
+    if (event.kind == Kind::kDeadline && now() < next_look) continue;
+    next_look = end_of_nap();
+    // While one hold has the whole device, who goes next changes nothing for a hold that needs only
+    // that.
+    const bool nothing_matters = event.kind == Kind::kDeadline && now() < deadline &&
+                                 poll == kForever && !device_.lets_keeper_stay &&
+                                 device_.inside.empty() && queue.info().modified == last_change &&
+                                 files_->lock.is_held_by_another() &&
+                                 !files_->has_moved(device_.request.where);
+    if (!nothing_matters) return {std::nullopt};
+  }
+}
+
+}  // namespace hold

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "job/device_hold.hpp"
+#include "observe/current_hardware.hpp"
+#include "schedule/place.hpp"
+
+namespace hold {
+
+// A hold's wait in one queue, until nobody is before it.
+class Waiter {
+ public:
+  // `files` is where the device's files are kept, and replaced if the queue moves.
+  Waiter(DeviceHolds& all, DeviceHold& device, std::unique_ptr<DeviceFiles>& files)
+      : all_(all), device_(device), files_(files) {}
+
+  // Returns nothing once we are first.
+  Result<std::optional<Ending>> wait_until_first();
+
+ private:
+  Result<> follow_the_files();
+  Position<Entry> look(const Words& ahead);
+  void look_at_device(bool reads_gates);
+  Behind behind(const Position<Entry>& position) const;
+  bool may_start_beside(const Entry& blocker) const;
+  Result<std::optional<Ending>> sleep_behind(const Entry& blocker, std::size_t place,
+                                             const std::string& second, Duration poll,
+                                             Instant deadline);
+
+  DeviceHolds& all_;
+  DeviceHold& device_;
+  std::unique_ptr<DeviceFiles>& files_;
+  CurrentHardware hardware_{device_.request};
+  PassingTimers timers_;
+  Instant next_check_{};
+
+  // As of the last look.
+  Occupancy occupancy_;
+  std::shared_ptr<const Blocker> at_head_;
+  std::shared_ptr<const Blocker> own_;
+};
+
+// Refuses a nested hold whose lease has ended, or that would deadlock. It looks only once `next`
+// has come.
+Result<> check_outer_holds(const DeviceHold& device, Instant& next);
+
+}  // namespace hold

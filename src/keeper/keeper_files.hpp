@@ -1,0 +1,21 @@
+#pragma once
+
+#include "claim/announcement.hpp"
+#include "keeper/queue_watcher.hpp"
+
+namespace hold {
+
+// The files that the keeper has open and watches. It opens them anew when they move or vanish.
+struct KeeperFiles {
+  static Result<std::unique_ptr<KeeperFiles>> open(const Request& request, ProgressLog& log);
+
+  bool is_outdated() const;
+  bool is_blocked_by_a_stop() const;
+
+  const Request& request;
+  std::unique_ptr<DeviceFiles> files;
+  Announcement announcement;
+  QueueWatcher watcher;
+};
+
+}  // namespace hold

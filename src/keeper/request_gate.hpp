@@ -1,0 +1,90 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <set>
+#include "keeper/async.hpp"
+
+namespace hold {
+
+// The front door's count of who waits and who is inside.
+class RequestGate {
+ public:
+  // Raises a count for as long as it exists.
+  class Presence {
+   public:
+    Presence(RequestGate& gate, std::size_t& count) : gate_(gate), count_(count) {
+      if (count_++ == 0) gate_.on_change_();
+    }
+    Presence(const Presence&) = delete;
+    ~Presence() {
+      if (--count_ == 0) gate_.on_change_();
+    }
+
+   private:
+    RequestGate& gate_;
+    std::size_t& count_;
+  };
+
+  // `on_change` is called when has_demand() or is_empty() changes.
+  RequestGate(std::size_t room, std::function<void()> on_change)
+      : room_(room), on_change_(std::move(on_change)) {}
+
+  bool is_open() const { return is_open_; }
+  bool has_demand() const { return requests_ > 0; }
+  bool is_empty() const { return in_flight_ == 0; }
+  bool has_room() const { return !is_closed_for_good_ && waiting_.size() < room_; }
+  bool is_closed_for_good() const { return is_closed_for_good_; }
+
+  Presence request() { return {*this, requests_}; }
+  Presence flight() { return {*this, in_flight_}; }
+
+  void open() {
+    is_open_ = true;
+    wake_all();
+  }
+
+  // A server that ends gracefully would wait for the connections that are kept alive.
+  void close() {
+    is_open_ = false;
+    ErrorCode ignored;
+    for (Tcp::socket* socket : parked_) socket->close(ignored);
+  }
+
+  void close_for_good() {
+    close();
+    is_closed_for_good_ = true;
+    wake_all();
+  }
+
+  // Until the timer runs out or is cancelled, or the door opens.
+  Task<> wait(asio::steady_timer& timer) {
+    const auto place = waiting_.insert(waiting_.end(), &timer);
+    ErrorCode ignored;
+    co_await timer.async_wait(into(ignored));
+    waiting_.erase(place);
+  }
+
+  // For a connection to the server between two requests.
+  void park(Tcp::socket& socket) {
+    parked_.insert(&socket);
+    if (!is_open_) close();
+  }
+  void unpark(Tcp::socket& socket) { parked_.erase(&socket); }
+
+ private:
+  void wake_all() {
+    for (asio::steady_timer* timer : waiting_) timer->cancel();
+  }
+
+  std::size_t room_;
+  std::function<void()> on_change_;
+  bool is_open_ = false;
+  bool is_closed_for_good_ = false;
+  std::size_t requests_ = 0;
+  std::size_t in_flight_ = 0;
+  std::list<asio::steady_timer*> waiting_;  // oldest first
+  std::set<Tcp::socket*> parked_;
+};
+
+}  // namespace hold

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "claim/holder.hpp"
+#include "notify/wording.hpp"
+#include "os/dir.hpp"
+#include "os/log.hpp"
+#include "os/terminal.hpp"
+#include "queue/entry.hpp"
+#include "request/request.hpp"
+
+namespace hold {
+
+// Tells what happens to a hold. The log file always gets the scripts' wording; stderr gets that
+// under their names, and otherwise ours.
+class ProgressLog {
+ public:
+  explicit ProgressLog(const Request& request);
+
+  void open_log(const Paths& paths, const os::Dir& queue);
+  Pid pid() const { return pid_; }
+  // How old what it shows may get.
+  Duration longest_silence() const { return screen() ? 3s : kForever; }
+
+  void queued(std::string_view label, std::string_view ticket) const;
+  // `estimate` is called only if its answer will be shown.
+  void waiting(std::size_t position, const Blocker& blocker,
+               const std::function<std::optional<Duration>()>& estimate = {});
+  // The live line and the heartbeat. Returns when to call again.
+  Instant still_waiting();
+  void stop_waiting();
+  void gave_up(std::string_view devices, Duration waited, std::string_view reason,
+               std::string_view head, std::string_view token) const;
+  void ticket_gone(std::string_view ticket, std::string_view queue,
+                   const std::optional<std::string>& cancelled) const;
+  void dropped(const Entry& ticket) const;
+  void took(std::string_view token, Duration waited, std::optional<Temperature> temperature);
+  // `room` is how far the hold may be extended.
+  void time_runs_out(Duration left, std::string_view id, Duration room) const;
+  void time_is_up(Duration limit) const;
+  void exited(int code, Duration ran) const;
+  void released(std::string_view token) const;
+
+  // Something that the caller should know, and something that only -v shows.
+  void notice(std::string_view text) const { tell(Verbosity::kNormal, text, text); }
+  void detail(std::string_view text) const { tell(Verbosity::kVerbose, text, text); }
+  // A notice that is given only once, and kept for the record.
+  void complain(const std::string& text);
+  const Words& complaints() const { return complaints_; }
+  // Not even --quiet hides it.
+  void alarm(std::string_view text) const;
+
+  void tell(Verbosity from, std::string_view ours, std::string_view scripts) const;
+
+ private:
+  const Request& request_;
+  Pid pid_;  // the caller's child, also when the guardian speaks
+  std::optional<os::LogFile> log_;
+  struct Wait {
+    std::size_t position;
+    Wording reason;
+    std::optional<Instant> expected_start;
+  };
+
+  void tell_if_resumed(bool is_paused);
+  std::optional<os::Screen> screen() const;
+  std::string sentence() const;
+  std::string live_line(std::size_t columns) const;
+
+  Instant arrived_ = now();
+  std::optional<Wait> wait_;
+  Instant next_heartbeat_ = kNever;
+  std::string last_wait_;
+  bool was_paused_ = false;
+  Words complaints_;
+};
+
+}  // namespace hold

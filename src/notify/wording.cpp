@@ -1,0 +1,258 @@
+#include "notify/wording.hpp"
+
+#include "base/escape.hpp"
+#include "os/system.hpp"
+
+namespace hold {
+namespace {
+
+Wording fixed(const std::string& text) {
+  return {text, text};
+}
+
+std::string resume_command(const std::string& device, std::string_view option = "") {
+  return concat("`hold resume ", device, option, "`");
+}
+
+Wording word(const Held& held) {
+  const Holder& holder = held.holder;
+  return {concat("held ", holder.pid.value_or(Pid{}), " ", holder.limit / 1ms),
+          held.will_yield && holder.share.is_whole() ? ", which is yielding" : "", holder,
+          concat("waiting for ", held.token,
+                 " (held by: ", held.token_line ? *held.token_line : describe(holder), ")")};
+}
+
+Wording word(const HeldByToken& held) {
+  Wording wording = word(static_cast<const Held&>(held));
+  if (held.is_unverifiable)
+    wording.text +=
+        "; whether it lives cannot be told from here, so if it does not, remove " + held.token;
+  return wording;
+}
+
+Wording word(const HeldElsewhere& held) {
+  return {"held " + held.through,
+          concat("held by ", describe(held.holder), ", through ", held.through)};
+}
+
+Wording word(const HeldByMark& held) {
+  return fixed(concat("held for ", held.process, ", whose lock file was deleted"));
+}
+
+Wording word(const ChangingHands& busy) {
+  return fixed(busy.lock.empty()
+                   ? "changing hands"
+                   : concat("something has locked ", busy.lock, " and left no record"));
+}
+
+Wording word(const StaleToken& token) {
+  return fixed("the token is stale, but we " + token.failure);
+}
+
+Wording word(const Paused& paused) {
+  return {"paused " + paused.note.reason,
+          concat(describe(paused.note), "; ", resume_command(paused.device), " lifts that")};
+}
+
+Wording word(const Gated& gate) {
+  return {std::string(gate.name), gate.reading};
+}
+
+Wording word(const Stopped& /*stopped*/) {
+  return fixed("stopped, and keeping its place");
+}
+
+Wording word(const Outsider& outsider) {
+  if (!outsider.pid) return fixed("perhaps in use without a ticket: its driver does not answer");
+  return fixed(concat("in use without a ticket by ", outsider.process,
+                      "; end it, or list it in ignore_outsiders"));
+}
+
+std::string remedy_for(const CleanupFailed& cleanup) {
+  const std::string force = resume_command(cleanup.device, " --force");
+  const std::string by_hand = " check the device and run " + force;
+  switch (cleanup.remedy) {
+    case CleanupFailed::Remedy::kNoCommand:
+      return (cleanup.is_keepers
+                  ? "; this config has no stop command to try, so leave that to its keeper, or"
+                  : "; this config has no cleanup command to try, so") +
+             by_hand;
+    case CleanupFailed::Remedy::kLacksMembers:
+      return concat("; this config lacks its members (",
+                    shorten(join(cleanup.share.members, ","), 200),
+                    "), so leave that to one that has them, or", by_hand);
+    case CleanupFailed::Remedy::kTriedAgain:
+      return concat("; the first in line tries it again, and ", force, " goes on without it");
+    default:
+      return "";
+  }
+}
+
+Wording word(const CleanupFailed& cleanup) {
+  return fixed(concat("blocked ", why_blocked(cleanup), remedy_for(cleanup)));
+}
+
+Wording word(const LostHold& lost) {
+  using Remains = LostHold::Remains;
+  const std::string hold = "the hold " + quoted_label(lost.label);
+  if (lost.remains == Remains::kDamagedRecord || lost.remains == Remains::kEarlierBoot) {
+    return fixed(
+        concat("the box restarted during ",
+               lost.remains == Remains::kEarlierBoot ? hold : "a hold, or its record is damaged",
+               "; the next hold clears up after it"));
+  }
+  if (lost.remains == Remains::kSurvivors)
+    return fixed(concat(hold, " left ", lost.survivors, ", which could not be ended"));
+  return fixed(concat(hold, " was lost",
+                      lost.remains == Remains::kProcesses ? " and its processes still run" : "",
+                      "; its account's next hold or `hold resume` clears up after it"));
+}
+
+Wording word(const LeftRunning& left) {
+  const std::string resume = resume_command(left.device);
+  const std::string start = concat(left.whose, " left ", left.processes);
+  switch (left.kind) {
+    case LeftRunning::Kind::kDying:
+      return {"dying", start + ", killed but not yet gone"};
+    case LeftRunning::Kind::kOutOfReach:
+      return fixed(
+          concat(start, ", which this hold may not kill; end it, or have that hold's account run ",
+                 resume));
+    case LeftRunning::Kind::kUnseen:
+      return fixed(concat(start, "a process that cannot be seen from here; end it, or run ", resume,
+                          " as its account on the host"));
+    default:
+      return fixed(
+          concat(left.whose, " may have left ",
+                 left.processes.empty() ? "processes in another pid namespace" : left.processes,
+                 "; if the device is free, run ", resume_command(left.device, " --force")));
+  }
+}
+
+Wording word(const BeingRecovered& /*busy*/) {
+  return fixed("another hold has the lock, and may be running the clean-up");
+}
+
+Wording word(const ConfigChanged& config) {
+  return fixed(config.error);
+}
+
+Wording word(const DiskFull& disk) {
+  return fixed("the disk is full: " + disk.error);
+}
+
+Wording word(const HeldInJob& /*held*/) {
+  return fixed("another hold of this Slurm job has it");
+}
+
+Wording word(const NeedsAllOf& need) {
+  return fixed(concat("needs ", join(need.devices, " and "), " together"));
+}
+
+Wording word(const TooFewMembers& shortage) {
+  Wording wording{concat(shortage.free, " free"), ""};
+  Words told;
+  for (const auto& [member, blocker] : shortage.examples) {
+    const Wording why = wording_of(*blocker);
+    const bool is_remains =
+        blocker->as<LeftRunning>() || blocker->as<LostHold>() || blocker->as<BeingRecovered>();
+    told.push_back(concat("member ", member, blocker->as<Gated>() ? ": " : " is ",
+                          is_remains ? "blocked: " : "", why.told()));
+    wording.key += concat(" ", member, " ", why.key);
+  }
+  if (shortage.taken > told.size())
+    told.push_back(concat(shortage.taken - told.size(), " more in `hold status`"));
+  wording.text = concat("it needs ", shortage.needed, shortage.needed == 1 ? " member" : " members",
+                        " and ", shortage.free, shortage.free == 1 ? " is" : " are",
+                        " free: ", shorten(join(told, "; "), 1000));
+  return wording;
+}
+
+Wording word_ticket(const Behind& behind) {
+  std::string text = "behind " + quoted_label(behind.label.empty() ? behind.name : behind.label);
+  if (behind.pid) text += concat(" (pid ", *behind.pid, ")");
+  if (behind.kind == Behind::Kind::kScript)
+    text += ", a script, which looks at the queue every few seconds";
+  if (behind.kind == Behind::Kind::kUnreadable) text += ", a ticket that this account cannot read";
+  if (behind.gate) text += concat(", which cannot start yet (", *behind.gate, ")");
+  if (behind.holder) {
+    text += concat("; in use by ", describe(behind.holder->holder),
+                   behind.holders > 1 ? concat(", and by ", behind.holders - 1, " more") : "");
+  }
+  return {"behind " + behind.name, text};
+}
+
+// One holder of the whole device says more than the ticket ahead does.
+Wording word(const Behind& behind) {
+  Wording wording = behind.holder && behind.holder->holder.share.is_whole() ? word(*behind.holder)
+                                                                            : word_ticket(behind);
+  for (const auto& also : {behind.at_head, behind.own}) {
+    if (!also || !also->effect().needs_operator) continue;
+    const Wording more = wording_of(*also);
+    wording = {more.key, concat(wording.text, "; ", more.told()), wording.holder};
+    break;
+  }
+  if (behind.kind == Behind::Kind::kNewer)
+    wording.text += "; the ticket ahead is from a newer hold, and is respected";
+  return wording;
+}
+
+std::string name_of(const Holder& holder) {
+  return holder.label.empty() ? "an unnamed holder" : quoted_label(holder.label);
+}
+
+std::string times_of(const Holder& holder) {
+  const WallTime time = wall_now();
+  const auto left = holder.left(time);
+  return roughly(holder.used(time)) +
+         (holder.is_ending ? ", ending" : (left ? concat(", ", roughly(*left), " left") : ""));
+}
+
+}  // namespace
+
+std::string Wording::told() const {
+  if (!holder) return text;
+  return concat(holder->is_keeper ? "held by the keeper " : "held by ", describe(*holder), text);
+}
+
+Wording wording_of(const Blocker& blocker) {
+  return std::visit([](const auto& kind) { return word(kind); }, blocker);
+}
+
+std::string in_brief(const Blocker& blocker) {
+  if (const auto* paused = blocker.as<Paused>()) return describe(paused->note);
+  if (const auto* held = blocker.as<Held>())
+    return held->holder.is_keeper ? "the keeper has the device" : "next when the holder is done";
+  const auto* shortage = blocker.as<TooFewMembers>();
+  if (shortage == nullptr || !shortage->combined.is_in_use) return describe(blocker);
+  if (shortage->needed == 1 && shortage->taken == 1)
+    return "needs member " + shortage->examples[0].member;
+  return concat("needs ", shortage->needed, " of its members; ", shortage->free, " free");
+}
+
+std::string describe(const Holder& holder) {
+  return concat(name_of(holder), " (", os::account_name(holder.account),
+                holder.pid ? concat(", pid ", *holder.pid) : "",
+                holder.other_host.empty() ? "" : " on host " + shorten(holder.other_host, 64),
+                holder.is_stopped ? ", stopped" : "", ") for ", times_of(holder));
+}
+
+std::string in_brief(const Holder& holder) {
+  return concat(shorten(name_of(holder), 20), " (", os::account_name(holder.account), ") ",
+                times_of(holder));
+}
+
+std::string describe(const PauseNote& pause) {
+  return concat("paused by ", shorten(pause.by, 80), " ",
+                roughly(std::max<Duration>(wall_now() - pause.since, 0s)), " ago",
+                pause.reason.empty() ? "" : ": ", shorten(pause.reason, 400));
+}
+
+std::string why_blocked(const CleanupFailed& cleanup) {
+  const std::string untried =
+      concat(cleanup.is_keepers ? "its stop command" : "its clean-up", " has not succeeded yet");
+  return concat("after ", quoted_label(cleanup.label), ", ",
+                shorten(cleanup.failure.value_or(untried), 400));
+}
+
+}  // namespace hold

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "schedule/blocker.hpp"
+
+// The words for every blocker, whoever prints them.
+namespace hold {
+
+struct Wording {
+  // As of now.
+  std::string told() const;
+
+  std::string key;  // the same for as long as the blocker is, though times and readings change
+  std::string text;
+  std::optional<Holder> holder{};  // is told of before `text`
+  std::string for_scripts{};       // where they word it differently
+};
+
+Wording wording_of(const Blocker& blocker);
+inline std::string describe(const Blocker& blocker) {
+  return wording_of(blocker).told();
+}
+// For a row of status, which lists the holders itself.
+std::string in_brief(const Blocker& blocker);
+
+// "'bench' (alice, pid 4242) for 3m12s, 16m48s left"
+std::string describe(const Holder& holder);
+// "'bench' (alice) 3m12s, 16m48s left"
+std::string in_brief(const Holder& holder);
+// "paused by alice 5m ago: new driver"
+std::string describe(const PauseNote& pause);
+// "after 'bench', its clean-up exited 1"
+std::string why_blocked(const CleanupFailed& cleanup);
+
+}  // namespace hold

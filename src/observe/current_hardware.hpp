@@ -1,0 +1,22 @@
+#pragma once
+
+#include "request/request.hpp"
+
+namespace hold {
+
+// A request's hardware, by the members that the config file has now.
+class CurrentHardware {
+ public:
+  explicit CurrentHardware(const Request& request)
+      : request_(request), read_(request.config_info) {}
+
+  // An error while the request cannot be met, or the file does not answer.
+  Result<const Hardware*> get();
+
+ private:
+  const Request& request_;
+  std::optional<os::FileInfo> read_;
+  std::optional<Result<Hardware>> changed_;
+};
+
+}  // namespace hold

@@ -1,0 +1,84 @@
+#include "observe/occupancy.hpp"
+
+#include "claim/leftovers.hpp"
+#include "claim/pause.hpp"
+#include "observe/keeper_check.hpp"
+#include "os/mounts.hpp"
+#include "os/system.hpp"
+
+namespace hold {
+
+Held held_by(Holder holder, const Paths& paths, const std::optional<FoundToken>& token) {
+  const bool will_yield = holder.is_keeper && holder.id && keeper_will_yield(paths);
+  return {std::move(holder), will_yield, paths.token,
+          token ? std::optional(token->text.line) : std::nullopt};
+}
+
+std::vector<Held> observe_holders(const Paths& paths, FoundToken::Rules rules) {
+  std::vector<Holder> holders = find_holders(paths, rules);
+  const auto token = holders.empty() ? std::nullopt : FoundToken::look(paths.token, rules);
+  std::vector<Held> all;
+  all.reserve(holders.size());
+  for (Holder& holder : holders) all.push_back(held_by(std::move(holder), paths, token));
+  return all;
+}
+
+CleanupFailed cleanup_needed_by(const HeldText& hold, const Paths& paths) {
+  return {paths.device, hold.who.label, hold.share, hold.keeper, hold.blocked};
+}
+
+Blocker left_by(const HeldRecord& lost, const Paths& paths) {
+  using Remains = LostHold::Remains;
+  const HeldText& hold = lost.text;
+  if (hold.needs_cleanup()) return cleanup_needed_by(hold, paths);
+  const std::string& label = hold.who.label;
+  if (hold.who.id.empty()) return LostHold{label, Remains::kDamagedRecord};
+  if (hold.is_from_another_boot() && !lost.has_payload())
+    return LostHold{label, Remains::kEarlierBoot};
+  if (const auto survivors = living(
+          hold.pid_namespace == os::pid_namespace() ? hold.survivors : std::vector<Survivor>{});
+      !survivors.empty())
+    return LostHold{label, Remains::kSurvivors, os::describe(survivors)};
+  return LostHold{
+      label, hold.spare.empty() && lost.has_payload() ? Remains::kProcesses : Remains::kNothing};
+}
+
+Occupancy observe_occupancy(const Paths& paths, FoundToken::Rules rules) {
+  Occupancy occupancy{observe_holders(paths, rules)};
+  // Whoever has the whole device has cleared up before starting.
+  const Holder* first = occupancy.holders.empty() ? nullptr : &occupancy.holders[0].holder;
+  if (first != nullptr && first->id && first->share.is_whole() && first->label != kCleanupLabel)
+    return occupancy;
+  for (const HeldRecord& record : HeldRecord::lost_in(paths)) {
+    Blocker blocker = left_by(record, paths);
+    if (const auto* lost = blocker.as<LostHold>(); lost == nullptr || lost->blocks())
+      occupancy.blocked.push_back({record.text.share, std::move(blocker)});
+  }
+  return occupancy;
+}
+
+std::optional<Blocker> observe_pause(const DeviceFiles& files) {
+  const auto pause = Pause::find(files.lock);
+  return pause ? std::optional<Blocker>(Paused{files.paths.device, *pause}) : std::nullopt;
+}
+
+std::optional<Blocker> observe_full_disk(const Paths& paths) {
+  if (!os::has_no_space(paths.queue)) return std::nullopt;
+  return DiskFull{concat("there is no space in ", paths.queue, "; free some space on that disk")};
+}
+
+DeviceView view_for(const Request& request, const Occupancy& occupancy) {
+  std::vector<Share> shares;
+  for (Candidate& candidate : candidates_in(request.hardware, request.takes_members()))
+    shares.push_back(std::move(candidate.share));
+  return occupancy.view_of(shares);
+}
+
+bool has_room(const Request& request, const DeviceFiles& files) {
+  const Occupancy occupancy{observe_holders(files.paths, files.token_rules)};
+  DeviceView view = view_for(request, occupancy);
+  return std::holds_alternative<Start>(place_by_what_is_known({request.count()}, view)) &&
+         (request.takes_members() || !files.lock.is_held_by_another());
+}
+
+}  // namespace hold

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "observe/device_files.hpp"
+#include "request/request.hpp"
+#include "schedule/place.hpp"
+
+// A device's files as the values that schedule/ decides by. Nothing here takes a lock.
+namespace hold {
+
+Held held_by(Holder holder, const Paths& paths, const std::optional<FoundToken>& token);
+std::vector<Held> observe_holders(const Paths& paths, FoundToken::Rules rules);
+
+CleanupFailed cleanup_needed_by(const HeldText& hold, const Paths& paths);
+// What a record without an owner means for whoever comes next.
+Blocker left_by(const HeldRecord& lost, const Paths& paths);
+
+Occupancy observe_occupancy(const Paths& paths, FoundToken::Rules rules);
+std::optional<Blocker> observe_pause(const DeviceFiles& files);
+std::optional<Blocker> observe_full_disk(const Paths& paths);
+
+// Of the members that `request` may get, with no gate read.
+DeviceView view_for(const Request& request, const Occupancy& occupancy);
+
+// Whether the holders leave as much as the request asks for.
+bool has_room(const Request& request, const DeviceFiles& files);
+
+}  // namespace hold

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "device/hardware.hpp"
+#include "device/users.hpp"
+#include "schedule/blocker.hpp"
+#include "settings/paths.hpp"
+
+namespace hold {
+
+// The processes that have one of `cards` open, and belong to no holder of the device. They are only
+// ever named. Unknown if the driver does not answer.
+std::optional<std::vector<CardUser>> find_outsiders(const Paths& paths, const Settings& settings,
+                                                    const Cards& cards);
+// The first of them, or that the driver does not answer.
+std::optional<Blocker> outsider_to_wait_for(const std::optional<std::vector<CardUser>>& outsiders);
+
+// "python3 (alice, pid 4242) on 0000:3b:00.0"
+std::string describe(const CardUser& user);
+
+}  // namespace hold

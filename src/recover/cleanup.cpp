@@ -1,0 +1,104 @@
+#include "recover/cleanup.hpp"
+
+#include "base/escape.hpp"
+#include "os/mark.hpp"
+#include "os/system.hpp"
+#include "request/environment.hpp"
+
+namespace hold {
+namespace {
+
+std::string its_name(const HeldText& hold) {
+  return hold.keeper ? "its stop command" : "its clean-up";
+}
+
+std::optional<std::string> failure_of(const RunResult& run, const std::string& name,
+                                      Duration limit) {
+  if (!run.survivors.empty()) return concat(name, " left ", os::describe(run.survivors));
+  if (run.ending.cause == Ending::Cause::kTimeLimit)
+    return concat(name, " took longer than ", format_duration(limit));
+  if (run.ending.cause != Ending::Cause::kExited) return name + " was interrupted";
+  if (run.ending.payload.code != 0) return concat(name, " exited ", run.ending.payload.code);
+  return std::nullopt;
+}
+
+CleanupResult run(const RecoveryContext& context, const HeldText& after, const Words& members,
+                  const HeldText& under, std::span<const os::File> inherited_fds,
+                  RunRules::Signals signals, RunObserver& observer) {
+  const Settings& settings = context.request.settings;
+  os::Command command{
+      .arguments = {"/bin/sh", "-c", cleanup_command(after, settings).value_or("false")},
+      .environment = environment_of_cleanup(after, members, context.request),
+      .empty_stdin = true,
+      .empty_stdout = true,
+      .empty_stderr = os::stderr_has_no_reader(),  // a write would kill it, and block the device
+      .apart = os::Command::Apart::kInOwnSession,
+      .mark = under.marks[0]};
+  for (const os::File& inherited_fd : inherited_fds)
+    command.inherited_fds.push_back(inherited_fd.fd());
+  const RunRules rules{after.keeper ? settings.stop_time : settings.cleanup_time,
+                       settings.settle,
+                       settings.grace,
+                       settings.survive_wait,
+                       signals,
+                       settings.spare};
+  const RunResult result = supervise(command, context.events, rules, observer);
+  return {result, failure_of(result, its_name(after), rules.time)};
+}
+
+}  // namespace
+
+const std::optional<std::string>& cleanup_command(const HeldText& after, const Settings& settings) {
+  return after.keeper ? settings.stop : settings.cleanup;
+}
+
+std::optional<Words> members_to_clean(const HeldText& after, const Request& request) {
+  Words members;
+  for (const Member& member : request.hardware.pool) {
+    const std::string& id = member.share.members[0];
+    if (after.share.is_whole() ? is_among(id, after.share.members)
+                               : after.share.overlaps(member.share))
+      members.push_back(id);
+  }
+  for (const std::string& id : request.hardware.missing) {
+    if (is_among(id, after.share.members)) members.push_back(id);
+  }
+  return members.size() >= after.share.members.size() ? std::optional(members) : std::nullopt;
+}
+
+CleanupResult run_cleanup(const RecoveryContext& context, std::span<const os::File> inherited_fds,
+                          RunObserver& observer) {
+  return run(context, context.own, context.own.share.members, context.own, inherited_fds,
+             RunRules::Signals::kIgnored, observer);
+}
+
+Result<CleanupResult> retry_cleanup(const RecoveryContext& context, const HeldText& earlier) {
+  HeldText text = context.own;
+  text.who.id = os::random_id();
+  text.who.label = kCleanupLabel;
+  text.who.command = {};
+  // What it leaves must not be taken for the command that we may go on to run on another member.
+  text.marks = {os::new_mark(context.files.paths.lock_directories().back())};
+  text.env_markers = {};
+  text.keeper = false;
+  text.cleanup = false;  // the earlier record asks for that
+  text.recorded = true;  // it is no hold
+  Claim claim = TRY(Claim::prepare(context.files.paths, context.files.lock, text));
+  std::vector<os::File> inherited_fds = TRY(claim.open_inherited_fds());
+  if (!TRY(claim.publish(earlier.share)))
+    return CleanupResult{{}, "its clean-up has not run, since a script took the token"};
+
+  RunObserver nobody;
+  const CleanupResult result =
+      run(context, earlier, members_to_clean(earlier, context.request).value_or(Words{}), text,
+          inherited_fds, RunRules::Signals::kStopAll, nobody);
+  inherited_fds.clear();
+  if (result.run.survivors.empty()) {
+    claim.withdraw();
+  } else {
+    claim.abandon(result.run.survivors, "");
+  }
+  return result;
+}
+
+}  // namespace hold

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include "claim/claim.hpp"
+#include "recover/context.hpp"
+#include "supervise/run.hpp"
+
+namespace hold {
+
+// The command that must succeed between one owner and the next: `cleanup` after a hold, and `stop`
+// after a keeper.
+
+struct CleanupResult {
+  RunResult run;
+  std::optional<std::string> failure;  // "its clean-up exited 1"
+};
+
+// Always from our own config: a record may be another account's word.
+const std::optional<std::string>& cleanup_command(const HeldText& after, const Settings& settings);
+
+// Its members as our own config spells them, since a record may be another account's word. Nothing
+// if the config lacks one.
+std::optional<Words> members_to_clean(const HeldText& after, const Request& request);
+
+// At the end of our own hold. No signal cuts it short.
+CleanupResult run_cleanup(const RecoveryContext& context, std::span<const os::File> inherited_fds,
+                          RunObserver& observer);
+
+// For an earlier hold; call with the device lock held. It runs under a claim of its own, so that
+// scripts keep off, and so that it is recovered like any hold if we are killed.
+Result<CleanupResult> retry_cleanup(const RecoveryContext& context, const HeldText& earlier);
+
+}  // namespace hold

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+
+#include "claim/leftovers.hpp"
+#include "recover/context.hpp"
+#include "schedule/blocker.hpp"
+
+namespace hold {
+
+// Kills what a dead holder left running and tells of it. Returns what is not gone yet.
+class LeftoverKiller {
+ public:
+  explicit LeftoverKiller(const RecoveryContext& context)
+      : log_(context.log), device_(context.files.paths.device) {}
+
+  std::optional<Blocker> after(const HeldRecord& record, bool overrule_doubts);
+  std::optional<Blocker> after(const FoundToken& token);
+
+ private:
+  std::optional<Blocker> report(const Leftovers& leftovers, const std::string& whose);
+
+  const ProgressLog& log_;
+  std::string device_;
+  std::map<std::string, LeftoverFinder> finders_;  // by author, and record or token
+  std::vector<os::Process> reported_;
+  Duration pause_{};
+};
+
+}  // namespace hold

@@ -1,0 +1,204 @@
+#include "recover/recovery.hpp"
+
+#include "base/escape.hpp"
+#include "claim/pool_token.hpp"
+#include "observe/keeper_check.hpp"
+#include "observe/occupancy.hpp"
+#include "os/system.hpp"
+#include "recover/cleanup.hpp"
+#include "recover/other_owners.hpp"
+
+namespace hold {
+namespace {
+
+bool has_same_cleanup(const HeldText& a, const HeldText& b) {
+  return a.keeper == b.keeper && a.share.members == b.share.members;
+}
+
+Blocker held_by_record(const HeldRecord& record, const DeviceFiles& files) {
+  return HeldByRecord{held_by(holder_of(record), files.paths, files.token())};
+}
+
+}  // namespace
+
+Record lost_record(const HeldText& hold, Uid account) {
+  Record record{.who = hold.who,
+                .account = account,
+                .user = os::account_name(account),
+                .started = hold.started,
+                .ended = wall_now(),
+                .members = hold.share.members};
+  if (hold.started) record.waited = std::max<Duration>(*hold.started - hold.who.enqueued, 0s);
+  return record;
+}
+
+bool Recovery::is_pending(const HeldRecord& record) const {
+  return (!only_id_ || record.text.who.id == only_id_) &&
+         !is_among(record.file.path(), irremovable_);
+}
+
+bool Recovery::has_work() const {
+  return std::ranges::any_of(HeldRecord::lost_in(files_.paths),
+                             [&](const HeldRecord& record) { return is_pending(record); });
+}
+
+Result<std::vector<Recovery::Found>> Recovery::find(const Share& share) const {
+  std::vector<Found> all;
+  for (const auto& site : files_.lock.sites()) {
+    for (HeldRecord& record : TRY(HeldRecord::all_in(site.dir))) {
+      if (record.text.share.overlaps(share) && is_pending(record))
+        all.push_back({std::move(record), &site.dir});
+    }
+  }
+  return all;
+}
+
+Result<std::optional<Blocker>> Recovery::check_records(const Share& share, bool anywhere) const {
+  for (const Found& found : TRY(find(anywhere ? Share{} : share))) {
+    const HeldText& hold = found.record.text;
+    if (!found.record.has_owner()) return {LostHold{hold.who.label, LostHold::Remains::kNothing}};
+    if (hold.share.overlaps(share)) return {held_by_record(found.record, files_)};
+  }
+  return {std::nullopt};
+}
+
+std::optional<Blocker> Recovery::check_other_owners(const Share& share) {
+  return find_other_owner(context_, share, killer_);
+}
+
+Result<Recovery::Progress> Recovery::clear(Cleanup cleanup) {
+  std::map<Words, Share> shares;
+  for (const Found& found : TRY(find({}))) {
+    if (!found.record.has_owner()) shares[found.record.text.share.names] = found.record.text.share;
+  }
+  Progress progress;
+  for (const auto& [names, share] : shares) {
+    auto blocker = TRY(files_.lock.try_acquire(share)) == nullptr
+                       ? clear(share, cleanup, progress)
+                       : std::optional<Blocker>(BeingRecovered{
+                             share.is_whole(), context_.request.settings.cleanup_time});
+    files_.lock.release();
+    if (auto left = TRY(std::move(blocker))) progress.blocked.push_back({share, std::move(*left)});
+    if (progress.interrupted) break;
+  }
+  return progress;
+}
+
+Result<std::optional<Blocker>> Recovery::clear(const Share& share, Cleanup cleanup,
+                                               Progress& progress) {
+  const std::vector<Found> all = TRY(find(share));
+  for (const Found& found : all) {
+    if (found.record.has_owner()) return {held_by_record(found.record, files_)};
+    const bool is_copy_of_first = &found != &all.front() && !found.record.has_payload() &&
+                                  found.record.text.format() == all.front().record.text.format();
+    if (auto left = is_copy_of_first ? std::nullopt
+                                     : killer_.after(found.record, cleanup == Cleanup::kForce))
+      return left;
+  }
+  for (const Found& found : all) settle(found);
+
+  const auto dirty = std::ranges::find_if(
+      all, [](const Found& found) { return found.record.text.needs_cleanup(); });
+  const bool must_clean = dirty != all.end() && cleanup != Cleanup::kForce;
+  if (must_clean && cleanup == Cleanup::kPutOff) {
+    CleanupFailed needed = cleanup_needed_by(dirty->record.text, files_.paths);
+    needed.remedy = CleanupFailed::Remedy::kPutOff;
+    return {needed};
+  }
+  if (must_clean) {
+    if (auto owner = check_other_owners(share)) return owner;
+    if (auto failed = TRY(clean_up_after(dirty->record.text, progress))) return failed;
+  }
+  const std::size_t irremovable = irremovable_.size();
+  for (const Found& found : all) {
+    const HeldText& hold = found.record.text;
+    if (must_clean && hold.needs_cleanup() && !has_same_cleanup(hold, dirty->record.text))
+      continue;  // the next look runs that one's
+    // One that stays is cleared again by the next holder.
+    const std::string& path = found.record.file.path();
+    if (!found.dir->remove(name_of(path))) irremovable_.push_back(path);
+  }
+  if (must_clean && irremovable == irremovable_.size()) progress.has_run_cleanup = true;
+  return {std::nullopt};
+}
+
+// Drops its token, and writes its history.
+void Recovery::settle(const Found& found) {
+  const HeldText& hold = found.record.text;
+  const std::string& path = found.record.file.path();
+  if (is_among(path, settled_)) return;
+
+  // Its pid may be alive, as another process's or in another namespace. The line proves whose it
+  // is.
+  const auto token = files_.token();
+  if (token && !token->locked && hold.started && token->text.line == hold.token_line) {
+    best_effort(files_.lock.token_dir().remove(name_of(files_.paths.token), token->info.inode));
+    context_.log.detail("dropped stale token (its hold was lost): " +
+                        shorten(token->text.line, 200));
+  }
+
+  if (!hold.share.is_whole())
+    best_effort(files_.lock.token_dir().remove(PoolToken::spare_name(files_.paths, hold.who.id)));
+  if (hold.who.id.empty()) {
+    context_.log.notice(concat(
+        "dropping ", path,
+        ": it is damaged and names no hold, as when the box has restarted after a power cut"));
+  } else if (!hold.recorded && belongs_in_our_history(found)) {
+    Record record = lost_record(hold, found.record.account());
+    record.notes = {hold.is_from_another_boot() ? "the machine was restarted"
+                                                : "it was killed together with its guardian"};
+    best_effort(files_.record_lost(record));  // a full disk must not block
+    const auto file = hold.needs_cleanup() ? found.dir->open_to_append(name_of(path)) : Error{};
+    if (file)
+      best_effort(
+          file->write(HeldText::recorded_line() + HeldText::swept_line()));  // it may stay for long
+    if (hold.pid_namespace != os::pid_namespace() && !hold.is_from_another_boot() &&
+        os::is_in_container_with(files_.paths.fleet)) {
+      context_.log.notice(
+          concat("the hold ", quoted_label(hold.who.label),
+                 " was lost in another pid namespace; nothing has its descriptors open any more, "
+                 "which is all that can be seen from here"));
+    }
+  }
+  settled_.push_back(path);
+}
+
+// A hold from another queue is recorded there, from the copy beside its own token. But nobody looks
+// in a home any more once the queue is shared.
+bool Recovery::belongs_in_our_history(const Found& found) const {
+  const Paths& paths = files_.paths;
+  const std::string& token = found.record.text.token;
+  return found.dir == &files_.lock.sites().front().dir || token == paths.token ||
+         is_among(parent_of(token), homes_to_check(paths, context_.request.settings));
+}
+
+Result<std::optional<Blocker>> Recovery::clean_up_after(const HeldText& hold, Progress& progress) {
+  using Cause = Ending::Cause;
+  using Remedy = CleanupFailed::Remedy;
+  CleanupFailed failed = cleanup_needed_by(hold, files_.paths);
+  failed.remedy = Remedy::kNoCommand;
+  if (!cleanup_command(hold, context_.request.settings)) return {failed};
+  failed.remedy = Remedy::kLacksMembers;
+  if (!hold.keeper && !members_to_clean(hold, context_.request)) return {failed};
+
+  Retry& retry = retries_[hold.share.names];
+  if (now() >= retry.next) {
+    const auto [run, failure] = TRY(retry_cleanup(context_, hold));
+    if (run.ending.cause == Cause::kLost) progress.interrupted = {Cause::kAbandoned};
+    if (run.ending.cause == Cause::kCancelled)
+      progress.interrupted = {.cause = Cause::kInterrupted, .signal = run.ending.signal};
+    if (!failure) {
+      context_.log.notice(
+          concat("the clean-up after ", quoted_label(hold.who.label), " has succeeded"));
+      return {std::nullopt};
+    }
+    retry.last_failure = *failure;
+    retry.next = now() + retry.back_off.next();
+  }
+  failed.failure = retry.last_failure;
+  failed.remedy = Remedy::kTriedAgain;
+  failed.recheck = std::min<Duration>(retry.next - now(), 1s);
+  return {failed};
+}
+
+}  // namespace hold

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+
+#include "base/back_off.hpp"
+#include "recover/leftover_killer.hpp"
+#include "schedule/place.hpp"
+#include "supervise/ending.hpp"
+
+namespace hold {
+
+// Deals with the held records that have no owner, since a free lock does not prove that their
+// payloads are dead. It ends their processes, writes their history, runs their clean-up and removes
+// them. Each step can be done again, since we too may be killed.
+class Recovery {
+ public:
+  enum class Cleanup {
+    kRun,
+    kPutOff,  // while other members serve, nobody should wait for a broken one's
+    kForce,   // none, and no waiting for what is not proved to be there
+  };
+  struct Progress {
+    std::vector<BlockedShare> blocked{};
+    bool has_run_cleanup = false;
+    std::optional<Ending> interrupted{};  // during a clean-up
+  };
+
+  explicit Recovery(const RecoveryContext& context, std::optional<std::string> only_id = {})
+      : context_(context), files_(context.files), only_id_(std::move(only_id)), killer_(context) {}
+
+  bool has_work() const;
+  // Takes the lock of each lost hold's members in turn, and returns with no lock held.
+  Result<Progress> clear(Cleanup cleanup);
+
+  // With the lock of `share` held: whether a record stands in the way. One without an owner is a
+  // LostHold, also where it is another member's if `anywhere`.
+  Result<std::optional<Blocker>> check_records(const Share& share, bool anywhere) const;
+  std::optional<Blocker> check_other_owners(const Share& share);
+
+ private:
+  struct Found {
+    HeldRecord record;
+    const os::Dir* dir;
+  };
+  struct Retry {
+    BackOff back_off{};
+    Instant next{};
+    std::string last_failure{};
+  };
+
+  bool is_pending(const HeldRecord& record) const;
+  Result<std::vector<Found>> find(const Share& share) const;
+  Result<std::optional<Blocker>> clear(const Share& share, Cleanup cleanup, Progress& progress);
+  void settle(const Found& found);
+  bool belongs_in_our_history(const Found& found) const;
+  Result<std::optional<Blocker>> clean_up_after(const HeldText& hold, Progress& progress);
+
+  RecoveryContext context_;
+  const DeviceFiles& files_;
+  std::optional<std::string> only_id_;
+  LeftoverKiller killer_;
+  Words settled_;                   // paths of records
+  Words irremovable_;               // of those that we have cleared, in a sticky directory
+  std::map<Words, Retry> retries_;  // by the members' names
+};
+
+// The history record of a hold that did not write its own.
+Record lost_record(const HeldText& hold, Uid account);
+
+}  // namespace hold

@@ -1,0 +1,136 @@
+#include "report/timeline_data.hpp"
+
+#include "base/escape.hpp"
+#include "claim/holder.hpp"
+#include "history/generations.hpp"
+#include "history/reader.hpp"
+#include "os/system.hpp"
+#include "report/past.hpp"
+#include "settings/paths.hpp"
+#include "settings/settings.hpp"
+
+namespace hold {
+namespace {
+
+// Past these, the last one stands for all the rest.
+constexpr std::size_t kMostNames = 256;
+
+std::uint32_t index_of(Words& names, const std::string& name) {
+  const auto found = std::ranges::find(names, name);
+  if (found != names.end()) return static_cast<std::uint32_t>(found - names.begin());
+  if (names.size() < kMostNames)
+    names.push_back(names.size() + 1 == kMostNames ? "(others)" : name);
+  return static_cast<std::uint32_t>(names.size() - 1);
+}
+
+double seconds_within(TimelineData::Span span, TimelineData::Span window) {
+  return std::max(in_seconds(std::min(span.to, window.to) - std::max(span.from, window.from)), 0.0);
+}
+
+void stretch(std::optional<TimelineData::Span>& extent, TimelineData::Span span) {
+  extent =
+      extent ? TimelineData::Span{std::min(extent->from, span.from), std::max(extent->to, span.to)}
+             : span;
+}
+
+// The members of a hold on several devices may be another's.
+std::vector<std::uint32_t> lanes_of(const PastHold& hold, TimelineData& data, bool is_pool) {
+  std::vector<std::uint32_t> lanes;
+  const bool has_one_device = hold.words("devices").size() <= 1;
+  for (const std::string& member : hold.words("members")) {
+    if (has_one_device || (is_pool && is_among(member, data.lanes)))
+      lanes.push_back(index_of(data.lanes, member));
+  }
+  return lanes;
+}
+
+void add_hold(TimelineData& data, const PastHold& hold, bool is_pool) {
+  const std::uint32_t account = index_of(data.accounts, shorten(hold.text("user"), 60));
+  data.tallies.resize(data.accounts.size());
+  data.tallies[account].add(hold);
+  const WallTime ended = hold.ended();
+  if (ended == WallTime{}) return;
+  const auto started = hold.time("started");
+  const TimelineData::Span wait{
+      std::min(hold.time("enqueued").value_or(ended), started.value_or(ended)),
+      started.value_or(ended)};
+  data.waits.push_back(wait);
+  data.wait_lengths.push_back(hold.duration("wait_s").value_or(wait.to - wait.from));
+  stretch(data.extent, {wait.from, ended});
+  const auto outcome =
+      static_cast<Outcome>(std::min(outcome_index(hold), kOutcomeNames.size() - 1));
+  const std::string label = one_line(shorten(hold.text("label"), 60));
+  const Words faults = hold.words("faults");
+  if (outcome == Outcome::kFault || outcome == Outcome::kHeat || outcome == Outcome::kMemory ||
+      !faults.empty())
+    data.faults.emplace_back(
+        ended,
+        concat(label, ": ", faults.empty() ? hold.text("outcome") : shorten(faults[0], 200)));
+  if (!started) return;
+  // Nobody saw when a lost hold ended.
+  const TimelineData::Span span{*started, outcome == Outcome::kLost && !hold.duration("run_s")
+                                              ? *started
+                                              : std::max(*started, ended)};
+  std::vector<std::uint32_t> lanes = lanes_of(hold, data, is_pool);
+  if (lanes.empty()) lanes = {TimelineData::kAllLanes};
+  for (const std::uint32_t lane : lanes)
+    data.runs.push_back(
+        {span, lane, account, static_cast<std::uint32_t>(data.captions.size()), outcome});
+  data.captions += label + '\n';
+}
+
+void add_running(TimelineData& data, const Holder& holder, TimelineData::Span span) {
+  const std::uint32_t account = index_of(data.accounts, os::account_name(holder.account));
+  data.tallies.resize(data.accounts.size());
+  const auto caption = static_cast<std::uint32_t>(data.captions.size());
+  for (const std::string& member : holder.share.members)
+    data.runs.push_back({span, index_of(data.lanes, member), account, caption, Outcome::kOk});
+  if (holder.share.members.empty())
+    data.runs.push_back({span, TimelineData::kAllLanes, account, caption, Outcome::kOk});
+  data.captions += one_line(shorten(holder.label, 60)) + " (still running)\n";
+  stretch(data.extent, span);
+}
+
+}  // namespace
+
+Result<TimelineData> TimelineData::read(const std::string& device, const Config& config,
+                                        WallTime since) {
+  TimelineData data{.device = device,
+                    .lanes = TRY(resolve_settings({device, device}, config)).members};
+  const bool is_pool = !data.lanes.empty();
+  TRY(for_each_past_hold({device}, {.since = since}, [&](const PastHold& hold) -> Result<> {
+    add_hold(data, hold, is_pool);
+    return {};
+  }));
+  if (data.lanes.empty()) data.lanes = {"holds"};
+  for (const Totals& totals : data.tallies) data.all.add(totals);
+  const Paths paths = TRY(resolve_paths({device}));
+  HistoryReader periods = TRY(HistoryReader::open(paths.queue, since, kServingPeriods));
+  while (const auto period = periods.next()) {
+    const auto started = period->time("started");
+    if (started && period->ended() >= std::max(since, *started))
+      data.periods.push_back({*started, period->ended()});
+  }
+  for (const Holder& holder : find_holders(paths, kByPid)) {
+    const Span so_far{std::min(holder.since, wall_now()), wall_now()};
+    holder.is_keeper ? data.periods.push_back(so_far) : add_running(data, holder, so_far);
+  }
+  for (const Span period : data.periods) stretch(data.extent, period);
+  return data;
+}
+
+double TimelineData::utilisation(Span window) const {
+  const auto count = static_cast<double>(lanes.size());
+  double held = 0;
+  for (const Run& run : runs)
+    held += seconds_within(run.span, window) * (run.lane == kAllLanes ? count : 1);
+  return std::min(held / count / seconds_within(window, window), 1.0);
+}
+
+double TimelineData::keeper_share(Span window) const {
+  double kept = 0;
+  for (const Span period : periods) kept += seconds_within(period, window);
+  return std::min(kept / seconds_within(window, window), 1.0);
+}
+
+}  // namespace hold

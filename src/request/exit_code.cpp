@@ -1,0 +1,78 @@
+#include "request/exit_code.hpp"
+
+#include <csignal>
+
+namespace hold {
+namespace {
+
+using Cause = Ending::Cause;
+
+constexpr int kTerminated = 128 + SIGTERM;
+
+// A shell stops its loop only if the command itself died of the Ctrl-C.
+Exit as_the_payload(os::ExitStatus payload, const Request& request) {
+  const bool reraises =
+      request.settings.reraise || (payload.signal == SIGINT && !request.is_script());
+  return {payload.code, reraises ? payload.signal : 0};
+}
+
+}  // namespace
+
+Exit exit_for(const Ending& ending, const Request& request) {
+  if (ending.cleanup_failed) return {kExitHoldFailed};
+  const bool script = request.is_script();
+  switch (ending.cause) {
+    case Cause::kExited:
+      return as_the_payload(ending.payload, request);
+    case Cause::kTimeLimit:
+      return {script && ending.payload.code != kTerminated ? ending.payload.code : kExitTimeLimit};
+    case Cause::kHeat:
+    case Cause::kMemory:
+      return {script ? kTerminated : kExitHeatOrMemory};
+    case Cause::kFault:
+    case Cause::kRecentFault:
+      return {kExitFault};
+    case Cause::kCancelled:
+      return script ? Exit{kTerminated} : as_the_payload(ending.payload, request);
+    case Cause::kInterrupted:
+      return script ? Exit{kTerminated} : Exit{128 + ending.signal, ending.signal};
+    case Cause::kGaveUp:
+    case Cause::kTicketGone:
+      return {kExitNeverStarted};
+    case Cause::kLost:
+    case Cause::kSurvivors:
+    case Cause::kAbandoned:
+      break;
+  }
+  return {kExitHoldFailed};
+}
+
+Outcome outcome_of(const Ending& ending) {
+  switch (ending.cause) {
+    case Cause::kExited:
+      return ending.payload.code == 0 && !ending.cleanup_failed ? Outcome::kOk : Outcome::kFailed;
+    case Cause::kSurvivors:
+      return Outcome::kFailed;
+    case Cause::kTimeLimit:
+      return Outcome::kTimeout;
+    case Cause::kHeat:
+      return Outcome::kHeat;
+    case Cause::kMemory:
+      return Outcome::kMemory;
+    case Cause::kFault:
+    case Cause::kRecentFault:
+      return Outcome::kFault;
+    case Cause::kGaveUp:
+      return Outcome::kGaveUp;
+    case Cause::kCancelled:
+    case Cause::kInterrupted:
+    case Cause::kTicketGone:
+      return Outcome::kCancelled;
+    case Cause::kLost:
+    case Cause::kAbandoned:
+      break;
+  }
+  return Outcome::kLost;
+}
+
+}  // namespace hold

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "device/hardware.hpp"
+#include "os/group_signals.hpp"
+#include "os/process.hpp"
+#include "settings/classes.hpp"
+#include "settings/paths.hpp"
+#include "settings/table.hpp"
+
+namespace hold {
+
+// The name that we were called by, which sets the wording, the exit codes and the defaults.
+enum class Program { kHold, kGpuHold, kNpuHold, kKeeper };
+
+enum class Verbosity { kQuiet, kNormal, kVerbose };
+
+// In place of a command: the hold lasts until `pid` ends.
+struct Lease {
+  // Of the processes that it sweeps.
+  Words env_markers(const std::string& id) const;
+
+  Pid pid;
+  bool sweeps;
+  Words more_markers{};
+
+  // The rest is of the acquirer, which waits for the variables.
+  Pid acquirer{};
+  int answer = -1;  // the pipe for them
+  int errors = -1;  // its stderr, if we may keep that open
+  std::optional<std::string> input{};
+  std::vector<os::Process> subshells{};
+  const os::GroupSignals* group_signals = nullptr;
+};
+
+// What a hold can be given under one lock: a member of a pool, or a whole device.
+struct Candidate {
+  Share share;
+  Cards cards;
+};
+std::vector<Candidate> candidates_in(const Hardware& hardware, bool by_member);
+
+// What the caller asked of one device, checked and with every setting resolved.
+struct Request {
+  bool is_script() const { return program == Program::kGpuHold || program == Program::kNpuHold; }
+
+  // The scripts know no pools, and take all of one.
+  bool takes_members() const { return hardware.is_pool() && !is_script(); }
+  // How many candidates it needs.
+  std::size_t count() const { return takes_members() ? hardware.count : 1; }
+
+  Program program = Program::kHold;
+  Verbosity verbosity = Verbosity::kNormal;
+  PathQuery where;
+  Paths paths;  // as they resolved at the start
+  Settings settings;
+  Hardware hardware;
+  std::optional<std::string> config_path;
+  std::optional<os::FileInfo> config_info;  // for a pool, whose members may change while we wait
+  PriorityClass priority;                   // one with no name, if none was asked for
+  std::optional<std::string> result;        // a file for the record
+  bool is_added = false;                    // by another device's `with`
+  std::optional<std::string> label;
+  Words assignments;  // the NAME=value words before the command
+  Words command;
+  std::optional<Lease> lease;
+  bool keeps_mask = false;  // Slurm's, or one that is not ours to replace
+  bool reenter = false;
+};
+
+// Those of one hold. They differ only in what concerns their device, and the first was named first.
+using Requests = std::vector<Request>;
+
+// The command as others may see it. The payload itself always gets all of it.
+Words recorded_command(const Request& request);
+
+}  // namespace hold

@@ -1,0 +1,32 @@
+#include "schedule/blocker.hpp"
+
+namespace hold {
+
+// A gate has to be polled, so of those behind one only the first few show their own.
+Effect Behind::effect() const {
+  constexpr std::size_t kMostGatePolls = 8;
+  const bool needs_operator =
+      (at_head && at_head->effect().needs_operator) || (own && own->effect().needs_operator);
+  const bool polls = own && !own->effect().needs_operator && place <= kMostGatePolls;
+  return {.recheck = polls ? kGatePoll : kForever,
+          .is_in_use = true,
+          .lets_others_pass = polls || (own && own->effect().needs_operator),
+          .needs_operator = needs_operator};
+}
+
+Effect Blocker::effect() const {
+  return std::visit([](const auto& kind) { return kind.effect(); }, *this);
+}
+
+// While one device waits for an operator, the hold's other devices need not lie idle.
+Published publish(const Blocker& blocker, bool is_on_its_device) {
+  const Effect effect = blocker.effect();
+  Published published{.wants_keeper_out = effect.may_be_keepers};
+  if (!effect.lets_others_pass && (!effect.needs_operator || is_on_its_device)) return published;
+  const auto* behind = blocker.as<Behind>();
+  published.gate =
+      behind == nullptr ? &blocker : (behind->own ? behind->own : behind->at_head).get();
+  return published;
+}
+
+}  // namespace hold

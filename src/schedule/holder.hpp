@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/share.hpp"
+#include "base/time.hpp"
+#include "base/units.hpp"
+
+namespace hold {
+
+// Of the claim under which an earlier hold's clean-up is tried again.
+constexpr const char* kCleanupLabel = "clean-up";
+
+// Who has a device, or some of its members.
+struct Holder {
+  Duration used(WallTime time) const { return std::max<Duration>(time - since, 0s); }
+  // Of its limit.
+  std::optional<Duration> left(WallTime time) const {
+    return limit == kForever ? std::nullopt
+                             : std::optional(std::max<Duration>(limit - used(time), 0s));
+  }
+
+  std::optional<std::string> id{};  // a script has none
+  std::string label{};
+  std::optional<Pid> pid{};
+  Uid account{};
+  std::optional<std::string> command{};
+  WallTime since{};
+  bool is_keeper = false;
+  bool is_stopped = false;
+  bool is_ending = false;
+  Share share{};
+  Duration limit = kForever;
+  Words devices{};
+  std::string priority{};
+  std::string other_host{};  // if it runs on one
+};
+
+}  // namespace hold

@@ -1,0 +1,128 @@
+#include "schedule/place.hpp"
+
+#include <algorithm>
+
+namespace hold {
+namespace {
+
+// Adds up why members cannot be had.
+class Shortage {
+ public:
+  void add(const MemberView& member) {
+    const Effect effect = member.state.blocker->effect();
+    // A keeper would yield, so a job is the better example.
+    if (!effect.is_in_use && !unusable_) unusable_ = &member;
+    if (effect.is_in_use && (!used_ || (!effect.may_be_keepers && with_jobs_ == 0)))
+      used_ = &member;
+    ++taken_;
+    in_use_ += effect.is_in_use ? 1 : 0;
+    with_jobs_ += effect.is_in_use && !effect.may_be_keepers ? 1 : 0;
+    with_keepers_ += effect.may_be_keepers ? 1 : 0;
+    for_operator_ += effect.needs_operator ? 1 : 0;
+    soon_free_ += effect.extra_wait > 0s ? 1 : 0;
+    all_.recheck = std::min(all_.recheck, effect.recheck);
+    all_.extra_wait = std::max(all_.extra_wait, effect.extra_wait);
+    all_.is_transient = all_.is_transient && effect.is_transient;
+    if (effect.refusal) all_.refusal = effect.refusal;
+  }
+
+  Blocker conclude(std::size_t free, std::size_t needed) const {
+    if (const MemberView* only = used_ ? used_ : unusable_; only && only->share.is_whole())
+      return *only->state.blocker;
+    TooFewMembers shortage{needed, free, taken_, {}, all_};
+    for (const MemberView* member : {unusable_, used_}) {
+      if (member)
+        shortage.examples.push_back(
+            {member->share.members[0], std::make_shared<Blocker>(*member->state.blocker)});
+    }
+    Effect& effect = shortage.combined;
+    effect.is_in_use = free + in_use_ >= needed;
+    effect.lets_others_pass = !effect.is_in_use;
+    effect.needs_operator = free + taken_ - for_operator_ < needed;
+    effect.may_be_keepers = free + with_keepers_ >= needed;
+    if (effect.lets_others_pass) effect.recheck = std::min(effect.recheck, kGatePoll);
+    if (free + soon_free_ < needed) effect.extra_wait = 0s;
+    return shortage;
+  }
+
+ private:
+  const MemberView* unusable_ = nullptr;
+  const MemberView* used_ = nullptr;
+  Effect all_{.recheck = 500ms, .wake = Effect::Wake::kAtRecordChange, .is_transient = true};
+  std::size_t taken_ = 0;
+  std::size_t in_use_ = 0;
+  std::size_t with_jobs_ = 0;
+  std::size_t with_keepers_ = 0;
+  std::size_t for_operator_ = 0;
+  std::size_t soon_free_ = 0;
+};
+
+Step choose_members(const Need& need, const DeviceView& view) {
+  Start start;
+  Shortage shortage;
+  for (std::size_t at = 0; at < (need.among.empty() ? view.members.size() : need.among.size());
+       ++at) {
+    const std::size_t index = need.among.empty() ? at : need.among[at];
+    const MemberView& member = view.members[index];
+    if (!member.state.is_made) return Probe{Probe::What::kMember, index};
+    member.state.blocker ? shortage.add(member) : start.members.push_back(index);
+    if (start.members.size() == need.count) return start;
+  }
+  return shortage.conclude(start.members.size(), need.count);
+}
+
+}  // namespace
+
+Reading& Probe::in(DeviceView& view) const {
+  if (what == What::kMember) return view.members[member].state;
+  return what == What::kTimers ? view.timers : view.gates;
+}
+
+Step place(const Need& need, const DeviceView& view) {
+  if (view.closed) return *view.closed;
+  Step step = choose_members(need, view);
+  if (std::holds_alternative<Start>(step)) {
+    if (!view.gates.is_made) return Probe{Probe::What::kGates};
+    if (view.gates.blocker) return *view.gates.blocker;
+  }
+  // The keeper need not yield while a timer would keep us back all the same.
+  if (const auto* blocker = std::get_if<Blocker>(&step);
+      blocker && blocker->effect().may_be_keepers) {
+    if (!view.timers.is_made) return Probe{Probe::What::kTimers};
+    if (view.timers.blocker) return *view.timers.blocker;
+  }
+  return step;
+}
+
+std::variant<Start, Blocker> place_by_what_is_known(const Need& need, DeviceView& view) {
+  for (;;) {
+    Step step = place(need, view);
+    if (auto* start = std::get_if<Start>(&step)) return std::move(*start);
+    if (auto* blocker = std::get_if<Blocker>(&step)) return std::move(*blocker);
+    std::get<Probe>(step).in(view).is_made = true;
+  }
+}
+
+// A job comes before a keeper, which would yield. A failed clean-up counts also during a try at it.
+std::optional<Blocker> Occupancy::blocker_of(const Share& share) const {
+  const Held* held = nullptr;
+  for (const Held& one : holders) {
+    if (one.holder.share.overlaps(share) && (held == nullptr || held->holder.is_keeper))
+      held = &one;
+  }
+  for (const BlockedShare& one : blocked) {
+    const bool is_vague = one.blocker.as<BeingRecovered>() || one.blocker.as<LostHold>();
+    if (one.share.overlaps(share) &&
+        (!is_vague || held == nullptr || held->holder.label == kCleanupLabel))
+      return one.blocker;
+  }
+  return held != nullptr ? std::optional<Blocker>(*held) : std::nullopt;
+}
+
+DeviceView Occupancy::view_of(const std::vector<Share>& members) const {
+  DeviceView view;
+  for (const Share& share : members) view.members.push_back({share, {true, blocker_of(share)}});
+  return view;
+}
+
+}  // namespace hold

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "schedule/blocker.hpp"
+
+// Whether the first in line may start, and on which members. A device that is no pool is a pool of
+// one member, whose share is the whole device; so is a pool, for a hold that locks all of it.
+namespace hold {
+
+struct Need {
+  std::size_t count = 1;
+  std::vector<std::size_t> among{};  // in the order of handing out; none for any member
+};
+
+// Some take a lock or a driver's time, so each is made only when it would change the answer.
+struct Reading {
+  bool is_made = false;
+  std::optional<Blocker> blocker{};
+};
+
+struct MemberView {
+  Share share;
+  Reading state{};
+};
+
+struct DeviceView {
+  std::vector<MemberView> members;
+  std::optional<Blocker> closed{};  // to everybody, as by a pause or a script's token
+  Reading timers{};                 // the gates that only time opens
+  Reading gates{};                  // all that are not a member's
+};
+
+struct Start {
+  std::vector<std::size_t> members;
+};
+struct Probe {
+  enum class What { kMember, kTimers, kGates };
+
+  Reading& in(DeviceView& view) const;
+
+  What what;
+  std::size_t member = 0;
+};
+using Step = std::variant<Start, Probe, Blocker>;
+
+Step place(const Need& need, const DeviceView& view);
+
+// The same for those who read nothing more: what is not read yet is taken to be clear.
+std::variant<Start, Blocker> place_by_what_is_known(const Need& need, DeviceView& view);
+
+struct BlockedShare {
+  Share share;
+  Blocker blocker;
+};
+
+// Who has which members, and which a lost hold has left unfit.
+struct Occupancy {
+  std::optional<Blocker> blocker_of(const Share& share) const;
+  // With every member's state read.
+  DeviceView view_of(const std::vector<Share>& members) const;
+
+  std::vector<Held> holders{};
+  std::vector<BlockedShare> blocked{};
+};
+
+}  // namespace hold

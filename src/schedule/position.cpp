@@ -1,0 +1,57 @@
+#include "schedule/position.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "schedule/blocker.hpp"
+
+namespace hold {
+namespace {
+
+// A gate that is closed for both of us must open for the one ahead first. It looks every
+// kGatePoll, so if it is still gated when ours has been open for this long, its gate is its own.
+constexpr Duration kGateHeadStart = 2 * kGatePoll + 100ms;
+
+// Longer than a script's poll and a healthy waiter's nap.
+constexpr Duration kUnverifiableHeadStart = 5s;
+
+}  // namespace
+
+bool Passing::allows(const TicketView& ticket) const {
+  if (ticket.state == TicketView::State::kStopped) return true;
+  return ticket.state == TicketView::State::kGated ? gated : ticket.is_unverifiable && unverifiable;
+}
+
+bool PassingTimers::may_pass_gated(Instant time, bool is_behind_gate, Instant wait_deadline) {
+  gates_open_since_ =
+      is_behind_gate ? std::optional(gates_open_since_.value_or(time)) : std::nullopt;
+  return gates_open_since_ && time >= std::min(*gates_open_since_ + kGateHeadStart, wait_deadline);
+}
+
+// We cannot see whether they are stopped, so we go by their leaving a free device unclaimed.
+bool PassingTimers::may_pass_unverifiable(Instant time, bool has_room, std::size_t ahead) {
+  if (!has_room || std::exchange(ahead_when_idle_, ahead) != ahead) idle_since_.reset();
+  if (has_room && !idle_since_) idle_since_ = time;
+  return idle_since_ && time >= *idle_since_ + kUnverifiableHeadStart + nap_at(ahead, kForever);
+}
+
+Duration PassingTimers::longest_nap() const {
+  return gates_open_since_ ? kGateHeadStart : kForever;
+}
+
+Duration nap_at(std::size_t place, Duration standstill) {
+  const auto ahead = static_cast<std::int64_t>(place);
+  const Duration each = standstill < 30s ? 1s : 2s;
+  if (ahead <= 2) return each;
+  return std::min<Duration>(each * ahead, std::max<Duration>(1min, 100ms * ahead));
+}
+
+// A gated ticket may want the keeper out, since the heat that keeps it back may be the server's.
+Demand demand_of(const TicketView& ticket, bool keeper_takes_members) {
+  const bool has_its_members = ticket.state == TicketView::State::kHolding && keeper_takes_members;
+  if (!ticket.wants_device() || has_its_members) return Demand::kNone;
+  if (ticket.wants_keeper_out) return Demand::kYield;
+  return Passing{true, true}.allows(ticket) ? Demand::kNone : Demand::kStay;
+}
+
+}  // namespace hold

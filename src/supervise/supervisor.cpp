@@ -1,0 +1,42 @@
+#include "supervise/supervisor.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+namespace hold {
+
+void Supervisor::watch() {
+  started_ = now();
+  set_limit(rules_.time);
+  for (Instant next_tick = now() + 1s; !is_over();) {
+    const Instant limit = is_running() ? std::min(warn_at_, deadline()) : kNever;
+    handle(events_.wait(std::min({limit, next_tick, next_step(), observer_.next_watch()})));
+    if (is_over()) return;
+    const bool is_tick = now() >= next_tick;
+    if (is_tick) next_tick = now() + 1s;
+    if (is_tick && observer_.tick()) end({.cause = Ending::Cause::kCancelled, .signal = SIGTERM});
+    if (const auto cause = observer_.watch()) end({*cause});
+    if (is_running()) check_limit();
+    advance(is_tick);
+  }
+}
+
+// The warning comes a tenth of the limit before it.
+void Supervisor::set_limit(Duration limit) {
+  limit_ = limit;
+  const auto notice = std::clamp<Duration>(limit / 10, std::min<Duration>(limit / 4, 10s), 10min);
+  warn_at_ = deadline() == kNever ? kNever : deadline() - notice;
+}
+
+void Supervisor::check_limit() {
+  if (const Duration limit = observer_.time_limit(rules_.time); limit != limit_) set_limit(limit);
+  if (now() >= deadline()) {
+    observer_.time_is_up(limit_);
+    end({Ending::Cause::kTimeLimit});
+  } else if (now() >= warn_at_) {
+    warn_at_ = kNever;
+    observer_.time_runs_out(deadline() - now());
+  }
+}
+
+}  // namespace hold
