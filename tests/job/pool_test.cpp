@@ -45,10 +45,14 @@ TEST_F(Pools, ATicketThatGoesWhileItIsReadNeverAsksTheKeeperToYield) {
   Child& all = waiter("all", "hold gpu --count all");
   all.await_saying("held by 'a'");
   const auto queue = os::Dir::open(path("fleet/gpu-queue"));
-  const Entry entry = Entry::inspect(*queue, tickets("fleet/gpu-queue").back(), true);
+  Entry entry = Entry::inspect(*queue, tickets("fleet/gpu-queue").back(), true);
+  ASSERT_EQ(entry.state, Entry::State::kWaiting);
   all.signal(SIGTERM);
   all.wait();
+  ASSERT_FALSE(os::would_block(*entry.file, kKeeperMayStayByte, os::Lock::kShared));
   EXPECT_TRUE(entry.lets_keeper_stay());
+  entry.wants_keeper_out = !entry.lets_keeper_stay();
+  EXPECT_NE(demand_of(entry, true), Demand::kYield);
 }
 
 TEST_F(Pools, EachOfTwoPoolsNamesItsOwnMembers) {

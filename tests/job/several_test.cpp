@@ -127,7 +127,11 @@ TEST_F(Several, AKeeperStaysUntilTheOtherDeviceIsFree) {
   holder("a");
   Child& both = brief_waiter("both", "hold gpu,npu");
   both.await_saying("held by 'a'");
-  EXPECT_TRUE(lives(pid_of("server")));
+  // Meanwhile the keeper looks at the queue several times.
+  const pid_t server = pid_of("server");
+  EXPECT_THAT(run("hold gpu,npu -w 0.6 -- job never"), Exits(75));
+  EXPECT_TRUE(lives(server));
+  EXPECT_EQ(status("gpu")["keeper"]["state"], "serving");
   finish("a");
   EXPECT_THAT(both.wait(), Exits(0));
   await_start("server", 2);

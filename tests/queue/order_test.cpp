@@ -139,6 +139,11 @@ TEST_F(Order, AHandOffWakesFewOfAThousandWaiters) {
   const long before = std::stol(run(count).out);
   finish("a");
   await_start("b");
+  // Whoever the hand-off woke has gone back to sleep, and so has been counted.
+  const std::string states = "cd /proc; cat $(printf '%s/task/*/stat ' $(<" + pid + "/task/" + pid +
+                             "/children)) | grep -vc ') S '";
+  await("the next in line", [&] { return has(crowd.err(), "position 1 in"); });
+  await("all asleep", [&] { return run(states).out == "0\n"; });
   EXPECT_GE(before, 1000);
   EXPECT_LT(std::stol(run(count).out) - before, 500);
 }

@@ -1,0 +1,117 @@
+#include <csignal>
+#include <cstdlib>
+
+#include "support/rig.hpp"
+
+namespace hold::test {
+namespace {
+
+// A released build shares the box with this one.
+class Released : public Rig {
+ protected:
+  void SetUp() override {
+    const char* programs = std::getenv("HOLD_RELEASED");
+    if (programs == nullptr) GTEST_SKIP() << "tools/check-upgrade runs these";
+    old = std::string(programs) + "/hold";
+    ASSERT_NE(run(old + " --version").out, run("hold --version").out);
+  }
+
+  std::string old;
+};
+
+TEST_F(Released, OldAndNewExcludeEachOtherAndKeepTheOrder) {
+  holder("0", old + " npu");
+  Lines expected{"0"};
+  for (int n = 1; n <= 20; ++n)
+    brief_waiter(expected.emplace_back(std::to_string(n)), (n % 3 == 0 ? old : "hold") + " npu");
+  EXPECT_THAT(run("hold npu -n -- job never"), Exits(75, {"held by '0'"}));
+  finish("0");
+  await("an empty queue", [&] { return tickets().empty(); });
+  EXPECT_EQ(starts(), expected);
+  holder("new");
+  EXPECT_THAT(run(old + " npu -n -- job never"), Exits(75, {"held by 'new'"}));
+}
+
+TEST_F(Released, TheyShareAPoolAndTwoDevicesInABurst) {
+  pool(3);
+  EXPECT_THAT(run("for n in {1..20}; do for hold in hold " + old +
+                  "; do $hold gpu --quiet -- job a & $hold gpu,npu --quiet --count 2 -- job b & "
+                  "done; done; wait"),
+              Prints(""));
+  EXPECT_EQ(starts().size(), 80U);
+  EXPECT_THAT(leftovers(), IsEmpty());
+}
+
+TEST_F(Released, EachRecoversTheOthersLostHoldAndYieldsItsKeeper) {
+  env.erase("WITNESS");
+  for (const auto& [one, other] :
+       {std::pair<std::string, std::string>{old, "hold"}, {"hold", old}}) {
+    write("journal", "");
+    lose_hold("lost", one + " npu");
+    EXPECT_THAT(run(other + " npu -- job next"), Exits(0, {"killed what the lost hold"}));
+    Child& keeper = start(one + "-keeper npu --linger 0 -- job server stay");
+    await_start("server");
+    EXPECT_THAT(run(other + " gpu,npu -- job lent"), Exits(0));
+    await_start("server", 2);
+    keeper.signal(SIGTERM);
+    EXPECT_THAT(keeper.wait(), Exits(0));
+    EXPECT_THAT(read("journal"), Not(HasSubstr("overlap")));
+  }
+}
+
+TEST_F(Released, ALeaseOfEitherWaitsForTheOthersHoldUnderIt) {
+  write("tidy", "trap 'sleep 0.3; echo tidied; exit' TERM; job $1 stay & wait");
+  int round = 0;
+  for (const auto& [one, other] :
+       {std::pair<std::string, std::string>{old, "hold"}, {"hold", old}}) {
+    const std::string name = std::to_string(++round);
+    write("lease", "eval \"$(" + one + " acquire npu --pid $$ -l a)\"; " + other +
+                       " npu --reenter -- sh tidy $1; :");
+    Child& shell = start("bash lease " + name);
+    await_start(name);
+    EXPECT_THAT(run("hold cancel a; hold npu -- job next"), Exits(0));
+    EXPECT_EQ(shell.wait().out, "tidied\n");
+  }
+}
+
+TEST_F(Released, LiveTicketsAreShownAndSteered) {
+  holder("a", old + " npu -t 1h");
+  Child& cancelled = waiter("b", old + " npu -t 2h");
+  waiter("c", old + " npu").await_saying("waiting");
+  const Json before = json(old + " status npu --json")["devices"][0];
+  const Json after = status();
+  for (const char* key : {"id", "label", "pid", "user", "command", "since", "limit_s"}) {
+    EXPECT_EQ(after["holders"][0].at(key), before["holders"][0].at(key));
+    EXPECT_EQ(after["waiters"][0].at(key), before["waiters"][0].at(key));
+  }
+  EXPECT_THAT(run("hold extend a 1h && hold cancel b && hold pause npu"), Exits(0));
+  EXPECT_THAT(cancelled.wait(), Exits(75));
+  await("the new limit", [&] { return status()["holders"][0]["limit_s"] == 7200; });
+  EXPECT_EQ(json(old + " status npu --json")["devices"][0]["state"], "paused");
+}
+
+TEST_F(Released, ItsHistoryIsReadWhole) {
+  run(old + " npu -l 'a \"b\"' -- true; " + old + " gpu,npu -- false; " + old +
+      " npu -t 1ms -- sleep 600");
+  for (const std::string query : {" history --json", " history --summary --json"})
+    EXPECT_THAT(run("hold" + query), Prints(run(old + query).out));
+  EXPECT_EQ(lines_of(run("hold npu -- true; " + old + " history --json").out).size(), 4U);
+}
+
+TEST_F(Released, ItsConfigMeansTheSame) {
+  run("sed -E 's/^# ?([a-z_]+ = |\\[)/\\1/' $(dirname " + old + ")/../../etc/hold.toml >hold.toml");
+  const Json before = json(old + " config --json");
+  const Json after = json("hold config --json");
+  int from_file = 0;
+  for (std::size_t index = 0; index < before["devices"].size(); ++index) {
+    for (const auto& [key, setting] : before["devices"][index]["settings"].items()) {
+      EXPECT_EQ(after["devices"][index]["settings"].at(key), setting) << key;
+      from_file += has(setting["origin"], "hold.toml") ? 1 : 0;
+    }
+  }
+  EXPECT_GT(from_file, 3);
+  EXPECT_EQ(after["classes"], before["classes"]);
+}
+
+}  // namespace
+}  // namespace hold::test
