@@ -17,16 +17,14 @@ namespace {
 void check_blocks(const Paths& paths, const Settings& settings, Findings& findings) {
   const std::string resume = "hold resume " + paths.device;
   for (const HeldRecord& record : HeldRecord::lost_in(paths)) {
-    const HeldText& hold = record.text;
-    if (hold.needs_cleanup()) {
-      findings.push_back(
-          {"blocked",
-           concat(paths.device, " is blocked ", why_blocked(cleanup_needed_by(hold, paths))),
-           resume + "  # or with --force, once you have checked the device"});
-    } else if ((hold.spare.empty() && record.has_payload()) || !living(hold.survivors).empty()) {
+    const Blocker left = left_by(record, paths);
+    if (const auto* cleanup = left.as<CleanupFailed>()) {
+      findings.push_back({"blocked", concat(paths.device, " is blocked ", why_blocked(*cleanup)),
+                          resume + "  # or with --force, once you have checked the device"});
+    } else if (left.as<LostHold>()->blocks()) {
       findings.push_back({"blocked",
                           concat(paths.device, " is blocked: the lost hold ",
-                                 quoted_label(hold.who.label), " has left processes"),
+                                 quoted_label(record.text.who.label), " has left processes"),
                           "sudo " + resume});
     }
   }

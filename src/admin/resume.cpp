@@ -57,7 +57,7 @@ Result<Exit> resume_device(const Request& request, bool force, std::string_view 
   Guardian guardian = TRY(Guardian::start(events, request.settings.spare, [&] {
     return clear({request, *files, log, events, own}, force);
   }));
-  const std::optional<Ending> ending = TRY(guardian.attend(request.settings.survive_wait));
+  const std::optional<Ending> ending = TRY(guardian.wait_for_result(request.settings.survive_wait));
   if (ending && ending->cause == Cause::kInterrupted) return exit_for(*ending, request);
 
   std::string reason = ending ? ending->reason : "";

@@ -30,10 +30,7 @@ Result<std::vector<Target>> all_targets(const Words& devices, const Config& conf
       Entry entry = Entry::inspect(*dir, name, Queue::can_judge_pids(paths), Entry::Depth::kGlance);
       if (!entry.is_live()) continue;
       entry.file.reset();  // there may be more than we can keep open
-      const auto is_its = [&](const Holder& holder) {
-        return entry.locked ? holder.id == entry.text.id
-                            : holder.pid && holder.pid == entry.text.pid;
-      };
+      const auto is_its = [&](const Holder& holder) { return entry.belongs_to(holder); };
       const bool holds =
           entry.state == Entry::State::kHolding || std::ranges::any_of(holders, is_its);
       const auto [known, is_new] = by_id.try_emplace(

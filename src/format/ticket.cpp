@@ -55,6 +55,7 @@ TicketText TicketText::parse(std::string_view text) {
   ticket.acquirer = own.number<Pid>("acquirer");
   ticket.released = own.raw("released") == "1";
   ticket.was_first = own.raw("first") == "1";
+  if (const Words reasons = own.all("reason"); !reasons.empty()) ticket.reason = reasons.back();
   if (const Words gates = own.all("gate"); !gates.empty()) ticket.gate = gates.back();
   return ticket;
 }

@@ -39,6 +39,7 @@ constexpr Duration kNestedHeadStart = 20 * 365 * 24h;
 //   time=NS, cap=NS, class=  its limit, and its class's cap on that
 //   lease=1                  and later released=1, appended by `hold release`
 //   acquirer=PID             of a lease: it is passed while that process is stopped
+//   reason=...               appended: why the first in line waits; the last counts
 //   extend=NS WHO            appended by `hold extend`
 //   cancelled=...            appended by `hold cancel`: by whom, and why
 //   gate=...                 appended when a gate keeps it back; the last one counts
@@ -80,6 +81,7 @@ struct TicketText {
   std::optional<Pid> acquirer{};
   bool released = false;
   std::string gate{};
+  std::string reason{};
   bool was_first = false;
 };
 

@@ -61,7 +61,7 @@ WorkResult Attempt::try_to_run() {
   const auto modes = os::TerminalModes::save();
   GuardianHandle guardian = TRY(GuardianHandle::start(devices_));
   const std::optional<Ending> ending =
-      TRY(guardian.conclude(guardian.attend(requests_[0].settings.survive_wait)));
+      TRY(guardian.finish(guardian.wait_for_result(requests_[0].settings.survive_wait)));
   // A shell does this for a command that was killed, but it sees only that we exited.
   if (ending && (ending->payload.signal != 0 || ending->cause == Ending::Cause::kLost))
     modes.restore();
@@ -106,7 +106,7 @@ void Attempt::record_never_started(const Ending& ending,
                   names.empty() ? "none" : names.front(), token ? token->text.line : "free");
   }
   remove_tickets(devices_);
-  Record record = first.record_of(ending);
+  Record record = first.record_of(ending, first.request);
   if (cancelled || !ending.reason.empty())
     record.notes = {cancelled ? "cancelled by " + *cancelled : ending.reason};
   for (const DeviceHold& device : devices_) {

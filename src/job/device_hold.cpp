@@ -64,10 +64,12 @@ std::optional<Blocker> DeviceHold::blocker_in(GateReading reading) {
   return std::move(reading.closed);
 }
 
+// As in place(), a timer comes before what the keeper may have caused.
 std::optional<Blocker> DeviceHold::own_gate() {
+  if (auto timer = gates.read_timers(files->queue.dir())) return std::move(*timer);
   auto gate =
       request.takes_members() ? std::nullopt : blocker_in(gates.read_cards(request.hardware.cards));
-  return gate ? gate : blocker_in(gates.read(&files->queue.dir()));
+  return gate ? gate : blocker_in(gates.read(nullptr));
 }
 
 Position<Entry> DeviceHold::position_behind(const Words& ahead) {
@@ -98,7 +100,7 @@ HeldText DeviceHold::held_text() const {
   return text;
 }
 
-Record DeviceHold::record_of(const Ending& ending) const {
+Record HoldInfo::record_of(const Ending& ending, const Request& request) const {
   return {.who = who,
           .account = os::own_uid(),
           .user = os::own_account_name(),
@@ -137,13 +139,22 @@ void publish(DeviceHolds& devices, const DeviceHold& device,
     if (!one.ticket) continue;
     const Published published = blocker ? publish(*blocker, &one == &device) : Published{};
     if (blocker) one.ticket->mark_wanting_keeper_out(published.wants_keeper_out);
-    if (published.gate != nullptr) {
-      const Wording wording = wording_of(*published.gate);
-      one.ticket->mark_gated(wording.key,
-                             &one == &device ? wording.told() : device.in_context(wording.told()));
+    const bool is_in_line = blocker && blocker->as<Behind>();
+    const Blocker* gate =
+        is_in_line && !published.gate && &one != &device ? one.own_blocker.get() : published.gate;
+    if (gate != nullptr) {
+      const Wording wording = wording_of(*gate);
+      one.ticket->mark_gated(wording.key, &one != &device && published.gate
+                                              ? device.in_context(wording.told())
+                                              : wording.told());
     } else if (one.ticket->mark_open()) {
       one.passing.gated = false;  // those whom we passed may be free as well, and then go first
     }
+    if (published.shows_reason && gate == nullptr)
+      one.ticket->show_reason(wording_of(*blocker).key,
+                              &one == &device
+                                  ? in_brief(*blocker)
+                                  : in_brief(*blocker, device.who.device, device.who.devices));
   }
 }
 

@@ -27,6 +27,10 @@ struct KeeperHooks {
 struct HoldInfo {
   explicit HoldInfo(const Requests& requests, std::size_t attempt = 1);
 
+  Duration waited() const { return now() - arrived; }
+  // Its record, as far as that is known without a payload.
+  Record record_of(const Ending& ending, const Request& request) const;
+
   Instant arrived = now();
   Identity who;
   Mark mark;
@@ -41,7 +45,6 @@ struct DeviceHold : HoldInfo {
   DeviceHold(const HoldInfo& info, const Request& request, os::Events& events, ProgressLog& log,
              DeviceFiles& files);
 
-  Duration waited() const { return now() - arrived; }
   Instant wait_deadline() const { return after(arrived, request.settings.wait); }
   // With the device's name, where there are several.
   std::string in_context(const std::string& reason) const {
@@ -58,8 +61,6 @@ struct DeviceHold : HoldInfo {
   HeldText held_text() const;
   // Once it has its claim.
   RecoveryContext recovery_context() const { return {request, *files, log, events, claim->text()}; }
-  // This hold's record, as far as it is known without a payload.
-  Record record_of(const Ending& ending) const;
   void save(const Record& record) const;
   // Once nobody waits for us.
   void trim_logs() const;
@@ -74,6 +75,8 @@ struct DeviceHold : HoldInfo {
   bool lets_keeper_stay;
   std::optional<Ticket> ticket;
   Passing passing;
+  PassingTimers timers;
+  std::shared_ptr<const Blocker> own_blocker;  // as seen from the queue, if it lets others pass
   bool has_passed = false;
   bool has_waited = false;
 

@@ -4,17 +4,7 @@
 #include "observe/outsiders.hpp"
 
 namespace hold {
-namespace {
 
-bool is_put_off(const BlockedShare& blocked) {
-  const auto* cleanup = blocked.blocker.as<CleanupFailed>();
-  return cleanup != nullptr && cleanup->remedy == CleanupFailed::Remedy::kPutOff;
-}
-
-}  // namespace
-
-// Lost holds are looked for only once something is in the way, and a clean-up is run only if the
-// other members are too few.
 Result<AdmissionResult> DeviceProbe::try_to_lock(bool expects_holder) {
   using Cleanup = Recovery::Cleanup;
   const auto hardware = hardware_.get();
@@ -25,15 +15,21 @@ Result<AdmissionResult> DeviceProbe::try_to_lock(bool expects_holder) {
   has_recovered_ = false;
   occupancy_.blocked.clear();
 
+  const auto needs_cleanup = [](const BlockedShare& one) {
+    return one.blocker.as<CleanupFailed>();
+  };
   std::optional<Blocker> blocker = TRY(run_place(candidates));
-  if (blocker && expects_holder && busy_site_ != nullptr) return {std::move(*blocker)};
-  for (const Cleanup cleanup : {Cleanup::kPutOff, Cleanup::kRun}) {
-    if (!blocker || (blocker = observe_pause(files_).value_or(*blocker))->as<Paused>()) break;
-    const bool has_work =
-        has_recovered_ ? std::ranges::any_of(occupancy_.blocked, is_put_off) : recovery_.has_work();
-    if (!has_work) break;
+  // The pause is read again under each lock, and matters here if we got none.
+  if (blocker && !(expects_holder && busy_site_))
+    blocker = observe_pause(files_).value_or(*blocker);
+  for (const RecoveryStep step : {RecoveryStep::kEndProcesses, RecoveryStep::kCleanUp}) {
+    if (!blocker || recovery_for(*blocker, has_recovered_) != step ||
+        (has_recovered_ ? std::ranges::none_of(occupancy_.blocked, needs_cleanup)
+                        : !recovery_.has_work()))
+      break;
     files_.lock.release();
-    Recovery::Progress progress = TRY(recovery_.clear(cleanup));
+    Recovery::Progress progress =
+        TRY(recovery_.clear(step == RecoveryStep::kCleanUp ? Cleanup::kRun : Cleanup::kPutOff));
     if (progress.interrupted) return {*progress.interrupted};
     if (progress.has_run_cleanup)
       return {WaitAgain{}};  // or its usage would count as the payload's

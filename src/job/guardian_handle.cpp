@@ -44,7 +44,7 @@ Result<GuardianHandle> GuardianHandle::start(DeviceHolds& devices) {
   return GuardianHandle(std::move(guardian), std::move(claims));
 }
 
-WorkResult GuardianHandle::conclude(WorkResult result, bool may_clean_up) {
+WorkResult GuardianHandle::finish(WorkResult result, bool may_clean_up) {
   if (!has_died()) return result;
   const Ending& ending = **result;
   const DeviceHold& first = devices_->front();

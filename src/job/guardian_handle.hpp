@@ -13,7 +13,7 @@ class GuardianHandle : public Guardian {
 
   // Call with the guardian's result. If it died, does what it left undone.
   // A keeper that goes on leaves the clean-up to its next guardian.
-  WorkResult conclude(WorkResult result, bool may_clean_up = true);
+  WorkResult finish(WorkResult result, bool may_clean_up = true);
 
  private:
   // The claims are kept open for as long as this, so that their locks outlive the guardian.

@@ -25,8 +25,8 @@ std::optional<std::string> cleanup_failure(const DeviceHold& device) {
   return device.cleanup ? device.cleanup->failure : std::nullopt;
 }
 
-struct FileKeeper final : RunObserver {
-  explicit FileKeeper(ClaimWatcher& watcher) : watcher(watcher) {}
+struct FileRepairer final : RunObserver {
+  explicit FileRepairer(ClaimWatcher& watcher) : watcher(watcher) {}
   bool tick() override {
     watcher.keep_files();
     return false;
@@ -46,7 +46,7 @@ Result<> GuardianJob::prepare() {
   for (const os::File& inherited_fd : inherited_fds_)
     payload_.inherited_fds.push_back(inherited_fd.fd());
   first_.reentry->add_masks(payload_.environment);
-  if (!first_.request.lease) first_.reentry->inherited_fd(payload_);
+  if (!first_.request.lease) first_.reentry->make_findable(payload_);
   return {};
 }
 
@@ -76,7 +76,7 @@ WorkResult GuardianJob::run() {
 Ending GuardianJob::hold() {
   const Duration waited = first_.waited();
   RunResult run = run_payload();
-  first_.reentry->blame_time_limit(run.ending);
+  first_.reentry->apply_time_limit(run.ending);
   Record record = record_of(run, waited);
   // With survivors, the clean-up falls to whoever sees them gone.
   if (run.survivors.empty()) clean_up();
@@ -164,7 +164,7 @@ RunResult GuardianJob::hold_lease(const RunRules& rules) {
 }
 
 Record GuardianJob::record_of(const RunResult& run, Duration waited) {
-  Record record = first_.record_of(run.ending);
+  Record record = first_.record_of(run.ending, first_.request);
   record.started = devices_.front().claim->text().started;
   record.ran = first_.waited() - waited;
   record.waited = waited;
@@ -182,14 +182,14 @@ Record GuardianJob::record_of(const RunResult& run, Duration waited) {
 
 // A keeper has one stop command for all its devices.
 void GuardianJob::clean_up() {
-  FileKeeper keeper(watcher_);
+  FileRepairer repairer(watcher_);
   for (DeviceHold& device : devices_) device.watchdogs->stop_sensing();
   for (DeviceHold& device : devices_) {
     if (!device.claim->text().cleanup || device.cleanup) continue;
     os::reap_helpers(200ms);  // they may have a GPU open that it is to reset
     const bool has_run = device.claim->text().keeper && devices_.front().cleanup;
     device.cleanup = has_run ? devices_.front().cleanup
-                             : run_cleanup(device.recovery_context(), inherited_fds_, keeper);
+                             : run_cleanup(device.recovery_context(), inherited_fds_, repairer);
   }
 }
 

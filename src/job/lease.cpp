@@ -14,13 +14,13 @@
 namespace hold {
 namespace {
 
-// Somebody may be reading a pipe to its end, so it is kept only if the lessee keeps it too.
+// Somebody may be reading a pipe to its end, so it is kept only if the lease's owner keeps it too.
 bool may_keep_stderr(Pid owner) {
   const auto stream = os::stream_of(os::own_pid(), STDERR_FILENO);
   return !stream || stream == os::stream_of(owner, STDERR_FILENO);
 }
 
-// The forks of the lessee that we descend from.
+// The forks of the lease's owner that we descend from.
 std::vector<os::Process> subshells_of(Pid owner) {
   std::vector<os::Process> subshells;
   for (const os::Process& ancestor : os::ancestors()) {

@@ -104,7 +104,7 @@ void Reentry::add_masks(Words& environment) const {
   add_members(environment, members_, masks_);
 }
 
-void Reentry::inherited_fd(os::Command& command) const {
+void Reentry::make_findable(os::Command& command) const {
   for (const LeaseRecord& one : leases_) {
     command.inherited_fds.push_back(one.inherited_fd.fd());
     add_members(command.environment, {}, {reentry_marker_of(one.record.text.who.id)});
@@ -139,7 +139,7 @@ Result<> Reentry::require_leases() const {
   return {};
 }
 
-void Reentry::blame_time_limit(Ending& ending) const {
+void Reentry::apply_time_limit(Ending& ending) const {
   for (const LeaseRecord& one : leases_) {
     if (ending.cause == Ending::Cause::kCancelled &&
         has_line(one.record, HeldText::timed_out_line()))

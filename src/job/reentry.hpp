@@ -29,12 +29,12 @@ class Reentry {
   // The members that it asked for.
   void add_masks(Words& environment) const;
   // Gives it what the leases' recovery finds it by. Not for a lease, whose variables go to a shell.
-  void inherited_fd(os::Command& command) const;
+  void make_findable(os::Command& command) const;
   // Just before the command starts. Refuses if a lease has ended.
   Result<> join(Mark mark, const Words& spare) const;
   Result<> require_leases() const;
   // A command that a lease's limit has cut short has timed out, whatever it then returned.
-  void blame_time_limit(Ending& ending) const;
+  void apply_time_limit(Ending& ending) const;
   // Once it has ended. The leases then deal with any survivors.
   void leave(bool has_survivors) const;
 

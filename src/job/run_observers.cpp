@@ -93,7 +93,7 @@ void ClaimWatcher::started() {
   }
   if (const KeeperHooks* keeper = devices_.front().keeper) keeper->started();
   // A rehearsal while we are idle: the name is looked up and the code paged in before the release.
-  devices_.front().record_of({Ending::Cause::kExited}).format();
+  devices_.front().record_of({Ending::Cause::kExited}, devices_.front().request).format();
 }
 
 void ClaimWatcher::time_runs_out(Duration left) {

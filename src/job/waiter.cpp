@@ -26,9 +26,7 @@ std::size_t count_waiters(std::span<const std::string> names, const Queue& queue
   std::size_t waiters = names.size();
   for (std::size_t index = 0; index < names.size(); ++index) {
     const Entry entry = queue.inspect(names[index]);
-    const auto is_its = [&](const Held& one) {
-      return entry.text.pid && one.holder.pid == entry.text.pid;
-    };
+    const auto is_its = [&](const Held& one) { return entry.belongs_to(one.holder); };
     const bool holds =
         entry.state == Entry::State::kHolding || std::ranges::any_of(holders, is_its);
     if (holds) --unseen;
@@ -111,13 +109,14 @@ Position<Entry> Waiter::look(const Words& ahead) {
   Position<Entry> position = device_.position_behind(ahead);
   passing.unverifiable =
       position.blocker && position.blocker->is_unverifiable &&
-      timers_.may_pass_unverifiable(now(), has_room(device_.request, *files_), ahead.size());
+      device_.timers.may_pass_unverifiable(now(), has_room(device_.request, *files_), ahead.size());
   if (passing.unverifiable) position = device_.position_behind(ahead);
-  if (position.is_first()) return position;
 
-  const bool is_behind_gate = position.blocker->state == Entry::State::kGated;
-  look_at_device(is_behind_gate);
-  passing.gated = timers_.may_pass_gated(now(), is_behind_gate && !own_, device_.wait_deadline());
+  // The first may yet wait in another queue, and must then show here whether it can be passed.
+  const bool is_behind_gate = position.blocker && position.blocker->state == Entry::State::kGated;
+  if (position.blocker || all_.size() > 1) look_at_device(is_behind_gate);
+  passing.gated = device_.timers.may_pass_gated(now(), is_behind_gate && !device_.own_blocker,
+                                                device_.wait_deadline());
   return passing.gated ? device_.position_behind(ahead) : std::move(position);
 }
 
@@ -130,11 +129,11 @@ void Waiter::look_at_device(bool reads_gates) {
   const auto placed = place_by_what_is_known({device_.request.count()}, view);
   const auto* blocker = std::get_if<Blocker>(&placed);
   at_head_ = blocker != nullptr ? std::make_shared<Blocker>(*blocker) : nullptr;
-  own_ = at_head_ && at_head_->effect().lets_others_pass ? at_head_ : nullptr;
+  device_.own_blocker = at_head_ && at_head_->effect().lets_others_pass ? at_head_ : nullptr;
   if (const auto hardware = hardware_.get(); !hardware)
-    own_ = std::make_shared<Blocker>(ConfigChanged{hardware.error().message});
-  if (auto gate = reads_gates && !own_ ? device_.own_gate() : std::nullopt)
-    own_ = std::make_shared<Blocker>(std::move(*gate));
+    device_.own_blocker = std::make_shared<Blocker>(ConfigChanged{hardware.error().message});
+  if (auto gate = reads_gates && !device_.own_blocker ? device_.own_gate() : std::nullopt)
+    device_.own_blocker = std::make_shared<Blocker>(std::move(*gate));
 }
 
 Behind Waiter::behind(const Position<Entry>& position) const {
@@ -145,7 +144,7 @@ Behind Waiter::behind(const Position<Entry>& position) const {
                 .place = position.ahead,
                 .holders = occupancy_.holders.size(),
                 .at_head = at_head_,
-                .own = own_};
+                .own = device_.own_blocker};
   if (ticket.text.version > kFormatVersion) behind.kind = Behind::Kind::kNewer;
   if (!ticket.locked) behind.kind = ticket.file ? Behind::Kind::kScript : Behind::Kind::kUnreadable;
   if (ticket.state == Entry::State::kGated) behind.gate = ticket.text.gate;
@@ -168,7 +167,8 @@ Result<std::optional<Ending>> Waiter::sleep_behind(const Entry& blocker, std::si
   const WallTime last_change = queue.info().modified;
   if (!queue.info(blocker.name)) return {std::nullopt};
 
-  const Duration longest = std::min({poll, timers_.longest_nap(), device_.log.longest_silence()});
+  const Duration longest =
+      std::min({poll, device_.timers.longest_nap(), device_.log.longest_silence()});
   const auto end_of_nap = [&, began = now()] {
     return std::min(now() + std::min(nap_at(place, now() - began), longest), deadline);
   };

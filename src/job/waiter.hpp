@@ -30,13 +30,11 @@ class Waiter {
   DeviceHold& device_;
   std::unique_ptr<DeviceFiles>& files_;
   CurrentHardware hardware_{device_.request};
-  PassingTimers timers_;
   Instant next_check_{};
 
   // As of the last look.
   Occupancy occupancy_;
   std::shared_ptr<const Blocker> at_head_;
-  std::shared_ptr<const Blocker> own_;
 };
 
 // Refuses a nested hold whose lease has ended, or that would deadlock. It looks only once `next`

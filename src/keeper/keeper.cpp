@@ -200,7 +200,7 @@ class Keeper {
     auto result = guardian_->collect(settings_.survive_wait);
     if (!result) return;
     take_news();  // so that none is taken for the next guardian's
-    const WorkResult concluded = guardian_->conclude(std::move(*result), quitting_);
+    const WorkResult concluded = guardian_->finish(std::move(*result), quitting_);
     guardian_.reset();
     ended(failure_in(concluded));
   }

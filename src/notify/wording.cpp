@@ -93,18 +93,17 @@ Wording word(const CleanupFailed& cleanup) {
 }
 
 Wording word(const LostHold& lost) {
-  using Remains = LostHold::Remains;
+  using Kind = LostHold::Kind;
   const std::string hold = "the hold " + quoted_label(lost.label);
-  if (lost.remains == Remains::kDamagedRecord || lost.remains == Remains::kEarlierBoot) {
-    return fixed(
-        concat("the box restarted during ",
-               lost.remains == Remains::kEarlierBoot ? hold : "a hold, or its record is damaged",
-               "; the next hold clears up after it"));
+  if (lost.kind == Kind::kDamagedRecord || lost.kind == Kind::kEarlierBoot) {
+    return fixed(concat("the box restarted during ",
+                        lost.kind == Kind::kEarlierBoot ? hold : "a hold, or its record is damaged",
+                        "; the next hold clears up after it"));
   }
-  if (lost.remains == Remains::kSurvivors)
+  if (lost.kind == Kind::kSurvivors)
     return fixed(concat(hold, " left ", lost.survivors, ", which could not be ended"));
   return fixed(concat(hold, " was lost",
-                      lost.remains == Remains::kProcesses ? " and its processes still run" : "",
+                      lost.kind == Kind::kProcesses ? " and its processes still run" : "",
                       "; its account's next hold or `hold resume` clears up after it"));
 }
 
@@ -145,19 +144,15 @@ Wording word(const HeldInJob& /*held*/) {
   return fixed("another hold of this Slurm job has it");
 }
 
-Wording word(const NeedsAllOf& need) {
-  return fixed(concat("needs ", join(need.devices, " and "), " together"));
-}
-
 Wording word(const TooFewMembers& shortage) {
   Wording wording{concat(shortage.free, " free"), ""};
   Words told;
   for (const auto& [member, blocker] : shortage.examples) {
     const Wording why = wording_of(*blocker);
-    const bool is_remains =
+    const bool is_of_lost_hold =
         blocker->as<LeftRunning>() || blocker->as<LostHold>() || blocker->as<BeingRecovered>();
     told.push_back(concat("member ", member, blocker->as<Gated>() ? ": " : " is ",
-                          is_remains ? "blocked: " : "", why.told()));
+                          is_of_lost_hold ? "blocked: " : "", why.told()));
     wording.key += concat(" ", member, " ", why.key);
   }
   if (shortage.taken > told.size())
@@ -224,10 +219,15 @@ std::string in_brief(const Blocker& blocker) {
   if (const auto* held = blocker.as<Held>())
     return held->holder.is_keeper ? "the keeper has the device" : "next when the holder is done";
   const auto* shortage = blocker.as<TooFewMembers>();
-  if (shortage == nullptr || !shortage->combined.is_in_use) return describe(blocker);
+  if (shortage == nullptr || !shortage->combined.is_in_use || shortage->examples.size() > 1)
+    return blocker.as<Behind>() ? "others are ahead" : describe(blocker);
   if (shortage->needed == 1 && shortage->taken == 1)
     return "needs member " + shortage->examples[0].member;
   return concat("needs ", shortage->needed, " of its members; ", shortage->free, " free");
+}
+
+std::string in_brief(const Blocker& blocker, const std::string& device, const Words& all) {
+  return concat("needs ", join(all, " and "), " together; ", device, ": ", in_brief(blocker));
 }
 
 std::string describe(const Holder& holder) {

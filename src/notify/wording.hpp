@@ -24,6 +24,8 @@ inline std::string describe(const Blocker& blocker) {
 }
 // For a row of status, which lists the holders itself.
 std::string in_brief(const Blocker& blocker);
+// The same in the queues of the hold's other devices.
+std::string in_brief(const Blocker& blocker, const std::string& device, const Words& all);
 
 // "'bench' (alice, pid 4242) for 3m12s, 16m48s left"
 std::string describe(const Holder& holder);

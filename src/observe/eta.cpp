@@ -57,7 +57,7 @@ std::optional<Duration> estimate_wait(const Request& request, const DeviceFiles&
   for (std::size_t at = 0; at < ahead.size(); at += step) {
     const Entry entry = Entry::inspect(files.queue.dir(), ahead[at], false);
     const TicketText& text = entry.text;
-    const auto is_its = [&](const Holder& holder) { return holder.pid == text.pid; };
+    const auto is_its = [&](const Holder& holder) { return entry.belongs_to(holder); };
     const std::size_t stands_for = std::min(step, ahead.size() - at);
     if (std::ranges::any_of(holders, is_its) || !text.pid ||
         entry.state != Entry::State::kWaiting) {

@@ -28,19 +28,19 @@ CleanupFailed cleanup_needed_by(const HeldText& hold, const Paths& paths) {
 }
 
 Blocker left_by(const HeldRecord& lost, const Paths& paths) {
-  using Remains = LostHold::Remains;
+  using Kind = LostHold::Kind;
   const HeldText& hold = lost.text;
   if (hold.needs_cleanup()) return cleanup_needed_by(hold, paths);
   const std::string& label = hold.who.label;
-  if (hold.who.id.empty()) return LostHold{label, Remains::kDamagedRecord};
+  if (hold.who.id.empty()) return LostHold{label, Kind::kDamagedRecord};
   if (hold.is_from_another_boot() && !lost.has_payload())
-    return LostHold{label, Remains::kEarlierBoot};
+    return LostHold{label, Kind::kEarlierBoot};
   if (const auto survivors = living(
           hold.pid_namespace == os::pid_namespace() ? hold.survivors : std::vector<Survivor>{});
       !survivors.empty())
-    return LostHold{label, Remains::kSurvivors, os::describe(survivors)};
-  return LostHold{
-      label, hold.spare.empty() && lost.has_payload() ? Remains::kProcesses : Remains::kNothing};
+    return LostHold{label, Kind::kSurvivors, os::describe(survivors)};
+  return LostHold{label,
+                  hold.spare.empty() && lost.has_payload() ? Kind::kProcesses : Kind::kNothing};
 }
 
 Occupancy observe_occupancy(const Paths& paths, FoundToken::Rules rules) {

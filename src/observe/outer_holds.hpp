@@ -36,7 +36,7 @@ struct OuterHold {
 };
 
 // At any depth, and whatever has become of the environment: we are inside one of our own holds if
-// we wear its mark or descend from its guardian. A hold with two records is listed twice.
+// we have its mark or descend from its guardian. A hold with two records is listed twice.
 std::vector<OuterHold> find_outer_holds(const Paths& paths);
 // Where the records of this device, of the others and of the holds around us may be.
 Words directories_to_search(const Paths& paths);

@@ -6,6 +6,7 @@
 #include "format/ticket.hpp"
 #include "os/dir.hpp"
 #include "os/lock.hpp"
+#include "schedule/holder.hpp"
 #include "schedule/position.hpp"
 
 namespace hold {
@@ -29,6 +30,9 @@ struct Entry : TicketView {
   static Entry inspect(const os::Dir& queue, const std::string& name, bool judge_pids,
                        Depth depth = Depth::kFull);
 
+  bool belongs_to(const Holder& holder) const {
+    return locked ? holder.id == text.id : holder.pid && holder.pid == text.pid;
+  }
   // These read it anew; it may be gone by now.
   bool has_started_as_first() const;
   bool lets_keeper_stay() const;

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/limits.hpp"
+#include "format/fields.hpp"
 
 namespace hold {
 namespace {
@@ -110,12 +111,19 @@ Result<Words> Ticket::names_ahead() {
   return names;
 }
 
+void Ticket::append(const std::string& line) const {
+  if (draft_.file().info().size < limits::kStateFile / 2) best_effort(draft_.file().write(line));
+}
+
+void Ticket::show_reason(const std::string& key, std::string_view reason) {
+  if (std::exchange(shown_, key) != key) append(field("reason", reason));
+}
+
 // If these fail, we are waited for where we could have been passed.
 void Ticket::mark_gated(const std::string& key, std::string_view reason) {
   if (std::exchange(gate_, key) == key) return;
   const os::File& file = draft_.file();
-  if (file.info().size < limits::kStateFile / 2)
-    best_effort(file.write(TicketText::gate_line(reason)));
+  append(TicketText::gate_line(reason));
   best_effort(os::try_lock(file, kGatedByte, os::Lock::kExclusive));
   os::unlock(file, kUngatedByte);
 }
@@ -136,6 +144,7 @@ void Ticket::mark_wanting_keeper_out(bool wants) {
 }
 
 void Ticket::reset_marks() {
+  shown_.clear();
   gate_.emplace();
   mark_open();
   mark_wanting_keeper_out(false);

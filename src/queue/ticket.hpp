@@ -34,6 +34,8 @@ class Ticket {
   void mark_gated(const std::string& key, std::string_view reason);
   // Returns whether it was gated.
   bool mark_open();
+  // For status.
+  void show_reason(const std::string& key, std::string_view reason);
   void mark_wanting_keeper_out(bool wants);
   // Undoes what a forked copy of this object has marked.
   void reset_marks();
@@ -45,6 +47,7 @@ class Ticket {
   Ticket(const Queue& queue, os::Draft draft) : queue_(queue), draft_(std::move(draft)) {}
   Result<> take_place(std::string_view label, Stamp stamp);
   Result<Words> list();
+  void append(const std::string& line) const;
 
   const Queue& queue_;
   os::Draft draft_;
@@ -53,6 +56,7 @@ class Ticket {
   std::string order_version_;
   std::uint64_t size_seen_ = 0;
   std::optional<std::string> gate_;
+  std::string shown_;
   bool lets_keeper_stay_ = false;
   bool wants_keeper_out_ = false;
 };

@@ -56,7 +56,7 @@ Result<std::vector<Recovery::Found>> Recovery::find(const Share& share) const {
 Result<std::optional<Blocker>> Recovery::check_records(const Share& share, bool anywhere) const {
   for (const Found& found : TRY(find(anywhere ? Share{} : share))) {
     const HeldText& hold = found.record.text;
-    if (!found.record.has_owner()) return {LostHold{hold.who.label, LostHold::Remains::kNothing}};
+    if (!found.record.has_owner()) return {LostHold{hold.who.label, LostHold::Kind::kNothing}};
     if (hold.share.overlaps(share)) return {held_by_record(found.record, files_)};
   }
   return {std::nullopt};
@@ -95,7 +95,7 @@ Result<std::optional<Blocker>> Recovery::clear(const Share& share, Cleanup clean
                                      : killer_.after(found.record, cleanup == Cleanup::kForce))
       return left;
   }
-  for (const Found& found : all) settle(found);
+  for (const Found& found : all) record_loss(found);
 
   const auto dirty = std::ranges::find_if(
       all, [](const Found& found) { return found.record.text.needs_cleanup(); });
@@ -123,10 +123,10 @@ Result<std::optional<Blocker>> Recovery::clear(const Share& share, Cleanup clean
 }
 
 // Drops its token, and writes its history.
-void Recovery::settle(const Found& found) {
+void Recovery::record_loss(const Found& found) {
   const HeldText& hold = found.record.text;
   const std::string& path = found.record.file.path();
-  if (is_among(path, settled_)) return;
+  if (is_among(path, recorded_)) return;
 
   // Its pid may be alive, as another process's or in another namespace. The line proves whose it
   // is.
@@ -160,7 +160,7 @@ void Recovery::settle(const Found& found) {
                  "which is all that can be seen from here"));
     }
   }
-  settled_.push_back(path);
+  recorded_.push_back(path);
 }
 
 // A hold from another queue is recorded there, from the copy beside its own token. But nobody looks

@@ -51,7 +51,7 @@ class Recovery {
   bool is_pending(const HeldRecord& record) const;
   Result<std::vector<Found>> find(const Share& share) const;
   Result<std::optional<Blocker>> clear(const Share& share, Cleanup cleanup, Progress& progress);
-  void settle(const Found& found);
+  void record_loss(const Found& found);
   bool belongs_in_our_history(const Found& found) const;
   Result<std::optional<Blocker>> clean_up_after(const HeldText& hold, Progress& progress);
 
@@ -59,7 +59,7 @@ class Recovery {
   const DeviceFiles& files_;
   std::optional<std::string> only_id_;
   LeftoverKiller killer_;
-  Words settled_;                   // paths of records
+  Words recorded_;                  // paths of records
   Words irremovable_;               // of those that we have cleared, in a sticky directory
   std::map<Words, Retry> retries_;  // by the members' names
 };

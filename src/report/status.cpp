@@ -1,7 +1,6 @@
 #include "report/status.hpp"
 
 #include "base/escape.hpp"
-#include "claim/leftovers.hpp"
 #include "device/gates.hpp"
 #include "device/hardware.hpp"
 #include "observe/eta.hpp"
@@ -9,7 +8,6 @@
 #include "observe/occupancy.hpp"
 #include "observe/outsiders.hpp"
 #include "os/log.hpp"
-#include "os/mounts.hpp"
 #include "os/system.hpp"
 #include "queue/entry.hpp"
 #include "queue/queue.hpp"
@@ -29,22 +27,19 @@ Words member_ids(const DeviceStatus& status) {
   return ids;
 }
 
-// By the waiter's own rule, and with the gates as our own config has them.
+// A script, an older build and a hold that has just come publish no reason, so for those we decide
+// by the same rule, with the gates as our own config has them.
 std::string why_first_waits(const Entry& entry, const DeviceStatus& status, DeviceView& view) {
   const TicketText& ticket = entry.text;
-  const Need need{
-      ticket.count == 0 ? view.members.size() : std::min(ticket.count, view.members.size()),
-      indices_of(ticket.members, member_ids(status))};
-  const auto placed = place_by_what_is_known(need, view);
-  const auto* blocker = std::get_if<Blocker>(&placed);
-  if (ticket.devices.size() > 1 && entry.lets_keeper_stay() &&
-      (blocker == nullptr || blocker->effect().may_be_keepers))
-    return in_brief(NeedsAllOf{ticket.devices});
-  if (blocker == nullptr)
-    return entry.locked ? "starting" : "a script, at its next look or its own gate";
-  const bool waits_for_keeper =
-      status.keeper && blocker->effect().is_in_use && blocker->effect().may_be_keepers;
-  return waits_for_keeper ? "the keeper is " + status.keeper->text.state : in_brief(*blocker);
+  if (status.keeper && status.state == State::kKept && !entry.lets_keeper_stay())
+    return "the keeper is " + status.keeper->text.state;
+  if (!ticket.reason.empty() && !status.pause) return ticket.reason;
+  const std::size_t all = view.members.size();
+  const auto placed = place_by_what_is_known({ticket.count == 0 ? all : std::min(ticket.count, all),
+                                              indices_of(ticket.members, member_ids(status))},
+                                             view);
+  if (const auto* blocker = std::get_if<Blocker>(&placed)) return in_brief(*blocker);
+  return entry.locked ? "starting" : "a script, at its next look or its own gate";
 }
 
 std::string why_waiting(const Entry& entry, const DeviceStatus& status, DeviceView& view) {
@@ -67,6 +62,10 @@ void add_estimates(DeviceStatus& status, const os::Dir& queue) {
   auto start = starts.begin();
   for (WaiterStatus& waiter : status.waiters) {
     if (!waiter.is_passed) waiter.eta = *start++;
+    // It is kept back by something that only it can see.
+    if (waiter.eta == 0s && !waiter.ticket.reason.empty() && waiter.ticket.devices.size() < 2 &&
+        status.state != State::kKept)
+      waiter.eta.reset();
   }
 }
 
@@ -106,9 +105,8 @@ Result<> add_waiters(DeviceStatus& status, DeviceView& view) {
         *dir, name, judge_pids,
         status.waiters.size() < kCloselyWatched ? Entry::Depth::kFull : Entry::Depth::kGlance);
     if (!entry.is_live() || entry.state == Entry::State::kHolding) continue;
-    const auto holder = std::ranges::find_if(status.holders, [&](const Holder& one) {
-      return entry.locked ? one.id == entry.text.id : one.pid && one.pid == entry.text.pid;
-    });
+    const auto holder = std::ranges::find_if(
+        status.holders, [&](const Holder& one) { return entry.belongs_to(one); });
     if (holder != status.holders.end()) {
       if (!holder->command) holder->command = entry.text.command;
       continue;

@@ -21,9 +21,10 @@ Effect Blocker::effect() const {
 // While one device waits for an operator, the hold's other devices need not lie idle.
 Published publish(const Blocker& blocker, bool is_on_its_device) {
   const Effect effect = blocker.effect();
-  Published published{.wants_keeper_out = effect.may_be_keepers};
-  if (!effect.lets_others_pass && (!effect.needs_operator || is_on_its_device)) return published;
   const auto* behind = blocker.as<Behind>();
+  Published published{.wants_keeper_out = effect.may_be_keepers,
+                      .shows_reason = !effect.is_transient && !(behind && is_on_its_device)};
+  if (!effect.lets_others_pass && (!effect.needs_operator || is_on_its_device)) return published;
   published.gate =
       behind == nullptr ? &blocker : (behind->own ? behind->own : behind->at_head).get();
   return published;

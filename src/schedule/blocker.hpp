@@ -176,13 +176,13 @@ struct CleanupFailed {
 
 // A hold whose `hold` and guardian are dead, as those see it who only look.
 struct LostHold {
-  enum class Remains { kNothing, kDamagedRecord, kEarlierBoot, kProcesses, kSurvivors };
+  enum class Kind { kNothing, kDamagedRecord, kEarlierBoot, kProcesses, kSurvivors };
 
   static Effect effect() { return {.is_in_use = true}; }
-  bool blocks() const { return remains == Remains::kProcesses || remains == Remains::kSurvivors; }
+  bool blocks() const { return kind == Kind::kProcesses || kind == Kind::kSurvivors; }
 
   std::string label;
-  Remains remains;
+  Kind kind;
   std::string survivors{};
 };
 
@@ -238,13 +238,6 @@ struct HeldInJob {
   static Effect effect() { return {.recheck = 200ms}; }
 };
 
-// As status sees a hold of several devices from one of them.
-struct NeedsAllOf {
-  static Effect effect() { return {}; }
-
-  Words devices;
-};
-
 struct TooFewMembers {
   struct Example {
     std::string member;
@@ -282,8 +275,7 @@ struct Behind {
 using BlockerVariant =
     std::variant<Held, HeldByRecord, HeldByToken, HeldElsewhere, HeldByMark, ChangingHands,
                  StaleToken, Paused, Gated, Stopped, Outsider, CleanupFailed, LostHold, LeftRunning,
-                 BeingRecovered, ConfigChanged, DiskFull, HeldInJob, NeedsAllOf, TooFewMembers,
-                 Behind>;
+                 BeingRecovered, ConfigChanged, DiskFull, HeldInJob, TooFewMembers, Behind>;
 
 struct Blocker : BlockerVariant {
   using BlockerVariant::BlockerVariant;
@@ -299,6 +291,7 @@ struct Blocker : BlockerVariant {
 struct Published {
   const Blocker* gate = nullptr;  // with one, others may pass it
   bool wants_keeper_out = false;
+  bool shows_reason = false;  // for status, which can count the tickets ahead for itself
 };
 
 // For one ticket of a hold that `blocker` keeps back, on this ticket's device or on another.

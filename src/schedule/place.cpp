@@ -6,7 +6,7 @@ namespace hold {
 namespace {
 
 // Adds up why members cannot be had.
-class Shortage {
+class MemberCount {
  public:
   void add(const MemberView& member) {
     const Effect effect = member.state.blocker->effect();
@@ -26,7 +26,7 @@ class Shortage {
     if (effect.refusal) all_.refusal = effect.refusal;
   }
 
-  Blocker conclude(std::size_t free, std::size_t needed) const {
+  Blocker blocker(std::size_t free, std::size_t needed) const {
     if (const MemberView* only = used_ ? used_ : unusable_; only && only->share.is_whole())
       return *only->state.blocker;
     TooFewMembers shortage{needed, free, taken_, {}, all_};
@@ -59,16 +59,16 @@ class Shortage {
 
 Step choose_members(const Need& need, const DeviceView& view) {
   Start start;
-  Shortage shortage;
+  MemberCount taken;
   for (std::size_t at = 0; at < (need.among.empty() ? view.members.size() : need.among.size());
        ++at) {
     const std::size_t index = need.among.empty() ? at : need.among[at];
     const MemberView& member = view.members[index];
     if (!member.state.is_made) return Probe{Probe::What::kMember, index};
-    member.state.blocker ? shortage.add(member) : start.members.push_back(index);
+    member.state.blocker ? taken.add(member) : start.members.push_back(index);
     if (start.members.size() == need.count) return start;
   }
-  return shortage.conclude(start.members.size(), need.count);
+  return taken.blocker(start.members.size(), need.count);
 }
 
 }  // namespace
@@ -81,13 +81,14 @@ Reading& Probe::in(DeviceView& view) const {
 Step place(const Need& need, const DeviceView& view) {
   if (view.closed) return *view.closed;
   Step step = choose_members(need, view);
-  if (std::holds_alternative<Start>(step)) {
+  const auto* blocker = std::get_if<Blocker>(&step);
+  // Nobody may pass one that waits for an outsider, so a gate of its own comes first.
+  if (std::holds_alternative<Start>(step) || (blocker && blocker->as<Outsider>())) {
     if (!view.gates.is_made) return Probe{Probe::What::kGates};
     if (view.gates.blocker) return *view.gates.blocker;
   }
   // The keeper need not yield while a timer would keep us back all the same.
-  if (const auto* blocker = std::get_if<Blocker>(&step);
-      blocker && blocker->effect().may_be_keepers) {
+  if (blocker && blocker->effect().may_be_keepers) {
     if (!view.timers.is_made) return Probe{Probe::What::kTimers};
     if (view.timers.blocker) return *view.timers.blocker;
   }
@@ -103,6 +104,19 @@ std::variant<Start, Blocker> place_by_what_is_known(const Need& need, DeviceView
   }
 }
 
+// Whoever has the whole device does that. A clean-up can take long, and others could start
+// meanwhile, so it runs only if we lack members.
+RecoveryStep recovery_for(const Blocker& blocker, bool has_ended_processes) {
+  const auto* held = blocker.as<Held>();
+  const auto* busy = blocker.as<ChangingHands>();
+  if (blocker.as<Paused>() || (held && held->holder.share.is_whole()) ||
+      (busy && (busy->is_expected || !busy->lock.empty())))
+    return RecoveryStep::kNone;
+  if (!has_ended_processes) return RecoveryStep::kEndProcesses;
+  return blocker.as<CleanupFailed>() || blocker.as<TooFewMembers>() ? RecoveryStep::kCleanUp
+                                                                    : RecoveryStep::kNone;
+}
+
 // A job comes before a keeper, which would yield. A failed clean-up counts also during a try at it.
 std::optional<Blocker> Occupancy::blocker_of(const Share& share) const {
   const Held* held = nullptr;
@@ -111,9 +125,9 @@ std::optional<Blocker> Occupancy::blocker_of(const Share& share) const {
       held = &one;
   }
   for (const BlockedShare& one : blocked) {
-    const bool is_vague = one.blocker.as<BeingRecovered>() || one.blocker.as<LostHold>();
+    const bool says_less = one.blocker.as<BeingRecovered>() || one.blocker.as<LostHold>();
     if (one.share.overlaps(share) &&
-        (!is_vague || held == nullptr || held->holder.label == kCleanupLabel))
+        (!says_less || held == nullptr || held->holder.label == kCleanupLabel))
       return one.blocker;
   }
   return held != nullptr ? std::optional<Blocker>(*held) : std::nullopt;

@@ -51,6 +51,10 @@ Step place(const Need& need, const DeviceView& view);
 // The same for those who read nothing more: what is not read yet is taken to be clear.
 std::variant<Start, Blocker> place_by_what_is_known(const Need& need, DeviceView& view);
 
+// What the first in line does about lost holds, when `blocker` keeps it back.
+enum class RecoveryStep { kNone, kEndProcesses, kCleanUp };
+RecoveryStep recovery_for(const Blocker& blocker, bool has_ended_processes);
+
 struct BlockedShare {
   Share share;
   Blocker blocker;

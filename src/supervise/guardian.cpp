@@ -79,7 +79,7 @@ std::optional<WorkResult> Guardian::collect(Duration timeout) {
              .reason = concat("its guardian (pid ", pid_, ") died")}};
 }
 
-WorkResult Guardian::attend(Duration timeout) {
+WorkResult Guardian::wait_for_result(Duration timeout) {
   for (;;) {
     const os::Event event = events_.wait(kNever);
     if (event.kind == os::Event::Kind::kSignal) relay(event.signal);

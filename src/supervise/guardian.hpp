@@ -29,9 +29,9 @@ class Guardian {
   std::optional<WorkResult> collect(Duration timeout);
 
   // Passes signals on until then. The end of a watched process it sees for itself.
-  WorkResult attend(Duration timeout);
+  WorkResult wait_for_result(Duration timeout);
 
-  // What would have ended a wait, among all that attend() passed on.
+  // What would have ended a wait, among all that wait_for_result() passed on.
   const std::optional<Ending>& interrupted() const { return interrupted_; }
   // Without a result.
   bool has_died() const { return in_charge_ != nullptr; }

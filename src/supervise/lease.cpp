@@ -106,16 +106,11 @@ bool was_cancelled(const os::Event& end, const LeaseOwner& owner) {
          end.was_killed.value_or(std::ranges::any_of(owner.subshells, &os::Process::still_lives));
 }
 
-class LeaseRun final : Supervisor {
+class LeaseRun final : public Supervisor {
  public:
   LeaseRun(os::Events& events, const RunRules& rules, RunObserver& observer,
            const LeaseOwner& owner, LeaseProcesses& processes)
       : Supervisor(events, rules, observer), owner_(owner), processes_(processes) {}
-
-  Ending finish() {
-    watch();
-    return *ending_;
-  }
 
  private:
   void handle(const os::Event& event) override {
@@ -136,8 +131,8 @@ class LeaseRun final : Supervisor {
   LeaseProcesses& processes_;
 };
 
-Processes sweep(LeaseProcesses& lease_processes, const LeaseOwner& owner, const RunRules& rules,
-                RunObserver& observer) {
+Processes end_processes(LeaseProcesses& lease_processes, const LeaseOwner& owner,
+                        const RunRules& rules, RunObserver& observer) {
   const auto without_ours = [](Processes processes) {
     std::erase_if(processes, is_ours);
     return processes;
@@ -172,9 +167,9 @@ RunResult supervise_lease(os::Events& events, const RunRules& rules, RunObserver
   // Before the grant, or a new child could pass for an earlier one.
   LeaseProcesses lease_processes(owner, rules.spare);
   if (!grant()) return {{Cause::kCancelled}, {}};
-  RunResult result{LeaseRun(events, rules, observer, owner, lease_processes).finish(), {}};
+  RunResult result{LeaseRun(events, rules, observer, owner, lease_processes).watch(), {}};
   observer.grace_begins();
-  result.survivors = sweep(lease_processes, owner, rules, observer);
+  result.survivors = end_processes(lease_processes, owner, rules, observer);
   return result;
 }
 

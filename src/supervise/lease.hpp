@@ -15,14 +15,15 @@ namespace hold {
 struct LeaseOwner {
   Pid pid;
   Words env_markers;                      // with any, the lease sweeps
-  Processes subshells;                    // of the lessee, in which the lease was acquired
+  Processes subshells;                    // of the lease's owner, in which the lease was acquired
   const os::GroupSignals* group_signals;  // in the acquirer's process group
   std::optional<std::string> input;       // its stdin, as stream_of() gives it
 };
 
 // Holds without a payload, until a watched process ends, the time is up or we are told to end.
-// A sweep then ends the processes that have a badge in their environment, and those that the lessee
-// has started meanwhile. `grant` lets the lessee go on; false if nobody waits for that.
+// A sweep then ends the processes that have one of its markers in their environment, and those that
+// the lease's owner has started meanwhile. `grant` lets the lease's owner go on; false if nobody
+// waits for that.
 RunResult supervise_lease(os::Events& events, const RunRules& rules, RunObserver& observer,
                           const LeaseOwner& owner, const std::function<bool()>& grant);
 

@@ -33,8 +33,7 @@ class Run final : Supervisor {
   }
 
   RunResult finish() {
-    watch();
-    RunResult result{ending_.value_or(Ending{Cause::kExited}), {}};
+    RunResult result{watch(), {}};
     if (state_ == State::kKilling) result.survivors = tree_.kill(rules_.survive_wait);
     if (const auto spared = tree_.spared(); !spared.empty()) observer_.spared(spared);
     const os::ExitStatus status = tree_.watched_status().value_or(os::ExitStatus{});

@@ -12,15 +12,10 @@ namespace {
 
 using Cause = Ending::Cause;
 
-class ServiceRun final : Supervisor {
+class ServiceRun final : public Supervisor {
  public:
   ServiceRun(Tree& tree, os::Events& events, const RunRules& rules, RunObserver& observer)
       : Supervisor(events, rules, observer), tree_(tree) {}
-
-  Ending finish() {
-    watch();
-    return *ending_;
-  }
 
  private:
   void handle(const os::Event& event) override {
@@ -64,7 +59,7 @@ RunResult supervise_service(const os::Command& start, os::Events& events, const 
   if (pid) {
     tree.watch(*pid);
     observer.started();
-    ending = ServiceRun(tree, events, rules, observer).finish();
+    ending = ServiceRun(tree, events, rules, observer).watch();
     end_start_command(*pid, tree, rules);
   } else {
     os::say(pid.error().message);

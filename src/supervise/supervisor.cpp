@@ -5,13 +5,13 @@
 
 namespace hold {
 
-void Supervisor::watch() {
+Ending Supervisor::watch() {
   started_ = now();
   set_limit(rules_.time);
   for (Instant next_tick = now() + 1s; !is_over();) {
     const Instant limit = is_running() ? std::min(warn_at_, deadline()) : kNever;
     handle(events_.wait(std::min({limit, next_tick, next_step(), observer_.next_watch()})));
-    if (is_over()) return;
+    if (is_over()) break;
     const bool is_tick = now() >= next_tick;
     if (is_tick) next_tick = now() + 1s;
     if (is_tick && observer_.tick()) end({.cause = Ending::Cause::kCancelled, .signal = SIGTERM});
@@ -19,6 +19,7 @@ void Supervisor::watch() {
     if (is_running()) check_limit();
     advance(is_tick);
   }
+  return ending_.value_or(Ending{Ending::Cause::kExited});
 }
 
 // The warning comes a tenth of the limit before it.

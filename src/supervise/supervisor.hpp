@@ -12,10 +12,10 @@ class Supervisor {
       : events_(events), rules_(rules), observer_(observer) {}
   virtual ~Supervisor() = default;
 
- protected:
   // Until is_over(). The time limit counts from here.
-  void watch();
+  Ending watch();
 
+ protected:
   virtual void handle(const os::Event& event) = 0;
   // The time limit has come, or the observer wants it ended.
   virtual void end(const Ending& ending) { ending_ = ending_.value_or(ending); }

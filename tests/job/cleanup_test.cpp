@@ -190,5 +190,13 @@ TEST_F(Cleanup, ItIsNotKilledByAStderrThatNobodyReads) {
   EXPECT_EQ(status()["state"], "free");
 }
 
+TEST_F(Cleanup, NoWaitDoesNotWaitForAnothersTryAtIt) {
+  write("hold.toml", "cleanup = 'test -e slow && job cleanup stay; false'\n");
+  run("hold npu -- true; touch slow");
+  start("hold resume npu");
+  await_start("cleanup");
+  EXPECT_THAT(run("hold npu -n -- true"), Exits(75, {"held by 'clean-up'"}));
+}
+
 }  // namespace
 }  // namespace hold::test

@@ -126,5 +126,31 @@ TEST_F(PoolStalls, WaitersThatCannotStartAreAllPassedAtOnce) {
   EXPECT_THAT(run("hold gpu -- job b"), Exits(0));
 }
 
+TEST_F(PoolStalls, AGatedHeadRunsNoCleanUpForMembersThatItDoesNotLack) {
+  block_member_zero();
+  remove("cleaned");
+  set_memory(1024);
+  EXPECT_THAT(run("hold gpu --need-memory 4G -w 0.3 -- true"), Exits(75, {"of memory"}));
+  EXPECT_FALSE(exists("cleaned"));
+}
+
+TEST_F(PoolStalls, OneThatNeedsABlockedMemberIsPassedWhileItWaitsForAnotherDevice) {
+  block_member_zero();
+  holder("a");
+  brief_waiter("b");
+  brief_waiter("both", "hold gpu,npu --count all").await_saying("waiting for npu");
+  EXPECT_THAT(run("hold gpu -- job c"), Exits(0));
+}
+
+TEST_F(PoolStalls, StatusGivesAReasonThatOnlyTheWaiterCanKnow) {
+  pool(2);
+  set_temperature(60);
+  holder("a", "hold gpu --member 1");
+  brief_waiter("b", "HOLD_START_BELOW=50 hold gpu").await_saying("60C");
+  const Json waiter = status("gpu")["waiters"][0];
+  EXPECT_THAT(waiter["reason"].get<std::string>(), HasSubstr("die at 60C"));
+  EXPECT_EQ(waiter["eta_s"], nullptr);
+}
+
 }  // namespace
 }  // namespace hold::test

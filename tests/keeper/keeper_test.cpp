@@ -122,6 +122,10 @@ TEST_F(Keeper, ItServesOnForAJobThatCannotStart) {
   EXPECT_THAT(run("hold gpu,npu -w 0.5 -- job never"), Exits(75, {"paused"}));
   run("hold resume gpu; HOLD_RELEASE_WAIT=1h hold gpu -l again -- true");
   EXPECT_THAT(run("HOLD_RELEASE_WAIT=1h hold gpu,npu -l again -w 0.5 -- job never"), Exits(75));
+  set_temperature(60);
+  EXPECT_THAT(
+      run("HOLD_RELEASE_WAIT=1h HOLD_START_BELOW=50 hold gpu,npu -l again -w 1 -- job never"),
+      Exits(75));
   EXPECT_TRUE(lives(server));
 }
 
