@@ -40,8 +40,10 @@ class Manual : public Box {
 
 TEST_F(Manual, NoOtherPageHasCommands) {
   EXPECT_THAT(run("cd $SOURCE; grep -c '^```sh' README.md docs/*.md | grep -v :0 | xargs"),
-              Prints("README.md:3 docs/ci.md:1 docs/containers.md:2 docs/keeper.md:2 "
-                     "docs/operating.md:2 docs/setup.md:1 docs/slurm.md:1\n"));
+              Prints("README.md:3 docs/ci.md:1 docs/containers.md:2 docs/devices.md:1 "
+                     "docs/glossary.md:1 docs/keeper.md:2 "
+                     "docs/operating.md:3 docs/protocol.md:1 docs/reference.md:1 docs/scripts.md:1 "
+                     "docs/setup.md:1 docs/slurm.md:1\n"));
 }
 
 // The first block builds and starts these very tests.
@@ -50,6 +52,19 @@ TEST_F(Manual, TheReadme) {
   EXPECT_THAT(output, Exits(0));
   EXPECT_THAT(output.out, AllOf(HasSubstr("my turn\n"), HasSubstr("borrowed\n")));
   EXPECT_EQ(blocks_of("README.md")[2], blocks_of("docs/setup.md")[0]);
+}
+
+TEST_F(Manual, ThePagesForLookingUp) {
+  write("hold.toml", "[device.gpu]\nmembers = [0, 1]\n");
+  for (const std::string page : {"devices", "glossary", "protocol", "reference", "scripts"})
+    EXPECT_THAT(follow("docs/" + page + ".md"), Exits(0)) << page;
+  EXPECT_THAT(starts(), ElementsAre("bench", "bench", "bench"));
+}
+
+TEST_F(Manual, TheArchitectureNamesOnlyFilesThatExist) {
+  const Output missing = run(
+      R"sh(cd $SOURCE/src; set -- $(grep -oE '\w+/\w+\.[ch]pp' ../docs/architecture.md); test $# -gt 10 && ls "$@")sh");
+  EXPECT_THAT(missing, Exits(0));
 }
 
 TEST_F(Manual, Operating) {

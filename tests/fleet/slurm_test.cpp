@@ -56,6 +56,7 @@ TEST_F(Slurm, EveryJobTakesALeaseAndNoNodeIsDrained) {
     await 'grep -q "start local" journal'
     id=$(sbatch --parsable -w two -o /dev/null --wrap 'job never')
     await "on two hold status | grep -q slurm-$id"
+    await 'pgrep -f "flock --shared" >/dev/null'
     scancel $id
     await '[[ ! $(squeue -h) ]]'
     id=$(sbatch --parsable -w two -o /dev/null --wrap 'job batch')
