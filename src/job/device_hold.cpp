@@ -6,7 +6,6 @@
 #include "os/mark.hpp"
 #include "os/mounts.hpp"
 #include "os/system.hpp"
-#include "recover/cleanup.hpp"
 #include "request/environment.hpp"
 #include "request/exit_code.hpp"
 

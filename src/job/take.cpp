@@ -4,7 +4,7 @@
 
 #include "job/attempt.hpp"
 #include "job/nesting.hpp"
-#include "job/reentered_run.hpp"
+#include "job/run_observers.hpp"
 #include "os/callers.hpp"
 #include "os/system.hpp"
 
@@ -36,6 +36,40 @@ Result<Requests> still_to_take(const Requests& requests, const std::vector<Outer
     }
   }
   return left;
+}
+
+WorkResult run_command(const Request& request, const HoldInfo& info, os::Events& events,
+                       const ProgressLog& log) {
+  const Reentry& reentry = *info.reentry;
+  os::Command command = payload_of(request);
+  if (reentry.has_lease()) command.mark = info.mark;
+  reentry.add_masks(command.environment);
+  reentry.make_findable(command);
+  TRY(reentry.join(info.mark, request.settings.spare));
+
+  const WallTime started = wall_now();
+  const Duration waited = info.waited();
+  RunReporter reporter(request, log, reentry);
+  auto [ending, survivors] = supervise(command, events, run_rules(request), reporter);
+  reentry.apply_time_limit(ending);
+  reentry.leave(!survivors.empty());
+  Record record = info.record_of(ending, request);
+  record.started = started;
+  record.ran = info.waited() - waited;
+  record.waited = waited;
+  record.usage = os::usage_of_children();
+  record.notes = reporter.notes();
+  tell_caller(request, record, log);
+  return {ending};
+}
+
+// For a hold that takes no device itself. It runs the command under the claims of the holds around
+// it, but with its own limits and its own leftovers ended.
+Result<Ending> run_reentered(const Request& request, const HoldInfo& info, os::Events& events) {
+  const ProgressLog log(request);
+  Guardian guardian = TRY(Guardian::start(events, request.settings.spare,
+                                          [&] { return run_command(request, info, events, log); }));
+  return *TRY(guardian.wait_for_result(request.settings.survive_wait));
 }
 
 Result<Ending> take_with_retries(

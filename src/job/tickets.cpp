@@ -1,7 +1,6 @@
 #include "job/tickets.hpp"
 
 #include "base/escape.hpp"
-#include "format/fields.hpp"
 #include "os/system.hpp"
 
 namespace hold {

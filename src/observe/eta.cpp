@@ -1,7 +1,6 @@
 #include "observe/eta.hpp"
 
 #include "base/escape.hpp"
-#include "base/limits.hpp"
 #include "history/runtimes.hpp"
 #include "schedule/forecast.hpp"
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/escape.hpp"
 #include "base/limits.hpp"
 #include "claim/announcement.hpp"
 #include "claim/token.hpp"

@@ -68,10 +68,10 @@ std::optional<Blocker> observe_full_disk(const Paths& paths) {
 }
 
 DeviceView view_for(const Request& request, const Occupancy& occupancy) {
-  std::vector<Share> shares;
-  for (Candidate& candidate : candidates_in(request.hardware, request.takes_members()))
-    shares.push_back(std::move(candidate.share));
-  return occupancy.view_of(shares);
+  DeviceView view;
+  for (const Candidate& member : candidates_in(request.hardware, request.takes_members()))
+    view.members.push_back({member.share, {true, occupancy.blocker_of(member.share)}});
+  return view;
 }
 
 bool has_room(const Request& request, const DeviceFiles& files) {

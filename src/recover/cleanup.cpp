@@ -1,6 +1,5 @@
 #include "recover/cleanup.hpp"
 
-#include "base/escape.hpp"
 #include "os/mark.hpp"
 #include "os/system.hpp"
 #include "request/environment.hpp"

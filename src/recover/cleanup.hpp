@@ -2,10 +2,19 @@
 
 #include <span>
 #include "claim/claim.hpp"
-#include "recover/context.hpp"
+#include "observe/device_files.hpp"
 #include "supervise/run.hpp"
 
 namespace hold {
+
+// Who recovers, and on which device.
+struct RecoveryContext {
+  const Request& request;
+  const DeviceFiles& files;
+  ProgressLog& log;
+  os::Events& events;
+  const HeldText& own;  // the held record that it has, or would have
+};
 
 // The command that must succeed between one owner and the next: `cleanup` after a hold, and `stop`
 // after a keeper.

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "claim/leftovers.hpp"
-#include "recover/context.hpp"
+#include "notify/progress_log.hpp"
 #include "schedule/blocker.hpp"
 
 namespace hold {
@@ -11,8 +11,8 @@ namespace hold {
 // Kills what a dead holder left running and tells of it. Returns what is not gone yet.
 class LeftoverKiller {
  public:
-  explicit LeftoverKiller(const RecoveryContext& context)
-      : log_(context.log), device_(context.files.paths.device) {}
+  LeftoverKiller(const ProgressLog& log, std::string device)
+      : log_(log), device_(std::move(device)) {}
 
   std::optional<Blocker> after(const HeldRecord& record, bool overrule_doubts);
   std::optional<Blocker> after(const FoundToken& token);

@@ -1,4 +1,4 @@
-#include "recover/other_owners.hpp"
+#include "recover/recovery.hpp"
 
 #include "base/escape.hpp"
 #include "observe/foreign_holders.hpp"
@@ -18,34 +18,6 @@ HeldByToken held_by_token(const FoundToken& token, const Paths& paths) {
           token.state == State::kUnwritten, token.state == State::kUnknown};
 }
 
-std::optional<Blocker> clear_token(const RecoveryContext& context, const Share& share,
-                                   LeftoverKiller& killer) {
-  const DeviceFiles& files = context.files;
-  const auto token = files.token();
-  // With a member's lock in hand, a locked token is that of another member's holder.
-  if (!token || (token->locked && !share.is_whole())) return std::nullopt;
-  const auto& pid = token->text.pid;
-  const bool names_us =
-      !token->locked && token->state == State::kHeld && pid == context.own.who.pid;
-  if (token->state != State::kStale && !names_us) return held_by_token(*token, files.paths);
-
-  // What another member's lost hold has left keeps back only that member.
-  const auto is_its_record = [&](const HeldRecord& record) {
-    return record.text.token_line == token->text.line;
-  };
-  const bool has_record =
-      !share.is_whole() && std::ranges::any_of(HeldRecord::lost_in(files.paths), is_its_record);
-  if (auto left = has_record ? std::nullopt : killer.after(*token)) return left;
-  if (auto removed = files.lock.token_dir().remove(name_of(files.paths.token), token->info.inode);
-      !removed)
-    return StaleToken{removed.error().message};
-  const std::string text =
-      concat("dropped stale token (", pid ? concat("holder pid ", *pid, " gone") : "no pid",
-             "): ", token->text.line.empty() ? "it was empty" : shorten(token->text.line, 200));
-  context.log.tell(pid ? Verbosity::kVerbose : Verbosity::kNormal, text, text);
-  return std::nullopt;
-}
-
 std::optional<Blocker> holder_of_deleted_lock(const DeviceFiles& files) {
   if (!files.lock.is_new()) return std::nullopt;
   if (const auto payload =
@@ -57,17 +29,42 @@ std::optional<Blocker> holder_of_deleted_lock(const DeviceFiles& files) {
 
 }  // namespace
 
-std::optional<Blocker> find_other_owner(const RecoveryContext& context, const Share& share,
-                                        LeftoverKiller& killer) {
-  if (auto blocker = clear_token(context, share, killer)) return blocker;
-  const auto foreign = find_foreign_holder(context.files.paths, context.request.settings);
+std::optional<Blocker> Recovery::clear_token(const Share& share) {
+  const auto token = files_.token();
+  // With a member's lock in hand, a locked token is that of another member's holder.
+  if (!token || (token->locked && !share.is_whole())) return std::nullopt;
+  const auto& pid = token->text.pid;
+  const bool names_us =
+      !token->locked && token->state == State::kHeld && pid == context_.own.who.pid;
+  if (token->state != State::kStale && !names_us) return held_by_token(*token, files_.paths);
+
+  // What another member's lost hold has left keeps back only that member.
+  const auto is_its_record = [&](const HeldRecord& record) {
+    return record.text.token_line == token->text.line;
+  };
+  const bool has_record =
+      !share.is_whole() && std::ranges::any_of(HeldRecord::lost_in(files_.paths), is_its_record);
+  if (auto left = has_record ? std::nullopt : killer_.after(*token)) return left;
+  if (auto removed = files_.lock.token_dir().remove(name_of(files_.paths.token), token->info.inode);
+      !removed)
+    return StaleToken{removed.error().message};
+  const std::string text =
+      concat("dropped stale token (", pid ? concat("holder pid ", *pid, " gone") : "no pid",
+             "): ", token->text.line.empty() ? "it was empty" : shorten(token->text.line, 200));
+  context_.log.tell(pid ? Verbosity::kVerbose : Verbosity::kNormal, text, text);
+  return std::nullopt;
+}
+
+std::optional<Blocker> Recovery::check_other_owners(const Share& share) {
+  if (auto blocker = clear_token(share)) return blocker;
+  const auto foreign = find_foreign_holder(files_.paths, context_.request.settings);
   if (!foreign) {
     return Gated{.name = "home",
                  .reading = foreign.error().message + ", and an old token may be there",
                  .may_be_keepers = false};
   }
   if (*foreign) return **foreign;
-  return holder_of_deleted_lock(context.files);
+  return holder_of_deleted_lock(files_);
 }
 
 }  // namespace hold

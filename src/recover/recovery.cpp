@@ -5,8 +5,6 @@
 #include "observe/keeper_check.hpp"
 #include "observe/occupancy.hpp"
 #include "os/system.hpp"
-#include "recover/cleanup.hpp"
-#include "recover/other_owners.hpp"
 
 namespace hold {
 namespace {
@@ -60,10 +58,6 @@ Result<std::optional<Blocker>> Recovery::check_records(const Share& share, bool 
     if (hold.share.overlaps(share)) return {held_by_record(found.record, files_)};
   }
   return {std::nullopt};
-}
-
-std::optional<Blocker> Recovery::check_other_owners(const Share& share) {
-  return find_other_owner(context_, share, killer_);
 }
 
 Result<Recovery::Progress> Recovery::clear(Cleanup cleanup) {

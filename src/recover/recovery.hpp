@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/back_off.hpp"
+#include "recover/cleanup.hpp"
 #include "recover/leftover_killer.hpp"
 #include "schedule/place.hpp"
 #include "supervise/ending.hpp"
@@ -26,7 +27,10 @@ class Recovery {
   };
 
   explicit Recovery(const RecoveryContext& context, std::optional<std::string> only_id = {})
-      : context_(context), files_(context.files), only_id_(std::move(only_id)), killer_(context) {}
+      : context_(context),
+        files_(context.files),
+        only_id_(std::move(only_id)),
+        killer_(context.log, context.files.paths.device) {}
 
   bool has_work() const;
   // Takes the lock of each lost hold's members in turn, and returns with no lock held.
@@ -35,6 +39,8 @@ class Recovery {
   // With the lock of `share` held: whether a record stands in the way. One without an owner is a
   // LostHold, also where it is another member's if `anywhere`.
   Result<std::optional<Blocker>> check_records(const Share& share, bool anywhere) const;
+  // The same for a holder that our locks do not keep out, as a script. It drops a stale token, once
+  // what its script left running is gone.
   std::optional<Blocker> check_other_owners(const Share& share);
 
  private:
@@ -48,6 +54,7 @@ class Recovery {
     std::string last_failure{};
   };
 
+  std::optional<Blocker> clear_token(const Share& share);
   bool is_pending(const HeldRecord& record) const;
   Result<std::vector<Found>> find(const Share& share) const;
   Result<std::optional<Blocker>> clear(const Share& share, Cleanup cleanup, Progress& progress);

@@ -133,10 +133,4 @@ std::optional<Blocker> Occupancy::blocker_of(const Share& share) const {
   return held != nullptr ? std::optional<Blocker>(*held) : std::nullopt;
 }
 
-DeviceView Occupancy::view_of(const std::vector<Share>& members) const {
-  DeviceView view;
-  for (const Share& share : members) view.members.push_back({share, {true, blocker_of(share)}});
-  return view;
-}
-
 }  // namespace hold

@@ -63,8 +63,6 @@ struct BlockedShare {
 // Who has which members, and which a lost hold has left unfit.
 struct Occupancy {
   std::optional<Blocker> blocker_of(const Share& share) const;
-  // With every member's state read.
-  DeviceView view_of(const std::vector<Share>& members) const;
 
   std::vector<Held> holders{};
   std::vector<BlockedShare> blocked{};

@@ -4,7 +4,6 @@
 #include <csignal>
 
 #include "os/helper.hpp"
-#include "os/system.hpp"
 #include "supervise/supervisor.hpp"
 
 namespace hold {

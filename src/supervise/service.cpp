@@ -1,6 +1,5 @@
 #include "supervise/service.hpp"
 
-#include <algorithm>
 #include <csignal>
 #include "os/log.hpp"
 #include "supervise/supervisor.hpp"

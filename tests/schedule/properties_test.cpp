@@ -112,7 +112,9 @@ TEST(Schedule, NoMemberGoesToTwoHolds) {
         std::multiset<std::size_t> given;
         for (int arrival = 0; arrival < 8; ++arrival) {
           const Need need = dice.need(members.size());
-          DeviceView view = occupancy.view_of(members);
+          DeviceView view;
+          for (const Share& member : members)
+            view.members.push_back({member, {true, occupancy.blocker_of(member)}});
           const auto placed = place_by_what_is_known(need, view);
           const auto* start = std::get_if<Start>(&placed);
           if (start == nullptr) continue;
@@ -314,6 +316,23 @@ TEST(Schedule, AGatedTicketIsPassedOnlyAfterItsHeadStartOrAtTheLimitOfTheWait) {
   EXPECT_FALSE(timers.may_pass_gated(start + 1s, false, kNever));
   EXPECT_FALSE(timers.may_pass_gated(start + 2s, true, kNever));
   EXPECT_TRUE(timers.may_pass_gated(start + 2s, true, start));
+}
+
+TEST(Schedule, ACleanUpRunsOnlyForAHoldThatLacksMembers) {
+  check(
+      [] {
+        Dice dice;
+        DeviceView view = dice.device();
+        const Need need = dice.need(view.members.size());
+        const auto placed = place_by_what_is_known(need, view);
+        const auto* blocker = std::get_if<Blocker>(&placed);
+        const bool lacks_members =
+            count_members(need, view, [](const auto& one) { return !one; }) < need.count;
+        HOLDS(blocker == nullptr || recovery_for(*blocker, true) != RecoveryStep::kCleanUp ||
+              (lacks_members && !view.closed));
+        HOLDS(!view.closed || recovery_for(*blocker, false) == RecoveryStep::kNone);
+      },
+      kQueues);
 }
 
 }  // namespace
