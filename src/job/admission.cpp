@@ -1,8 +1,8 @@
 #include "job/admission.hpp"
 
 #include "job/waiter.hpp"
-#include "observe/eta.hpp"
 #include "observe/keeper_check.hpp"
+#include "observe/occupancy.hpp"
 
 namespace hold {
 namespace {
@@ -61,11 +61,25 @@ Result<AdmissionResult> Admission::try_to_lock_all() {
     const bool is_final =
         blocker == nullptr || !blocker->effect().may_be_keepers || blocker->effect().refusal;
     if (is_final || !keepers) blocked_ = &probe;
-    if (is_final) return result;
+    if (is_final)
+      return blocker != nullptr && !blocker->effect().refusal ? pause_or(std::move(*blocker))
+                                                              : std::move(result);
     if (!keepers) keepers = std::move(*blocker);
   }
   if (keepers || (keepers = stopped_caller())) return {std::move(*keepers)};
   return {Admitted{}};
+}
+
+// A pause of another device will outlast a hold on this one.
+AdmissionResult Admission::pause_or(Blocker blocker) {
+  for (DeviceProbe& probe : probes_) {
+    auto pause = &probe == blocked_ || blocker.as<Paused>() ? std::nullopt
+                                                            : observe_pause(*probe.device().files);
+    if (!pause) continue;
+    blocked_ = &probe;
+    return std::move(*pause);
+  }
+  return blocker;
 }
 
 // We are deaf to Ctrl-Z, but a stopped waiter must not start.
@@ -120,8 +134,7 @@ Result<std::optional<Ending>> Admission::wait_out(const Blocker& blocker) {
     if (&other != &device) other.log.stop_waiting();
   }
   const bool is_silent = effect.is_transient && now() < *first_blocked_ + kTransient;
-  if (!is_silent)
-    device.log.waiting(1, blocker, [&] { return estimate_wait(device.request, files, {}); });
+  if (!is_silent) device.log.waiting(1, blocker, [&] { return device.estimate_behind({}); });
 
   // It may have gone before the watch began.
   if ((effect.wake == Wake::kAtTokenChange && begins_to_watch(files.lock.token_dir())) ||

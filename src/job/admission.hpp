@@ -18,6 +18,7 @@ class Admission {
 
  private:
   Result<AdmissionResult> try_to_lock_all();
+  AdmissionResult pause_or(Blocker blocker);
   std::optional<Blocker> stopped_caller() const;
   Result<std::optional<AdmissionResult>> look_again(bool is_admitted);
   Result<std::optional<Ending>> wait_out(const Blocker& blocker);

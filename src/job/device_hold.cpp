@@ -3,6 +3,7 @@
 #include "base/escape.hpp"
 #include "base/limits.hpp"
 #include "notify/github.hpp"
+#include "observe/eta.hpp"
 #include "os/mark.hpp"
 #include "os/mounts.hpp"
 #include "os/system.hpp"
@@ -76,6 +77,10 @@ Position<Entry> DeviceHold::position_behind(const Words& ahead) {
       ahead.size(), passing, [&](std::size_t index) { return files->queue.inspect(ahead[index]); });
   has_passed = position.passed;
   return position;
+}
+
+std::optional<Duration> DeviceHold::estimate_behind(const Words& ahead) const {
+  return who.devices.size() > 1 ? std::nullopt : estimate_wait(request, *files, ahead);
 }
 
 HeldText DeviceHold::held_text() const {

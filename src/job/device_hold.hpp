@@ -58,6 +58,8 @@ struct DeviceHold : HoldInfo {
   // Among the tickets with these names, passing whom we passed at our last look.
   Position<Entry> position_behind(const Words& ahead);
 
+  std::optional<Duration> estimate_behind(const Words& ahead) const;
+
   HeldText held_text() const;
   // Once it has its claim.
   RecoveryContext recovery_context() const { return {request, *files, log, events, claim->text()}; }

@@ -63,6 +63,8 @@ Result<std::optional<Blocker>> DeviceProbe::run_place(const std::vector<Candidat
     std::optional<Blocker> found;
     if (probe.what == Probe::What::kMember)
       found = TRY(read_member(candidates[probe.member], view));
+    if (probe.what == Probe::What::kCards)
+      found = device_.blocker_in(device_.gates.read_cards(candidates[probe.member].cards));
     if (probe.what == Probe::What::kGates) found = device_.blocker_in(device_.gates.read(&queue));
     if (probe.what == Probe::What::kTimers) found = device_.gates.read_timers(queue);
     probe.in(view) = {true, std::move(found)};

@@ -135,6 +135,8 @@ std::optional<Ending::Cause> ClaimWatcher::obey(const TicketText& ticket) {
     extended_limit_ = ticket.limit();
     for (const DeviceHold& device : devices_)
       device.claim->note(HeldText::limit_line(ticket.limit()));
+    for (const DeviceHold& device : devices_)
+      device.files->queue.wake_watchers();  // for their estimates
     note(concat("extended by ", ticket.extensions[extensions_].by, "; the time limit is now ",
                 format_duration(ticket.limit())));
   }

@@ -6,7 +6,6 @@
 #include "job/ticket_alarm.hpp"
 #include "job/tickets.hpp"
 #include "observe/deadlock_check.hpp"
-#include "observe/eta.hpp"
 #include "observe/keeper_check.hpp"
 #include "observe/occupancy.hpp"
 #include "os/system.hpp"
@@ -54,6 +53,8 @@ Result<std::optional<Ending>> Waiter::wait_until_first() {
     TRY(follow_the_files());
     Words ahead = TRY(device_.ticket->names_ahead());
     const Position<Entry> position = look(ahead);
+    // Those behind us may still count on a ticket that has stopped.
+    if (position.is_first() && position.passed) files_->queue.wake_watchers();
     if (position.is_first()) return {std::nullopt};
     TRY(check_outer_holds(device_, next_check_));
 
@@ -68,8 +69,7 @@ Result<std::optional<Ending>> Waiter::wait_until_first() {
       deadline = device_.arrived + kTimeToStart;
     } else if (now() < deadline) {
       device_.has_waited = true;
-      device_.log.waiting(place, blocker,
-                          [&] { return estimate_wait(device_.request, *files_, ahead); });
+      device_.log.waiting(place, blocker, [&] { return device_.estimate_behind(ahead); });
     } else {
       return {
           Ending{.cause = Ending::Cause::kGaveUp, .reason = device_.in_context(describe(blocker))}};
@@ -148,7 +148,8 @@ Behind Waiter::behind(const Position<Entry>& position) const {
   if (ticket.text.version > kFormatVersion) behind.kind = Behind::Kind::kNewer;
   if (!ticket.locked) behind.kind = ticket.file ? Behind::Kind::kScript : Behind::Kind::kUnreadable;
   if (ticket.state == Entry::State::kGated) behind.gate = ticket.text.gate;
-  if (behind.holders > 0) behind.holder = occupancy_.holders[0];
+  // Whether a keeper yields is up to the ticket ahead.
+  if (behind.holders > 0) behind.holder.emplace(occupancy_.holders[0]).will_yield = false;
   return behind;
 }
 
@@ -192,7 +193,8 @@ Result<std::optional<Ending>> Waiter::sleep_behind(const Entry& blocker, std::si
                                  device_.inside.empty() && queue.info().modified == last_change &&
                                  files_->lock.is_held_by_another() &&
                                  !files_->has_moved(device_.request.where);
-    if (!nothing_matters) return {std::nullopt};
+    if (!nothing_matters || (place <= 2 && !files_->queue.inspect(blocker.name).wants_device()))
+      return {std::nullopt};
   }
 }
 

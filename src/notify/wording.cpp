@@ -169,7 +169,7 @@ Wording word_ticket(const Behind& behind) {
   if (behind.kind == Behind::Kind::kScript)
     text += ", a script, which looks at the queue every few seconds";
   if (behind.kind == Behind::Kind::kUnreadable) text += ", a ticket that this account cannot read";
-  if (behind.gate) text += concat(", which cannot start yet (", *behind.gate, ")");
+  if (behind.gate) text += concat(", which cannot start yet (", shorten(*behind.gate, 100), ")");
   if (behind.holder) {
     text += concat("; in use by ", describe(behind.holder->holder),
                    behind.holders > 1 ? concat(", and by ", behind.holders - 1, " more") : "");

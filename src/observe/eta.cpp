@@ -56,6 +56,7 @@ std::optional<Duration> estimate_wait(const Request& request, const DeviceFiles&
   for (std::size_t at = 0; at < ahead.size(); at += step) {
     const Entry entry = Entry::inspect(files.queue.dir(), ahead[at], false);
     const TicketText& text = entry.text;
+    if (text.devices.size() > 1 && entry.state == Entry::State::kWaiting) return std::nullopt;
     const auto is_its = [&](const Holder& holder) { return entry.belongs_to(holder); };
     const std::size_t stands_for = std::min(step, ahead.size() - at);
     if (std::ranges::any_of(holders, is_its) || !text.pid ||

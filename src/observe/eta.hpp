@@ -14,7 +14,8 @@ std::vector<std::optional<Duration>> estimate_starts(const os::Dir& queue, const
                                                      const std::vector<Holder>& holders,
                                                      const std::vector<TicketText>& waiting);
 
-// The same for a waiter behind the tickets `ahead`. Of a long queue it reads a sample.
+// The same for a waiter behind the tickets `ahead`. Of a long queue it reads a sample. It reads no
+// other queue, so there is no estimate behind a ticket that also needs another device.
 std::optional<Duration> estimate_wait(const Request& request, const DeviceFiles& files,
                                       const Words& ahead);
 

@@ -44,7 +44,8 @@ std::string why_first_waits(const Entry& entry, const DeviceStatus& status, Devi
 
 std::string why_waiting(const Entry& entry, const DeviceStatus& status, DeviceView& view) {
   if (entry.state == Entry::State::kStopped) return "stopped; others pass it";
-  if (entry.state == Entry::State::kGated) return entry.text.gate;
+  if (const Duration age = entry.info->age(); entry.state == Entry::State::kGated)
+    return entry.text.gate + (age > 5s ? concat(" (as of ", roughly(age), " ago)") : "");
   const bool is_first = std::ranges::all_of(status.waiters, &WaiterStatus::is_passed);
   return is_first ? why_first_waits(entry, status, view) : concat(status.waiters.size(), " ahead");
 }

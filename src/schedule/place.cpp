@@ -5,11 +5,15 @@
 namespace hold {
 namespace {
 
+const Blocker& blocker_of(const MemberView& member) {
+  return member.gates.blocker ? *member.gates.blocker : *member.state.blocker;
+}
+
 // Adds up why members cannot be had.
 class MemberCount {
  public:
   void add(const MemberView& member) {
-    const Effect effect = member.state.blocker->effect();
+    const Effect effect = blocker_of(member).effect();
     // A keeper would yield, so a job is the better example.
     if (!effect.is_in_use && !unusable_) unusable_ = &member;
     if (effect.is_in_use && (!used_ || (!effect.may_be_keepers && with_jobs_ == 0)))
@@ -28,12 +32,12 @@ class MemberCount {
 
   Blocker blocker(std::size_t free, std::size_t needed) const {
     if (const MemberView* only = used_ ? used_ : unusable_; only && only->share.is_whole())
-      return *only->state.blocker;
+      return blocker_of(*only);
     TooFewMembers shortage{needed, free, taken_, {}, all_};
     for (const MemberView* member : {unusable_, used_}) {
       if (member)
         shortage.examples.push_back(
-            {member->share.members[0], std::make_shared<Blocker>(*member->state.blocker)});
+            {member->share.members[0], std::make_shared<Blocker>(blocker_of(*member))});
     }
     Effect& effect = shortage.combined;
     effect.is_in_use = free + in_use_ >= needed;
@@ -60,6 +64,8 @@ class MemberCount {
 Step choose_members(const Need& need, const DeviceView& view) {
   Start start;
   MemberCount taken;
+  bool has_gated = false;
+  std::optional<std::size_t> unread;
   for (std::size_t at = 0; at < (need.among.empty() ? view.members.size() : need.among.size());
        ++at) {
     const std::size_t index = need.among.empty() ? at : need.among[at];
@@ -67,7 +73,12 @@ Step choose_members(const Need& need, const DeviceView& view) {
     if (!member.state.is_made) return Probe{Probe::What::kMember, index};
     member.state.blocker ? taken.add(member) : start.members.push_back(index);
     if (start.members.size() == need.count) return start;
+    if (!member.state.blocker) continue;
+    has_gated = has_gated || member.state.blocker->as<Gated>();
+    if (member.state.blocker->as<Held>() && !member.gates.is_made) unread = index;
   }
+  // A gate keeps a free member from us. If it would do so for those in use too, others may pass.
+  if (has_gated && unread) return Probe{Probe::What::kCards, *unread};
   return taken.blocker(start.members.size(), need.count);
 }
 
@@ -75,6 +86,7 @@ Step choose_members(const Need& need, const DeviceView& view) {
 
 Reading& Probe::in(DeviceView& view) const {
   if (what == What::kMember) return view.members[member].state;
+  if (what == What::kCards) return view.members[member].gates;
   return what == What::kTimers ? view.timers : view.gates;
 }
 

@@ -24,6 +24,7 @@ struct Reading {
 struct MemberView {
   Share share;
   Reading state{};
+  Reading gates{};  // of its cards, while it is in use
 };
 
 struct DeviceView {
@@ -37,7 +38,7 @@ struct Start {
   std::vector<std::size_t> members;
 };
 struct Probe {
-  enum class What { kMember, kTimers, kGates };
+  enum class What { kMember, kCards, kTimers, kGates };
 
   Reading& in(DeviceView& view) const;
 

@@ -144,12 +144,21 @@ TEST_F(PoolStalls, OneThatNeedsABlockedMemberIsPassedWhileItWaitsForAnotherDevic
 
 TEST_F(PoolStalls, StatusGivesAReasonThatOnlyTheWaiterCanKnow) {
   pool(2);
-  set_temperature(60);
+  write(add_card("amdgpu", "03", "card0") + "/hwmon/hwmon2/temp1_input", "60000\n");
+  write(add_card("amdgpu", "04", "card1") + "/hwmon/hwmon3/temp1_input", "40000\n");
   holder("a", "hold gpu --member 1");
   brief_waiter("b", "HOLD_START_BELOW=50 hold gpu").await_saying("60C");
   const Json waiter = status("gpu")["waiters"][0];
   EXPECT_THAT(waiter["reason"].get<std::string>(), HasSubstr("die at 60C"));
   EXPECT_EQ(waiter["eta_s"], nullptr);
+}
+
+TEST_F(PoolStalls, AHeadWhoseGateIsClosedForEveryMemberIsPassedWhileSomeAreHeld) {
+  pool(2);
+  set_temperature(60);
+  holder("a", "hold gpu");
+  brief_waiter("b", "HOLD_START_BELOW=50 hold gpu").await_saying("60C");
+  EXPECT_THAT(run("hold gpu -- job c"), Exits(0));
 }
 
 }  // namespace

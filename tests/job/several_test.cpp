@@ -171,5 +171,11 @@ TEST_F(Several, OneDevicesHolderIsNotTakenForThatOfAnotherWhoseLockIsNew) {
   EXPECT_THAT(run("hold gpu,npu -n -- job b"), Exits(0));
 }
 
+TEST_F(Several, APauseOfOneIsNamedWhileTheOtherIsHeld) {
+  holder("a", "hold gpu");
+  run("hold pause npu");
+  EXPECT_THAT(run("hold gpu,npu -n -- job never"), Exits(75, {"npu: paused"}));
+}
+
 }  // namespace
 }  // namespace hold::test

@@ -106,5 +106,26 @@ TEST_F(Estimates, AStoppedWaiterCountsForNeitherStatusNorTheWaiter) {
   EXPECT_NEAR(status()["waiters"][2]["eta_s"].get<double>(), 1200, 60);
 }
 
+TEST_F(Estimates, AWaiterLearnsOfAnExtensionAndOfAStopAheadOfIt) {
+  holder("a", "hold npu -t 20m");
+  Child& ahead = waiter("b", "hold npu -t 5h");
+  Child& last = waiter("c");
+  last.await_saying("about 5h19m to go");
+  run("hold extend a 1h");
+  last.await_saying("about 6h19m to go");
+  stop(ahead.pid());
+  last.await_saying("about 1h19m to go");
+}
+
+TEST_F(Estimates, AWaiterGivesNoneThatASecondDeviceWouldMakeWrong) {
+  holder("a", "WITNESS=-npu hold npu -t 1h");
+  holder("b", "hold gpu -t 10m");
+  for (const auto& [name, hold] : {std::pair{"c", "hold gpu,npu -t 5m"}, {"d", "hold gpu"}}) {
+    Child& next = waiter(name, hold);
+    next.await_saying("waiting");
+    EXPECT_THAT(next.err(), Not(HasSubstr("to go")));
+  }
+}
+
 }  // namespace
 }  // namespace hold::test

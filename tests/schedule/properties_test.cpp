@@ -98,7 +98,7 @@ Step place_by_probing(const Need& need, DeviceView truth, std::set<std::size_t>&
     const auto* probe = std::get_if<Probe>(&step);
     if (probe == nullptr) return step;
     HOLDS(!probe->in(view).is_made);
-    probe->in(view) = probe->in(truth);
+    probe->in(view) = {true, probe->in(truth).blocker};
     if (probe->what == Probe::What::kMember) probed.insert(probe->member);
   }
 }
