@@ -181,9 +181,9 @@ struct Setting {
   std::string_view key;
   std::string_view flag{};  // as the parser wants it: "-t,--time"
   std::string_view value_name = "D";
-  Scope scope;
+  Scope scope = Scope::kDevice;
   Field field;
-  ByDevice plain;
+  ByDevice plain = "none";
   std::optional<ByDevice> fleet{};  // where it differs from plain
   ByDevice script_variable{};       // several have spaces between them
   std::string_view help;

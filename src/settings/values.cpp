@@ -164,14 +164,9 @@ struct Getter {
   Value operator()(const LimitField& field) const {
     return settings.*field.member == kForever ? Value{} : settings.*field.member;
   }
-  Value operator()(const PauseField& field) const { return settings.*field.member; }
-  Value operator()(const ProgramsField& field) const { return (*this)(field.member); }
-  Value operator()(const NamesField& field) const { return (*this)(field.member); }
-  Value operator()(const ChoiceField& field) const { return (*this)(field.member); }
   Value operator()(const CountField& field) const {
     return settings.*field.member == CountField::kAll ? std::string("all") : (*this)(field.member);
   }
-  Value operator()(const TextField& field) const { return (*this)(field.member); }
   Value operator()(const ArgumentsField& field) const {
     const Words& words = settings.*field.member;
     return words.empty() ? Value{} : (words.size() == 1 ? words[0] : shell_words(words));
@@ -179,6 +174,7 @@ struct Getter {
   Value operator()(Profile Settings::*member) const {
     return std::string(settings.*member == Profile::kPlain ? "plain" : "fleet");
   }
+  Value operator()(const auto& field) const { return (*this)(field.member); }
   template <class T>
   Value operator()(std::optional<T> Settings::*member) const {
     return settings.*member ? *(settings.*member) : Value{};
