@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/escape.hpp"
-#include "cli/cli11.hpp"
 #include "os/log.hpp"
 
 namespace hold {

@@ -46,4 +46,10 @@ std::string help_text(const Syntax& syntax);
 // With --help.
 std::vector<Option> all_options(const Syntax& syntax);
 
+// CLI11 stays behind these two, in cli11.cpp, because it is slow to compile.
+Result<std::map<std::string_view, std::string>> read_options(const std::vector<Option>& options,
+                                                             Words words);
+
+std::string describe_options(const std::vector<Option>& options);
+
 }  // namespace hold

@@ -1,10 +1,9 @@
-#include "cli/cli11.hpp"
-
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
 
+#include "cli/arguments.hpp"
 #include "settings/config.hpp"
 
 namespace hold {

@@ -2,7 +2,9 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 
+#include "base/result.hpp"
 #include "cli/arguments.hpp"
 #include "request/exit_code.hpp"
 #include "settings/config.hpp"
@@ -45,5 +47,20 @@ std::span<const Command* const> subcommands();
 // Parses, runs, and reports an error. Returns the exit code, unless the process must end by a
 // signal.
 int run_command(const Command& command, std::span<const std::string> words);
+
+// `--man` and `--completion SHELL`, made from the same tables as `--help`.
+Result<Exit> print_for_installer(const Command& command, std::span<const std::string> words);
+
+std::string man_page(const Command& command);
+Result<std::string> completion_script(const Command& command, std::string_view shell);
+
+// "hold" for the main command, "hold-status" for `hold status`.
+std::string page_name(const Command& command);
+// Only the main command has any.
+std::span<const Command* const> subcommands_of(const Command& command);
+
+// Has srun run the same hold on the node that Slurm picks.
+Result<Exit> run_through_slurm(const Arguments& arguments, const Syntax& syntax,
+                               const Config& config);
 
 }  // namespace hold

@@ -1,5 +1,5 @@
 #include "base/escape.hpp"
-#include "cli/for_installer.hpp"
+#include "cli/commands.hpp"
 
 namespace hold {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/for_installer.hpp"
+#include "cli/commands.hpp"
 #include "cli/query.hpp"
 
 namespace hold {

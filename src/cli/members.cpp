@@ -1,7 +1,6 @@
-#include "cli/members.hpp"
-
 #include <algorithm>
 
+#include "cli/request.hpp"
 #include "device/gres.hpp"
 #include "device/masks.hpp"
 #include "os/log.hpp"

@@ -33,22 +33,4 @@ Result<Exit> done(const Result<>& result) {
   return Exit{};
 }
 
-Result<std::optional<WallTime>> since_asked_for(const Arguments& arguments) {
-  const auto text = arguments.value("since");
-  if (!text) return {std::nullopt};
-  const std::string zone = timestamp(wall_now()).substr(19);
-  for (const std::string& rest : {std::string(), zone, ":00" + zone, "T00:00:00" + zone}) {
-    if (const auto date = parse_timestamp(*text + rest)) return {date};
-  }
-  const auto length = parse_duration(*text);
-  if (!length)
-    return Error{concat("--since: ", length.error().message, "; or a date like 2026-12-01")};
-  return {*length == kForever ? std::nullopt : std::optional(wall_now() - *length)};
-}
-
-Result<Exit> put_out(const Arguments& arguments, std::string_view text) {
-  const std::string path = arguments.value("out").value_or("-");
-  return done(path == "-" ? os::print(text) : os::replace_file(os::absolute(path), text));
-}
-
 }  // namespace hold

@@ -5,19 +5,12 @@
 #include "settings/config.hpp"
 #include "settings/paths.hpp"
 
-// What the commands that only look have in common.
+// What the commands that run nothing on a device have in common.
 namespace hold {
 
 constexpr Option kJsonOption{"json", "--json", "", "Print JSON"};
 
-constexpr Option kReasonOption{"reason", "--reason", "TEXT", "Told to those affected"};
-constexpr Option kSinceOption{"since", "--since", "D",
-                              "Only the last D, such as 7d; or since a date, such as 2026-12-01"};
-
 Result<Exit> done(const Result<>& result);
-Result<std::optional<WallTime>> since_asked_for(const Arguments& arguments);
-// To the file that --out names, or else to stdout.
-Result<Exit> put_out(const Arguments& arguments, std::string_view text);
 
 // The device that the arguments name; with none named, every known one.
 Result<Words> devices_asked_for(const Arguments& arguments, const Config& config);

@@ -5,7 +5,6 @@
 
 #include "base/limits.hpp"
 #include "base/size.hpp"
-#include "cli/members.hpp"
 #include "device/memory.hpp"
 #include "keeper/plan.hpp"
 #include "os/log.hpp"

@@ -23,4 +23,8 @@ Verbosity verbosity_asked_for(const Arguments& arguments);
 Result<Requests> make_requests(Program program, Words devices, const Arguments& arguments,
                                const Config& config);
 
+// Finds the request's hardware. In a pool, its members are narrowed to those that Slurm has given
+// the job, and to those of a mask typed before the command.
+Result<> choose_hardware(Request& request, const Arguments& arguments);
+
 }  // namespace hold

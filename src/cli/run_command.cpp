@@ -1,5 +1,4 @@
 #include "cli/commands.hpp"
-#include "cli/for_installer.hpp"
 #include "os/children.hpp"
 #include "os/events.hpp"
 #include "os/log.hpp"

@@ -1,9 +1,8 @@
-#include "cli/slurm.hpp"
-
 #include <csignal>
 #include <iterator>
 
 #include "base/escape.hpp"
+#include "cli/commands.hpp"
 #include "os/callers.hpp"
 #include "os/helper.hpp"
 #include "os/spawn.hpp"

@@ -1,0 +1,131 @@
+#include "base/escape.hpp"
+#include "cli/commands.hpp"
+#include "cli/query.hpp"
+#include "report/metrics.hpp"
+#include "report/page.hpp"
+#include "report/past.hpp"
+#include "report/status.hpp"
+#include "report/watch.hpp"
+#include "settings/settings.hpp"
+
+// The commands that show present and past holds.
+namespace hold {
+namespace {
+
+constexpr Option kSinceOption{"since", "--since", "D",
+                              "Only the last D, such as 7d; or since a date, such as 2026-12-01"};
+
+Result<std::optional<WallTime>> since_asked_for(const Arguments& arguments) {
+  const auto text = arguments.value("since");
+  if (!text) return {std::nullopt};
+  const std::string zone = timestamp(wall_now()).substr(19);
+  for (const std::string& rest : {std::string(), zone, ":00" + zone, "T00:00:00" + zone}) {
+    if (const auto date = parse_timestamp(*text + rest)) return {date};
+  }
+  const auto length = parse_duration(*text);
+  if (!length)
+    return Error{concat("--since: ", length.error().message, "; or a date like 2026-12-01")};
+  return {*length == kForever ? std::nullopt : std::optional(wall_now() - *length)};
+}
+
+// To the file that --out names, or else to stdout.
+Result<Exit> put_out(const Arguments& arguments, std::string_view text) {
+  const std::string path = arguments.value("out").value_or("-");
+  return done(path == "-" ? os::print(text) : os::replace_file(os::absolute(path), text));
+}
+
+Syntax status_syntax() {
+  return {
+      .usage = "hold status [DEVICE] [--watch] [--json]",
+      .summary =
+          "Shows who holds each device, who waits, why, and until about when. It changes nothing.",
+      .example = "hold status npu --watch",
+      .options = {{"watch", "--watch", "", "Keep showing it"}, kJsonOption},
+      .operands = 1};
+}
+
+[[gnu::cold]] Result<Exit> run_status(const Arguments& arguments) {
+  const Config config = TRY(Config::load());
+  const Words devices = TRY(devices_asked_for(arguments, config));
+  if (arguments.has("watch")) return done(watch_status(devices, config, arguments.has("json")));
+  const Statuses statuses = TRY(look_at(devices, config));
+  TRY(os::print(arguments.has("json") ? status_json(statuses)
+                                      : status_text(statuses, Layout::for_stdout())));
+  return Exit{statuses.size() == devices.size() ? 0 : kExitRefused};
+}
+
+Syntax history_syntax() {
+  return {
+      .usage = "hold history [DEVICE] [OPTIONS]",
+      .summary = "Lists past holds, oldest first. With --json it prints their records, one a line.",
+      .example = "hold history npu --since 7d --summary",
+      .options = {kSinceOption,
+                  {"user", "--user", "NAME", "Only this account's"},
+                  {"label", "-l,--label", "TEXT",
+                   "Only with this label; * and ? match as in a shell"},
+                  {"outcome", "--outcome", "WORD",
+                   "Only those that ended so: ok, failed, timeout, ..."},
+                  {"last", "-n,--last", "N", "Only the newest N"},
+                  {"summary", "--summary", "", "Totals by account"},
+                  kJsonOption},
+      .operands = 1};
+}
+
+[[gnu::cold]] Result<Exit> run_history(const Arguments& arguments) {
+  const Words devices = TRY(devices_asked_for(arguments, TRY(Config::load())));
+  auto outcome = arguments.value("outcome");
+  if (outcome) outcome = lower(*outcome);
+  const HistoryFilter filter{TRY(since_asked_for(arguments)).value_or(WallTime{}),
+                             arguments.value("user"), arguments.value("label"), outcome};
+  if (const Words outcomes(kOutcomeNames.begin(), kOutcomeNames.end());
+      filter.outcome && !is_among(*filter.outcome, outcomes))
+    return Error{concat("--outcome: ", quoted_label(*filter.outcome), " is not one of ",
+                        join(outcomes, ", "))};
+  const auto last = parse_number<std::size_t>(arguments.value("last").value_or(""));
+  if (arguments.has("last") && (!last || arguments.has("summary")))
+    return Error{"--last takes a whole number, and does not go with --summary"};
+  return done(
+      print_history(devices, filter, {arguments.has("json"), arguments.has("summary"), last}));
+}
+
+Syntax report_syntax() {
+  return {.usage = "hold report [DEVICE] [--since D] [--out FILE.html]",
+          .summary = "Writes one HTML page with a timeline, utilisation and waits for each device.",
+          .example = "hold report --since 7d --out week.html",
+          .options = {kSinceOption, {"out", "-o,--out", "FILE", "Where; by default stdout"}},
+          .operands = 1};
+}
+
+[[gnu::cold]] Result<Exit> run_report(const Arguments& arguments) {
+  const Config config = TRY(Config::load());
+  const Words devices = TRY(devices_asked_for(arguments, config));
+  return put_out(arguments, TRY(report_page(devices, config, TRY(since_asked_for(arguments)))));
+}
+
+Syntax metrics_syntax() {
+  return {.usage = "hold metrics [DEVICE] [--window D] [--out FILE]",
+          .summary = "Prints the queues and their recent holds in Prometheus's text format.",
+          .example = "hold metrics --out /var/lib/prometheus/node-exporter/hold.prom",
+          .options = {{"window", "--window", "D", "What counts as recent; 1d"},
+                      {"out", "-o,--out", "FILE", "Replace this file in one step"}},
+          .operands = 1};
+}
+
+[[gnu::cold]] Result<Exit> run_metrics(const Arguments& arguments) {
+  const Config config = TRY(Config::load());
+  const Words devices = TRY(devices_asked_for(arguments, config));
+  const Duration window =
+      std::min<Duration>(TRY(parse_duration(arguments.value("window").value_or("1d"))), 3650 * 24h);
+  return put_out(arguments, TRY(metrics_text(devices, config, window)));
+}
+
+}  // namespace
+
+const Command kStatus{"status", "Who holds, who waits, and why; also plain `hold`", status_syntax,
+                      run_status};
+const Command kHistory{"history", "Past holds, and totals by account", history_syntax, run_history};
+const Command kReport{"report", "A page with a timeline for each device", report_syntax,
+                      run_report};
+const Command kMetrics{"metrics", "Figures for Prometheus", metrics_syntax, run_metrics};
+
+}  // namespace hold

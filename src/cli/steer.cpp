@@ -1,0 +1,110 @@
+#include "admin/steer.hpp"
+#include "admin/pause.hpp"
+#include "admin/resume.hpp"
+#include "base/escape.hpp"
+#include "cli/commands.hpp"
+#include "cli/query.hpp"
+#include "cli/request.hpp"
+#include "settings/devices.hpp"
+#include "settings/settings.hpp"
+
+// The commands that act on a ticket or a queue.
+namespace hold {
+namespace {
+
+constexpr Option kReasonOption{"reason", "--reason", "TEXT", "Told to those affected"};
+
+Syntax cancel_syntax() {
+  return {.usage = "hold cancel ID|LABEL [--reason TEXT]",
+          .summary =
+              "Ends a ticket or a hold of your own; root ends anyone's. A waiter exits 75, and "
+              "a\nholder gets TERM. The first three letters of an id will do.",
+          .example = "hold cancel nightly --reason 'the release needs the NPU'",
+          .options = {kReasonOption},
+          .operands = 1};
+}
+
+[[gnu::cold]] Result<Exit> run_cancel(const Arguments& arguments) {
+  const Words words = arguments.all_words();
+  if (words.size() != 1) return Error{"name one id or label; `hold status` shows them (try -h)"};
+  const Config config = TRY(Config::load());
+  return done(cancel(TRY(Target::find(words[0], known_devices(config), config, "cancel")),
+                     arguments.value("reason").value_or("")));
+}
+
+Syntax extend_syntax() {
+  return {.usage = "hold extend ID|LABEL D [--reason TEXT]",
+          .summary =
+              "Adds D to the time limit of a hold or ticket of your own, within its class's "
+              "cap.\nRoot extends anyone's. Inside a hold, its id is $HOLD_ID.",
+          .example = "hold extend nightly 15m",
+          .options = {kReasonOption},
+          .operands = 2};
+}
+
+[[gnu::cold]] Result<Exit> run_extend(const Arguments& arguments) {
+  const Words words = arguments.all_words();
+  if (words.size() != 2)
+    return Error{"name an id or label, and how much more time: hold extend ID 15m (try -h)"};
+  const Duration more = TRY(parse_duration(words[1]));
+  if (more == 0s) return Error{"0 is no more time; write it like 15m, or none to lift the limit"};
+  const Config config = TRY(Config::load());
+  return done(extend(TRY(Target::find(words[0], known_devices(config), config, "extend")), more,
+                     arguments.value("reason").value_or("")));
+}
+
+Syntax pause_syntax() {
+  return {.usage = "hold pause DEVICE [--reason TEXT]",
+          .summary =
+              "Lets the holder finish, stops the keeper's server, and starts nobody until `hold "
+              "resume`.\nIt outlasts a reboot.",
+          .example = "hold pause gpu --reason 'new driver'",
+          .options = {kReasonOption},
+          .operands = 1};
+}
+
+[[gnu::cold]] Result<Exit> run_pause(const Arguments& arguments) {
+  const Config config = TRY(Config::load());
+  const Paths paths = TRY(paths_asked_for(arguments, config));
+  const Settings settings = TRY(resolve_settings({paths.device, paths.device}, config));
+  return done(pause_device(paths, settings, shorten(arguments.value("reason").value_or(""), 400)));
+}
+
+Syntax resume_syntax() {
+  return {.usage = "hold resume DEVICE [--force] [--reason TEXT]",
+          .summary =
+              "Lifts a pause. If a clean-up blocks DEVICE, runs it again and lifts the block if it "
+              "succeeds.\n"
+              "Exits 125 if the device is still blocked.",
+          .example = "hold resume npu",
+          .options = {{"force", "--force", "", "Lift the block without the clean-up"},
+                      kReasonOption,
+                      kQuietOption,
+                      kVerboseOption},
+          .operands = 1};
+}
+
+[[gnu::cold]] Result<Exit> run_resume(const Arguments& arguments) {
+  const Config config = TRY(Config::load());
+  Request request;
+  request.paths = TRY(paths_asked_for(arguments, config));
+  request.where.device = arguments.operands[0];
+  request.settings = TRY(resolve_settings({request.paths.device, request.where.device}, config));
+  // A card that is gone must not keep a pause from being lifted.
+  request.hardware = Hardware::of(request.paths.device, request.settings.for_the_whole_device(), 3s)
+                         .value_or({.kind = {}, .missing = request.settings.members});
+  request.verbosity = verbosity_asked_for(arguments);
+  request.command = {"resume"};
+  return resume_device(request, arguments.has("force"),
+                       shorten(arguments.value("reason").value_or(""), 400));
+}
+
+}  // namespace
+
+const Command kCancel{"cancel", "Ends a ticket or a hold", cancel_syntax, run_cancel};
+const Command kExtend{"extend", "Gives a hold more time", extend_syntax, run_extend};
+const Command kPause{"pause", "Lets the holder finish, and starts nobody", pause_syntax, run_pause};
+const Command kResume{"resume", "Lifts a pause, or tries a failed clean-up again", resume_syntax,
+                      run_resume};
+
+}  // namespace hold
