@@ -1,5 +1,4 @@
-#include "admin/doctor.hpp"
-
+#include "admin/commands.hpp"
 #include "admin/finding.hpp"
 #include "base/escape.hpp"
 #include "format/json.hpp"

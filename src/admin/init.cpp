@@ -1,5 +1,4 @@
-#include "admin/init.hpp"
-
+#include "admin/commands.hpp"
 #include "admin/finding.hpp"
 #include "admin/survey.hpp"
 #include "base/escape.hpp"
@@ -11,7 +10,6 @@
 #include "os/accounts.hpp"
 #include "os/spawn.hpp"
 #include "os/system.hpp"
-#include "os/tool.hpp"
 #include "settings/config.hpp"
 #include "settings/devices.hpp"
 #include "settings/settings.hpp"

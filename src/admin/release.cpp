@@ -1,5 +1,4 @@
-#include "admin/release.hpp"
-
+#include "admin/commands.hpp"
 #include "admin/tickets.hpp"
 #include "base/escape.hpp"
 #include "base/limits.hpp"

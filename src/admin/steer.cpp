@@ -1,7 +1,6 @@
-#include "admin/steer.hpp"
-
 #include <csignal>
 
+#include "admin/commands.hpp"
 #include "base/escape.hpp"
 #include "claim/holder.hpp"
 #include "claim/token.hpp"

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "admin/release.hpp"
+#include "admin/commands.hpp"
 #include "admin/tickets.hpp"
 #include "base/escape.hpp"
 #include "cli/commands.hpp"

@@ -1,11 +1,9 @@
 #include "base/escape.hpp"
 #include "cli/commands.hpp"
 #include "cli/query.hpp"
-#include "report/metrics.hpp"
-#include "report/page.hpp"
+#include "report/commands.hpp"
 #include "report/past.hpp"
 #include "report/status.hpp"
-#include "report/watch.hpp"
 #include "settings/settings.hpp"
 
 // The commands that show present and past holds.

@@ -1,6 +1,5 @@
 #include "report/setup.hpp"
-#include "admin/doctor.hpp"
-#include "admin/init.hpp"
+#include "admin/commands.hpp"
 #include "cli/commands.hpp"
 #include "cli/query.hpp"
 #include "cli/request.hpp"

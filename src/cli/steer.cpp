@@ -1,4 +1,4 @@
-#include "admin/steer.hpp"
+#include "admin/commands.hpp"
 #include "admin/pause.hpp"
 #include "admin/resume.hpp"
 #include "base/escape.hpp"

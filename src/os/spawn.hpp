@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/result.hpp"
 #include "base/text.hpp"
 #include "os/events.hpp"
 #include "os/lock.hpp"
@@ -35,5 +36,8 @@ Result<std::string> find_program(const std::string& name, const Words& environme
 // The error's code is ENOENT if there is no such program. An exec that is slow, as on a dead mount,
 // is not waited for: that child can be ended like any other, and reports its own failure.
 Result<Pid> spawn(const Command& command, const Events& events);
+
+// Runs a tool of the system, which says for itself what went wrong.
+Result<> run_tool(const Words& arguments);
 
 }  // namespace hold::os

@@ -1,4 +1,4 @@
-#include "os/tool.hpp"
+#include "os/spawn.hpp"
 
 #if __has_include(<boost/process/v1/child.hpp>)
 #define BOOST_PROCESS_VERSION 1

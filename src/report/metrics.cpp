@@ -1,8 +1,7 @@
-#include "report/metrics.hpp"
-
 #include "base/escape.hpp"
 #include "os/log.hpp"
 #include "os/system.hpp"
+#include "report/commands.hpp"
 #include "report/past.hpp"
 #include "report/status.hpp"
 #include "report/totals.hpp"

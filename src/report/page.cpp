@@ -1,7 +1,6 @@
-#include "report/page.hpp"
-
 #include "base/escape.hpp"
 #include "os/system.hpp"
+#include "report/commands.hpp"
 #include "report/timeline.hpp"
 
 namespace hold {

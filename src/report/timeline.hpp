@@ -1,14 +1,60 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
+#include "base/result.hpp"
 #include "base/text.hpp"
-#include "report/timeline_data.hpp"
+#include "base/time.hpp"
+#include "format/record.hpp"
+#include "report/totals.hpp"
+#include "settings/config.hpp"
 
 namespace hold {
 
+// What one device did over a stretch of time, in as little memory as a page needs.
+struct TimelineData {
+  struct Span {
+    WallTime from;
+    WallTime to;
+  };
+  struct Run {
+    Span span;
+    std::uint32_t lane;
+    std::uint32_t account;
+    std::uint32_t caption;  // its place in `captions`
+    Outcome outcome;
+  };
+
+  static constexpr std::uint32_t kAllLanes = ~0U;
+
+  static Result<TimelineData> read(const std::string& device, const Config& config, WallTime since);
+
+  std::string_view caption_of(const Run& run) const {
+    return first_line(std::string_view(captions).substr(run.caption));
+  }
+  // The share of the lanes' time within `window` that holds had.
+  double utilisation(Span window) const;
+  double keeper_share(Span window) const;
+
+  std::string device;
+  Words lanes{};  // a pool's members, or one for the whole device
+  Words accounts{};
+  std::vector<Totals> tallies{};  // of those
+  Totals all{};
+  std::vector<Run> runs{};
+  std::string captions{};  // a line each
+  std::vector<Span> waits{};
+  std::vector<Duration> wait_lengths{};
+  std::vector<Span> periods{};  // of the keeper
+  std::vector<std::pair<WallTime, std::string>> faults{};
+  std::optional<Span> extent{};
+};
+
 // An SVG of a device's holds, keeper, waiters and faults within `window`. Its size does not grow
-// with the number of holds. `colours` has a class for each of the chronicle's accounts.
+// with the number of holds. `colours` has a class for each account in `data`.
 std::string timeline_svg(const TimelineData& data, TimelineData::Span window, const Words& colours);
 
 }  // namespace hold

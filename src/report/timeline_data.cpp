@@ -1,11 +1,10 @@
-#include "report/timeline_data.hpp"
-
 #include "base/escape.hpp"
 #include "claim/holder.hpp"
 #include "history/generations.hpp"
 #include "history/reader.hpp"
 #include "os/system.hpp"
 #include "report/past.hpp"
+#include "report/timeline.hpp"
 #include "settings/paths.hpp"
 #include "settings/settings.hpp"
 

@@ -1,9 +1,8 @@
-#include "report/watch.hpp"
-
 #include <unistd.h>
 
 #include <thread>
 
+#include "report/commands.hpp"
 #include "report/status.hpp"
 
 namespace hold {
