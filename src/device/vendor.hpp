@@ -8,7 +8,6 @@
 #include "base/time.hpp"
 #include "base/units.hpp"
 #include "device/card.hpp"
-#include "device/nvml.hpp"
 
 namespace hold {
 
