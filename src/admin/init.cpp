@@ -35,7 +35,7 @@ class Setup {
                        {"index", json_of(card.index)},
                        {"vendor", card.vendor->name()},
                        {"address", card.address},
-                       {"uuid", card.uuid.empty() ? Json() : Json(card.uuid)}});
+                       {"uuid", text_or_null(card.uuid)}});
     }
     if (cards.empty()) say("found no GPU or NPU; gpu and npu can be held all the same");
     TRY(plan_config(cards));

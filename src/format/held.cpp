@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "format/fields.hpp"
 #include "os/mark.hpp"
 #include "os/system.hpp"
 
@@ -95,7 +94,7 @@ std::string HeldText::format() const {
   if (!who.priority.empty()) text += field("class", who.priority);
   if (limit != kForever) text += limit_line(limit);
   if (lease) text += field("lease", 1);
-  for (const std::string& env_marker : env_markers) text += field("badge", env_marker);
+  text += fields("badge", env_markers);
   if (who.attempt > 1) text += field("attempt", who.attempt);
   text += concat(fields("spare", spare), fields("mark", marks), start_lines(),
                  survivor_lines(survivors), suspect_lines(suspects));
@@ -112,10 +111,6 @@ std::string HeldText::start_lines() const {
                 fields("member_name", share.names));
 }
 
-std::string HeldText::mark_line(Mark mark) {
-  return field("mark", mark);
-}
-
 std::string HeldText::survivor_lines(const std::vector<Survivor>& survivors) {
   return process_lines("survivor", survivors);
 }
@@ -126,26 +121,6 @@ std::string HeldText::suspect_lines(const std::vector<Survivor>& suspects) {
 
 std::string HeldText::limit_line(Duration limit) {
   return limit == kForever ? field("limit", "none") : limit_field("limit", limit);
-}
-
-std::string HeldText::ending_line() {
-  return field("ending", 1);
-}
-
-std::string HeldText::timed_out_line() {
-  return field("timed_out", 1);
-}
-
-std::string HeldText::swept_line() {
-  return field("swept", 1);
-}
-
-std::string HeldText::recorded_line() {
-  return field("recorded", 1);
-}
-
-std::string HeldText::blocked_line(std::string_view reason) {
-  return field("blocked", reason);
 }
 
 bool HeldText::is_from_another_boot() const {

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "base/units.hpp"
+#include "format/fields.hpp"
 #include "os/process.hpp"
 
 namespace hold {
@@ -59,15 +60,15 @@ struct HeldText {
   static HeldText parse(std::string_view text);
   std::string format() const;
   std::string start_lines() const;
-  static std::string mark_line(Mark mark);
+  static std::string mark_line(Mark mark) { return field("mark", mark); }
   static std::string survivor_lines(const std::vector<Survivor>& survivors);
   static std::string suspect_lines(const std::vector<Survivor>& suspects);
   static std::string limit_line(Duration limit);
-  static std::string ending_line();
-  static std::string timed_out_line();
-  static std::string swept_line();
-  static std::string recorded_line();
-  static std::string blocked_line(std::string_view reason);
+  static std::string ending_line() { return field("ending", 1); }
+  static std::string timed_out_line() { return field("timed_out", 1); }
+  static std::string swept_line() { return field("swept", 1); }
+  static std::string recorded_line() { return field("recorded", 1); }
+  static std::string blocked_line(std::string_view reason) { return field("blocked", reason); }
 
   bool is_from_another_boot() const;
   // Whether a clean-up must succeed before anyone starts. A reboot has cleaned up.

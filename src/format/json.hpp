@@ -31,6 +31,14 @@ Json json_of(const std::optional<T>& value) {
   return value ? json_of(*value) : nullptr;
 }
 
+inline Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
+inline Json limit_json(Duration limit) {
+  return limit == kForever ? Json() : json_of(limit);
+}
+
 // ASCII only, so that it is harmless on a terminal too. Invalid UTF-8 becomes U+FFFD.
 inline std::string json_line(const Json& json) {
   return json.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';

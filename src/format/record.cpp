@@ -37,10 +37,10 @@ std::string Record::format() const {
   line["energy_j"] = json_of(device_usage.joules);
   line["energy_source"] = device_usage.joules ? Json(join(device_usage.sources, ", ")) : nullptr;
   line["attempt"] = who.attempt;
-  line["class"] = who.priority.empty() ? Json() : Json(who.priority);
+  line["class"] = text_or_null(who.priority);
   line["faults"] = faults;
   line["notes"] = notes;
-  line["version"] = who.version.empty() ? Json() : Json(who.version);
+  line["version"] = text_or_null(who.version);
   return json_line(line);
 }
 

@@ -70,9 +70,7 @@ std::string config_json(const Config& config, const std::vector<DeviceSettings>&
           {"origin", device.origins.at(setting.key)}};
     }
     if (const auto& grace = device.keeper_grace) {
-      settings["keeper.grace"] = {
-          {"value", grace->first == kForever ? Json() : json_of(grace->first)},
-          {"origin", grace->second}};
+      settings["keeper.grace"] = {{"value", limit_json(grace->first)}, {"origin", grace->second}};
     }
     list.push_back({{"name", device.device}, {"settings", std::move(settings)}});
   }
@@ -81,7 +79,7 @@ std::string config_json(const Config& config, const std::vector<DeviceSettings>&
     classes.push_back({{"name", one.name},
                        {"accounts", json_of(one.accounts)},
                        {"head_start", json_of(one.head_start)},
-                       {"time", one.time == kForever ? Json() : json_of(one.time)},
+                       {"time", limit_json(one.time)},
                        {"max_tickets", one.max_tickets}});
   }
   return json_line({{"v", kJsonVersion},

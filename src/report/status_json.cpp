@@ -5,14 +5,6 @@
 namespace hold {
 namespace {
 
-Json text_or_null(const std::string& text) {
-  return text.empty() ? Json() : Json(text);
-}
-
-Json limit_json(Duration limit) {
-  return limit == kForever ? Json() : json_of(limit);
-}
-
 // Member by member, since a list in braces is copied, and there may be thousands.
 Json ticket_json(std::string_view device, const TicketText& ticket, const std::string& user,
                  WallTime since) {
