@@ -1,6 +1,6 @@
 #include "admin/commands.hpp"
+#include "admin/detect.hpp"
 #include "admin/finding.hpp"
-#include "admin/survey.hpp"
 #include "base/escape.hpp"
 #include "base/limits.hpp"
 #include "claim/held_record.hpp"
@@ -27,7 +27,7 @@ class Setup {
 
   Result<Exit> run() {
     TRY(check_options());
-    const Cards cards = survey_cards();
+    const Cards cards = detect_cards();
     Json found = Json::array();
     for (const Card& card : cards) {
       say("found " + describe(card));

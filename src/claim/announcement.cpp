@@ -11,7 +11,7 @@ namespace {
 constexpr const char* kTextName = "keeper";
 constexpr const char* kKeeperLockName = "keeper.lock";
 
-// The guardian of a keeper that was just killed keeps the seat until it has ended the server.
+// The guardian of a keeper that was just killed keeps the lock until it has ended the server.
 constexpr Duration kLockTimeout = 500ms;
 
 }  // namespace

@@ -27,7 +27,7 @@ struct Leftovers {
 // may be killed only on the same author's word.
 class LeftoverFinder {
  public:
-  // By mark, by badge, by the inherited descriptor, and by descent from any.
+  // By mark, by environment variable, by the inherited descriptor, and by descent from any.
   Leftovers kill(const HeldRecord& record);
   // Of a script that was killed: by the ticket in their environment, as its own sweep finds them.
   Leftovers kill(const FoundToken& token);

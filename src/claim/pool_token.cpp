@@ -6,12 +6,12 @@
 
 namespace hold {
 
-// Without the seat the token may be missing for a second, until a holder makes it again.
+// Without the lock the token may be missing for a second, until a holder makes it again.
 PoolToken::PoolToken(const Paths& paths, const DeviceLock& lock)
     : paths_(paths),
       dir_(lock.token_dir()),
-      seat_(lock.sites().front().dir.open_common("token.lock", os::Dir::Writes::kNever)) {
-  if (seat_) best_effort(os::lock_within(*seat_, os::kAllBytes, os::Lock::kExclusive, 1s));
+      lock_(lock.sites().front().dir.open_common("token.lock", os::Dir::Writes::kNever)) {
+  if (lock_) best_effort(os::lock_within(*lock_, os::kAllBytes, os::Lock::kExclusive, 1s));
 }
 
 std::string PoolToken::spare_name(const Paths& paths, std::string_view id) {

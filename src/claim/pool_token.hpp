@@ -29,7 +29,7 @@ class PoolToken {
 
   const Paths& paths_;
   const os::Dir& dir_;
-  Result<os::File> seat_;
+  Result<os::File> lock_;
 };
 
 }  // namespace hold

@@ -44,7 +44,7 @@ HeatWatch::News HeatWatch::news() {
       reader.next = (reader.next + 1) % reader.round.size();
       reader.last_heard = now();
     }
-    if (now() < reader.last_heard + kLongestSilence || std::exchange(reader.is_relieved, true))
+    if (now() < reader.last_heard + kLongestSilence || std::exchange(reader.is_replaced, true))
       continue;
     note(*reader.round[reader.next], std::nullopt, news);
     Round rest = reader.round;
@@ -54,7 +54,7 @@ HeatWatch::News HeatWatch::news() {
     start_reader(rest);
   }
   readers_.remove_if(
-      [](const Reader& reader) { return reader.is_relieved && reader.helper.has_ended(); });
+      [](const Reader& reader) { return reader.is_replaced && reader.helper.has_ended(); });
   return news;
 }
 

@@ -32,7 +32,7 @@ class HeatWatch {
     Round round;
     std::size_t next = 0;
     Instant last_heard = now();
-    bool is_relieved = false;
+    bool is_replaced = false;
   };
 
   void start_reader(Round round);

@@ -21,7 +21,7 @@ class Meter {
  public:
   Meter(const Cards& cards, Pid root);
 
-  bool has_cards() const { return !rails_.empty(); }
+  bool has_cards() const { return !cards_.empty(); }
   // Readable when somebody opens a card for the first time.
   int first_opening() const { return was_opened_ ? -1 : openings_.get(); }
   void sample();
@@ -31,18 +31,18 @@ class Meter {
 
  private:
   // A count for the whole card, which is this hold's only while nobody else is on it.
-  struct Rise {
+  struct Delta {
     void note(std::optional<double> value);
     std::optional<double> total() const;
     std::optional<double> first;
     std::optional<double> last;
     bool went_back = false;
   };
-  struct Rail {
+  struct MeteredCard {
     Card card;
     Words nodes;
-    Rise busy{};
-    Rise energy{};
+    Delta busy{};
+    Delta energy{};
     std::string source{};
     std::optional<double> watts{};
     bool is_bad = false;
@@ -50,15 +50,15 @@ class Meter {
   };
 
   void read_clients();
-  void read_rail(Rail& rail, Duration elapsed);
+  void read_card(MeteredCard& metered, Duration elapsed);
   bool may_use_unlisted(Pid pid) const;
-  void look_for_others(Rail& rail, bool was_just_opened);
+  void look_for_others(MeteredCard& metered, bool was_just_opened);
   std::optional<Duration> device_time() const;
 
   Pid root_;
   Instant began_ = now();
   Duration missed_{};  // before the first reading
-  std::vector<Rail> rails_;
+  std::vector<MeteredCard> cards_;
   Words uncounted_nodes_;
   os::Fd openings_;
   bool was_opened_ = false;

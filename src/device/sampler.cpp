@@ -7,7 +7,7 @@
 namespace hold {
 namespace {
 
-using Waking = os::Helper::Waking;
+using WakeReason = os::Helper::WakeReason;
 
 // No program gets work to a device sooner, and the shortest holds then pay nothing.
 constexpr Duration kHeadStart = 10ms;
@@ -30,15 +30,15 @@ void measure(const Cards& cards, Pid root) {
   Meter meter(cards, root);
   os::Helper::say(kNothingYet);  // the library is up, so the rest is worth waiting for
   Duration pace = 5ms;
-  for (Waking waking = Waking::kTime;;) {
+  for (WakeReason reason = WakeReason::kTime;;) {
     const Duration before = os::own_cpu_time();
     meter.sample();
     os::Helper::say(report_of(meter));
-    if (waking == Waking::kFinish || !meter.has_cards()) return;
+    if (reason == WakeReason::kFinish || !meter.has_cards()) return;
     const Duration affordable =
         std::clamp<Duration>(1200 * (os::own_cpu_time() - before), kSlowestPace, 30s);
-    waking = os::Helper::rest(pace < kSlowestPace ? pace : affordable, meter.first_opening());
-    pace = waking == Waking::kReadable ? 5ms : std::min<Duration>(pace * 3 / 2, kSlowestPace);
+    reason = os::Helper::rest(pace < kSlowestPace ? pace : affordable, meter.first_opening());
+    pace = reason == WakeReason::kReadable ? 5ms : std::min<Duration>(pace * 3 / 2, kSlowestPace);
   }
 }
 

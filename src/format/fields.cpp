@@ -11,7 +11,7 @@ std::optional<std::string_view> value_in(std::string_view line, std::string_view
 }  // namespace
 
 std::optional<std::string_view> Fields::raw(std::string_view key) const {
-  for (const std::string_view line : waiters_) {
+  for (const std::string_view line : lines_) {
     if (const auto value = value_in(line, key)) return value;
   }
   return std::nullopt;
@@ -24,7 +24,7 @@ std::optional<std::string> Fields::text(std::string_view key) const {
 
 Words Fields::all(std::string_view key) const {
   Words values;
-  for (const std::string_view line : waiters_) {
+  for (const std::string_view line : lines_) {
     if (const auto value = value_in(line, key)) values.push_back(percent_decode(*value));
   }
   return values;

@@ -37,7 +37,7 @@ std::string fields(std::string_view key, const Values& values) {
 // The `key=value` lines of a text that outlives this object.
 class Fields {
  public:
-  explicit Fields(std::string_view text) : waiters_(split(text, '\n')) {}
+  explicit Fields(std::string_view text) : lines_(split(text, '\n')) {}
   // A last line with no newline may have been cut short, and a number cut short is a wrong number.
   static Fields whole_lines(std::string_view text) {
     return Fields(text.substr(0, text.rfind('\n') + 1));
@@ -58,7 +58,7 @@ class Fields {
   }
 
  private:
-  std::vector<std::string_view> waiters_;
+  std::vector<std::string_view> lines_;
 };
 
 }  // namespace hold

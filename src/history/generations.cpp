@@ -15,10 +15,10 @@ constexpr std::size_t kDigits = 8;
 
 // Nothing rests on it but that two do not rotate at once, so whoever finds it taken goes on.
 void if_alone(const os::Dir& dir, const std::function<void()>& work) {
-  const auto seat = dir.open_common(".rotation", os::Dir::Writes::kNever);
-  if (!seat) return;
+  const auto file = dir.open_common(".rotation", os::Dir::Writes::kNever);
+  if (!file) return;
   try {
-    boost::interprocess::file_lock lock(concat("/proc/self/fd/", seat->fd()).c_str());
+    boost::interprocess::file_lock lock(concat("/proc/self/fd/", file->fd()).c_str());
     if (lock.try_lock()) work();
   } catch (const boost::interprocess::interprocess_exception&) {
     return;

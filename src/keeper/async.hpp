@@ -16,7 +16,7 @@
 
 namespace hold {
 
-// What the porter's coroutines share. Only the porter includes Asio, which compiles slowly.
+// What the proxy's coroutines share. Only the proxy includes Asio, which compiles slowly.
 
 namespace asio = boost::asio;
 using Tcp = asio::ip::tcp;

@@ -16,7 +16,7 @@ namespace {
 Result<std::vector<os::Fd>> open_proxy(const Request& request, const Plan& plan) {
   const Settings& settings = request.settings;
   if (!settings.listen) return {};
-  // The porter of a keeper that was just killed has the port for a moment longer.
+  // The proxy of a keeper that was just killed has the port for a moment longer.
   auto listeners = os::listen_on(plan.listen, *settings.listen);
   for (const Instant limit = now() + 300ms; listeners.failed_with(EADDRINUSE) && now() < limit;) {
     std::this_thread::sleep_for(10ms);

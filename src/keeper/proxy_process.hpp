@@ -49,7 +49,7 @@ class ProxyProcess {
   std::uint32_t number_ = 0;
 };
 
-// The porter's own side.
+// The proxy's own side.
 struct ProxyContext {
   const Request& request;
   const Plan& plan;

@@ -11,13 +11,13 @@ namespace hold {
 class RequestGate {
  public:
   // Raises a count for as long as it exists.
-  class Presence {
+  class ScopedCount {
    public:
-    Presence(RequestGate& gate, std::size_t& count) : gate_(gate), count_(count) {
+    ScopedCount(RequestGate& gate, std::size_t& count) : gate_(gate), count_(count) {
       if (count_++ == 0) gate_.on_change_();
     }
-    Presence(const Presence&) = delete;
-    ~Presence() {
+    ScopedCount(const ScopedCount&) = delete;
+    ~ScopedCount() {
       if (--count_ == 0) gate_.on_change_();
     }
 
@@ -36,8 +36,8 @@ class RequestGate {
   bool has_room() const { return !is_closed_for_good_ && waiting_.size() < room_; }
   bool is_closed_for_good() const { return is_closed_for_good_; }
 
-  Presence request() { return {*this, requests_}; }
-  Presence flight() { return {*this, in_flight_}; }
+  ScopedCount request() { return {*this, requests_}; }
+  ScopedCount flight() { return {*this, in_flight_}; }
 
   void open() {
     is_open_ = true;

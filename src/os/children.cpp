@@ -18,14 +18,14 @@
 namespace hold::os {
 namespace {
 
-struct Brood {
+struct Children {
   std::vector<Pid> helpers;
   Usage usage;
 };
 
-Brood& brood() {
-  static Brood brood;
-  return brood;
+Children& children() {
+  static Children children;
+  return children;
 }
 
 Duration duration_of(timeval time) {
@@ -53,31 +53,31 @@ Result<Pid> fork_into(const std::function<void()>& body) {
   const pid_t child = fork();
   if (child < 0) return failure("start", "a process");
   if (child > 0) return Pid{child};
-  brood() = {};
+  children() = {};
   [&]() noexcept { body(); }();  // an exception must not unwind into the parent's frames
   _exit(0);
 }
 
 Result<Pid> fork_helper(const std::function<void()>& body) {
   reap_helpers(0s);
-  return brood().helpers.emplace_back(TRY(fork_into(body)));
+  return children().helpers.emplace_back(TRY(fork_into(body)));
 }
 
 void add_helper(Pid child) {
-  brood().helpers.push_back(child);
+  children().helpers.push_back(child);
 }
 
 bool is_helper(Pid child) {
-  return std::ranges::count(brood().helpers, child) > 0;
+  return std::ranges::count(children().helpers, child) > 0;
 }
 
 void reap_helpers(Duration timeout) {
   const Instant limit = now() + timeout;
-  std::erase_if(brood().helpers, [&](Pid helper) { return await_end_of(helper, limit); });
+  std::erase_if(children().helpers, [&](Pid helper) { return await_end_of(helper, limit); });
 }
 
 void end_helpers() {
-  for (const Pid helper : brood().helpers) signal_child(helper, SIGKILL);
+  for (const Pid helper : children().helpers) signal_child(helper, SIGKILL);
   reap_helpers(500ms);
 }
 
@@ -104,8 +104,8 @@ bool reap_children(const std::function<void(Pid, ExitStatus)>& ended) {
     rusage used{};
     const pid_t child = wait4(-1, &status, WNOHANG, &used);
     if (child <= 0) return child == 0;
-    if (std::erase(brood().helpers, Pid{child}) > 0) continue;
-    Usage& total = brood().usage;
+    if (std::erase(children().helpers, Pid{child}) > 0) continue;
+    Usage& total = children().usage;
     total.cpu += duration_of(used.ru_utime) + duration_of(used.ru_stime);
     total.max_rss_bytes =
         std::max(total.max_rss_bytes, static_cast<std::uint64_t>(used.ru_maxrss) * 1024);
@@ -122,7 +122,7 @@ void await_child(Duration timeout) {
 }
 
 Usage usage_of_children() {
-  return brood().usage;
+  return children().usage;
 }
 
 void signal_child(Pid child, int signal) {

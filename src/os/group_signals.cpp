@@ -16,7 +16,7 @@
 namespace hold::os {
 namespace {
 
-// Static, since the witness may still run after its object has gone.
+// Static, since the helper may still run after its object has gone.
 struct Shared {
   alignas(16) std::array<char, 16 * limits::kKiB> stack;
   pid_t parent;

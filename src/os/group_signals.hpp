@@ -13,7 +13,7 @@ namespace hold::os {
 // was sent to all. It shares our memory and descriptors, and so costs little. One at a time.
 class GroupSignals {
  public:
-  // Call before leaving the group. If it cannot be started, it witnesses nothing.
+  // Call before leaving the group. If it cannot be started, it sees nothing.
   GroupSignals();
   GroupSignals(const GroupSignals&) = delete;
   ~GroupSignals();

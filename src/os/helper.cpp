@@ -72,7 +72,7 @@ std::optional<Words> Helper::ask(const std::function<void()>& work, Duration tim
 
 Helper::Helper(Helper&& other) noexcept
     : pid_(std::exchange(other.pid_, Pid{})),
-      waiters_(std::move(other.waiters_)),
+      lines_(std::move(other.lines_)),
       unread_(std::move(other.unread_)) {}
 
 Helper::~Helper() {
@@ -80,23 +80,23 @@ Helper::~Helper() {
 }
 
 Words Helper::news() {
-  unread_ += read_available(waiters_.get(), limits::kMiB);
+  unread_ += read_available(lines_.get(), limits::kMiB);
   return take_whole_lines(unread_);
 }
 
 Words Helper::await_news(Duration timeout) {
-  pollfd state{waiters_.get(), POLLIN, 0};
+  pollfd state{lines_.get(), POLLIN, 0};
   poll(&state, 1, static_cast<int>(timeout / 1ms));
   return news();
 }
 
 std::optional<Words> Helper::last_words(Duration timeout) {
   for (const Instant limit = now() + timeout;;) {
-    pollfd state{waiters_.get(), POLLIN, 0};
+    pollfd state{lines_.get(), POLLIN, 0};
     const int ready = poll(&state, 1, 50);
     if (ready == 1 && (state.revents & POLLHUP) != 0) return news();
     if (now() >= limit || (ready == 0 && is_told_to_end())) return std::nullopt;
-    unread_ += read_available(waiters_.get(), limits::kMiB);
+    unread_ += read_available(lines_.get(), limits::kMiB);
   }
 }
 
@@ -108,13 +108,13 @@ void Helper::say(std::string_view line) {
   write_all(kLines, concat(line, "\n"));
 }
 
-Helper::Waking Helper::rest(Duration duration, int readable) {
+Helper::WakeReason Helper::rest(Duration duration, int readable) {
   static const sigset_t finish = finish_signal();
   static const int signals = signalfd(-1, &finish, SFD_CLOEXEC);
   std::array<pollfd, 2> watched{{{signals, POLLIN, 0}, {readable, POLLIN, 0}}};
   poll(watched.data(), watched.size(), static_cast<int>(duration / 1ms));
-  if (watched[0].revents != 0) return Waking::kFinish;
-  return watched[1].revents != 0 ? Waking::kReadable : Waking::kTime;
+  if (watched[0].revents != 0) return WakeReason::kFinish;
+  return watched[1].revents != 0 ? WakeReason::kReadable : WakeReason::kTime;
 }
 
 void Helper::become(const Words& arguments) {

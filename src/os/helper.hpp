@@ -32,22 +32,22 @@ class Helper {
   Words await_news(Duration timeout);
   // The same, once it has ended.
   std::optional<Words> last_words(Duration timeout);
-  bool has_ended() const { return has_hung_up(waiters_); }
+  bool has_ended() const { return has_hung_up(lines_); }
   // Ends its rest.
   void ask_to_finish() const;
 
   // These are for the work itself.
   static void say(std::string_view line);
-  enum class Waking { kTime, kReadable, kFinish };
-  static Waking rest(Duration duration, int readable = -1);
+  enum class WakeReason { kTime, kReadable, kFinish };
+  static WakeReason rest(Duration duration, int readable = -1);
   // Becomes that program, whose output is the lines.
   static void become(const Words& arguments);
 
  private:
-  Helper(Pid pid, Fd lines) : pid_(pid), waiters_(std::move(lines)) {}
+  Helper(Pid pid, Fd lines) : pid_(pid), lines_(std::move(lines)) {}
 
   Pid pid_;
-  Fd waiters_;
+  Fd lines_;
   std::string unread_;
 };
 

@@ -26,7 +26,7 @@ struct MarkReading {
 };
 MarkReading mark_of(Pid pid);
 
-// No hold's. A follow-up wears it, so that the holds that it has left let it be.
+// No hold's. A follow-up has it, so that the holds that it has left let it be.
 constexpr Mark kFollowUpMark{std::uint64_t{0x401} << 52U};
 
 }  // namespace hold::os

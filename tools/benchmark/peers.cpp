@@ -137,17 +137,17 @@ std::size_t blocked_on(const std::string& lock_file) {
 }
 
 // task-spooler's server is no child of ours, so it starts before we adopt orphans.
-class Spoolers {
+class TaskSpoolerServers {
  public:
-  explicit Spoolers(const Bench& bench) {
+  explicit TaskSpoolerServers(const Bench& bench) {
     setenv("TS_SOCKET", (bench.memory / "tsp").c_str(), 1);
     setenv("NQDIR", (bench.disk / "nq").c_str(), 1);
     setenv("POLL", "2", 1);
     finish(start({"tsp", "-C"}));
     prctl(PR_SET_CHILD_SUBREAPER, 1);
   }
-  Spoolers(const Spoolers&) = delete;
-  ~Spoolers() {
+  TaskSpoolerServers(const TaskSpoolerServers&) = delete;
+  ~TaskSpoolerServers() {
     prctl(PR_SET_CHILD_SUBREAPER, 0);
     std::ignore = std::system("tsp -K");  // NOLINT(cert-env33-c)
   }
@@ -170,7 +170,7 @@ Tools all_tools(const Bench& bench) {
 }  // namespace
 
 void measure_peers(const Bench& bench) {
-  const Spoolers spoolers(bench);
+  const TaskSpoolerServers servers(bench);
   const Tools all = all_tools(bench);
   const Tools two(all.begin(), all.begin() + 2);
   std::printf(

@@ -1,4 +1,4 @@
-#include "admin/survey.hpp"
+#include "admin/detect.hpp"
 
 #include <algorithm>
 #include <iterator>
@@ -62,7 +62,7 @@ void add_device(std::string& text, const Config& config, const Cards& cards, Car
 
 }  // namespace
 
-Cards survey_cards() {
+Cards detect_cards() {
   Cards cards = find_cards(CardKind::kGpu);
   const auto asked = ask_for_nvidia_cards(20s);
   if (!asked) os::say("NVML does not answer, so NVIDIA's GPUs may be missing here");

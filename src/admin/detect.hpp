@@ -10,7 +10,7 @@
 namespace hold {
 
 // The box's GPUs and NPUs, by sysfs and NVML.
-Cards survey_cards();
+Cards detect_cards();
 // "gpu 0: nvidia 0000:3b:00.0 GPU-..."
 std::string describe(const Card& card);
 
