@@ -1,10 +1,10 @@
-#include "report/setup.hpp"
 #include "admin/commands.hpp"
 #include "cli/commands.hpp"
 #include "cli/query.hpp"
 #include "cli/request.hpp"
 #include "os/fd.hpp"
 #include "os/log.hpp"
+#include "report/commands.hpp"
 
 // The commands that set a box up, and show how it is set up.
 namespace hold {

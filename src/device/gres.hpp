@@ -1,7 +1,9 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
+#include "base/text.hpp"
 #include "device/hardware.hpp"
 
 namespace hold {
@@ -14,6 +16,16 @@ struct SlurmGpus {
 
   Words members;
   bool keeps_mask;  // Slurm's fits its cgroup, or names the cards by UUID
+};
+
+// What Slurm's gres.conf says of one node's GPUs.
+struct GresConf {
+  // For the node that we run on.
+  static std::optional<GresConf> load();
+  static GresConf parse(std::string_view text, const std::string& node);
+
+  Words files;          // a device file of each, in the order of the lines
+  std::string detects;  // the value of AutoDetect in lower case, unless that is off
 };
 
 }  // namespace hold

@@ -19,8 +19,8 @@ namespace hold {
 // Asks the server how it is, for as long as the keeper stays in one state.
 class Probe {
  public:
-  Probe(asio::io_context& io, const ProxyContext& device)
-      : context_(device), socket_(io), exit_(io), pause_(io) {}
+  Probe(asio::io_context& io, const ProxyContext& context)
+      : context_(context), socket_(io), exit_(io), pause_(io) {}
 
   void stop() {
     is_stopped_ = true;

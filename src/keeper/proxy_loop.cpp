@@ -10,11 +10,11 @@ using Kind = ProxyProcess::Report::Kind;
 
 class Loop {
  public:
-  explicit Loop(ProxyContext& device)
-      : context_(device),
-        gate_(device.request.settings.door_queue, [this] { on_change(); }),
-        proxy_{gate_, device.plan.upstream, device.request.settings.upstream.value_or(""),
-               device.request.settings.door_wait} {}
+  explicit Loop(ProxyContext& context)
+      : context_(context),
+        gate_(context.request.settings.door_queue, [this] { on_change(); }),
+        proxy_{gate_, context.plan.upstream, context.request.settings.upstream.value_or(""),
+               context.request.settings.door_wait} {}
 
   void run() {
     for (os::Fd& listener : context_.listeners) {
@@ -91,9 +91,9 @@ class Loop {
 
 }  // namespace
 
-void run_proxy(ProxyContext device) {
+void run_proxy(ProxyContext context) {
   os::allow_more_descriptors();
-  Loop loop(device);
+  Loop loop(context);
   loop.run();
   os::exit_now(0);
 }

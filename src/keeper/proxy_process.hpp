@@ -59,6 +59,6 @@ struct ProxyContext {
   os::Fd reports;
   os::Fd keeper_exit;
 };
-[[noreturn]] void run_proxy(ProxyContext device);
+[[noreturn]] void run_proxy(ProxyContext context);
 
 }  // namespace hold

@@ -2,13 +2,16 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/result.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "settings/config.hpp"
+#include "settings/paths.hpp"
+#include "settings/settings.hpp"
 
-// What `hold status --watch`, `hold metrics` and `hold report` call.
+// What the command line calls to show things.
 namespace hold {
 
 // Shows the status until we are killed: on a terminal in place, elsewhere each time that it
@@ -21,5 +24,20 @@ Result<std::string> metrics_text(const Words& devices, const Config& config, Dur
 // One HTML page, with no script and nothing to fetch. Without `since` it spans the whole history.
 Result<std::string> report_page(const Words& devices, const Config& config,
                                 std::optional<WallTime> since);
+
+// What `hold paths` and `hold config` print.
+std::string paths_text(const Paths& paths);
+std::string paths_json(const Paths& paths);
+
+struct DeviceSettings {
+  std::string device;
+  Settings settings;
+  Origins origins;
+  // Where [keeper.NAME] gives the keeper a grace of its own.
+  std::optional<std::pair<Duration, std::string>> keeper_grace{};
+};
+
+std::string config_text(const Config& config, const std::vector<DeviceSettings>& devices);
+std::string config_json(const Config& config, const std::vector<DeviceSettings>& devices);
 
 }  // namespace hold

@@ -4,7 +4,6 @@
 #include "report/commands.hpp"
 #include "report/past.hpp"
 #include "report/status.hpp"
-#include "report/totals.hpp"
 
 namespace hold {
 namespace {

@@ -1,8 +1,7 @@
-#include "report/setup.hpp"
-
 #include "base/escape.hpp"
 #include "format/json.hpp"
 #include "report/columns.hpp"
+#include "report/commands.hpp"
 #include "settings/values.hpp"
 
 namespace hold {

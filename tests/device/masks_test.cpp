@@ -1,4 +1,4 @@
-#include "device/gres_conf.hpp"
+#include "device/gres.hpp"
 #include "support/rig.hpp"
 
 namespace hold::test {
