@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "cli/arguments.hpp"
-#include "settings/config.hpp"
 
 namespace hold {
 namespace {

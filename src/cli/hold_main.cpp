@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 
 #include "cli/commands.hpp"
 #include "os/children.hpp"

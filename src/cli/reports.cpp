@@ -8,7 +8,6 @@
 #include "report/past.hpp"
 #include "report/status.hpp"
 #include "settings/devices.hpp"
-#include "settings/settings.hpp"
 
 // The commands that show present and past holds.
 namespace hold {

@@ -8,7 +8,6 @@
 #include "device/memory.hpp"
 #include "keeper/plan.hpp"
 #include "os/log.hpp"
-#include "os/system.hpp"
 #include "settings/settings.hpp"
 
 namespace hold {

@@ -1,9 +1,7 @@
 #include "device/hardware.hpp"
 
-#include "device/vendor.hpp"
 #include "os/file.hpp"
 #include "os/helper.hpp"
-#include "settings/table.hpp"
 
 namespace hold {
 namespace {

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "base/escape.hpp"
-#include "device/vendor.hpp"
-
 namespace hold {
 namespace {
 

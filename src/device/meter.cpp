@@ -5,7 +5,6 @@
 #include "base/limits.hpp"
 #include "device/users.hpp"
 #include "os/helper.hpp"
-#include "os/mark.hpp"
 #include "os/system.hpp"
 
 namespace hold {

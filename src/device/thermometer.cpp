@@ -7,7 +7,6 @@
 #include "os/file.hpp"
 #include "os/helper.hpp"
 #include "os/mounts.hpp"
-#include "settings/table.hpp"
 
 namespace hold {
 namespace {

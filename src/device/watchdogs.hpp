@@ -6,12 +6,10 @@
 
 #include "base/text.hpp"
 #include "base/time.hpp"
-#include "base/units.hpp"
 #include "device/card.hpp"
 #include "device/hardware.hpp"
 #include "device/heat_watch.hpp"
 #include "device/kernel_log.hpp"
-#include "os/helper.hpp"
 
 namespace hold {
 

@@ -1,6 +1,5 @@
 #include "keeper/machine.hpp"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 

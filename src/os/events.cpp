@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <array>
 #include <vector>
-#include "os/process.hpp"
 #include "os/system.hpp"
 
 namespace hold::os {

@@ -10,7 +10,6 @@
 #include <cerrno>
 #include <climits>
 
-#include "base/text.hpp"
 #include "os/dir.hpp"
 #include "os/system.hpp"
 

@@ -11,7 +11,6 @@
 #include <csignal>
 
 #include "base/limits.hpp"
-#include "os/dir.hpp"
 #include "os/events.hpp"
 #include "os/system.hpp"
 

@@ -11,7 +11,6 @@
 #include <ctime>
 
 #include "base/limits.hpp"
-#include "base/text.hpp"
 #include "os/dir.hpp"
 #include "os/mark.hpp"
 #include "os/system.hpp"

@@ -1,6 +1,5 @@
 #include "settings/table.hpp"
 
-#include <algorithm>
 #include <array>
 
 namespace hold {
