@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "request/exit_code.hpp"
+#include "request/request.hpp"
 #include "settings/config.hpp"
 
 // What the command line calls to set up, diagnose and steer.
@@ -36,5 +37,14 @@ Result<> extend(const Target& target, Duration more, std::string_view reason);
 // Ends the lease with that id or label, and waits until it is gone. If it has ended already, tells
 // of a bad end. Fails with ENOENT only if there is no more to say than that there is none.
 Result<Exit> release_lease(const std::string& word, const Config& config);
+
+// Lets the holders finish and starts nobody. Both say what they did.
+Result<> pause_device(const Paths& paths, const Settings& settings, std::string_view reason);
+// False if it was not paused.
+Result<bool> lift_pause(const Paths& paths, std::string_view reason);
+
+// Lifts the block that a failed clean-up or a lost hold has left, and says what it did. `force`
+// goes on without the clean-up; nothing goes on beside a live process. Returns the exit code.
+Result<Exit> resume_device(const Request& request, bool force, std::string_view why);
 
 }  // namespace hold

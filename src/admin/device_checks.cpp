@@ -30,10 +30,7 @@ void check_blocks(const Paths& paths, const Settings& settings, Findings& findin
   }
   if (const auto pause = Pause::find(paths))
     findings.push_back({"paused", concat(paths.device, " was ", describe(*pause)), resume, false});
-  const auto dir = os::Dir::open(parent_of(paths.token) + "/.");
-  const auto token =
-      dir ? FoundToken::look(*dir, name_of(paths.token), FoundToken::Rules::of(paths, settings))
-          : std::nullopt;
+  const auto token = FoundToken::look(paths, FoundToken::Rules::of(paths, settings));
   if (token && token->state == FoundToken::State::kUnknown)
     findings.push_back(
         {"token", concat("whether the holder of ", paths.token, " lives cannot be told from here"),

@@ -1,4 +1,4 @@
-#include "admin/pause.hpp"
+#include "admin/commands.hpp"
 
 #include "admin/tickets.hpp"
 #include "base/escape.hpp"

@@ -1,8 +1,7 @@
-#include "admin/resume.hpp"
+#include "admin/commands.hpp"
 
 #include <utility>
 
-#include "admin/pause.hpp"
 #include "job/device_hold.hpp"
 #include "os/system.hpp"
 #include "recover/recovery.hpp"
@@ -23,7 +22,7 @@ WorkResult clear(const RecoveryContext& context, bool force) {
   std::string told;
   for (const Instant began = now(); recovery.has_work();) {
     const auto progress =
-        TRY(recovery.clear(force ? Recovery::Cleanup::kForce : Recovery::Cleanup::kRun));
+        TRY(recovery.clear(force ? RecoveryStep::kForce : RecoveryStep::kCleanUp));
     if (progress.interrupted) return progress.interrupted;
     if (progress.blocked.empty()) continue;
     const Blocker& blocker = progress.blocked[0].blocker;

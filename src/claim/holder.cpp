@@ -49,8 +49,7 @@ std::vector<Holder> find_holders(const Paths& paths, FoundToken::Rules rules) {
   }
   std::ranges::sort(holders, {}, &Holder::since);
   if (!holders.empty()) return holders;
-  const auto dir = os::Dir::open(parent_of(paths.token) + "/.");
-  const auto token = dir ? FoundToken::look(*dir, name_of(paths.token), rules) : std::nullopt;
+  const auto token = FoundToken::look(paths, rules);
   if (!token || token->state == FoundToken::State::kStale) return {};
   return {holder_of(*token)};
 }

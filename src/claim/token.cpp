@@ -48,6 +48,11 @@ std::optional<FoundToken> FoundToken::look(const os::Dir& dir, const std::string
   return judged(file->info(), file->read(limits::kStateFile), locked, rules);
 }
 
+std::optional<FoundToken> FoundToken::look(const Paths& paths, Rules rules) {
+  const auto dir = os::Dir::open(parent_of(paths.token) + "/.");
+  return dir ? look(*dir, name_of(paths.token), rules) : std::nullopt;
+}
+
 std::optional<FoundToken> FoundToken::look(const std::string& path, Rules rules) {
   const auto info = os::info_of(path);
   if (!info || !info->is_regular()) return std::nullopt;

@@ -27,6 +27,7 @@ struct FoundToken {
   };
 
   static std::optional<FoundToken> look(const os::Dir& dir, const std::string& name, Rules rules);
+  static std::optional<FoundToken> look(const Paths& paths, Rules rules);
   // For a token in somebody's home, which we may be allowed to pass through but not to list.
   static std::optional<FoundToken> look(const std::string& path, Rules rules);
 

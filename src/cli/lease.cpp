@@ -6,7 +6,7 @@
 #include "cli/commands.hpp"
 #include "cli/request.hpp"
 #include "device/masks.hpp"
-#include "job/lease.hpp"
+#include "job/take.hpp"
 #include "os/log.hpp"
 #include "os/mounts.hpp"
 #include "os/system.hpp"

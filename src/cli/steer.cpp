@@ -1,6 +1,4 @@
 #include "admin/commands.hpp"
-#include "admin/pause.hpp"
-#include "admin/resume.hpp"
 #include "base/escape.hpp"
 #include "cli/commands.hpp"
 #include "cli/query.hpp"

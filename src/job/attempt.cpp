@@ -1,7 +1,6 @@
 #include "job/attempt.hpp"
 
 #include "job/guardian_handle.hpp"
-#include "job/tickets.hpp"
 #include "job/waiter.hpp"
 #include "observe/keeper_check.hpp"
 #include "observe/outer_holds.hpp"

@@ -60,6 +60,9 @@ struct DeviceHold : HoldInfo {
 
   std::optional<Duration> estimate_behind(const Words& ahead) const;
 
+  std::optional<std::string> cleanup_failure() const {
+    return cleanup ? cleanup->failure : std::nullopt;
+  }
   HeldText held_text() const;
   // Once it has its claim.
   RecoveryContext recovery_context() const { return {request, *files, log, events, claim->text()}; }

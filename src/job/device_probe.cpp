@@ -6,7 +6,6 @@
 namespace hold {
 
 Result<AdmissionResult> DeviceProbe::try_to_lock(bool expects_holder) {
-  using Cleanup = Recovery::Cleanup;
   const auto hardware = hardware_.get();
   if (!hardware) return {Blocker(ConfigChanged{hardware.error().message})};
   const auto candidates = candidates_in(**hardware, device_.request.takes_members());
@@ -28,8 +27,7 @@ Result<AdmissionResult> DeviceProbe::try_to_lock(bool expects_holder) {
                         : !recovery_.has_work()))
       break;
     files_.lock.release();
-    Recovery::Progress progress =
-        TRY(recovery_.clear(step == RecoveryStep::kCleanUp ? Cleanup::kRun : Cleanup::kPutOff));
+    Recovery::Progress progress = TRY(recovery_.clear(step));
     if (progress.interrupted) return {*progress.interrupted};
     if (progress.has_run_cleanup)
       return {WaitAgain{}};  // or its usage would count as the payload's

@@ -73,7 +73,7 @@ void GuardianHandle::take_over(const DeviceHold& device, const Ending& ending,
                                          HeldText::suspect_lines(Survivor::all_of(suspects())));
   // Whatever stays is recovered by the next holder.
   if (may_clean_up || !device.claim->text().cleanup)
-    best_effort(Recovery(device.recovery_context(), device.who.id).clear(Recovery::Cleanup::kRun));
+    best_effort(Recovery(device.recovery_context(), device.who.id).clear(RecoveryStep::kCleanUp));
 }
 
 }  // namespace hold

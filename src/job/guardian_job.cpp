@@ -6,24 +6,17 @@
 #include "base/escape.hpp"
 #include "device/masks.hpp"
 #include "job/admission.hpp"
-#include "job/lease.hpp"
+#include "job/take.hpp"
 #include "os/system.hpp"
-#include "recover/cleanup.hpp"
-#include "recover/survivors_note.hpp"
+#include "recover/leftover_killer.hpp"
 #include "request/environment.hpp"
 #include "request/exit_code.hpp"
 #include "supervise/lease.hpp"
-#include "supervise/service.hpp"
 
 namespace hold {
 namespace {
 
 using Cause = Ending::Cause;
-
-// Why the device is not fit to be handed on.
-std::optional<std::string> cleanup_failure(const DeviceHold& device) {
-  return device.cleanup ? device.cleanup->failure : std::nullopt;
-}
 
 struct FileRepairer final : RunObserver {
   explicit FileRepairer(ClaimWatcher& watcher) : watcher(watcher) {}
@@ -195,7 +188,7 @@ void GuardianJob::clean_up() {
 
 void GuardianJob::judge_cleanup(RunResult& run) {
   for (const DeviceHold& device : devices_) {
-    const auto failure = cleanup_failure(device);
+    const auto failure = device.cleanup_failure();
     if (!failure) continue;
     run.ending.cleanup_failed = true;
     std::ranges::copy(device.cleanup->run.survivors, std::back_inserter(run.survivors));
@@ -249,7 +242,7 @@ void GuardianJob::release(DeviceHold& device, const RunResult& run) {
     device.log.notice(concat("ended at ", heat->celsius(), "C: no new claim starts for ",
                              whole_seconds(device.request.settings.cooldown), "s (any label)"));
   }
-  const std::optional<std::string> blocked = cleanup_failure(device);
+  const std::optional<std::string> blocked = device.cleanup_failure();
   if (run.survivors.empty() && !blocked) {
     device.claim->withdraw();
   } else {

@@ -1,18 +1,7 @@
 #pragma once
 
-#include <vector>
-
-#include "base/result.hpp"
-#include "base/time.hpp"
-#include "claim/claim.hpp"
-#include "format/record.hpp"
-#include "job/device_hold.hpp"
 #include "job/run_observers.hpp"
-#include "os/file.hpp"
-#include "os/spawn.hpp"
-#include "supervise/ending.hpp"
 #include "supervise/guardian.hpp"
-#include "supervise/run.hpp"
 
 namespace hold {
 

@@ -1,11 +1,10 @@
-#include "job/lease.hpp"
+#include "job/take.hpp"
 
 #include <csignal>
 
 #include "base/escape.hpp"
 #include "base/limits.hpp"
 #include "device/masks.hpp"
-#include "job/take.hpp"
 #include "os/callers.hpp"
 #include "os/log.hpp"
 #include "os/system.hpp"

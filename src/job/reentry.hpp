@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "claim/held_record.hpp"
 #include "notify/progress_log.hpp"
 #include "os/spawn.hpp"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include "claim/claim.hpp"
-#include "device/watchdogs.hpp"
 #include "job/device_hold.hpp"
 #include "supervise/run.hpp"
 

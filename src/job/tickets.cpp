@@ -1,4 +1,4 @@
-#include "job/tickets.hpp"
+#include "job/waiter.hpp"
 
 #include "base/escape.hpp"
 #include "os/system.hpp"

@@ -3,11 +3,9 @@
 #include <span>
 
 #include "format/fields.hpp"
-#include "job/ticket_alarm.hpp"
-#include "job/tickets.hpp"
-#include "observe/deadlock_check.hpp"
 #include "observe/keeper_check.hpp"
 #include "observe/occupancy.hpp"
+#include "observe/outer_holds.hpp"
 #include "os/system.hpp"
 
 namespace hold {
@@ -36,6 +34,52 @@ std::size_t count_waiters(std::span<const std::string> names, const Queue& queue
     }
   }
   return waiters;
+}
+
+// What wakes a waiter when the ticket before it starts, leaves, dies or may be passed.
+class TicketAlarm {
+ public:
+  // `second` names the ticket before that one, or none.
+  static Result<std::unique_ptr<TicketAlarm>> set(const Entry& blocker, const Queue& queue,
+                                                  const std::string& second);
+
+  int fd() const { return sleeper_ ? sleeper_->fd() : exit_.get(); }
+  // The second has started. We are then next to the head, however far back we were when our nap
+  // began, and must soon notice if the head is stopped.
+  int advance_fd() const { return second_sleeper_ && !has_advanced_ ? second_sleeper_->fd() : -1; }
+  bool has_just_advanced() {
+    return advance_fd() >= 0 && (has_advanced_ = second_sleeper_->has_woken());
+  }
+
+ private:
+  std::unique_ptr<os::LockSleeper> sleeper_;
+  os::Fd changes_;
+  os::Fd exit_;
+  std::optional<os::File> second_;
+  std::unique_ptr<os::LockSleeper> second_sleeper_;
+  bool has_advanced_ = false;
+};
+
+Result<std::unique_ptr<TicketAlarm>> TicketAlarm::set(const Entry& blocker, const Queue& queue,
+                                                      const std::string& second) {
+  constexpr os::Lock kShared = os::Lock::kShared;
+  auto alarm = std::make_unique<TicketAlarm>();
+  if (blocker.locked) {
+    const bool tells_of_gate = os::would_block(*blocker.file, kUngatedByte, kShared);
+    alarm->sleeper_ = TRY(os::LockSleeper::start(
+        *blocker.file, tells_of_gate ? kUngatedByte : kWaitingByte, kShared));
+  } else {
+    alarm->changes_ = os::watch_directory(queue.dir());
+    if (blocker.text.pid && !blocker.is_unverifiable)
+      alarm->exit_ = os::watch_exit(*blocker.text.pid);
+  }
+  if (auto file = second.empty() ? Error{} : queue.dir().open_to_read(second);
+      file && os::would_block(*file, kWaitingByte, kShared)) {
+    alarm->second_sleeper_ =
+        os::LockSleeper::start(alarm->second_.emplace(file.take()), kWaitingByte, kShared)
+            .value_or(nullptr);
+  }
+  return alarm;
 }
 
 }  // namespace

@@ -41,4 +41,11 @@ class Waiter {
 // has come.
 Result<> check_outer_holds(const DeviceHold& device, Instant& next);
 
+// With one stamp in every queue, so that any two holds stand in the same order in all. It refuses
+// what is more than `max_tickets` allows the account.
+Result<> take_tickets(DeviceHolds& devices);
+
+// Into the queue of `files`, with its stamp and its extensions.
+Result<> move_ticket(DeviceHold& device, DeviceFiles& files);
+
 }  // namespace hold

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string_view>
-
 #include "base/time.hpp"
 #include "format/record.hpp"
 

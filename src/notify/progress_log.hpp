@@ -1,9 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "claim/holder.hpp"
 #include "notify/wording.hpp"
 #include "os/dir.hpp"
 #include "os/log.hpp"

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "schedule/blocker.hpp"
 
 // The words for every blocker, whoever prints them.

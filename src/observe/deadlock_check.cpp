@@ -1,11 +1,10 @@
-#include "observe/deadlock_check.hpp"
+#include "observe/outer_holds.hpp"
 
 #include <algorithm>
 #include <map>
 
 #include "claim/holder.hpp"
 #include "notify/wording.hpp"
-#include "observe/outer_holds.hpp"
 #include "queue/queue.hpp"
 #include "schedule/deadlock.hpp"
 

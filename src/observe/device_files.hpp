@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "claim/device_lock.hpp"
 #include "claim/holder.hpp"

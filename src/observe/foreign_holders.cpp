@@ -1,4 +1,4 @@
-#include "observe/foreign_holders.hpp"
+#include "observe/occupancy.hpp"
 
 #include "observe/keeper_check.hpp"
 #include "os/mounts.hpp"

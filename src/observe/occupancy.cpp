@@ -16,7 +16,7 @@ Held held_by(Holder holder, const Paths& paths, const std::optional<FoundToken>&
 
 std::vector<Held> observe_holders(const Paths& paths, FoundToken::Rules rules) {
   std::vector<Holder> holders = find_holders(paths, rules);
-  const auto token = holders.empty() ? std::nullopt : FoundToken::look(paths.token, rules);
+  const auto token = holders.empty() ? std::nullopt : FoundToken::look(paths, rules);
   std::vector<Held> all;
   all.reserve(holders.size());
   for (Holder& holder : holders) all.push_back(held_by(std::move(holder), paths, token));

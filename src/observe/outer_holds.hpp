@@ -1,9 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "base/share.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -43,5 +39,8 @@ Words directories_to_search(const Paths& paths);
 
 // A quick no for the usual case, in which the device is free and nothing hints at a hold.
 bool shows_signs_of_nesting();
+
+// Refuses the waiter `id` if it is the youngest of nested holds that wait for each other.
+Result<> require_no_cycle(const Paths& paths, const std::string& id);
 
 }  // namespace hold

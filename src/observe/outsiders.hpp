@@ -1,9 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "device/hardware.hpp"
 #include "device/users.hpp"
 #include "schedule/blocker.hpp"

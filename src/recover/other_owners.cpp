@@ -1,7 +1,6 @@
 #include "recover/recovery.hpp"
 
 #include "base/escape.hpp"
-#include "observe/foreign_holders.hpp"
 #include "observe/occupancy.hpp"
 #include "os/mark.hpp"
 

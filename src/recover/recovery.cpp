@@ -60,7 +60,7 @@ Result<std::optional<Blocker>> Recovery::check_records(const Share& share, bool 
   return {std::nullopt};
 }
 
-Result<Recovery::Progress> Recovery::clear(Cleanup cleanup) {
+Result<Recovery::Progress> Recovery::clear(RecoveryStep step) {
   std::map<Words, Share> shares;
   for (const Found& found : TRY(find({}))) {
     if (!found.record.has_owner()) shares[found.record.text.share.names] = found.record.text.share;
@@ -68,7 +68,7 @@ Result<Recovery::Progress> Recovery::clear(Cleanup cleanup) {
   Progress progress;
   for (const auto& [names, share] : shares) {
     auto blocker = TRY(files_.lock.try_acquire(share)) == nullptr
-                       ? clear(share, cleanup, progress)
+                       ? clear(share, step, progress)
                        : std::optional<Blocker>(BeingRecovered{
                              share.is_whole(), context_.request.settings.cleanup_time});
     files_.lock.release();
@@ -78,7 +78,7 @@ Result<Recovery::Progress> Recovery::clear(Cleanup cleanup) {
   return progress;
 }
 
-Result<std::optional<Blocker>> Recovery::clear(const Share& share, Cleanup cleanup,
+Result<std::optional<Blocker>> Recovery::clear(const Share& share, RecoveryStep step,
                                                Progress& progress) {
   const std::vector<Found> all = TRY(find(share));
   for (const Found& found : all) {
@@ -86,15 +86,15 @@ Result<std::optional<Blocker>> Recovery::clear(const Share& share, Cleanup clean
     const bool is_copy_of_first = &found != &all.front() && !found.record.has_payload() &&
                                   found.record.text.format() == all.front().record.text.format();
     if (auto left = is_copy_of_first ? std::nullopt
-                                     : killer_.after(found.record, cleanup == Cleanup::kForce))
+                                     : killer_.after(found.record, step == RecoveryStep::kForce))
       return left;
   }
   for (const Found& found : all) record_loss(found);
 
   const auto dirty = std::ranges::find_if(
       all, [](const Found& found) { return found.record.text.needs_cleanup(); });
-  const bool must_clean = dirty != all.end() && cleanup != Cleanup::kForce;
-  if (must_clean && cleanup == Cleanup::kPutOff) {
+  const bool must_clean = dirty != all.end() && step != RecoveryStep::kForce;
+  if (must_clean && step == RecoveryStep::kEndProcesses) {
     CleanupFailed needed = cleanup_needed_by(dirty->record.text, files_.paths);
     needed.remedy = CleanupFailed::Remedy::kPutOff;
     return {needed};

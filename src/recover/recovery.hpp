@@ -15,11 +15,6 @@ namespace hold {
 // them. Each step can be done again, since we too may be killed.
 class Recovery {
  public:
-  enum class Cleanup {
-    kRun,
-    kPutOff,  // while other members serve, nobody should wait for a broken one's
-    kForce,   // none, and no waiting for what is not proved to be there
-  };
   struct Progress {
     std::vector<BlockedShare> blocked{};
     bool has_run_cleanup = false;
@@ -34,7 +29,7 @@ class Recovery {
 
   bool has_work() const;
   // Takes the lock of each lost hold's members in turn, and returns with no lock held.
-  Result<Progress> clear(Cleanup cleanup);
+  Result<Progress> clear(RecoveryStep step);
 
   // With the lock of `share` held: whether a record stands in the way. One without an owner is a
   // LostHold, also where it is another member's if `anywhere`.
@@ -57,7 +52,7 @@ class Recovery {
   std::optional<Blocker> clear_token(const Share& share);
   bool is_pending(const HeldRecord& record) const;
   Result<std::vector<Found>> find(const Share& share) const;
-  Result<std::optional<Blocker>> clear(const Share& share, Cleanup cleanup, Progress& progress);
+  Result<std::optional<Blocker>> clear(const Share& share, RecoveryStep step, Progress& progress);
   void record_loss(const Found& found);
   bool belongs_in_our_history(const Found& found) const;
   Result<std::optional<Blocker>> clean_up_after(const HeldText& hold, Progress& progress);

@@ -1,4 +1,4 @@
-#include "recover/survivors_note.hpp"
+#include "recover/leftover_killer.hpp"
 
 #include "base/escape.hpp"
 #include "base/limits.hpp"

@@ -4,7 +4,6 @@
 #include "device/gates.hpp"
 #include "device/hardware.hpp"
 #include "observe/eta.hpp"
-#include "observe/foreign_holders.hpp"
 #include "observe/occupancy.hpp"
 #include "observe/outsiders.hpp"
 #include "os/log.hpp"

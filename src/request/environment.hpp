@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "format/held.hpp"
 #include "request/request.hpp"
 

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "device/hardware.hpp"
 #include "os/group_signals.hpp"
 #include "os/process.hpp"

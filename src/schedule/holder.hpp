@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "base/share.hpp"
 #include "base/time.hpp"
 #include "base/units.hpp"

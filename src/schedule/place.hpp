@@ -1,8 +1,6 @@
 #pragma once
 
-#include <optional>
 #include <variant>
-#include <vector>
 
 #include "schedule/blocker.hpp"
 
@@ -53,7 +51,12 @@ Step place(const Need& need, const DeviceView& view);
 std::variant<Start, Blocker> place_by_what_is_known(const Need& need, DeviceView& view);
 
 // What the first in line does about lost holds, when `blocker` keeps it back.
-enum class RecoveryStep { kNone, kEndProcesses, kCleanUp };
+enum class RecoveryStep {
+  kNone,
+  kEndProcesses,  // while other members serve, nobody should wait for a broken one's clean-up
+  kCleanUp,
+  kForce,  // an operator's: no clean-up, and no waiting for what is not proved to be there
+};
 RecoveryStep recovery_for(const Blocker& blocker, bool has_ended_processes);
 
 struct BlockedShare {

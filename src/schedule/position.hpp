@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <type_traits>
 
 #include "base/time.hpp"

@@ -74,7 +74,10 @@ class LeaseProcesses {
   }
 
   void add(const os::Process& root) {
-    if (root.runs_one_of(spare_) || root.is_a_follow_up()) return;
+    // Slurm's Epilog has the job's variables, and its death would drain the node.
+    if (root.runs_one_of(spare_) || root.is_a_follow_up() ||
+        root.has_in_environment("SLURM_SCRIPT_CONTEXT=epilog_slurmd"))
+      return;
     for (const os::Process& process : root.with_descendants(spare_)) {
       // Each lease ends by its own rules, while its shell goes on.
       const bool is_exempt = process.name == os::Helper::kName ||

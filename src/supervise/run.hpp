@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include <functional>
 #include "os/events.hpp"
 #include "os/spawn.hpp"
 #include "supervise/ending.hpp"
@@ -56,5 +57,11 @@ struct RunResult {
 // Starts the payload, and watches it until its whole tree is gone.
 RunResult supervise(const os::Command& command, os::Events& events, const RunRules& rules,
                     RunObserver& observer);
+
+// For a server that something else runs. `start` may exit 0 and leave processes, or keep running.
+// When it fails or we are told to end, it is ended if it still runs, `stop` is called, and then
+// whatever is left of the tree is ended.
+RunResult supervise_service(const os::Command& start, os::Events& events, const RunRules& rules,
+                            RunObserver& observer, const std::function<void()>& stop);
 
 }  // namespace hold

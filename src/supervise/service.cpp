@@ -1,4 +1,4 @@
-#include "supervise/service.hpp"
+#include "supervise/run.hpp"
 
 #include <csignal>
 #include "os/log.hpp"

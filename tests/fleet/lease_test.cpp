@@ -293,5 +293,16 @@ TEST_F(Leases, ASweepSparesTheTeeThatItsShellWritesTo) {
               Prints("one\ntwo\n"));
 }
 
+TEST_F(Leases, ASweepOfASlurmJobSparesItsEpilog) {
+  run("hold acquire npu -l a --sweep-by SLURM_JOB_ID=7 --pid " + std::to_string(getpid()));
+  Child& task = start("SLURM_JOB_ID=7 job task stay");
+  start("SLURM_JOB_ID=7 SLURM_SCRIPT_CONTEXT=epilog_slurmd WITNESS=own job epilog stay");
+  await_start("task");
+  await_start("epilog");
+  EXPECT_THAT(run("hold release a"), Exits(0));
+  EXPECT_EQ(task.wait().signal, SIGTERM);
+  EXPECT_TRUE(lives(pid_of("epilog")));
+}
+
 }  // namespace
 }  // namespace hold::test
