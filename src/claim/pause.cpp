@@ -71,7 +71,7 @@ std::optional<Pause> Pause::find(const DeviceLock& lock) {
 Result<> Pause::begin(const DeviceLock& lock, std::string_view reason) {
   std::vector<Error> full;
   for (const auto& site : lock.sites()) {
-    const Result<> put = put_pause_in(site.dir, reason);
+    Result<> put = put_pause_in(site.dir, reason);
     if (!put && !put.failed_with(ENOSPC)) return put;
     if (!put) full.push_back(put.error());
   }

@@ -121,7 +121,8 @@ Result<> Reentry::join(Mark mark, const Words& spare) const {
     leave(false);
     return live;
   }
-  for (const auto& [record, inherited_fd, takes_turns] : leases_) {
+  for (const LeaseRecord& one : leases_) {
+    const HeldRecord& record = one.record;
     Words news = spare;
     std::erase_if(news, [&](const std::string& name) { return is_among(name, record.text.spare); });
     append_to_record(record.file.path(), HeldText::mark_line(mark) + fields("spare", news));

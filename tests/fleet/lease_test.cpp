@@ -1,5 +1,6 @@
 #include <csignal>
 
+#include "base/text.hpp"
 #include "support/rig.hpp"
 
 namespace hold::test {
@@ -195,7 +196,8 @@ TEST_F(Leases, AHoldOfFurtherDevicesUnderOneEndsWithIt) {
                                  "hold gpu --reenter -- hold npu -- hold gpu --reenter"}) {
     const std::string name = "inner" + std::to_string(++round);
     write("with.toml", "[device.npu]\nwith = ['gpu']\n");
-    Child& shell = owner("a", "gpu", "WITNESS=-gpu " + hold + " -- job " + name + " stay; exit");
+    Child& shell =
+        owner("a", "gpu", concat("WITNESS=-gpu ", hold, " -- job ", name, " stay; exit"));
     await_start(name);
     Child& next = brief_waiter("b", "WITNESS=-gpu hold gpu");
     run("hold cancel a");
@@ -280,8 +282,8 @@ TEST_F(Leases, AHoldThatItsLimitCutsShortHasTimedOut) {
   write("tidy", "trap 'exit 0' TERM; sleep 600 & wait");
   for (const std::string sweep : {"", "--sweep"}) {
     for (const std::string devices : {"gpu", "gpu,npu"}) {
-      EXPECT_THAT(run("eval \"$(hold acquire gpu --pid $$ -t 0.7s " + sweep + ")\"; hold " +
-                      devices + " --reenter -- sh tidy; exit"),
+      EXPECT_THAT(run(concat("eval \"$(hold acquire gpu --pid $$ -t 0.7s ", sweep, ")\"; hold ",
+                             devices, " --reenter -- sh tidy; exit")),
                   Exits(124));
     }
   }

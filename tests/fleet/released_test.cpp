@@ -1,6 +1,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/text.hpp"
 #include "support/rig.hpp"
 
 namespace hold::test {
@@ -65,8 +66,8 @@ TEST_F(Released, ALeaseOfEitherWaitsForTheOthersHoldUnderIt) {
   for (const auto& [one, other] :
        {std::pair<std::string, std::string>{old, "hold"}, {"hold", old}}) {
     const std::string name = std::to_string(++round);
-    write("lease", "eval \"$(" + one + " acquire npu --pid $$ -l a)\"; " + other +
-                       " npu --reenter -- sh tidy $1; :");
+    write("lease", concat("eval \"$(", one, " acquire npu --pid $$ -l a)\"; ", other,
+                          " npu --reenter -- sh tidy $1; :"));
     Child& shell = start("bash lease " + name);
     await_start(name);
     EXPECT_THAT(run("hold cancel a; hold npu -- job next"), Exits(0));
