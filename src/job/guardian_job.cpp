@@ -131,7 +131,8 @@ RunResult GuardianJob::run_payload() {
   const HeldText& held = devices_.front().claim->text();
   const RunRules rules = run_rules(first_.request);
   if (first_.request.lease) return hold_lease(rules);
-  if (!held.keeper || !held.cleanup) return supervise(payload_, first_.events, rules, watcher_);
+  if (!held.keeper || !held.cleanup)
+    return supervise(std::move(payload_), first_.events, rules, watcher_);
   return supervise_service(payload_, first_.events, rules, watcher_, [this] { clean_up(); });
 }
 
@@ -179,7 +180,7 @@ void GuardianJob::clean_up() {
   for (DeviceHold& device : devices_) device.watchdogs->stop_sensing();
   for (DeviceHold& device : devices_) {
     if (!device.claim->text().cleanup || device.cleanup) continue;
-    os::reap_helpers(200ms);  // they may have a GPU open that it is to reset
+    os::end_helpers();  // they may have a GPU open that it is to reset
     const bool has_run = device.claim->text().keeper && devices_.front().cleanup;
     device.cleanup = has_run ? devices_.front().cleanup
                              : run_cleanup(device.recovery_context(), inherited_fds_, repairer);

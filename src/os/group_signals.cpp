@@ -50,8 +50,10 @@ GroupSignals::GroupSignals() : group_{getpgrp()}, orders_(Pipe::open().value_or(
   if (pid > 0) add_helper(pid_.emplace(Pid{pid}));
 }
 
+// Its end would compete with the release, so that is left to end_helpers().
 GroupSignals::~GroupSignals() {
-  if (pid_ && is_helper(*pid_)) signal_child(*pid_, SIGKILL);
+  orders_.reader.release();
+  orders_.writer.release();
 }
 
 bool GroupSignals::has_seen(int signal, Duration timeout) const {

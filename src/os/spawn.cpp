@@ -87,7 +87,7 @@ std::vector<char*> pointers_to(const Words& words) {
 // tables would cost a sixth of a whole hold, and so makes only system calls. It is no vfork, which
 // would keep us for as long as the exec hangs.
 struct Launch {
-  Launch(const Command& wanted, const Events& events) : command(wanted), events(events) {
+  Launch(Command wanted, const Events& events) : command(std::move(wanted)), events(events) {
     command.arguments.insert(command.arguments.begin(), "sh");
     argv = pointers_to(command.arguments);
     envp = pointers_to(command.environment);
@@ -146,9 +146,9 @@ Result<std::string> find_program(const std::string& name, const Words& environme
   return std::string(path.data());
 }
 
-Result<Pid> spawn(const Command& command, const Events& events) {
-  const std::string& name = command.arguments[0];
-  auto launch = std::make_unique<Launch>(command, events);
+Result<Pid> spawn(Command command, const Events& events) {
+  const std::string name = command.arguments[0];
+  auto launch = std::make_unique<Launch>(std::move(command), events);
   Pipe until_exec = TRY(Pipe::open());
   const Pid pid{clone(Launch::run, launch->stack.end(), CLONE_VM | SIGCHLD, launch.get())};
   if (pid < Pid{0}) return failure("start", name);

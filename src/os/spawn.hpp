@@ -35,7 +35,7 @@ Result<std::string> find_program(const std::string& name, const Words& environme
 // Starts it as a shell would, with the signal mask that our caller gave us. It is killed if we die.
 // The error's code is ENOENT if there is no such program. An exec that is slow, as on a dead mount,
 // is not waited for: that child can be ended like any other, and reports its own failure.
-Result<Pid> spawn(const Command& command, const Events& events);
+Result<Pid> spawn(Command command, const Events& events);
 
 // Runs a tool of the system, which says for itself what went wrong.
 Result<> run_tool(const Words& arguments);

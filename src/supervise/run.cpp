@@ -232,10 +232,10 @@ class Run final : Supervisor {
 
 }  // namespace
 
-RunResult supervise(const os::Command& command, os::Events& events, const RunRules& rules,
+RunResult supervise(os::Command command, os::Events& events, const RunRules& rules,
                     RunObserver& observer) {
   Tree tree(rules.spare);
-  const Result<Pid> payload = os::spawn(command, events);
+  const Result<Pid> payload = os::spawn(std::move(command), events);
   if (payload) return Run(*payload, tree, events, rules, observer).finish();
   os::say(payload.error().message);
   const int code = payload.failed_with(ENOENT) ? os::kExitNotFound : os::kExitNotRunnable;

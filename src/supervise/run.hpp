@@ -55,7 +55,7 @@ struct RunResult {
 };
 
 // Starts the payload, and watches it until its whole tree is gone.
-RunResult supervise(const os::Command& command, os::Events& events, const RunRules& rules,
+RunResult supervise(os::Command command, os::Events& events, const RunRules& rules,
                     RunObserver& observer);
 
 // For a server that something else runs. `start` may exit 0 and leave processes, or keep running.
