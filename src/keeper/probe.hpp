@@ -17,9 +17,9 @@
 namespace hold {
 
 // Asks the server how it is, for as long as the keeper stays in one state.
-class Probe {
+class ServerProbe {
  public:
-  Probe(asio::io_context& io, const ProxyContext& context)
+  ServerProbe(asio::io_context& io, const ProxyContext& context)
       : context_(context), socket_(io), exit_(io), pause_(io) {}
 
   void stop() {

@@ -48,7 +48,7 @@ class Loop {
 
   void obey(ProxyProcess::Order order) {
     number_ = order.number;
-    probe_ = std::make_shared<Probe>(io_, context_);
+    probe_ = std::make_shared<ServerProbe>(io_, context_);
     order.state == KeeperState::kServing ? gate_.open() : gate_.close();
     awaits_empty_ = order.state == KeeperState::kDraining;
     if (order.state == KeeperState::kStarting &&
@@ -83,7 +83,7 @@ class Loop {
   asio::io_context io_{1};
   RequestGate gate_;
   Proxy proxy_;
-  std::shared_ptr<Probe> probe_;
+  std::shared_ptr<ServerProbe> probe_;
   std::uint32_t number_ = 0;
   bool awaits_empty_ = false;
   bool had_demand_ = false;
