@@ -11,7 +11,8 @@ constexpr Duration kTransient = 250ms;
 
 }  // namespace
 
-Admission::Admission(DeviceHolds& devices) : devices_(devices) {
+Admission::Admission(DeviceHolds& devices, std::optional<os::GroupSignals>& group_signals)
+    : devices_(devices), group_signals_(group_signals) {
   for (DeviceHold& device : devices) probes_.emplace_back(device);
   probes_.sort([](const DeviceProbe& a, const DeviceProbe& b) {
     return a.device().who.device < b.device().who.device;
@@ -140,6 +141,8 @@ Result<std::optional<Ending>> Admission::wait_out(const Blocker& blocker) {
   if ((effect.wake == Wake::kAtTokenChange && begins_to_watch(files.lock.token_dir())) ||
       (effect.wake == Wake::kAtRecordChange && begins_to_watch(files.lock.sites().back().dir)))
     return {std::nullopt};
+  if (!group_signals_ && device.request.program == Program::kHold && !device.request.lease)
+    group_signals_.emplace();
   const DeviceLock::Site* site = effect.wake == Wake::kAtUnlock ? blocked_->busy_site() : nullptr;
   const auto sleeper = site != nullptr ? TRY(DeviceLock::sleep_on(*site)) : nullptr;
   const os::Fd exit = effect.ends_with ? os::watch_exit(*effect.ends_with) : os::Fd();
@@ -152,6 +155,8 @@ Result<std::optional<Ending>> Admission::wait_out(const Blocker& blocker) {
       device.events.wait(std::min({deadline, recheck, device.log.still_waiting()}),
                          {sleeper ? sleeper->fd() : exit.get()});
   if (sleeper && event.kind == os::Event::Kind::kReady) sleeper->keep();
+  if (group_signals_ && event.kind == os::Event::Kind::kSignal)
+    group_signals_->forget(event.signal.number);
   return interruption(event);
 }
 

@@ -11,7 +11,8 @@ namespace hold {
 // none in hand, so no two holds can wait for each other.
 class Admission {
  public:
-  explicit Admission(DeviceHolds& devices);
+  // If it must sleep, it starts `group_signals` first, which would else slow the hand-off.
+  Admission(DeviceHolds& devices, std::optional<os::GroupSignals>& group_signals);
 
   // Never a Blocker. Once admitted, we hold the device locks.
   Result<AdmissionResult> wait();
@@ -25,6 +26,7 @@ class Admission {
   bool begins_to_watch(const os::Dir& dir);
 
   DeviceHolds& devices_;
+  std::optional<os::GroupSignals>& group_signals_;
   std::list<DeviceProbe> probes_;   // in the order of their devices' names
   DeviceProbe* blocked_ = nullptr;  // where the last blocker was
   bool is_gated_ = false;

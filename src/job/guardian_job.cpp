@@ -50,7 +50,7 @@ Result<> GuardianJob::open_inherited_fds() {
 }
 
 WorkResult GuardianJob::run() {
-  Result<AdmissionResult> admission = Admission(devices_).wait();
+  Result<AdmissionResult> admission = Admission(devices_, group_signals_).wait();
   for (const DeviceHold& device : devices_) device.log.stop_waiting();
   if (!admission) return admission.error();
   if (const auto* ending = std::get_if<Ending>(&*admission)) {
@@ -129,7 +129,8 @@ RunResult GuardianJob::run_payload() {
   }
   add_grants();
   const HeldText& held = devices_.front().claim->text();
-  const RunRules rules = run_rules(first_.request);
+  RunRules rules = run_rules(first_.request);
+  rules.group_signals = group_signals_ ? &*group_signals_ : nullptr;
   if (first_.request.lease) return hold_lease(rules);
   if (!held.keeper || !held.cleanup)
     return supervise(std::move(payload_), first_.events, rules, watcher_);

@@ -34,6 +34,7 @@ class GuardianJob {
   ClaimWatcher watcher_;
   std::vector<os::File> inherited_fds_;
   os::Command payload_;
+  std::optional<os::GroupSignals> group_signals_;
 };
 
 }  // namespace hold

@@ -28,7 +28,8 @@ class Run final : Supervisor {
   Run(Pid payload, Tree& tree, os::Events& events, const RunRules& rules, RunObserver& observer)
       : Supervisor(events, rules, observer), payload_(payload), tree_(tree) {
     tree_.watch(payload);
-    if (rules.signals == RunRules::Signals::kPassedOn) group_signals_.emplace();
+    if (rules.signals == RunRules::Signals::kPassedOn)
+      group_signals_ = rules.group_signals ? rules.group_signals : &own_group_signals_.emplace();
     observer.started();
   }
 
@@ -219,7 +220,8 @@ class Run final : Supervisor {
 
   Pid payload_;
   Tree& tree_;
-  std::optional<os::GroupSignals> group_signals_;
+  std::optional<os::GroupSignals> own_group_signals_;
+  const os::GroupSignals* group_signals_ = nullptr;
   std::optional<Termination> termination_;
   State state_ = State::kRunning;
   Instant step_ends_ = kNever;  // of settling, or of the grace

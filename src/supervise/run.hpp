@@ -1,9 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
-#include <functional>
 #include "os/events.hpp"
+#include "os/group_signals.hpp"
 #include "os/spawn.hpp"
 #include "supervise/ending.hpp"
 #include "supervise/tree.hpp"
@@ -24,6 +25,7 @@ struct RunRules {
   Duration survive_wait;
   Signals signals;
   Words spare;
+  const os::GroupSignals* group_signals = nullptr;  // one that has been started already
 };
 
 class RunObserver {
