@@ -34,6 +34,10 @@ Result<Exit> initialise(const InitOptions& options);
 Result<> cancel(const Target& target, std::string_view reason);
 Result<> extend(const Target& target, Duration more, std::string_view reason);
 
+// Refuses an extension that would delay a booking, or the start that backfill has promised the
+// head.
+Result<> require_promises_kept(const Target& target, Duration more, const Config& config);
+
 // Ends the lease with that id or label, and waits until it is gone. If it has ended already, tells
 // of a bad end. Fails with ENOENT only if there is no more to say than that there is none.
 Result<Exit> release_lease(const std::string& word, const Config& config);

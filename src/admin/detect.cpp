@@ -26,7 +26,7 @@ std::string toml_list(const Words& words) {
 
 // Only like cards make a pool: the vendor with the most has it, and an APU's beside them is left
 // out.
-std::string keys_for(const Cards& cards, CardKind kind) {
+std::string keys_for(const Cards& cards, CardKind kind, bool has_order) {
   const auto of = [&](const Vendor* vendor) {
     Cards own = cards;
     std::erase_if(own,
@@ -39,7 +39,7 @@ std::string keys_for(const Cards& cards, CardKind kind) {
   Words indices;
   for (const Card& card : most) indices.push_back(concat(card.index.value_or(0)));
   return concat("vendor = \"", most[0].vendor->name(), "\"\nmembers = ", toml_list(indices),
-                "  # in bus order\n");
+                "  # in bus order\n", has_order ? "" : "order = \"fair\"\n");
 }
 
 void add_device(std::string& text, const Config& config, const Cards& cards, CardKind kind) {
@@ -50,7 +50,9 @@ void add_device(std::string& text, const Config& config, const Cards& cards, Car
   const auto has = [&](std::string_view key) {
     return config.find(*find_setting(key), Config::Section::kDevice, device) != nullptr;
   };
-  const std::string keys = has("members") || has("vendor") ? "" : keys_for(cards, kind);
+  const bool has_order =
+      has("order") || config.find(*find_setting("order"), Config::Section::kTop, "");
+  const std::string keys = has("members") || has("vendor") ? "" : keys_for(cards, kind, has_order);
   const std::string heading = concat("[device.", device, "]");
   if (!is_among(device, config.devices)) {
     if (!lines.empty()) text += concat(text.empty() ? "" : "\n", heading, "\n", lines, keys);

@@ -106,6 +106,20 @@ std::string printable(std::string_view text) {
   return shown += text.substr(copied);
 }
 
+std::string csv_text(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(" \t\r\n");
+  std::string cell =
+      first != std::string_view::npos && contains("=+-@", text.substr(first, 1)) ? "'" : "";
+  for (std::size_t end = 0; end != std::string_view::npos;
+       text.remove_prefix(std::min(end + 1, text.size()))) {
+    end = text.find_first_of("\n\"");
+    cell += printable(text.substr(0, end));
+    if (end != std::string_view::npos) cell += text[end] == '"' ? "\"\"" : "\n";
+  }
+  // Some spreadsheets split at a semicolon.
+  return cell.find_first_of(",;\"\n") == std::string::npos ? cell : concat('"', cell, '"');
+}
+
 std::string one_line(std::string_view text) {
   std::string line(text);
   std::ranges::replace_if(line, is_control, '_');

@@ -13,6 +13,10 @@ std::string printable(std::string_view text);
 // For a page: the same, and markup becomes entities.
 std::string html_text(std::string_view text);
 
+// For a cell of CSV: the same but for line ends, in quotes where it needs them. An apostrophe goes
+// before what a spreadsheet would take for a formula.
+std::string csv_text(std::string_view text);
+
 // For a line that the scripts read: control characters become '_'.
 std::string one_line(std::string_view text);
 

@@ -12,6 +12,7 @@ constexpr std::size_t kMiB = 1024 * kKiB;
 constexpr std::size_t kTickets = 10'000;
 constexpr std::size_t kLabel = 16 * kKiB;
 constexpr std::size_t kLabelInFileName = 200;
+constexpr std::size_t kLane = 200;
 constexpr std::size_t kDeviceName = 32;
 constexpr std::size_t kDevices = 256;
 constexpr std::size_t kSections = 1024;  // of the config file

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <charconv>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -69,6 +70,9 @@ inline bool contains(std::string_view text, std::string_view piece) {
   return text.find(piece) != std::string_view::npos;
 }
 bool is_among(std::string_view word, std::span<const std::string> words);
+
+// FNV-1a, which is the same in every build.
+std::uint64_t stable_hash(std::string_view text);
 
 // The candidate with the fewest edits from `word`.
 std::string nearest(std::string_view word, std::span<const std::string> candidates);

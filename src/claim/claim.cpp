@@ -48,7 +48,8 @@ HeldText Claim::text_on_file() const {
   return unsure;
 }
 
-Result<bool> Claim::publish(const Share& share) {
+Result<bool> Claim::publish(const Share& share, std::optional<std::string> passed) {
+  text_.passed = std::move(passed);
   text_.share = share;
   text_.started = wall_now();
   text_.guardian = os::own_pid();

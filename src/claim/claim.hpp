@@ -26,7 +26,7 @@ class Claim {
 
   // Call with the device lock held. False if a script has just made the token; the claim is then
   // used up.
-  Result<bool> publish(const Share& share);
+  Result<bool> publish(const Share& share, std::optional<std::string> passed = {});
 
   bool has_token() const;
   // For those who look.

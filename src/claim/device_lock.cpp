@@ -20,15 +20,12 @@ Result<DeviceLock::Site> open_runtime_site(const Paths& paths) {
   return Error{site.error().message + " (HOLD_RUNTIME_DIR moves the runtime directory)"};
 }
 
-// By FNV-1a. Two names with one byte would only wait for each other.
+// Two names with one byte would only wait for each other.
 std::vector<os::Bytes> bytes_of(const Share& share) {
   if (share.is_whole()) return {os::kAllBytes};
   std::vector<os::Bytes> bytes;
-  for (const std::string& name : share.names) {
-    std::uint64_t hash = 0xcbf29ce484222325U;
-    for (const char c : name) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3U;
-    bytes.push_back({static_cast<off_t>(hash >> 2U), 1});
-  }
+  for (const std::string& name : share.names)
+    bytes.push_back({static_cast<off_t>(stable_hash(name) >> 2U), 1});
   return bytes;
 }
 

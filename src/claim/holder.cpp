@@ -24,7 +24,14 @@ Holder holder_of(const HeldRecord& record) {
           .limit = record.text.limit,
           .devices = who.devices,
           .priority = who.priority,
-          .other_host = is_here ? "" : record.text.host};
+          .other_host = is_here ? "" : record.text.host,
+          .enqueued = who.enqueued,
+          .grace = record.text.grace,
+          .max_members = record.text.max_members,
+          .lane = who.lane,
+          .is_preemptible = who.preemptible,
+          .booked_for = who.booked_for,
+          .passed = record.text.passed};
 }
 
 Holder holder_of(const FoundToken& token) {

@@ -35,6 +35,7 @@ Syntax acquire_syntax() {
                       kNoWaitOption,
                       kLabelOption,
                       option_for("priority"),
+                      option_for("lane"),
                       option_for("count"),
                       option_for("member"),
                       option_for("need_memory"),

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/calendar.hpp"
 #include "base/escape.hpp"
 #include "cli/commands.hpp"
 #include "cli/query.hpp"
@@ -16,17 +17,16 @@ namespace {
 constexpr Option kSinceOption{"since", "--since", "D",
                               "Only the last D, such as 7d; or since a date, such as 2026-12-01"};
 
-Result<std::optional<WallTime>> since_asked_for(const Arguments& arguments) {
-  const auto text = arguments.value("since");
+// For --since and --until.
+Result<std::optional<WallTime>> time_asked_for(const Arguments& arguments, std::string_view key) {
+  const auto text = arguments.value(key);
   if (!text) return {std::nullopt};
-  const std::string zone = timestamp(wall_now()).substr(19);
-  for (const std::string& rest : {std::string(), zone, ":00" + zone, "T00:00:00" + zone}) {
-    if (const auto date = parse_timestamp(*text + rest)) return {date};
-  }
   const auto length = parse_duration(*text);
-  if (!length)
-    return Error{concat("--since: ", length.error().message, "; or a date like 2026-12-01")};
-  return {*length == kForever ? std::nullopt : std::optional(wall_now() - *length)};
+  if (length) return {*length == kForever ? std::nullopt : std::optional(wall_now() - *length)};
+  const std::string zone = timestamp(wall_now()).substr(19);
+  if (const auto date = parse_local_time(*text, wall_now())) return {date};
+  if (const auto date = parse_timestamp(*text + zone)) return {date};  // with a fraction
+  return Error{concat("--", key, ": ", length.error().message, "; or a date like 2026-12-01")};
 }
 
 // To the file that --out names, or else to stdout.
@@ -60,15 +60,16 @@ Syntax history_syntax() {
       .usage = "hold history [DEVICE] [OPTIONS]",
       .summary = "Lists past holds, oldest first. With --json it prints their records, one a line.",
       .example = "hold history npu --since 7d --summary",
-      .options = {kSinceOption,
-                  {"user", "--user", "NAME", "Only this account's"},
-                  {"label", "-l,--label", "TEXT",
-                   "Only with this label; * and ? match as in a shell"},
-                  {"outcome", "--outcome", "WORD",
-                   "Only those that ended so: ok, failed, timeout, ..."},
-                  {"last", "-n,--last", "N", "Only the newest N"},
-                  {"summary", "--summary", "", "Totals by account"},
-                  kJsonOption},
+      .options =
+          {kSinceOption,
+           {"until", "--until", "D", "Only those that ended over D ago; or before a date or time"},
+           {"user", "--user", "NAME", "Only this account's"},
+           {"label", "-l,--label", "TEXT", "Only with this label; * and ? match as in a shell"},
+           {"outcome", "--outcome", "WORD", "Only those that ended so: ok, failed, timeout, ..."},
+           {"last", "-n,--last", "N", "Only the newest N"},
+           {"summary", "--summary", "", "Totals by account"},
+           {"csv", "--csv", "", "Print CSV, for a spreadsheet"},
+           kJsonOption},
       .operands = 1};
 }
 
@@ -76,7 +77,8 @@ Syntax history_syntax() {
   const Words devices = TRY(devices_asked_for(arguments, TRY(Config::load())));
   auto outcome = arguments.value("outcome");
   if (outcome) outcome = lower(*outcome);
-  const HistoryFilter filter{TRY(since_asked_for(arguments)).value_or(WallTime{}),
+  const HistoryFilter filter{TRY(time_asked_for(arguments, "since")).value_or(WallTime{}),
+                             TRY(time_asked_for(arguments, "until")).value_or(WallTime::max()),
                              arguments.value("user"), arguments.value("label"), outcome};
   if (const Words outcomes(kOutcomeNames.begin(), kOutcomeNames.end());
       filter.outcome && !is_among(*filter.outcome, outcomes))
@@ -85,8 +87,14 @@ Syntax history_syntax() {
   const auto last = parse_number<std::size_t>(arguments.value("last").value_or(""));
   if (arguments.has("last") && (!last || arguments.has("summary")))
     return Error{"--last takes a whole number, and does not go with --summary"};
+  if (filter.until < filter.since)
+    return Error{concat("--until (", clock_time(filter.until), ") is before --since (",
+                        clock_time(filter.since), "); swap them")};
+  if (arguments.has("json") && arguments.has("csv"))
+    return Error{"--csv does not go with --json; choose one"};
   return done(
-      print_history(devices, filter, {arguments.has("json"), arguments.has("summary"), last}));
+      print_history(devices, filter,
+                    {arguments.has("json"), arguments.has("csv"), arguments.has("summary"), last}));
 }
 
 Syntax report_syntax() {
@@ -100,7 +108,8 @@ Syntax report_syntax() {
 [[gnu::cold]] Result<Exit> run_report(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   const Words devices = TRY(devices_asked_for(arguments, config));
-  return put_out(arguments, TRY(report_page(devices, config, TRY(since_asked_for(arguments)))));
+  return put_out(arguments,
+                 TRY(report_page(devices, config, TRY(time_asked_for(arguments, "since")))));
 }
 
 Syntax metrics_syntax() {

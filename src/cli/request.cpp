@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/calendar.hpp"
+#include "base/escape.hpp"
 #include "base/limits.hpp"
 #include "base/size.hpp"
 #include "device/memory.hpp"
@@ -52,6 +54,46 @@ Result<> take_class(Request& request, const Config& config) {
                    format_duration(request.priority.time)));
   time = std::min(time, request.priority.time);
   return {};
+}
+
+// "2:00" in the evening means the coming night, but "14:00" at five past is a mistake.
+Result<WallTime> booked_time(const std::string& text) {
+  auto time = parse_local_time(text, wall_now());
+  if (!time)
+    return Error{concat(
+        "--at: ", quoted_label(text),
+        " is not a time; write it like 14:00, 'tomorrow 9:00', '2026-12-31 9:00' or in RFC 3339")};
+  if (const auto next = *time < wall_now() - 12h ? parse_local_time("tomorrow " + text, wall_now())
+                                                 : std::nullopt)
+    time = next;
+  if (*time <= wall_now())
+    return Error{concat("--at: ", clock_time(*time),
+                        " is in the past; name a later time, such as 'tomorrow ",
+                        clock_time(*time).substr(11, 5), "', or leave --at out to queue now")};
+  if (*time > wall_now() + 366 * 24h)
+    return Error{concat("--at: ", clock_time(*time), " is over a year away; name an earlier time")};
+  return *time;
+}
+
+Result<> take_order_options(Request& request, const Arguments& arguments, const Config& config) {
+  const Settings& settings = request.settings;
+  if (settings.lane && settings.lane->size() > limits::kLane)
+    return Error{concat("the lane's name has ", settings.lane->size(), " bytes, and the limit is ",
+                        limits::kLane, "; shorten it")};
+  if (request.takes_members() && request.program != Program::kKeeper && settings.max_members > 0 &&
+      request.count() > settings.max_members) {
+    return Error{concat("REFUSED: this hold needs ", request.count(), " members of ",
+                        request.paths.device, ", and max_members allows an account ",
+                        settings.max_members, "; ask for --count ", settings.max_members,
+                        " at most, or have max_members raised")};
+  }
+  request.is_preemptible = arguments.has("preemptible");
+  const auto at = arguments.value("at");
+  if (!at) return {};
+  if (request.is_preemptible)
+    return Error{"a booking cannot be preemptible; leave out --at or --preemptible"};
+  request.booked_for = TRY(booked_time(*at));
+  return require_right_to_book(request.priority, config.classes);
 }
 
 Result<> check_memory(const Settings& settings) {
@@ -127,6 +169,7 @@ Result<Request> make_request(Program program, const std::string& device, const s
   if (program == Program::kKeeper)
     TRY(take_command(request, TRY(server_command(arguments.command, request.settings))));
   TRY(choose_hardware(request, arguments));
+  TRY(take_order_options(request, arguments, config));
   request.config_path = config.path;
   if (const auto info =
           request.hardware.is_pool() && config.path ? os::info_of(*config.path) : Error{};
@@ -162,6 +205,10 @@ Result<Requests> make_requests(Program program, Words devices, const Arguments& 
   }
   TRY(check_pool_options(requests, arguments));
   if (requests.size() > 1) agree_on_limits(requests);
+  if (requests[0].booked_for && requests[0].settings.time == kForever)
+    return Error{
+        "--at needs a time limit, so that others can plan around the booking; add one, such as -t "
+        "2h"};
   return requests;
 }
 

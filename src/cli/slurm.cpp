@@ -152,6 +152,10 @@ Exit attend_srun(Pid srun, os::Events& events, const std::string& comment,
     TRY(check_device_name(devices.emplace_back(name)));
   if (devices.empty() || arguments.command.empty())
     return Error{"no device or no command given; write hold DEVICE --slurm -- COMMAND (try -h)"};
+  if (arguments.has("at") || arguments.has("preemptible"))
+    return Error{
+        "--at and --preemptible do not go with --slurm, which would keep the node meanwhile; use "
+        "Slurm's reservations and preemption"};
   SettingsQuery query{.device = devices[0], .asked_as = devices[0], .flags = arguments.options};
   if (arguments.has("no_wait")) query.flags.insert_or_assign("wait", std::string("0"));
   const Settings settings = TRY(resolve_settings(query, config));

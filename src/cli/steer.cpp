@@ -3,6 +3,7 @@
 #include "cli/commands.hpp"
 #include "cli/query.hpp"
 #include "cli/request.hpp"
+#include "os/system.hpp"
 #include "settings/devices.hpp"
 #include "settings/settings.hpp"
 
@@ -31,12 +32,14 @@ Syntax cancel_syntax() {
 }
 
 Syntax extend_syntax() {
-  return {.usage = "hold extend ID|LABEL D [--reason TEXT]",
+  return {.usage = "hold extend ID|LABEL D [--force] [--reason TEXT]",
           .summary =
               "Adds D to the time limit of a hold or ticket of your own, within its class's "
               "cap.\nRoot extends anyone's. Inside a hold, its id is $HOLD_ID.",
           .example = "hold extend nightly 15m",
-          .options = {kReasonOption},
+          .options = {{"force", "--force", "",
+                       "As root: also if that delays a booking, or the head under backfill"},
+                      kReasonOption},
           .operands = 2};
 }
 
@@ -47,8 +50,13 @@ Syntax extend_syntax() {
   const Duration more = TRY(parse_duration(words[1]));
   if (more == 0s) return Error{"0 is no more time; write it like 15m, or none to lift the limit"};
   const Config config = TRY(Config::load());
-  return done(extend(TRY(Target::find(words[0], known_devices(config), config, "extend")), more,
-                     arguments.value("reason").value_or("")));
+  const Target target = TRY(Target::find(words[0], known_devices(config), config, "extend"));
+  if (!arguments.has("force")) {
+    TRY(require_promises_kept(target, more, config));
+  } else if (os::own_uid() != os::kRoot) {
+    return Error{"REFUSED: only root may break a promised start; leave --force out"};
+  }
+  return done(extend(target, more, arguments.value("reason").value_or("")));
 }
 
 Syntax pause_syntax() {

@@ -34,6 +34,14 @@ std::string limit_field(std::string_view key, Duration limit) {
   return limit == kForever ? "" : field(key, limit / 1ns);
 }
 
+std::string grace_field(Duration grace) {
+  return limit_field("grace", std::min<Duration>(grace, 10 * 365 * 24h));
+}
+
+std::string time_field(std::string_view key, std::optional<WallTime> time) {
+  return time ? field(key, time->time_since_epoch() / 1ns) : "";
+}
+
 std::optional<Duration> parse_nanoseconds(std::string_view digits) {
   const auto count = parse_number<std::int64_t>(digits);
   return count && *count >= 0 && *count <= 100 * 365 * 24h / 1ns ? std::optional(Duration(*count))

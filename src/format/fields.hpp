@@ -26,6 +26,11 @@ std::string limit_field(std::string_view key, Duration limit);
 // Up to a century, so that sums do not overflow.
 std::optional<Duration> parse_nanoseconds(std::string_view digits);
 
+// One without end is written as ten years.
+std::string grace_field(Duration grace);
+// Nothing for no time.
+std::string time_field(std::string_view key, std::optional<WallTime> time);
+
 // One for each of them.
 template <class Values>
 std::string fields(std::string_view key, const Values& values) {
@@ -51,6 +56,9 @@ class Fields {
   // Written in nanoseconds.
   std::optional<Duration> duration(std::string_view key) const {
     return parse_nanoseconds(raw(key).value_or(""));
+  }
+  std::optional<WallTime> time(std::string_view key) const {
+    return parse_epoch(raw(key).value_or(""), 1ns);
   }
   template <class Number>
   std::optional<Number> number(std::string_view key) const {

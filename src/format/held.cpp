@@ -8,10 +8,6 @@
 namespace hold {
 namespace {
 
-std::optional<WallTime> time_in(const Fields& fields, std::string_view key) {
-  return parse_epoch(fields.raw(key).value_or(""), 1ns);
-}
-
 std::vector<Survivor> processes_in(const Fields& fields, std::string_view key) {
   std::vector<Survivor> listed;
   for (const std::string& value : fields.all(key)) {
@@ -45,7 +41,7 @@ HeldText HeldText::parse(std::string_view text) {
                         .label = fields.text("label").value_or(""),
                         .command = fields.all("arg"),
                         .pid = fields.number<Pid>("pid").value_or(Pid{}),
-                        .enqueued = time_in(fields, "enqueued").value_or(WallTime{})},
+                        .enqueued = fields.time("enqueued").value_or(WallTime{})},
                 .boot = fields.text("boot").value_or(""),
                 .pid_namespace = fields.number<std::uint64_t>("pid_namespace").value_or(0),
                 .queue = fields.text("queue").value_or(""),
@@ -54,7 +50,7 @@ HeldText HeldText::parse(std::string_view text) {
                 .keeper = fields.raw("keeper") == "1",
                 .cleanup = fields.raw("cleanup") == "1",
                 .spare = fields.all("spare"),
-                .started = time_in(fields, "started"),
+                .started = fields.time("started"),
                 .guardian = fields.number<Pid>("guardian").value_or(Pid{}),
                 .token_line = fields.text("token_line").value_or("")};
   for (const std::string& value : fields.all("mark")) {
@@ -71,6 +67,12 @@ HeldText HeldText::parse(std::string_view text) {
   if (const Words limits = fields.all("limit"); !limits.empty())
     held.limit = parse_nanoseconds(limits.back()).value_or(kForever);
   held.who.version = fields.text("version").value_or("");
+  held.who.lane = fields.text("lane").value_or("");
+  held.who.preemptible = fields.raw("preemptible") == "1";
+  held.who.booked_for = fields.time("at");
+  held.grace = fields.duration("grace");
+  held.max_members = fields.number<std::size_t>("max_members").value_or(0);
+  held.passed = fields.text("passed");
   held.host = fields.text("host").value_or("");
   held.swept = fields.raw("swept") == "1";
   held.lease = fields.raw("lease") == "1";
@@ -93,6 +95,10 @@ std::string HeldText::format() const {
   if (who.devices.size() > 1) text += fields("with", who.devices);
   if (!who.priority.empty()) text += field("class", who.priority);
   if (limit != kForever) text += limit_line(limit);
+  if (!who.lane.empty()) text += field("lane", who.lane);
+  if (who.preemptible) text += field("preemptible", 1);
+  if (max_members > 0) text += field("max_members", max_members);
+  text += time_field("at", who.booked_for) + (grace ? grace_field(*grace) : "");
   if (lease) text += field("lease", 1);
   text += fields("badge", env_markers);
   if (who.attempt > 1) text += field("attempt", who.attempt);
@@ -108,7 +114,7 @@ std::string HeldText::start_lines() const {
   if (!started) return "";
   return concat(field("started", started->time_since_epoch() / 1ns), field("guardian", guardian),
                 field("token_line", token_line), fields("member", share.members),
-                fields("member_name", share.names));
+                fields("member_name", share.names), passed ? field("passed", *passed) : "");
 }
 
 std::string HeldText::survivor_lines(const std::vector<Survivor>& survivors) {

@@ -26,6 +26,9 @@ struct Identity {
   std::size_t attempt = 1;
   std::string priority{};
   std::string version{};  // of the program; empty before 0.3.0
+  std::string lane{};
+  bool preemptible = false;
+  std::optional<WallTime> booked_for{};
 };
 
 struct Survivor {
@@ -43,10 +46,12 @@ struct Survivor {
 //
 //   hold_format, id, device, label, arg (one a word), pid, enqueued (ns), boot, pid_namespace,
 //   queue, token, private_token, keeper, cleanup, spare, mark     written before the claim
-//   version, host, badge                    the same, since 0.3.0
+//   version, host, badge, grace               the same, since 0.3.0
 //   with, attempt, class, lease, limit     the same, where they apply
+//   lane, preemptible, at, max_members      likewise
 //   started (ns), guardian, token_line      at the claim
 //   member, member_name                     the same, in a pool
+//   passed                                  the same, if it started before that waiter
 //   limit (ns)                              again, when it is extended; the last one counts
 //   mark                                    again, by each hold nested in this one
 //   ending                                  once its processes have been asked to end
@@ -89,10 +94,13 @@ struct HeldText {
   Words spare{};
   std::vector<Mark> marks{};
   Duration limit = kForever;
+  std::optional<Duration> grace{};
+  std::size_t max_members = 0;
   std::optional<WallTime> started{};
   Pid guardian{};
   std::string token_line{};
   Share share{};
+  std::optional<std::string> passed{};
   std::vector<Survivor> survivors{};
   std::vector<Survivor> suspects{};
   bool ending = false;

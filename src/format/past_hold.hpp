@@ -20,6 +20,7 @@ class PastHold {
   std::string_view line() const { return line_; }
   std::string text(std::string_view key) const;
   Words words(std::string_view key) const;
+  bool is_true(std::string_view key) const { return raw(key) == "true"; }
   std::optional<double> number(std::string_view key) const;
   std::optional<Duration> duration(std::string_view key) const;
   std::optional<WallTime> time(std::string_view key) const;

@@ -13,7 +13,7 @@ void DeviceUsage::add(const DeviceUsage& other) {
 
 std::string Record::format() const {
   Json line = Json::object();
-  line.get_ref<Json::object_t&>().reserve(28);  // growing would copy every member
+  line.get_ref<Json::object_t&>().reserve(32);  // growing would copy every member
   line["v"] = kJsonVersion;
   line["id"] = who.id;
   line["devices"] = who.devices;
@@ -38,6 +38,10 @@ std::string Record::format() const {
   line["energy_source"] = device_usage.joules ? Json(join(device_usage.sources, ", ")) : nullptr;
   line["attempt"] = who.attempt;
   line["class"] = text_or_null(who.priority);
+  line["lane"] = text_or_null(who.lane);
+  line["preemptible"] = who.preemptible;
+  line["booked_for"] = json_of(who.booked_for);
+  line["backfilled"] = backfilled;
   line["faults"] = faults;
   line["notes"] = notes;
   line["version"] = text_or_null(who.version);

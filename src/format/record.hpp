@@ -9,9 +9,21 @@
 
 namespace hold {
 
-enum class Outcome { kOk, kFailed, kTimeout, kGaveUp, kCancelled, kHeat, kMemory, kFault, kLost };
-constexpr std::array<std::string_view, 9> kOutcomeNames{
-    "ok", "failed", "timeout", "gave-up", "cancelled", "heat", "memory", "fault", "lost"};
+enum class Outcome {
+  kOk,
+  kFailed,
+  kTimeout,
+  kGaveUp,
+  kCancelled,
+  kHeat,
+  kMemory,
+  kFault,
+  kPreempted,
+  kLost
+};
+constexpr std::array<std::string_view, 10> kOutcomeNames{
+    "ok",   "failed", "timeout", "gave-up",   "cancelled",
+    "heat", "memory", "fault",   "preempted", "lost"};
 
 struct DeviceUsage {
   // A sum with an unknown part is unknown.
@@ -45,6 +57,7 @@ struct Record {
   DeviceUsage device_usage{};
   Words faults{};
   Words notes{};
+  bool backfilled = false;
 };
 
 }  // namespace hold

@@ -9,7 +9,50 @@ namespace {
 
 constexpr std::size_t kStampDigits = 20;
 
+// What the order of the queue rests on.
+void parse_order(const Fields& own, TicketText& ticket) {
+  ticket.listed = own.time("listed").value_or(WallTime{});
+  ticket.grace = own.duration("grace");
+  ticket.arrived = own.time("arrived");
+  ticket.backfill = own.raw("backfill") == "1";
+  ticket.max_members = own.number<std::size_t>("max_members").value_or(0);
+  ticket.lane = own.text("lane").value_or("");
+  ticket.preemptible = own.raw("preemptible") == "1";
+  ticket.booked_for = own.time("at");
+  if (const auto length = own.duration("length")) {
+    ticket.fair = {*length, own.time("lane_stamp").value_or(WallTime{}),
+                   own.time("account_stamp").value_or(WallTime{})};
+  }
+}
+
+std::string order_lines(const TicketText& ticket) {
+  std::string text = time_field("arrived", ticket.arrived) + time_field("at", ticket.booked_for);
+  if (ticket.grace) text += grace_field(*ticket.grace);
+  if (ticket.backfill) text += field("backfill", 1);
+  if (ticket.max_members > 0) text += field("max_members", ticket.max_members);
+  if (!ticket.lane.empty()) text += field("lane", ticket.lane);
+  if (ticket.preemptible) text += field("preemptible", 1);
+  if (const auto& fair = ticket.fair) {
+    text += concat(limit_field("length", fair->length), time_field("lane_stamp", fair->lane_stamp),
+                   time_field("account_stamp", fair->account_stamp));
+  }
+  for (const TicketText::Extension& extension : ticket.extensions)
+    text += TicketText::extend_line(extension.more, extension.by);
+  return text;
+}
+
 }  // namespace
+
+Stamp stamp_at(WallTime time) {
+  return static_cast<Stamp>(std::max<Duration>(time.time_since_epoch(), 0s) / 1ns);
+}
+
+WallTime time_of(Stamp stamp) {
+  constexpr Stamp kLatest = kBookingOffset - kPreemptibleOffset;
+  for (const Stamp offset : {kBookingOffset, kPreemptibleOffset})
+    stamp -= stamp >= offset ? offset : 0;
+  return WallTime(static_cast<std::int64_t>(std::min(stamp, kLatest)) * 1ns);
+}
 
 std::string ticket_name(Stamp stamp, std::string_view label) {
   const std::string digits = concat(stamp);
@@ -57,6 +100,7 @@ TicketText TicketText::parse(std::string_view text) {
   ticket.was_first = own.raw("first") == "1";
   if (const Words reasons = own.all("reason"); !reasons.empty()) ticket.reason = reasons.back();
   if (const Words gates = own.all("gate"); !gates.empty()) ticket.gate = gates.back();
+  parse_order(own, ticket);
   return ticket;
 }
 
@@ -73,15 +117,16 @@ std::string TicketText::format(WallTime enqueued) const {
   if (devices.size() > 1) text += fields("with", devices);
   if (lease) text += field("lease", 1);
   if (acquirer) text += field("acquirer", *acquirer);
-  return concat(text, fields("inside", inside), limit_field("time", time), limit_field("cap", cap));
+  return concat(text, fields("inside", inside), limit_field("time", time), limit_field("cap", cap),
+                order_lines(*this));
 }
 
 std::string TicketText::released_line() {
   return field("released", 1);
 }
 
-std::string TicketText::was_first_line() {
-  return field("first", 1);
+std::string TicketText::was_first_line(WallTime listed) {
+  return time_field("listed", listed) + field("first", 1);
 }
 
 std::string TicketText::gate_line(std::string_view reason) {
@@ -94,6 +139,12 @@ std::string TicketText::extend_line(Duration more, std::string_view by) {
 
 std::string TicketText::cancelled_line(std::string_view by_and_why) {
   return field("cancelled", by_and_why);
+}
+
+std::optional<WallTime> TicketText::arrival(std::string_view name) const {
+  if (arrived) return arrived;
+  const auto stamp = parse_epoch(leading_digits(name), 1ns);
+  return stamp && *stamp <= wall_now() + 24h ? std::optional(*stamp + head_start) : std::nullopt;
 }
 
 Duration TicketText::limit() const {

@@ -18,6 +18,19 @@ std::optional<Stamp> stamp_of(std::string_view name);
 
 // More than any class can have, so that a nested ticket goes before all that are not.
 constexpr Duration kNestedHeadStart = 20 * 365 * 24h;
+// Of a booking whose time has come.
+constexpr Duration kDueHeadStart = 15 * 365 * 24h;
+
+// Added to the stamp of a preemptible ticket, and of a booking until its time, so that they stand
+// behind all others. Older builds take no such stamp for a sign that the clock was set back.
+constexpr Stamp kPreemptibleOffset = 10'000'000'000'000'000'000U;
+constexpr Stamp kBookingOffset = 14'000'000'000'000'000'000U;
+inline bool is_a_bookings(std::string_view name) {
+  return stamp_of(name) >= kBookingOffset;
+}
+Stamp stamp_at(WallTime time);
+// Without those offsets.
+WallTime time_of(Stamp stamp);
 
 // The scripts write and read four lines, in which we turn control characters into '_':
 //
@@ -37,6 +50,10 @@ constexpr Duration kNestedHeadStart = 20 * 365 * 24h;
 //   count=2, member=ID       in a pool: how many it needs, of which
 //   with=DEVICE              each of its devices, if it has several
 //   time=NS, cap=NS, class=  its limit, and its class's cap on that
+//   grace=NS                 since 0.3.0, which can also start out of turn
+//   arrived=NS               where the stamp does not tell
+//   backfill=1, max_members=, lane=, preemptible=1, at=NS    what it has asked for
+//   length=, lane_stamp=, account_stamp=                     in NS, under fair order
 //   lease=1                  and later released=1, appended by `hold release`
 //   acquirer=PID             of a lease: it is passed while that process is stopped
 //   reason=...               appended: why the first in line waits; the last counts
@@ -44,17 +61,26 @@ constexpr Duration kNestedHeadStart = 20 * 365 * 24h;
 //   cancelled=...            appended by `hold cancel`: by whom, and why
 //   gate=...                 appended when a gate keeps it back; the last one counts
 //   first=1                  appended when it starts with no live ticket before it
+//   listed=NS                with that: no script that came before then is waiting
 struct TicketText {
   static TicketText parse(std::string_view text);
   std::string format(WallTime enqueued) const;
   static std::string gate_line(std::string_view reason);
-  static std::string was_first_line();
+  static std::string was_first_line(WallTime listed);
   static std::string released_line();
   static std::string extend_line(Duration more, std::string_view by);
   static std::string cancelled_line(std::string_view by_and_why);
 
   // With its extensions, and within its cap.
   Duration limit() const;
+  // When the ticket of that name was taken.
+  std::optional<WallTime> arrival(std::string_view name) const;
+
+  struct Fair {
+    Duration length;
+    WallTime lane_stamp;
+    WallTime account_stamp;
+  };
 
   struct Extension {
     Duration more;
@@ -83,6 +109,15 @@ struct TicketText {
   std::string gate{};
   std::string reason{};
   bool was_first = false;
+  WallTime listed{};
+  std::optional<Duration> grace{};
+  std::optional<WallTime> arrived{};
+  bool backfill = false;
+  std::size_t max_members = 0;
+  std::string lane{};
+  bool preemptible = false;
+  std::optional<WallTime> booked_for{};
+  std::optional<Fair> fair{};
 };
 
 }  // namespace hold

@@ -30,9 +30,7 @@ Result<AdmissionResult> Admission::wait() {
       return {Ending{.cause = Ending::Cause::kRecentFault, .reason = *effect.refusal}};
 
     is_gated_ = effect.is_own;
-    for (const DeviceHold& device : devices_) {
-      if (blocker) device.files->lock.release();
-    }
+    if (blocker) release_locks(devices_);
     publish(devices_, blocked_->device(), blocker);
     if (auto change = TRY(look_again(!blocker))) return std::move(*change);
     const auto ending =
@@ -67,7 +65,9 @@ Result<AdmissionResult> Admission::try_to_lock_all() {
                                                               : std::move(result);
     if (!keepers) keepers = std::move(*blocker);
   }
-  if (keepers || (keepers = stopped_caller())) return {std::move(*keepers)};
+  if (keepers || (keepers = stopped_caller()) ||
+      (keepers = devices_.front().extra_locks.try_lock()))
+    return {std::move(*keepers)};
   return {Admitted{}};
 }
 
@@ -101,12 +101,16 @@ Result<std::optional<AdmissionResult>> Admission::look_again(bool is_admitted) {
   for (DeviceHold& device : devices_) {
     std::optional<Ticket>& ticket = device.ticket;
     if (ticket && ticket->is_gone()) return {Ending{Ending::Cause::kTicketGone}};
-    if (ticket && (device.has_passed || ticket->may_be_overtaken()) &&
-        !device.position_behind(TRY(ticket->names_ahead())).is_first())
-      return {WaitAgain{}};
+    if (ticket && !device.is_out_of_turn && (device.has_passed || ticket->may_be_overtaken())) {
+      const Words bookings = ticket->bookings();
+      if (!device.position_behind(TRY(ticket->names_ahead())).is_first() ||
+          ticket->bookings() != bookings)
+        return {WaitAgain{}};
+    }
     const DeviceFiles& files = *device.files;
-    const bool lock_is_void =
-        is_admitted ? !files.lock.is_intact() : files.lock.should_be_reopened();
+    const bool lock_is_void = is_admitted
+                                  ? !files.lock.is_intact() || !device.extra_locks.are_intact()
+                                  : files.lock.should_be_reopened();
     if (lock_is_void || files.has_moved(device.request.where)) return {WaitAgain{}};
   }
   return {std::nullopt};
@@ -114,6 +118,61 @@ Result<std::optional<AdmissionResult>> Admission::look_again(bool is_admitted) {
 
 bool Admission::begins_to_watch(const os::Dir& dir) {
   return !watches_.contains(dir.path()) && (watches_[dir.path()] = os::watch_directory(dir));
+}
+
+// While we wait, others may start out of turn on what is free. True if we must look again first.
+bool Admission::begins_to_plan() {
+  for (const DeviceHold& device : devices_) {
+    const bool may_have_room = device.request.hardware.is_pool() || devices_.size() > 1 ||
+                               (device.ticket && !device.ticket->bookings().empty());
+    if (!device.plans() || !may_have_room) continue;
+    if (begins_to_watch(device.files->lock.sites().back().dir)) return true;
+    // A booking may be cancelled.
+    if (!device.ticket->bookings().empty() && begins_to_watch(device.files->queue.dir()))
+      return true;
+    wakers_[&device].wake_next(device);
+  }
+  return false;
+}
+
+// A script may come before a stamp in the future. Once our listing has grown old we watch for that,
+// since a listing at the hand-off would slow it. Returns when to call again.
+Instant Admission::watch_for_scripts() {
+  Instant next = kNever;
+  for (DeviceHold& device : devices_) {
+    if (!device.ticket || device.ticket->listing_expires() == WallTime::max() ||
+        arrival_watches_[&device])
+      continue;
+    if (first_blocked_ && now() < *first_blocked_ + 50ms) {
+      next = *first_blocked_ + 50ms;
+    } else if ((arrival_watches_[&device] = os::watch_for_creation(device.files->queue.dir()))) {
+      device.ticket->set_listed({});
+      next = now();
+    }
+  }
+  return next;
+}
+
+void Admission::note_arrivals() {
+  const bool has_arrival = devices_.front().events.has_seen_creation();
+  for (DeviceHold& device : devices_) {
+    os::Fd& watch = arrival_watches_[&device];
+    if (!watch) continue;
+    if (has_arrival) watch = os::watch_for_creation(device.files->queue.dir());
+    const bool is_known = !has_arrival && device.ticket->listed() != WallTime{};
+    device.ticket->set_listed(is_known ? wall_now() : WallTime{});
+  }
+}
+
+// A keeper only polls the files of `also_lock`, since it yields to whoever sleeps on one.
+Result<std::unique_ptr<os::LockSleeper>> Admission::sleeper_for(const Effect& effect) const {
+  const DeviceHold& first = devices_.front();
+  if (effect.wake == Effect::Wake::kAtFlock && first.keeper == nullptr)
+    return first.extra_locks.sleep();
+  const DeviceLock::Site* site =
+      effect.wake == Effect::Wake::kAtUnlock ? blocked_->busy_site() : nullptr;
+  if (site != nullptr) return DeviceLock::sleep_on(*site);
+  return {nullptr};
 }
 
 Result<std::optional<Ending>> Admission::wait_out(const Blocker& blocker) {
@@ -139,22 +198,23 @@ Result<std::optional<Ending>> Admission::wait_out(const Blocker& blocker) {
 
   // It may have gone before the watch began.
   if ((effect.wake == Wake::kAtTokenChange && begins_to_watch(files.lock.token_dir())) ||
-      (effect.wake == Wake::kAtRecordChange && begins_to_watch(files.lock.sites().back().dir)))
+      (effect.wake == Wake::kAtRecordChange && begins_to_watch(files.lock.sites().back().dir)) ||
+      begins_to_plan())
     return {std::nullopt};
   if (!group_signals_ && device.request.program == Program::kHold && !device.request.lease)
     group_signals_.emplace();
-  const DeviceLock::Site* site = effect.wake == Wake::kAtUnlock ? blocked_->busy_site() : nullptr;
-  const auto sleeper = site != nullptr ? TRY(DeviceLock::sleep_on(*site)) : nullptr;
+  const auto sleeper = TRY(sleeper_for(effect));
   const os::Fd exit = effect.ends_with ? os::watch_exit(*effect.ends_with) : os::Fd();
   if (effect.ends_with && !exit && !os::is_alive(*effect.ends_with)) return {std::nullopt};
   // The lock wakes us, so a long wait for it needs few looks at what else may have changed.
   const int slowdown = sleeper && now() > *first_blocked_ + 2s ? 5 : 1;
   const Instant recheck =
       now() + (is_silent ? std::min(effect.recheck, kTransient) : effect.recheck * slowdown);
-  const os::Event event =
-      device.events.wait(std::min({deadline, recheck, device.log.still_waiting()}),
-                         {sleeper ? sleeper->fd() : exit.get()});
+  const os::Event event = device.events.wait(
+      std::min({deadline, recheck, watch_for_scripts(), device.log.still_waiting()}),
+      {sleeper ? sleeper->fd() : exit.get()});
   if (sleeper && event.kind == os::Event::Kind::kReady) sleeper->keep();
+  note_arrivals();
   if (group_signals_ && event.kind == os::Event::Kind::kSignal)
     group_signals_->forget(event.signal.number);
   return interruption(event);

@@ -24,6 +24,10 @@ class Admission {
   Result<std::optional<AdmissionResult>> look_again(bool is_admitted);
   Result<std::optional<Ending>> wait_out(const Blocker& blocker);
   bool begins_to_watch(const os::Dir& dir);
+  bool begins_to_plan();
+  Instant watch_for_scripts();
+  void note_arrivals();
+  Result<std::unique_ptr<os::LockSleeper>> sleeper_for(const Effect& effect) const;
 
   DeviceHolds& devices_;
   std::optional<os::GroupSignals>& group_signals_;
@@ -33,6 +37,8 @@ class Admission {
   std::optional<Instant> first_blocked_;
   Instant next_check_{};
   std::map<std::string, os::Fd> watches_;
+  std::map<const DeviceHold*, os::Fd> arrival_watches_;
+  std::map<const DeviceHold*, Waker> wakers_;
 };
 
 }  // namespace hold

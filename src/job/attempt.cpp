@@ -1,6 +1,8 @@
 #include "job/attempt.hpp"
 
+#include "job/booking.hpp"
 #include "job/guardian_handle.hpp"
+#include "job/tickets.hpp"
 #include "job/waiter.hpp"
 #include "observe/keeper_check.hpp"
 #include "observe/outer_holds.hpp"
@@ -12,6 +14,7 @@ namespace hold {
 Result<> Attempt::open() {
   for (const Request& request : requests_)
     TRY(require_keepers_see(request.paths, request.settings));
+  for (const Request& request : requests_) TRY(ExtraLocks().add(request.settings.also_lock, true));
   for (const Request& request : requests_)
     files_.push_back(
         TRY(DeviceFiles::open(request.paths, request.settings, logs_.emplace_back(request))));
@@ -33,10 +36,12 @@ Result<Ending> Attempt::run(const HoldInfo& info) {
       log.notice(warning);
   }
   TRY(take_tickets(devices_));
-  const Ending ending = TRY(wait_and_run());
-  const auto cancelled = ending.never_started() || ending.is_a_watchdogs()
-                             ? devices_.front().ticket->text().cancelled
-                             : std::nullopt;
+  const auto undue = info.who.booked_for ? TRY(wait_until_due(devices_)) : std::nullopt;
+  const Ending ending = undue ? *undue : TRY(wait_and_run());
+  const auto cancelled =
+      ending.never_started() || ending.is_a_watchdogs() || ending.cause == Ending::Cause::kPreempted
+          ? devices_.front().ticket->text().cancelled
+          : std::nullopt;
   was_told_to_end_ = was_told_to_end_ || cancelled;
   if (ending.never_started()) record_never_started(ending, cancelled);
   return ending;

@@ -15,6 +15,7 @@ class Attempt {
   bool may_be_nested() const;
   Result<Ending> run(const HoldInfo& info);
   bool was_told_to_end() const { return was_told_to_end_; }
+  std::optional<Stamp> stamp() const { return stamp_of(devices_.front().ticket->name()); }
   const ProgressLog& log() const { return logs_.front(); }
 
  private:

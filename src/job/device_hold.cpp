@@ -22,7 +22,10 @@ Identity identify(const Request& request) {
           .command = recorded_command(request),
           .pid = pid,
           .enqueued = wall_now(),
-          .version = HOLD_VERSION};
+          .version = HOLD_VERSION,
+          .lane = request.settings.lane.value_or(""),
+          .preemptible = request.is_preemptible,
+          .booked_for = request.booked_for};
 }
 
 // A default label has our pid in it and never comes again, so it needs no note of its release.
@@ -49,7 +52,7 @@ DeviceHold::DeviceHold(const HoldInfo& info, const Request& request, os::Events&
       files(&files),
       gates(request.paths.device, request.settings, request.hardware,
             label_for_release_wait(request)),
-      lets_keeper_stay(who.devices.size() > 1 || request.hardware.is_pool() ||
+      lets_keeper_stay(who.devices.size() > 1 || request.hardware.is_pool() || request.booked_for ||
                        gates.read_timers(files.queue.dir())) {
   who.device = request.paths.device;
 }
@@ -79,8 +82,30 @@ Position<Entry> DeviceHold::position_behind(const Words& ahead) {
   return position;
 }
 
+// A nested hold and a booking cannot wait for the account's other holds.
+std::size_t DeviceHold::max_members() const {
+  const bool applies =
+      request.takes_members() && keeper == nullptr && !is_nested && !who.booked_for;
+  return applies ? request.settings.max_members : 0;
+}
+
+QueuedTicket DeviceHold::queued() const {
+  return {ticket->name(), os::own_uid(), ticket->text()};
+}
+
+bool DeviceHold::plans() const {
+  return ticket && (request.settings.backfill || max_members() > 0 || is_behind_a_limit ||
+                    who.preemptible || !ticket->bookings().empty());
+}
+
+void DeviceHold::let_keeper_stay() {
+  lets_keeper_stay = true;
+  ticket->let_keeper_stay();
+}
+
 std::optional<Duration> DeviceHold::estimate_behind(const Words& ahead) const {
-  return who.devices.size() > 1 ? std::nullopt : estimate_wait(request, *files, ahead);
+  if (who.devices.size() > 1) return std::nullopt;
+  return estimate_wait(*files, members_of(request.hardware), queued(), ahead, ticket->bookings());
 }
 
 HeldText DeviceHold::held_text() const {
@@ -96,7 +121,12 @@ HeldText DeviceHold::held_text() const {
                 .lease = request.lease.has_value(),
                 .spare = request.settings.spare,
                 .marks = {mark},
-                .limit = request.settings.time};
+                .limit = request.settings.time,
+                .grace = request.settings.grace,
+                .max_members = max_members()};
+  if (text.keeper)
+    text.grace =
+        std::min<Duration>(*text.grace, 24h) + std::min<Duration>(request.settings.drain, 24h);
   text.cleanup = cleanup_command(text, request.settings).has_value();
   text.env_markers =
       request.lease ? request.lease->env_markers(who.id) : Words{env_marker_of(who.id)};
@@ -109,7 +139,7 @@ Record HoldInfo::record_of(const Ending& ending, const Request& request) const {
           .account = os::own_uid(),
           .user = os::own_account_name(),
           .ended = wall_now(),
-          .waited = waited(),
+          .waited = who.booked_for > wall_now() ? 0s : waited(),
           .outcome = outcome_of(ending),
           .exit_code = exit_for(ending, request).code,
           .signal = ending.payload.signal};
@@ -166,6 +196,11 @@ void remove_tickets(const DeviceHolds& devices) {
   for (const DeviceHold& device : devices) {
     if (device.ticket) device.ticket->remove();
   }
+}
+
+void release_locks(const DeviceHolds& devices) {
+  devices.front().extra_locks.release();
+  for (const DeviceHold& device : devices) device.files->lock.release();
 }
 
 os::Command payload_of(const Request& request) {

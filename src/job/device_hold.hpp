@@ -5,11 +5,13 @@
 #include <memory>
 
 #include "claim/claim.hpp"
+#include "claim/extra_locks.hpp"
 #include "device/gates.hpp"
 #include "device/sampler.hpp"
 #include "device/watchdogs.hpp"
 #include "job/reentry.hpp"
 #include "observe/device_files.hpp"
+#include "observe/queue_plan.hpp"
 #include "queue/ticket.hpp"
 #include "recover/cleanup.hpp"
 
@@ -36,6 +38,7 @@ struct HoldInfo {
   Mark mark;
   Words inside;  // the ids of the holds around it
   bool is_nested = false;
+  std::optional<Stamp> earlier_stamp;  // of the attempt that was preempted
   std::shared_ptr<const Reentry> reentry = std::make_shared<Reentry>();
   const KeeperHooks* keeper = nullptr;
 };
@@ -45,7 +48,10 @@ struct DeviceHold : HoldInfo {
   DeviceHold(const HoldInfo& info, const Request& request, os::Events& events, ProgressLog& log,
              DeviceFiles& files);
 
-  Instant wait_deadline() const { return after(arrived, request.settings.wait); }
+  // A job that was preempted must not be lost, and so waits for as long as it takes.
+  Instant wait_deadline() const {
+    return earlier_stamp ? kNever : after(arrived, request.settings.wait);
+  }
   // With the device's name, where there are several.
   std::string in_context(const std::string& reason) const {
     return who.devices.size() > 1 ? concat(who.device, ": ", reason) : reason;
@@ -57,6 +63,14 @@ struct DeviceHold : HoldInfo {
   std::optional<Blocker> own_gate();
   // Among the tickets with these names, passing whom we passed at our last look.
   Position<Entry> position_behind(const Words& ahead);
+
+  // As it applies to this hold; 0 if it does not.
+  std::size_t max_members() const;
+  QueuedTicket queued() const;
+  // Whether it may start out of turn, or be kept back in its turn. See job/planner.hpp.
+  bool plans() const;
+  // A ticket that may be kept back asks the keeper out only when it could start.
+  void let_keeper_stay();
 
   std::optional<Duration> estimate_behind(const Words& ahead) const;
 
@@ -84,10 +98,14 @@ struct DeviceHold : HoldInfo {
   std::shared_ptr<const Blocker> own_blocker;  // as seen from the queue, if it lets others pass
   bool has_passed = false;
   bool has_waited = false;
+  bool is_behind_a_limit = false;  // of another account
+  bool is_out_of_turn = false;
 
   // While it has a guardian.
   std::optional<Claim> claim;
+  ExtraLocks extra_locks;  // of all its devices, with the first
   Candidate grant;
+  std::optional<std::string> passed;
   std::optional<Temperature> temperature;
   std::optional<Watchdogs> watchdogs;
   std::optional<Sampler> sampler;
@@ -101,6 +119,8 @@ using DeviceHolds = std::list<DeviceHold>;
 // does.
 void publish(DeviceHolds& devices, const DeviceHold& device, const std::optional<Blocker>& blocker);
 void remove_tickets(const DeviceHolds& devices);
+// Of a hold that has not started.
+void release_locks(const DeviceHolds& devices);
 
 // All of the command but what tells it which hold it is in.
 os::Command payload_of(const Request& request);

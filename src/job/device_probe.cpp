@@ -4,11 +4,45 @@
 #include "observe/outsiders.hpp"
 
 namespace hold {
+namespace {
 
+// In the order of `allowed`.
+void keep_only(const Words& allowed, const DeviceHold& device, std::vector<Candidate>& candidates) {
+  const auto rank = [&](const Candidate& one) {
+    return std::ranges::find(allowed, one.share.members[0]);
+  };
+  const bool may_have_any = !device.is_out_of_turn && device.ticket->bookings().empty();
+  if (!may_have_any)
+    std::erase_if(candidates, [&](const Candidate& one) { return rank(one) == allowed.end(); });
+  std::ranges::stable_sort(candidates, {}, rank);
+}
+
+}  // namespace
+
+// Under plain backfill the first in line needs no plan: it takes whatever is free.
 Result<AdmissionResult> DeviceProbe::try_to_lock(bool expects_holder) {
+  std::optional<Ticket>& ticket = device_.ticket;
+  if (!ticket ||
+      (!device_.is_out_of_turn && device_.max_members() == 0 && ticket->bookings().empty()))
+    return try_within(nullptr, expects_holder);
+  const Words ahead = device_.is_out_of_turn ? TRY(ticket->names_ahead()) : Words{};
+  Turn turn = plan_own_turn(device_, observe_occupancy(files_.paths, files_.token_rules), ahead);
+  if (!device_.lets_keeper_stay || (device_.is_out_of_turn && !turn.passed)) return {WaitAgain{}};
+  if (turn.blocker) return {observe_pause(files_).value_or(std::move(*turn.blocker))};
+  device_.passed = turn.passed;
+  AdmissionResult result = TRY(try_within(turn.may_start ? &turn : nullptr, false));
+  // Members have come free since the plan was made.
+  if (!turn.may_start && std::holds_alternative<Admitted>(result))
+    return {Blocker(ChangingHands{1ms})};
+  return result;
+}
+
+Result<AdmissionResult> DeviceProbe::try_within(const Turn* turn, bool expects_holder) {
   const auto hardware = hardware_.get();
   if (!hardware) return {Blocker(ConfigChanged{hardware.error().message})};
-  const auto candidates = candidates_in(**hardware, device_.request.takes_members());
+  auto candidates = candidates_in(**hardware, device_.request.takes_members());
+  if (turn != nullptr && device_.request.takes_members())
+    keep_only(turn->members, device_, candidates);
   count_ = device_.request.takes_members() ? (*hardware)->count : 1;
   expects_holder_ = expects_holder;
   has_recovered_ = false;
@@ -102,8 +136,11 @@ Result<std::optional<Blocker>> DeviceProbe::read_under_lock(const Candidate& mem
 }
 
 std::optional<Blocker> DeviceProbe::who_has(const Share& share) {
-  if (!std::exchange(knows_holders_, true))
+  if (!std::exchange(knows_holders_, true)) {
     occupancy_.holders = observe_holders(files_.paths, files_.token_rules);
+    for (Held& held : occupancy_.holders)
+      held.is_preempted = held.holder.is_preemptible && !device_.who.preemptible;
+  }
   return occupancy_.blocker_of(share);
 }
 

@@ -2,7 +2,7 @@
 
 #include <variant>
 
-#include "job/device_hold.hpp"
+#include "job/planner.hpp"
 #include "observe/current_hardware.hpp"
 #include "recover/recovery.hpp"
 
@@ -30,6 +30,7 @@ class DeviceProbe {
   const DeviceLock::Site* busy_site() const { return busy_site_; }
 
  private:
+  Result<AdmissionResult> try_within(const Turn* turn, bool expects_holder);
   Result<std::optional<Blocker>> run_place(const std::vector<Candidate>& candidates);
   Result<std::optional<Blocker>> read_member(const Candidate& member, DeviceView& view);
   Result<std::optional<Blocker>> read_under_lock(const Candidate& member, DeviceView& view);

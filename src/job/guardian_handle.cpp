@@ -23,12 +23,15 @@ Record record_of_lost(const DeviceHold& device, const Ending& ending) {
 
 void GuardianHandle::CloseClaims::operator()(DeviceHolds* devices) const {
   for (DeviceHold& device : *devices) device.claim.reset();
+  devices->front().extra_locks = {};
 }
 
 Result<GuardianHandle> GuardianHandle::start(DeviceHolds& devices) {
   OpenClaims claims(&devices);
   for (DeviceHold& device : devices) {
     device.log.stop_waiting();  // the guardian speaks from here on
+    TRY(devices.front().extra_locks.add(device.request.settings.also_lock,
+                                        !device.request.takes_members()));
     device.claim.emplace(
         TRY(Claim::prepare(device.files->paths, device.files->lock, device.held_text())));
   }
@@ -37,8 +40,8 @@ Result<GuardianHandle> GuardianHandle::start(DeviceHolds& devices) {
   const DeviceHold& first = devices.front();
   Guardian guardian = TRY(Guardian::start(first.events, first.request.settings.spare, [&] {
     WorkResult result = job.run();
-    // If it never started; its parent may be stopped.
-    for (const DeviceHold& device : devices) device.files->lock.release();
+    // Its parent may be stopped.
+    if (!result || !*result || (*result)->never_started()) release_locks(devices);
     return result;
   }));
   return GuardianHandle(std::move(guardian), std::move(claims));
@@ -58,6 +61,7 @@ WorkResult GuardianHandle::finish(WorkResult result, bool may_clean_up) {
     if (has_published(device)) take_over(device, ending, may_clean_up);
     device.files->lock.release();
   }
+  if (survivors().empty()) first.extra_locks.release();
   first.reentry->leave(!survivors().empty() || !suspects().empty());
   if (!has_started) return {};
   remove_tickets(*devices_);

@@ -38,6 +38,9 @@ Result<> GuardianJob::prepare() {
   if (!first_.request.lease) TRY(open_inherited_fds());
   for (const os::File& inherited_fd : inherited_fds_)
     payload_.inherited_fds.push_back(inherited_fd.fd());
+  // If we are killed, the command keeps the other tool out. A spared daemon would do so for ever.
+  if (first_.request.settings.spare.empty())
+    std::ranges::copy(first_.extra_locks.fds(), std::back_inserter(payload_.inherited_fds));
   first_.reentry->add_masks(payload_.environment);
   if (!first_.request.lease) first_.reentry->make_findable(payload_);
   return {};
@@ -80,6 +83,7 @@ Ending GuardianJob::hold() {
   judge_cleanup(run);
   save(record, run);
   first_.reentry->leave(!run.survivors.empty());
+  if (run.survivors.empty()) first_.extra_locks.release();
   for (DeviceHold& device : devices_) release(device, run);
   for (const DeviceHold& device : devices_) device.trim_logs();
   tell_caller(first_.request, record, first_.log);
@@ -88,7 +92,7 @@ Ending GuardianJob::hold() {
 
 Result<bool> GuardianJob::publish_claims() {
   for (auto device = devices_.begin(); device != devices_.end(); ++device) {
-    Result<bool> published = device->claim->publish(device->grant.share);
+    Result<bool> published = device->claim->publish(device->grant.share, device->passed);
     if (published && *published) continue;
     while (device != devices_.begin()) (--device)->claim->withdraw();
     return published;
@@ -123,6 +127,9 @@ RunResult GuardianJob::run_payload() {
   for (DeviceHold& device : devices_) {
     const auto& [request, grant] = std::tie(device.request, device.grant);
     device.log.took(device.files->paths.token, first_.waited(), device.temperature);
+    if (device.passed)
+      device.log.detail(
+          concat("starting before ", quoted_label(*device.passed), ", which cannot start yet"));
     read_out_note(device.files->queue.dir(), device.log);
     device.watchdogs.emplace(request.paths.device, request.settings, request.hardware, grant.cards);
     if (request.program != Program::kKeeper && !request.lease) device.sampler.emplace(grant.cards);
@@ -167,6 +174,7 @@ Record GuardianJob::record_of(const RunResult& run, Duration waited) {
   record.device_usage = {0s, 0.0};
   for (DeviceHold& device : devices_) {
     std::ranges::copy(device.grant.share.members, std::back_inserter(record.members));
+    record.backfilled = record.backfilled || device.passed;
     if (!device.sampler) continue;
     record.device_usage.add(device.sampler->finish());
     if (const auto& complaint = device.sampler->complaint()) device.log.complain(*complaint);

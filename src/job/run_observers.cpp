@@ -92,6 +92,7 @@ void ClaimWatcher::started() {
     if (device.ticket) device.ticket->mark_holding(!device.has_passed);
   }
   if (const KeeperHooks* keeper = devices_.front().keeper) keeper->started();
+  if (devices_.front().who.preemptible) preemption_.emplace(devices_);
   // A rehearsal while we are idle: the name is looked up and the code paged in before the release.
   devices_.front().record_of({Ending::Cause::kExited}, devices_.front().request).format();
 }
@@ -110,6 +111,7 @@ void ClaimWatcher::time_is_up(Duration limit) {
 }
 
 void ClaimWatcher::grace_begins() {
+  preemption_.reset();
   for (const DeviceHold& device : devices_) device.claim->note(HeldText::ending_line());
 }
 
@@ -126,8 +128,12 @@ std::optional<Ending::Cause> ClaimWatcher::watch() {
     if (const auto found = act_on(device.watchdogs->look(), device)) cause = found;
   }
   std::optional<Ticket>& ticket = devices_.front().ticket;
-  if (const auto news = cause || !ticket ? std::nullopt : ticket->news()) return obey(*news);
-  return cause;
+  if (const auto news = cause || !ticket ? std::nullopt : ticket->news()) cause = obey(*news);
+  const auto wanted_by = cause || !preemption_ ? std::nullopt : preemption_->wanted_by();
+  if (!wanted_by) return cause;
+  note("preempted by " + *wanted_by);
+  preemption_.reset();
+  return Ending::Cause::kPreempted;
 }
 
 std::optional<Ending::Cause> ClaimWatcher::obey(const TicketText& ticket) {
@@ -147,7 +153,8 @@ std::optional<Ending::Cause> ClaimWatcher::obey(const TicketText& ticket) {
 }
 
 Instant ClaimWatcher::next_watch() const {
-  Instant next = RunReporter::next_watch();
+  Instant next =
+      std::min(RunReporter::next_watch(), preemption_ ? preemption_->next_look() : kNever);
   for (const DeviceHold& device : devices_)
     next = std::min({next, device.watchdogs->next_look(),
                      device.sampler ? device.sampler->next_look() : kNever});

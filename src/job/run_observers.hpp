@@ -1,6 +1,6 @@
 #pragma once
 
-#include "job/device_hold.hpp"
+#include "job/planner.hpp"
 #include "supervise/run.hpp"
 
 namespace hold {
@@ -70,6 +70,7 @@ class ClaimWatcher final : public RunReporter {
   DeviceHolds& devices_;
   std::optional<Duration> extended_limit_;
   std::size_t extensions_ = 0;
+  std::optional<PreemptionWatch> preemption_;
   bool is_cancelled_ = false;
   bool has_aborted_ = false;
   bool has_seen_fault_ = false;

@@ -75,13 +75,22 @@ Result<Ending> run_reentered(const Request& request, const HoldInfo& info, os::E
 Result<Ending> take_with_retries(
     const Requests& requests, std::optional<Attempt>& attempt,
     const std::function<HoldInfo(const Requests&, std::size_t)>& info_for, os::Events& events) {
-  const std::size_t retries = requests[0].settings.retry;
+  const std::size_t most_retries = requests[0].settings.retry;
+  std::size_t retries = 0;
+  std::optional<Stamp> earlier_stamp;
   for (std::size_t number = 1;; ++number) {
-    const Ending ending = TRY(attempt->run(info_for(requests, number)));
-    if (!ending.is_a_watchdogs() || ending.cleanup_failed || attempt->was_told_to_end() ||
-        number > retries)
-      return ending;
-    attempt->log().notice(concat("queueing again: retry ", number, " of ", retries));
+    HoldInfo info = info_for(requests, number);
+    info.earlier_stamp = earlier_stamp;
+    if (number > 1) info.who.booked_for.reset();
+    const Ending ending = TRY(attempt->run(info));
+    const bool was_preempted = ending.cause == Ending::Cause::kPreempted;
+    const bool may_retry =
+        ending.is_a_watchdogs() && !ending.cleanup_failed && retries < most_retries;
+    if (attempt->was_told_to_end() || (!was_preempted && !may_retry)) return ending;
+    if (was_preempted) earlier_stamp = attempt->stamp();
+    attempt->log().notice(was_preempted
+                              ? "queueing again"
+                              : concat("queueing again: retry ", ++retries, " of ", most_retries));
     TRY(attempt.emplace(requests, events).open());
   }
 }
@@ -97,6 +106,12 @@ Result<Ending> take_or_reenter(const Requests& requests, os::Events& events) {
   const Request& first = requests[0];
   if (!outer_holds.empty() && first.is_script())
     outer_holds = allow_nesting(std::move(outer_holds), requests);
+
+  const auto is_proved = [](const OuterHold& outer) { return outer.proved; };
+  if ((first.is_preemptible || first.booked_for) && std::ranges::any_of(outer_holds, is_proved))
+    return Error{
+        "--preemptible and --at do not work inside another hold, which would keep its device while "
+        "this one waits; give the option to the outer hold"};
 
   const auto reentry = std::make_shared<Reentry>();
   const auto info_for = [&](const Requests& taken, std::size_t number) {

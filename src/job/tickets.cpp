@@ -1,13 +1,14 @@
-#include "job/waiter.hpp"
+#include "job/tickets.hpp"
 
 #include "base/escape.hpp"
+#include "job/fair_place.hpp"
+#include "observe/bookings.hpp"
 #include "os/system.hpp"
 
 namespace hold {
 namespace {
 
-Result<Ticket> publish_ticket(const DeviceHold& device, const Queue& queue,
-                              Ticket::Placing placing) {
+TicketText text_for(const DeviceHold& device) {
   const Identity& who = device.who;
   const Request& request = device.request;
   TicketText text{.pid = who.pid,
@@ -18,17 +19,68 @@ Result<Ticket> publish_ticket(const DeviceHold& device, const Queue& queue,
                   .head_start = device.is_nested ? kNestedHeadStart : request.priority.head_start,
                   .inside = device.inside,
                   .devices = who.devices,
-                  .time = placing.is_move ? device.ticket->text().limit() : request.settings.time,
+                  .time = request.settings.time,
                   .cap = request.priority.time,
-                  .priority = request.priority.name};
+                  .priority = request.priority.name,
+                  .grace = request.settings.grace,
+                  .backfill = request.settings.backfill,
+                  .max_members = device.max_members(),
+                  .lane = who.lane,
+                  .preemptible = who.preemptible,
+                  .booked_for = who.booked_for};
   text.lease = request.lease.has_value();
   if (text.lease) text.acquirer = request.lease->acquirer;
   if (request.takes_members()) {
     text.count = request.hardware.count;
     text.members = Hardware::ids_of(request.hardware.members);
   }
+  return text;
+}
+
+Result<Ticket> publish_ticket(const DeviceHold& device, const Queue& queue, const TicketText& text,
+                              Ticket::Placing placing) {
   placing.lets_keeper_stay = device.lets_keeper_stay;
-  return Ticket::publish(queue, text, who.enqueued, placing);
+  return Ticket::publish(queue, text, device.who.enqueued, placing);
+}
+
+// Nothing where the clock is to say. Otherwise it rests on the other tickets, so the first queue's
+// order stays locked until ours is published.
+Result<std::optional<Stamp>> choose_stamp(const DeviceHolds& devices,
+                                          std::vector<TicketText>& texts) {
+  const DeviceHold& first = devices.front();
+  const auto is_fair = [](const DeviceHold& one) { return one.request.settings.is_fair(); };
+  if (!first.who.booked_for && !first.is_nested && !first.earlier_stamp &&
+      std::ranges::any_of(devices, is_fair))
+    return {TRY(take_fair_place(devices, texts))};
+  if (!first.who.booked_for && !first.who.preemptible) return {std::nullopt};
+  for (TicketText& text : texts) text.arrived = first.who.enqueued;
+  if (first.who.preemptible)
+    return {first.earlier_stamp.value_or(kPreemptibleOffset +
+                                         stamp_at(first.who.enqueued - texts[0].head_start))};
+  TRY(first.files->queue.lock_order());
+  const Stamp stamp = kBookingOffset + stamp_at(*first.who.booked_for);
+  for (auto text = texts.begin(); const DeviceHold& device : devices) {
+    TRY(require_no_overlap(device.files->paths, members_of(device.request.hardware),
+                           {ticket_name(stamp, ""), os::own_uid(), *text++}));
+  }
+  return {stamp};
+}
+
+// Where a name is taken, all start again with the next stamp.
+Result<> publish_all(const DeviceHolds& devices, const std::vector<TicketText>& texts,
+                     Ticket::Placing placing, std::vector<std::optional<Ticket>>& tickets) {
+  tickets.resize(texts.size());
+  for (std::size_t index = 0; index < texts.size();) {
+    const DeviceHold& device = *std::next(devices.begin(), static_cast<std::ptrdiff_t>(index));
+    tickets[index].reset();
+    const auto got = stamp_of(
+        tickets[index]
+            .emplace(TRY(publish_ticket(device, device.files->queue, texts[index], placing)))
+            .name());
+    index = index == 0 || got == placing.stamp ? index + 1 : 0;
+    placing.stamp = got;
+  }
+  return {};
 }
 
 // Of those who come at once, each counts only the ones that came before it.
@@ -37,10 +89,11 @@ Result<> require_within_quota(const DeviceHold& device) {
   const Request& request = device.request;
   const std::size_t most = request.settings.max_tickets;
   const std::size_t most_in_class = request.priority.max_tickets;
-  if ((most == 0 && most_in_class == 0) || device.is_nested) return {};
+  if ((most == 0 && most_in_class == 0) || device.is_nested || device.earlier_stamp) return {};
   const Queue& queue = device.files->queue;
   const auto arrival = [](const std::string& name, const TicketText& text) {
-    return stamp_of(name).value_or(0) + static_cast<Stamp>(text.head_start / 1ns);
+    return text.arrived ? stamp_at(*text.arrived)
+                        : stamp_of(name).value_or(0) + static_cast<Stamp>(text.head_start / 1ns);
   };
   const Stamp own = arrival(ticket.name(), ticket.text());
   std::size_t all = 0;
@@ -64,14 +117,14 @@ Result<> require_within_quota(const DeviceHold& device) {
 }  // namespace
 
 Result<> take_tickets(DeviceHolds& devices) {
-  std::optional<Stamp> stamp;
-  for (auto device = devices.begin(); device != devices.end();) {
-    device->ticket.reset();
-    const auto got = stamp_of(
-        device->ticket.emplace(TRY(publish_ticket(*device, device->files->queue, {stamp}))).name());
-    const bool agrees = !stamp || got == stamp || device == devices.begin();
-    device = agrees ? std::next(device) : devices.begin();
-    stamp = got;
+  std::vector<TicketText> texts;
+  for (const DeviceHold& device : devices) texts.push_back(text_for(device));
+  const std::optional<Stamp> stamp = TRY(choose_stamp(devices, texts));
+  std::vector<std::optional<Ticket>> tickets;
+  TRY(publish_all(devices, texts, {stamp, stamp.has_value()}, tickets));
+  for (auto ticket = tickets.begin(); DeviceHold & device : devices) {
+    device.ticket.emplace(std::move(**ticket++));
+    if (texts[0].fair) device.log.set_order_note(fair_note(texts[0], device.ticket->name()));
   }
   for (const DeviceHold& device : devices) TRY(require_within_quota(device));
   for (const DeviceHold& device : devices)
@@ -80,13 +133,30 @@ Result<> take_tickets(DeviceHolds& devices) {
 }
 
 Result<> move_ticket(DeviceHold& device, DeviceFiles& files) {
-  Ticket moved = TRY(publish_ticket(device, files.queue,
-                                    {.stamp = stamp_of(device.ticket->name()), .is_move = true}));
+  Ticket moved = TRY(publish_ticket(device, files.queue, device.ticket->text(),
+                                    {.stamp = stamp_of(device.ticket->name()), .is_exact = true}));
   device.ticket.emplace(std::move(moved));
   if (files.paths.queue != device.files->paths.queue)
     device.log.notice("the queue has moved to " + files.paths.queue);
   device.files = &files;
   return {};
+}
+
+// The new tickets come before the old ones go, so that nobody takes the members in between.
+Result<bool> move_tickets_to_front(DeviceHolds& devices) {
+  std::vector<TicketText> texts;
+  for (const DeviceHold& device : devices) {
+    TicketText& text = texts.emplace_back(device.ticket->text());
+    text.head_start = std::max(text.head_start, kDueHeadStart);
+  }
+  std::vector<std::optional<Ticket>> tickets;
+  TRY(publish_all(devices, texts, {stamp_at(*texts[0].booked_for - texts[0].head_start), true},
+                  tickets));
+  if (std::ranges::any_of(devices, [](const DeviceHold& one) { return one.ticket->is_gone(); }))
+    return false;
+  for (auto ticket = tickets.begin(); DeviceHold & device : devices)
+    device.ticket.emplace(std::move(**ticket++));
+  return true;
 }
 
 }  // namespace hold

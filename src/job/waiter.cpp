@@ -3,6 +3,7 @@
 #include <span>
 
 #include "format/fields.hpp"
+#include "job/tickets.hpp"
 #include "observe/keeper_check.hpp"
 #include "observe/occupancy.hpp"
 #include "observe/outer_holds.hpp"
@@ -92,10 +93,12 @@ Result<> check_outer_holds(const DeviceHold& device, Instant& next) {
 }
 
 Result<std::optional<Ending>> Waiter::wait_until_first() {
+  device_.is_out_of_turn = false;
   for (;;) {
     if (device_.ticket->is_gone()) return {Ending{Ending::Cause::kTicketGone}};
     TRY(follow_the_files());
     Words ahead = TRY(device_.ticket->names_ahead());
+    if (!device_.ticket->bookings().empty()) device_.let_keeper_stay();
     const Position<Entry> position = look(ahead);
     // Those behind us may still count on a ticket that has stopped.
     if (position.is_first() && position.passed) files_->queue.wake_watchers();
@@ -103,11 +106,12 @@ Result<std::optional<Ending>> Waiter::wait_until_first() {
     TRY(check_outer_holds(device_, next_check_));
 
     const Entry& ticket = *position.blocker;
-    const Blocker blocker = behind(position);
-    publish(all_, device_, blocker);
     const std::size_t place =
         count_waiters(std::span(ahead).first(position.ahead), files_->queue, occupancy_.holders) +
         1;
+    if (may_start_out_of_turn(ticket, ahead, place)) return {std::nullopt};
+    const Blocker blocker = behind(position);
+    publish(all_, device_, blocker);
     Instant deadline = device_.wait_deadline();
     if (may_start_beside(ticket)) {
       deadline = device_.arrived + kTimeToStart;
@@ -125,12 +129,37 @@ Result<std::optional<Ending>> Waiter::wait_until_first() {
     if (auto ending =
             TRY(sleep_behind(ticket, distance, second, blocker.effect().recheck, deadline)))
       return ending;
-    // This spares the next in line a listing of the queue, which would slow a hand-off between
-    // short jobs.
-    if (!device_.has_passed && ticket.state == Entry::State::kWaiting &&
-        ticket.has_started_as_first() && !device_.ticket->may_be_overtaken())
-      return {std::nullopt};
+    if (is_next_after(ticket)) return {std::nullopt};
   }
+}
+
+// This spares the next in line a listing of the queue, which would slow a hand-off between short
+// jobs.
+bool Waiter::is_next_after(const Entry& blocker) {
+  const auto listed = !device_.has_passed && blocker.state == Entry::State::kWaiting
+                          ? blocker.started_as_first()
+                          : std::nullopt;
+  if (!listed) return false;
+  Ticket& own = *device_.ticket;
+  own.set_listed(std::max(own.listed(), *listed));
+  return !own.may_be_overtaken();
+}
+
+// The first in line may be a script, an older build or busy in another queue, so the second also
+// wakes whoever is next.
+bool Waiter::may_start_out_of_turn(const Entry& blocker, const Words& ahead, std::size_t place) {
+  cannot_pass_ = nullptr;
+  if (!device_.plans() || device_.own_blocker || (at_head_ && at_head_->effect().needs_operator))
+    return false;
+  Turn turn = plan_own_turn(device_, occupancy_, ahead);
+  if (turn.passed) {
+    device_.let_keeper_stay();
+    return device_.is_out_of_turn = device_.has_passed = true;
+  }
+  if (turn.blocker) cannot_pass_ = std::make_shared<Blocker>(std::move(*turn.blocker));
+  if (place <= 2 && (!blocker.text.grace || blocker.text.devices.size() > 1))
+    waker_.wake_next(device_);
+  return false;
 }
 
 // The queue may have become shared, or a lock file been deleted.
@@ -155,6 +184,12 @@ Position<Entry> Waiter::look(const Words& ahead) {
       position.blocker && position.blocker->is_unverifiable &&
       device_.timers.may_pass_unverifiable(now(), has_room(device_.request, *files_), ahead.size());
   if (passing.unverifiable) position = device_.position_behind(ahead);
+
+  // Before we look at the device, so that no change goes unnoticed.
+  device_.is_behind_a_limit = position.blocker && position.blocker->text.max_members > 0;
+  woken_ = position.blocker && device_.plans()
+               ? files_->queue.listen_for_wake(device_.ticket->name())
+               : os::Fd();
 
   // The first may yet wait in another queue, and must then show here whether it can be passed.
   const bool is_behind_gate = position.blocker && position.blocker->state == Entry::State::kGated;
@@ -188,7 +223,8 @@ Behind Waiter::behind(const Position<Entry>& position) const {
                 .place = position.ahead,
                 .holders = occupancy_.holders.size(),
                 .at_head = at_head_,
-                .own = device_.own_blocker};
+                .own = device_.own_blocker,
+                .cannot_pass = cannot_pass_};
   if (ticket.text.version > kFormatVersion) behind.kind = Behind::Kind::kNewer;
   if (!ticket.locked) behind.kind = ticket.file ? Behind::Kind::kScript : Behind::Kind::kUnreadable;
   if (ticket.state == Entry::State::kGated) behind.gate = ticket.text.gate;
@@ -200,7 +236,8 @@ Behind Waiter::behind(const Position<Entry>& position) const {
 // Holds that come to a pool together line up for a moment, and that is no wait.
 bool Waiter::may_start_beside(const Entry& blocker) const {
   return device_.request.takes_members() && device_.waited() < kTimeToStart && blocker.locked &&
-         blocker.state == Entry::State::kWaiting && blocker.info->age() < kTimeToStart && !at_head_;
+         blocker.state == Entry::State::kWaiting && blocker.info->age() < kTimeToStart &&
+         !at_head_ && !cannot_pass_;
 }
 
 Result<std::optional<Ending>> Waiter::sleep_behind(const Entry& blocker, std::size_t place,
@@ -220,7 +257,7 @@ Result<std::optional<Ending>> Waiter::sleep_behind(const Entry& blocker, std::si
   if (place > 2) os::give_back_memory();
   for (Instant next_look = end_of_nap();;) {
     const os::Event event = device_.events.wait(std::min(next_look, device_.log.still_waiting()),
-                                                {alarm->fd(), alarm->advance_fd()});
+                                                {alarm->fd(), alarm->advance_fd(), woken_.get()});
     if (auto ending = interruption(event)) return ending;
     if (event.kind == Kind::kReady && alarm->has_just_advanced()) {
       place = 1;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "job/device_hold.hpp"
+#include "job/planner.hpp"
 #include "observe/current_hardware.hpp"
 #include "schedule/place.hpp"
 
@@ -20,6 +20,8 @@ class Waiter {
   Result<> follow_the_files();
   Position<Entry> look(const Words& ahead);
   void look_at_device(bool reads_gates);
+  bool may_start_out_of_turn(const Entry& blocker, const Words& ahead, std::size_t place);
+  bool is_next_after(const Entry& blocker);
   Behind behind(const Position<Entry>& position) const;
   bool may_start_beside(const Entry& blocker) const;
   Result<std::optional<Ending>> sleep_behind(const Entry& blocker, std::size_t place,
@@ -31,21 +33,17 @@ class Waiter {
   std::unique_ptr<DeviceFiles>& files_;
   CurrentHardware hardware_{device_.request};
   Instant next_check_{};
+  Waker waker_;
+  os::Fd woken_;
 
   // As of the last look.
   Occupancy occupancy_;
   std::shared_ptr<const Blocker> at_head_;
+  std::shared_ptr<const Blocker> cannot_pass_;
 };
 
 // Refuses a nested hold whose lease has ended, or that would deadlock. It looks only once `next`
 // has come.
 Result<> check_outer_holds(const DeviceHold& device, Instant& next);
-
-// With one stamp in every queue, so that any two holds stand in the same order in all. It refuses
-// what is more than `max_tickets` allows the account.
-Result<> take_tickets(DeviceHolds& devices);
-
-// Into the queue of `files`, with its stamp and its extensions.
-Result<> move_ticket(DeviceHold& device, DeviceFiles& files);
 
 }  // namespace hold

@@ -1,6 +1,7 @@
 #include "keeper/queue_watcher.hpp"
 
 #include "base/escape.hpp"
+#include "claim/extra_locks.hpp"
 #include "claim/pause.hpp"
 #include "observe/occupancy.hpp"
 #include "os/process.hpp"
@@ -20,6 +21,8 @@ std::optional<std::string> QueueWatcher::wanted_by() {
   if (const auto pause = Pause::find(files_.lock)) return "a pause: it was " + describe(*pause);
   saw_tickets_ = false;
   if (auto label = demand_among(std::exchange(last_demand_, {}))) return label;
+  if (auto label = demand_among(files_.queue.shown_to_keeper())) return label;
+  if (auto sleeper = ExtraLocks::wanted_by(request_.settings)) return sleeper;
   const auto names = files_.queue.names();
   return names ? demand_among(*names) : names.error().message;  // when unsure, stay off the device
 }
@@ -29,7 +32,7 @@ std::optional<std::string> QueueWatcher::demand_among(const Words& names) {
   const auto index = keeper_demand(names.size(), request_.takes_members(), [&](std::size_t at) {
     Entry entry = files_.queue.inspect(names[at]);
     entry.wants_keeper_out = !entry.lets_keeper_stay();
-    saw_tickets_ = saw_tickets_ || entry.is_live();
+    saw_tickets_ = saw_tickets_ || (entry.is_live() && !is_a_bookings(entry.name));
     label = entry.text.label.empty() ? entry.name : entry.text.label;
     return entry;
   });

@@ -53,17 +53,21 @@ std::optional<os::Screen> ProgressLog::screen() const {
 }
 
 std::string ProgressLog::sentence() const {
-  const bool has_ticket = request_.program != Program::kKeeper;
+  const bool has_ticket = request_.program != Program::kKeeper && wait_->position > 0;
+  const auto& holder = wait_->reason.holder;
+  const bool tells_of_order =
+      !order_note_.empty() && (wait_->position > 1 || (holder && holder->enqueued > enqueued_));
   const bool has_estimate = wait_->expected_start > now();
   return concat(
       "waiting for ", request_.paths.device,
       has_ticket ? concat(" at position ", wait_->position, " in the queue") : "", ": ",
-      wait_->reason.told(),
+      wait_->reason.told(), tells_of_order ? "; " + order_note_ : "",
       has_estimate ? concat("; about ", roughly(*wait_->expected_start - now()), " to go") : "");
 }
 
 // Without an estimate, a marker only shows that we are alive.
 std::string ProgressLog::live_line(std::size_t columns) const {
+  if (wait_->position == 0) return sentence();
   constexpr std::int64_t kWidth = 10;
   const Duration waited = now() - arrived_;
   const bool has_estimate = wait_->expected_start > now();
@@ -113,7 +117,7 @@ void ProgressLog::waiting(std::size_t position, const Blocker& blocker,
   if (!is_news) return;
   next_heartbeat_ = after(now(), request_.settings.heartbeat);
   const std::string scripts =
-      concat(position == 1 ? "first in the queue" : concat("position ", position, " in the queue"),
+      concat(position <= 1 ? "first in the queue" : concat("position ", position, " in the queue"),
              ", ", reason.for_scripts.empty() ? reason.told() : reason.for_scripts);
   tell(screen() ? Verbosity::kVerbose : Verbosity::kNormal, sentence(), scripts);
   if (is_first && request_.program != Program::kKeeper && request_.verbosity != Verbosity::kQuiet)

@@ -21,7 +21,11 @@ class ProgressLog {
   Duration longest_silence() const { return screen() ? 3s : kForever; }
 
   void queued(std::string_view label, std::string_view ticket) const;
-  // `estimate` is called only if its answer will be shown.
+  // Said while others are ahead, or a later hold has the device.
+  void set_order_note(std::string note) { order_note_ = std::move(note); }
+  // For a booking, whose wait begins at its time.
+  void restart_clock() { arrived_ = now(); }
+  // A `position` of 0 is none. `estimate` is called only if its answer will be shown.
   void waiting(std::size_t position, const Blocker& blocker,
                const std::function<std::optional<Duration>()>& estimate = {});
   // The live line and the heartbeat. Returns when to call again.
@@ -69,6 +73,8 @@ class ProgressLog {
   std::optional<Wait> wait_;
   Instant next_heartbeat_ = kNever;
   std::string last_wait_;
+  std::string order_note_;
+  WallTime enqueued_ = wall_now();
   bool was_paused_ = false;
   Words complaints_;
 };

@@ -2,6 +2,7 @@
 
 #include "base/escape.hpp"
 #include "os/system.hpp"
+#include "schedule/fair.hpp"
 
 namespace hold {
 namespace {
@@ -17,7 +18,9 @@ std::string resume_command(const std::string& device, std::string_view option = 
 Wording word(const Held& held) {
   const Holder& holder = held.holder;
   return {concat("held ", holder.pid.value_or(Pid{}), " ", holder.limit / 1ms),
-          held.will_yield && holder.share.is_whole() ? ", which is yielding" : "", holder,
+          (held.will_yield || held.is_preempted) && holder.share.is_whole() ? ", which is yielding"
+                                                                            : "",
+          holder,
           concat("waiting for ", held.token,
                  " (held by: ", held.token_line ? *held.token_line : describe(holder), ")")};
 }
@@ -144,6 +147,34 @@ Wording word(const HeldInJob& /*held*/) {
   return fixed("another hold of this Slurm job has it");
 }
 
+Wording word(const FileLocked& lock) {
+  return fixed(concat(lock.path, " is locked by ",
+                      lock.process.empty() ? "another process" : lock.process, " (also_lock)"));
+}
+
+Wording word(const AtMemberLimit& limit) {
+  return {"max_members", concat("this account holds ", limit.held, " of the ", limit.limit,
+                                " members that max_members allows; other accounts go first")};
+}
+
+std::string whose(const Reserved& reserved) {
+  return reserved.booked_for ? concat("the booking ", quoted_label(reserved.label), " at ",
+                                      clock_time(*reserved.booked_for))
+                             : quoted_label(reserved.label);
+}
+
+Wording word(const Reserved& reserved) {
+  return {"reserved " + reserved.label,
+          concat("what is free is kept for ", whose(reserved),
+                 reserved.room < 1s ? ""
+                                    : concat(", which only a job with -t under ",
+                                             roughly(reserved.room), " would not delay"))};
+}
+
+Wording word(const NotDueYet& booking) {
+  return fixed("booked for " + clock_time(booking.booked_for));
+}
+
 Wording word(const TooFewMembers& shortage) {
   Wording wording{concat(shortage.free, " free"), ""};
   Words told;
@@ -187,6 +218,11 @@ Wording word(const Behind& behind) {
     wording = {more.key, concat(wording.text, "; ", more.told()), wording.holder};
     break;
   }
+  if (behind.cannot_pass) {
+    const Wording more = wording_of(*behind.cannot_pass);
+    wording.key += " " + more.key;
+    wording.text += "; " + more.text;
+  }
   if (behind.kind == Behind::Kind::kNewer)
     wording.text += "; the ticket ahead is from a newer hold, and is respected";
   return wording;
@@ -216,8 +252,13 @@ Wording wording_of(const Blocker& blocker) {
 
 std::string in_brief(const Blocker& blocker) {
   if (const auto* paused = blocker.as<Paused>()) return describe(paused->note);
-  if (const auto* held = blocker.as<Held>())
+  if (const auto* reserved = blocker.as<Reserved>()) return "would delay " + whose(*reserved);
+  if (const auto* limit = blocker.as<AtMemberLimit>())
+    return concat("its account is at max_members (", limit->limit, ")");
+  if (const auto* held = blocker.as<Held>()) {
+    if (held->is_preempted) return "the preemptible holder is yielding";
     return held->holder.is_keeper ? "the keeper has the device" : "next when the holder is done";
+  }
   const auto* shortage = blocker.as<TooFewMembers>();
   if (shortage == nullptr || !shortage->combined.is_in_use || shortage->examples.size() > 1)
     return blocker.as<Behind>() ? "others are ahead" : describe(blocker);
@@ -230,11 +271,37 @@ std::string in_brief(const Blocker& blocker, const std::string& device, const Wo
   return concat("needs ", join(all, " and "), " together; ", device, ": ", in_brief(blocker));
 }
 
+Duration put_back(const TicketText& ticket, std::string_view name) {
+  if (!ticket.fair || !ticket.arrived) return 0s;
+  return std::max<Duration>(time_of(stamp_of(name).value_or(0)) - *ticket.arrived +
+                                std::min(ticket.head_start, kNestedHeadStart),
+                            0s);
+}
+
+std::string fair_note(const TicketText& ticket, std::string_view name) {
+  const Duration all = put_back(ticket, name);
+  if (all < 1ms) return "";
+  const Duration own = delay_for_size(std::max<std::size_t>(ticket.count, 1), ticket.fair->length);
+  const std::string start = concat("fair order places it as if it came ", roughly(all), " later");
+  const char* size = ticket.time == kForever ? "its size, without -t" : "its size";
+  if (all - own < all / 100) return concat(start, ", for ", size);
+  return concat(start, ", ", roughly(all - own), " of that for its ",
+                ticket.lane.empty() ? "account" : "lane and account", "'s other jobs");
+}
+
+std::string how_it_started(const Holder& holder) {
+  if (holder.is_preemptible) return "preemptible";
+  if (holder.passed) return "backfilled before " + quoted_label(*holder.passed);
+  return holder.booked_for ? "booked" : "";
+}
+
 std::string describe(const Holder& holder) {
+  const std::string how = how_it_started(holder);
   return concat(name_of(holder), " (", os::account_name(holder.account),
                 holder.pid ? concat(", pid ", *holder.pid) : "",
                 holder.other_host.empty() ? "" : " on host " + shorten(holder.other_host, 64),
-                holder.is_stopped ? ", stopped" : "", ") for ", times_of(holder));
+                holder.is_stopped ? ", stopped" : "", how.empty() ? "" : ", " + how, ") for ",
+                times_of(holder));
 }
 
 std::string in_brief(const Holder& holder) {

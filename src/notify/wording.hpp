@@ -1,5 +1,6 @@
 #pragma once
 
+#include "format/ticket.hpp"
 #include "schedule/blocker.hpp"
 
 // The words for every blocker, whoever prints them.
@@ -23,6 +24,13 @@ inline std::string describe(const Blocker& blocker) {
 std::string in_brief(const Blocker& blocker);
 // The same in the queues of the hold's other devices.
 std::string in_brief(const Blocker& blocker, const std::string& device, const Words& all);
+
+// Why fair order lets later tickets go before the one of that name.
+std::string fair_note(const TicketText& ticket, std::string_view name);
+// How far it has been put back, apart from its class's head start.
+Duration put_back(const TicketText& ticket, std::string_view name);
+// Such as "preemptible", if anything sets it apart from a hold that came in its turn.
+std::string how_it_started(const Holder& holder);
 
 // "'bench' (alice, pid 4242) for 3m12s, 16m48s left"
 std::string describe(const Holder& holder);

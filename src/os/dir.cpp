@@ -169,6 +169,31 @@ Result<File> Dir::open_common(const std::string& name, Writes writes) const {
   }
 }
 
+Result<Fd> Dir::listen_on(const std::string& name) const {
+  if (const auto found = info(name); !found || !S_ISFIFO(found->mode)) {
+    if (found) TRY(remove(name, found->inode));
+    const mode_t mask = umask(0);
+    mkfifoat(fd(), name.c_str(), (info().mode & 0666U) | 0644U);
+    umask(mask);
+    Fd made(openat(fd(), name.c_str(), O_RDONLY | kWary));
+    if (const FileInfo is = File(duplicate(made.get()), name).info();
+        S_ISFIFO(is.mode) && is.links == 1) {
+      share(made.get());
+      return made;
+    }
+    return failure("create", path_in(path(), name), EEXIST);
+  }
+  Fd reader(openat(fd(), name.c_str(), O_RDONLY | kWary));
+  if (!reader) return failure("open", path_in(path(), name));
+  return reader;
+}
+
+// Its readers see a writer come and go.
+void Dir::wake_listeners(const std::string& name) const {
+  if (const auto found = info(name); found && S_ISFIFO(found->mode) && found->links == 1)
+    Fd(openat(fd(), name.c_str(), O_WRONLY | kWary)).close();
+}
+
 Result<> Dir::replace(const std::string& name, std::string_view content) const {
   Draft draft = TRY(Draft::create(*this, (info().mode & 0666U) | 0644U));
   TRY(draft.file().write(content));

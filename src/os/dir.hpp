@@ -38,6 +38,11 @@ class Dir {
   enum class Writes { kNever, kAnywhere, kAtEnd };
   Result<File> open_common(const std::string& name, Writes writes) const;
 
+  // A lasting FIFO by which any account of the directory can wake a process. The descriptor is
+  // ready once wake_listeners() has been called since it was opened. No data passes.
+  Result<Fd> listen_on(const std::string& name) const;
+  void wake_listeners(const std::string& name) const;
+
   Result<> replace(const std::string& name, std::string_view content) const;
   // Over whatever has the new name.
   Result<> rename(const std::string& name, const std::string& new_name) const;

@@ -23,6 +23,10 @@ constexpr int kRelayTag = 0x686f0000;
 constexpr int kFromTerminal = 0x100;
 constexpr int kFromManager = 0x200;
 
+int creation_signal() {
+  return SIGRTMIN + 2;
+}
+
 bool is_from_manager(const signalfd_siginfo& info) {
   const auto sender = info.ssi_signo == SIGTERM
                           ? Process::find(Pid{static_cast<pid_t>(info.ssi_pid)})
@@ -94,7 +98,9 @@ std::optional<Event> Events::next_signal() {
   has_read_term_ = has_read_term_ || number == SIGTERM;
   if (number == SIGCHLD) return Event{Event::Kind::kChild};
   if (number == SIGCONT && info.ssi_code == SI_TIMER) return std::nullopt;  // Unstoppable's
-  if (number == SIGCONT || (number == SIGIO && info.ssi_code > 0))
+  const bool is_creation = number == creation_signal() && info.ssi_code > 0;
+  has_seen_creation_ = has_seen_creation_ || is_creation;
+  if (number == SIGCONT || (number == SIGIO && info.ssi_code > 0) || is_creation)
     return Event{Event::Kind::kWakeUp};
   if (info.ssi_code == SI_QUEUE && info.ssi_int == kDismissal)
     return Event{Event::Kind::kDismissed};
@@ -218,6 +224,14 @@ Fd watch_directory(const Dir& dir) {
   Fd fd(openat(dir.fd(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   constexpr unsigned kChanges = DN_CREATE | DN_DELETE | DN_RENAME | DN_MULTISHOT;
   if (fd && fcntl(fd.get(), F_NOTIFY, kChanges) != 0) fd.close();
+  return fd;
+}
+
+Fd watch_for_creation(const Dir& dir) {
+  Fd fd(openat(dir.fd(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (fd && (fcntl(fd.get(), F_SETSIG, creation_signal()) != 0 ||
+             fcntl(fd.get(), F_NOTIFY, DN_CREATE) != 0))
+    fd.close();
   return fd;
 }
 

@@ -66,6 +66,8 @@ class Events {
   bool watch(Pid pid, End end = End::kAny);
   bool was_dismissed_by(Pid pid) const { return std::ranges::count(dismissed_by_, pid) > 0; }
   bool was_sent_term() const;
+  // Whether a watch_for_creation() has gone off since the last call.
+  bool has_seen_creation() { return std::exchange(has_seen_creation_, false); }
   void stop_watching(Pid pid) { watched_.erase(pid); }
   // For a guardian. It becomes deaf to Ctrl-Z and Unstoppable, and gets a kOrphaned when `parent`
   // dies.
@@ -90,6 +92,7 @@ class Events {
   std::map<Pid, Watched> watched_;
   std::vector<Pid> dismissed_by_;
   bool has_read_term_ = false;
+  bool has_seen_creation_ = false;
   std::optional<Pid> parent_;
   std::unique_ptr<Unstoppable> unstoppable_;
   sigset_t callers_mask_{};
@@ -113,5 +116,7 @@ void call_off_continuing(const Fd& reader);
 // This is dnotify: unlike inotify it has no per-user limit, and closing it costs nothing. Where the
 // kernel lacks it, the descriptor is closed and callers live by their timers.
 Fd watch_directory(const Dir& dir);
+// The same, but once, and only for a name that appears.
+Fd watch_for_creation(const Dir& dir);
 
 }  // namespace hold::os

@@ -7,6 +7,8 @@
 #include <sys/file.h>
 #include <cerrno>
 
+#include "base/limits.hpp"
+
 namespace hold::os {
 namespace {
 
@@ -14,6 +16,10 @@ constexpr int kWakeSignal = SIGURG;  // ignored by default, so a stray one harms
 
 short type_of(Lock kind) {
   return kind == Lock::kShared ? F_RDLCK : F_WRLCK;
+}
+
+int operation_of(Lock kind) {
+  return kind == Lock::kShared ? LOCK_SH : LOCK_EX;
 }
 
 struct flock request(Bytes bytes, short type) {
@@ -48,8 +54,26 @@ void unlock(const File& file, Bytes bytes) {
   fcntl(file.fd(), F_OFD_SETLK, &lock);
 }
 
-bool try_flock(const File& file) {
-  return flock(file.fd(), LOCK_EX | LOCK_NB) == 0;
+bool try_flock(const File& file, Lock kind) {
+  return flock(file.fd(), operation_of(kind) | LOCK_NB) == 0;
+}
+
+// As in "3: -> FLOCK ADVISORY WRITE 4242 08:01:77 0 EOF". The device is left aside, since on some
+// file systems it is not the one that stat(2) gives.
+Flockers Flockers::of(Inode file) {
+  const std::string locks = read_file("/proc/locks", 64 * limits::kMiB).value_or("");
+  const std::string ending = concat(":", file.number, " 0 EOF");
+  Flockers found;
+  for (const std::string_view line : split(locks, '\n')) {
+    if (!line.ends_with(ending) || !contains(line, "FLOCK")) continue;
+    const auto words = split(line, ' ');
+    if (contains(line, "->")) {
+      found.has_waiter = true;
+    } else if (const auto pid = parse_number<Pid>(words[words.size() - 4])) {
+      found.holders.push_back(*pid);
+    }
+  }
+  return found;
 }
 
 void end_flock(const File& file) {
@@ -61,7 +85,8 @@ bool would_block(const File& file, Bytes bytes, Lock kind) {
   return fcntl(file.fd(), F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
 }
 
-Result<std::unique_ptr<LockSleeper>> LockSleeper::start(const File& file, Bytes bytes, Lock kind) {
+Result<std::unique_ptr<LockSleeper>> LockSleeper::start(const File& file,
+                                                        std::optional<Bytes> bytes, Lock kind) {
   std::unique_ptr<LockSleeper> sleeper(new LockSleeper(file, bytes, kind));
   struct sigaction interrupt {};
   interrupt.sa_handler = [](int) {};
@@ -87,8 +112,11 @@ void* LockSleeper::sleep(void* self) {
   sigdelset(&all_but_wake, kWakeSignal);
   pthread_sigmask(SIG_SETMASK, &all_but_wake, nullptr);
 
-  struct flock lock = request(sleeper.bytes_, type_of(sleeper.kind_));
-  while (!sleeper.cancelled_ && fcntl(sleeper.file_.fd(), F_OFD_SETLKW, &lock) != 0 &&
+  struct flock lock = request(sleeper.bytes_.value_or(kAllBytes), type_of(sleeper.kind_));
+  const int fd = sleeper.file_.fd();
+  while (!sleeper.cancelled_ &&
+         (sleeper.bytes_ ? fcntl(fd, F_OFD_SETLKW, &lock)
+                         : flock(fd, operation_of(sleeper.kind_))) != 0 &&
          errno == EINTR) {
   }
   sleeper.finished_ = true;
@@ -104,7 +132,7 @@ LockSleeper::~LockSleeper() {
       pthread_kill(*thread_, kWakeSignal);
     }
     pthread_join(*thread_, nullptr);
-    if (!kept_) unlock(file_, bytes_);
+    if (!kept_) bytes_ ? unlock(file_, *bytes_) : end_flock(file_);
   }
   sigaction(kWakeSignal, &previous_action_, nullptr);
 }

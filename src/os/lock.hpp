@@ -31,14 +31,24 @@ void unlock(const File& file, Bytes bytes);
 bool would_block(const File& file, Bytes bytes, Lock kind);
 
 // flock(2) stands apart from those locks, and is exclusive also on a file that we may only read.
-bool try_flock(const File& file);
+bool try_flock(const File& file, Lock kind = Lock::kExclusive);
 void end_flock(const File& file);
+
+// Who has flocked a file, as far as /proc/locks tells.
+struct Flockers {
+  static Flockers of(Inode file);
+
+  std::vector<Pid> holders;
+  bool has_waiter = false;
+};
 
 // Sleeps on a lock in a helper thread, since the kernel gives no descriptor to poll for one.
 // Nobody may fork while one exists.
 class LockSleeper {
  public:
-  static Result<std::unique_ptr<LockSleeper>> start(const File& file, Bytes bytes, Lock kind);
+  // Without `bytes`, on its flock(2).
+  static Result<std::unique_ptr<LockSleeper>> start(const File& file, std::optional<Bytes> bytes,
+                                                    Lock kind);
   LockSleeper(const LockSleeper&) = delete;
   // Gives the lock back unless keep() was called: a sleep that is cut short may have got it.
   ~LockSleeper();
@@ -50,11 +60,12 @@ class LockSleeper {
   void keep() { kept_ = true; }
 
  private:
-  LockSleeper(const File& file, Bytes bytes, Lock kind) : file_(file), bytes_(bytes), kind_(kind) {}
+  LockSleeper(const File& file, std::optional<Bytes> bytes, Lock kind)
+      : file_(file), bytes_(bytes), kind_(kind) {}
   static void* sleep(void* self);
 
   const File& file_;
-  Bytes bytes_;
+  std::optional<Bytes> bytes_;
   Lock kind_;
   Fd woken_;
   std::optional<pthread_t> thread_;

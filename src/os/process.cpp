@@ -28,6 +28,17 @@ std::string read_proc(Pid pid, std::string_view name) {
   return read_file(proc_path(pid, name), 8 * limits::kMiB).value_or("");
 }
 
+bool has_lock(Pid pid, Inode file, std::string_view kind, std::string_view range) {
+  const std::string lock_on_file = concat(":", file.number, " ", range, "\n");
+  return std::ranges::any_of(list_directory(proc_path(pid, "fdinfo")), [&](const std::string& fd) {
+    // fdinfo first: a stat of every open file could hang on a dead network mount.
+    const std::string details = read_proc(pid, "fdinfo/" + fd);
+    if (!contains(details, kind) || !contains(details, lock_on_file)) return false;
+    const auto opened = info_of(proc_path(pid, "fd/" + fd));
+    return opened && opened->inode == file;
+  });
+}
+
 Duration uptime() {
   timespec time{};
   clock_gettime(CLOCK_BOOTTIME, &time);
@@ -209,14 +220,11 @@ bool Process::is_in_group(gid_t group) const {
 }
 
 bool Process::shares_lock(Inode file, off_t byte) const {
-  const std::string lock_on_file = concat(":", file.number, " ", byte, " ", byte, "\n");
-  return std::ranges::any_of(list_directory(proc_path(pid, "fdinfo")), [&](const std::string& fd) {
-    // fdinfo first: a stat of every open file could hang on a dead network mount.
-    const std::string details = read_proc(pid, "fdinfo/" + fd);
-    if (!contains(details, "OFDLCK") || !contains(details, lock_on_file)) return false;
-    const auto opened = info_of(proc_path(pid, "fd/" + fd));
-    return opened && opened->inode == file;
-  });
+  return has_lock(pid, file, "OFDLCK", concat(byte, " ", byte));
+}
+
+bool Process::has_flock_on(Inode file) const {
+  return has_lock(pid, file, "FLOCK", "0 EOF");
 }
 
 bool Process::signal(int number) const {

@@ -52,6 +52,7 @@ struct Process {
   bool is_in_group(gid_t group) const;
   // Whether it has that file open, with a shared lock on that byte.
   bool shares_lock(Inode file, off_t byte) const;
+  bool has_flock_on(Inode file) const;
 
   // Reaches this process or none, even if its pid has been reused. False if we may not.
   bool signal(int number) const;

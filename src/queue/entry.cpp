@@ -61,8 +61,10 @@ bool Entry::lets_keeper_stay() const {
          (owner_has(*this, kKeeperMayStayByte) || !owner_has(*this, kWaitingByte));
 }
 
-bool Entry::has_started_as_first() const {
-  return locked && TicketText::parse(file->read(limits::kStateFile).value_or("")).was_first;
+std::optional<WallTime> Entry::started_as_first() const {
+  const TicketText latest =
+      TicketText::parse(locked ? file->read(limits::kStateFile).value_or("") : "");
+  return latest.was_first ? std::optional(latest.listed) : std::nullopt;
 }
 
 Entry Entry::inspect(const os::Dir& queue, const std::string& name, bool judge_pids, Depth depth) {

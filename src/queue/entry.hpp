@@ -34,7 +34,8 @@ struct Entry : TicketView {
     return locked ? holder.id == text.id : holder.pid && holder.pid == text.pid;
   }
   // These read it anew; it may be gone by now.
-  bool has_started_as_first() const;
+  // If it has started with nobody before it, the time before which no waiting script came.
+  std::optional<WallTime> started_as_first() const;
   bool lets_keeper_stay() const;
 
   std::string name;

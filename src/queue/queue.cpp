@@ -1,6 +1,7 @@
 #include "queue/queue.hpp"
 
 #include <algorithm>
+#include <climits>
 
 #include "os/system.hpp"
 
@@ -15,6 +16,14 @@ constexpr std::size_t kSlotSize = 11;
 
 std::uint64_t slot_of(std::string_view ticket) {
   return stamp_of(ticket).value_or(0) % kSlots * kSlotSize;
+}
+
+constexpr const char* kWakeDirectory = ".wake";
+constexpr const char* kPassingFile = ".passing";
+
+// Few enough to stay for good. Whoever shares one is woken in vain.
+std::string wake_name(std::string_view ticket) {
+  return concat(slot_of(ticket) / kSlotSize);
 }
 
 }  // namespace
@@ -37,8 +46,8 @@ bool Queue::can_judge_pids(const Paths& paths) {
   return !paths.shared || !os::is_in_container_with(paths.fleet);
 }
 
-Entry Queue::inspect(const std::string& name) const {
-  Entry entry = Entry::inspect(dir_, name, judge_pids_);
+Entry Queue::inspect(const std::string& name, Entry::Depth depth) const {
+  Entry entry = Entry::inspect(dir_, name, judge_pids_, depth);
   const bool dead = entry.state == Entry::State::kDead;
   if (dead && dir_.remove(name, entry.info->inode)) on_dropped_(entry);
   return entry;
@@ -60,13 +69,36 @@ std::string Queue::order_version(std::string_view ticket) const {
 }
 
 // A fresh random value needs no lock, as an increment would. Failing costs order, not exclusion.
-void Queue::raise_order_version(std::string_view ticket) const {
-  best_effort(order_.write_at(slot_of(ticket), os::random_id() + "\n"));
+void Queue::raise_order_versions(std::span<const std::string> tickets) const {
+  constexpr std::size_t kMostWrites = 32;
+  if (tickets.empty()) return;
+  const std::string version = os::random_id() + "\n";
+  if (tickets.size() > kMostWrites)
+    return best_effort(order_.write_at(0, join(Words(kSlots, version), "")));
+  for (const std::string& ticket : tickets) best_effort(order_.write_at(slot_of(ticket), version));
 }
 
 // They have timers too.
 void Queue::wake_watchers() const {
   best_effort(dir_.replace(".nudge", ""));
+}
+
+os::Fd Queue::listen_for_wake(std::string_view ticket) const {
+  const auto fifos = dir_.own_child(kWakeDirectory);
+  return fifos ? fifos->listen_on(wake_name(ticket)).value_or({}) : os::Fd();
+}
+
+void Queue::wake(std::string_view ticket) const {
+  if (const auto fifos = dir_.own_child(kWakeDirectory)) fifos->wake_listeners(wake_name(ticket));
+}
+
+void Queue::show_to_keeper(std::string_view ticket) const {
+  if (!is_among(ticket, shown_to_keeper())) best_effort(dir_.replace(kPassingFile, ticket));
+}
+
+Words Queue::shown_to_keeper() const {
+  const std::string name = dir_.read(kPassingFile, NAME_MAX).value_or("");
+  return stamp_of(name) && !contains(name, "/") ? Words{name} : Words{};
 }
 
 bool Queue::is_empty(const Paths& paths) {

@@ -25,7 +25,7 @@ class Queue {
   static bool is_empty(const Paths& paths);
 
   // Removes the ticket if it is dead.
-  Entry inspect(const std::string& name) const;
+  Entry inspect(const std::string& name, Entry::Depth depth = Entry::Depth::kFull) const;
 
   // Held from reading the clock until the new ticket is visible, so that stamps appear in
   // order. After a second we go on without it: its owner may be stopped.
@@ -35,9 +35,18 @@ class Queue {
   // Changes whenever another may have appeared ahead of `ticket`. A waiter that finds it unchanged
   // need not read the directory again.
   std::string order_version(std::string_view ticket) const;
-  void raise_order_version(std::string_view ticket) const;
+  void raise_order_versions(std::span<const std::string> tickets) const;
   // For a change that no name shows.
   void wake_watchers() const;
+
+  // For a waiter that may be told to start out of turn: ready after the next wake(). Without it,
+  // which costs only time, it finds that out at its next look.
+  os::Fd listen_for_wake(std::string_view ticket) const;
+  void wake(std::string_view ticket) const;
+
+  // A ticket that may start out of turn if the keeper yields. The keeper would not read so far.
+  void show_to_keeper(std::string_view ticket) const;
+  Words shown_to_keeper() const;
 
  private:
   Queue(os::Dir dir, os::File order, bool judge_pids, OnDropped on_dropped)

@@ -11,8 +11,7 @@ namespace hold {
 namespace {
 
 Stamp clock_stamp(Duration head_start = {}) {
-  return static_cast<Stamp>(std::max<Duration>(wall_now().time_since_epoch() - head_start, 0s) /
-                            1ns);
+  return stamp_at(wall_now() - head_start);
 }
 
 // The newest live ticket with the same head start, if its stamp is ahead of the clock and of ours.
@@ -54,7 +53,6 @@ Result<Ticket> Ticket::publish(const Queue& queue, const TicketText& text, WallT
   TRY(queue.lock_order());
   const Result<> placed =
       ticket.take_place(text.label, placing.stamp.value_or(clock_stamp(text.head_start)));
-  const Stamp visible_at = clock_stamp();
   queue.unlock_order();
   if (!placed) return placed.error();
 
@@ -62,19 +60,20 @@ Result<Ticket> Ticket::publish(const Queue& queue, const TicketText& text, WallT
   const Words& names = ticket.first_listing_.emplace(TRY(ticket.list()));
   // The clock was set back, which must reorder nobody.
   const Stamp stamp = stamp_of(ticket.name_).value_or(0);
-  if (const auto newest = placing.is_move
+  if (const auto newest = placing.is_exact
                               ? std::nullopt
                               : stamp_from_the_future(queue, names, stamp, text.head_start)) {
     ticket.remove();
     placing.stamp = *newest + 1;
-    return publish(queue, text, enqueued, placing);
+    TicketText later = text;
+    later.arrived = text.arrived.value_or(enqueued);
+    return publish(queue, later, enqueued, placing);
   }
   TRY(require_room(queue, names, ticket.name_));
-  // Those behind ours that were stamped before it appeared may not have seen it.
-  for (auto next = std::ranges::upper_bound(names, ticket.name_); next != names.end(); ++next) {
-    if (placing.stamp || text.head_start > 0s || stamp_of(*next) <= visible_at)
-      queue.raise_order_version(*next);
-  }
+  // Those behind ours may not have seen it, and a booking concerns those ahead too.
+  const auto first =
+      is_a_bookings(ticket.name_) ? names.begin() : std::ranges::upper_bound(names, ticket.name_);
+  queue.raise_order_versions({first, names.end()});
   return ticket;
 }
 
@@ -93,6 +92,8 @@ Ticket::Ticket(Ticket&& other) noexcept
       name_(std::exchange(other.name_, {})),
       first_listing_(std::move(other.first_listing_)),
       order_version_(std::move(other.order_version_)),
+      listed_(other.listed_),
+      bookings_(std::move(other.bookings_)),
       lets_keeper_stay_(other.lets_keeper_stay_) {}
 
 bool Ticket::is_gone() const {
@@ -102,7 +103,17 @@ bool Ticket::is_gone() const {
 
 Result<Words> Ticket::list() {
   order_version_ = queue_.order_version(name_);
-  return queue_.names();
+  listed_ = wall_now();
+  Words names = TRY(queue_.names());
+  bookings_.clear();
+  std::copy_if(std::ranges::lower_bound(names, concat(kBookingOffset)), names.end(),
+               std::back_inserter(bookings_), is_a_bookings);
+  return names;
+}
+
+WallTime Ticket::listing_expires() const {
+  constexpr Duration kTrusted = 50ms;
+  return stamp_of(name_) > stamp_at(listed_) ? listed_ + kTrusted : WallTime::max();
 }
 
 Result<Words> Ticket::names_ahead() {
@@ -143,6 +154,10 @@ void Ticket::mark_wanting_keeper_out(bool wants) {
   queue_.wake_watchers();
 }
 
+void Ticket::let_keeper_stay() {
+  if (!std::exchange(lets_keeper_stay_, true)) mark_wanting_keeper_out(false);
+}
+
 void Ticket::reset_marks() {
   shown_.clear();
   gate_.emplace();
@@ -151,7 +166,9 @@ void Ticket::reset_marks() {
 }
 
 void Ticket::mark_holding(bool passed_nobody) const {
-  if (passed_nobody) best_effort(draft_.file().write(TicketText::was_first_line()));
+  // A script that came after our stamp stands behind us, where we have not looked.
+  const WallTime listed = stamp_of(name_) < stamp_at(listed_) ? time_of(*stamp_of(name_)) : listed_;
+  if (passed_nobody) best_effort(draft_.file().write(TicketText::was_first_line(listed)));
   os::unlock(draft_.file(), {kWaitingByte.first, kUngatedByte.first});  // all but *alive*
 }
 

@@ -10,8 +10,8 @@ namespace hold {
 class Ticket {
  public:
   struct Placing {
-    std::optional<Stamp> stamp{};  // of its twin in another queue, or in the one that it leaves
-    bool is_move = false;
+    std::optional<Stamp> stamp{};   // of its twin in another queue, or in the one that it leaves
+    bool is_exact = false;          // and so not to be moved behind a stamp in the future
     bool lets_keeper_stay = false;  // until it finds that it would start if the keeper yielded
   };
   static Result<Ticket> publish(const Queue& queue, const TicketText& text, WallTime enqueued,
@@ -28,7 +28,17 @@ class Ticket {
   // The names ahead of ours, in order. The first call uses the listing that publish() made.
   Result<Words> names_ahead();
   // Whether one may have appeared ahead of ours since then.
-  bool may_be_overtaken() const { return queue_.order_version(name_) != order_version_; }
+  bool may_be_overtaken() const {
+    return wall_now() >= listing_expires() || queue_.order_version(name_) != order_version_;
+  }
+  // A script tells nobody of its arrival. That matters only to a stamp in the future, for which a
+  // listing is good until this time.
+  WallTime listing_expires() const;
+  // No script that came before then is ahead of us, unless it is in our listing.
+  void set_listed(WallTime time) { listed_ = time; }
+  WallTime listed() const { return listed_; }
+  // The names of the bookings that are not due yet, as of the last listing.
+  const Words& bookings() const { return bookings_; }
 
   // Lets those behind pass while the device lies free. `key` tells whether `reason` is news.
   void mark_gated(const std::string& key, std::string_view reason);
@@ -37,6 +47,8 @@ class Ticket {
   // For status.
   void show_reason(const std::string& key, std::string_view reason);
   void mark_wanting_keeper_out(bool wants);
+  // As Placing::lets_keeper_stay, from now on. Not for a forked copy.
+  void let_keeper_stay();
   // Undoes what a forked copy of this object has marked.
   void reset_marks();
   // Wakes the next in line, so that it is ready when we release.
@@ -54,6 +66,8 @@ class Ticket {
   std::string name_;
   std::optional<Words> first_listing_;
   std::string order_version_;
+  WallTime listed_{};
+  Words bookings_;
   std::uint64_t size_seen_ = 0;
   std::optional<std::string> gate_;
   std::string shown_;

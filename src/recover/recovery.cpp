@@ -25,8 +25,11 @@ Record lost_record(const HeldText& hold, Uid account) {
                 .user = os::account_name(account),
                 .started = hold.started,
                 .ended = wall_now(),
-                .members = hold.share.members};
-  if (hold.started) record.waited = std::max<Duration>(*hold.started - hold.who.enqueued, 0s);
+                .members = hold.share.members,
+                .backfilled = hold.passed.has_value()};
+  if (hold.started)
+    record.waited =
+        std::max<Duration>(*hold.started - hold.who.booked_for.value_or(hold.who.enqueued), 0s);
   return record;
 }
 

@@ -79,12 +79,14 @@ void add_present(Samples& samples, const DeviceStatus& device) {
     samples.count("account_holders", 1, label("user", os::account_name(holder.account)));
   }
   samples.add("longest_hold_seconds", in_seconds(std::exchange(longest, {})));
+  samples.count("waiters", 0);
   for (const WaiterStatus& waiter : device.waiters) {
-    longest = std::max(longest, wall_now() - waiter.since);
+    if (waiter.is_a_booking()) continue;
+    longest = std::max(longest, wall_now() - waiter.text.booked_for.value_or(waiter.since));
+    samples.count("waiters", 1);
     samples.count("account_waiters", 1, label("user", waiter.user));
   }
   samples.add("longest_wait_seconds", in_seconds(longest));
-  samples.count("waiters", device.waiters.size());
   samples.count("keeper_up", device.keeper ? 1 : 0);
   if (device.outsiders) samples.count("outsiders", device.outsiders->size());
 }

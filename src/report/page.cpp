@@ -75,6 +75,10 @@ std::string figures_of(TimelineData& data, TimelineData::Span window) {
   };
   add("utilisation", percent(data.utilisation(window)));
   if (!data.periods.empty()) add("keeper", percent(data.keeper_share(window)));
+  const double idle = data.idle_seconds_while_waiting(window);
+  add("idle while work waited", concat(percent(idle / static_cast<double>(data.rows.size()) /
+                                               in_seconds(window.to - window.from)),
+                                       ", ", hundredths(idle, 3600), " device hours"));
   add("holds", concat(data.all.holds));
   for (const auto& [name, rank] :
        {std::pair{"wait p50", 50U}, {"wait p90", 90U}, {"wait p99", 99U}, {"longest wait", 100U}}) {
@@ -87,18 +91,20 @@ std::string figures_of(TimelineData& data, TimelineData::Span window) {
 std::string table_of(const TimelineData& data, const Words& ranking, const Words& colours) {
   if (data.accounts.empty()) return "";
   std::string html =
-      "<table><tr><th>account<th>holds<th>ok<th>mean wait<th>device hours<th>busy hours<th>energy, "
+      "<table><tr><th>account<th>share<th>holds<th>ok<th>mean wait<th>longest wait<th>device "
+      "hours<th>busy hours<th>energy, "
       "kWh\n";
   for (const std::string& name : ranking) {
     const auto index =
         static_cast<std::size_t>(std::ranges::find(data.accounts, name) - data.accounts.begin());
     if (index == data.accounts.size()) continue;
     const Totals& totals = data.tallies[index];
-    html +=
-        concat("<tr><td><i class=\"", colours[index], "\"></i>", html_text(name), "<td>",
-               totals.holds, "<td>", totals.outcomes[0], "<td>", roughly(totals.mean_wait()),
-               "<td>", hundredths(totals.held_s, 3600), "<td>", hundredths(totals.device_s, 3600),
-               "<td>", hundredths(totals.energy_j, 3.6e6), "\n");
+    html += concat("<tr><td><i class=\"", colours[index], "\"></i>", html_text(name), "<td>",
+                   percent(data.all.held_s > 0 ? totals.held_s / data.all.held_s : 0), "<td>",
+                   totals.holds, "<td>", totals.outcomes[0], "<td>", roughly(totals.mean_wait()),
+                   "<td>", roughly(data.longest_waits[index]), "<td>",
+                   hundredths(totals.held_s, 3600), "<td>", hundredths(totals.device_s, 3600),
+                   "<td>", hundredths(totals.energy_j, 3.6e6), "\n");
   }
   return html + "</table>";
 }

@@ -12,6 +12,7 @@
 #include "history/reader.hpp"
 #include "os/log.hpp"
 #include "report/columns.hpp"
+#include "report/csv.hpp"
 #include "settings/paths.hpp"
 
 namespace hold {
@@ -91,22 +92,23 @@ Json totals_json(Json json, const Totals& totals) {
   return json;
 }
 
-Result<> print_summary(const Words& devices, const HistoryFilter& filter, bool as_json) {
+Result<> print_summary(const Words& devices, const HistoryFilter& filter, const HistoryView& view) {
   std::map<std::string, Totals> accounts;
   TRY(for_each_past_hold(devices, filter, [&](const PastHold& hold) -> Result<> {
     accounts[hold.text("user")].add(hold);
     return {};
   }));
+  if (view.as_csv) return os::print(summary_csv(accounts));
   Totals all;
   Json list = Json::array();
   for (const auto& [user, totals] : accounts) {
     all.add(totals);
     list.push_back(totals_json({{"user", user}}, totals));
   }
-  return os::print(as_json ? json_line({{"v", kJsonVersion},
-                                        {"accounts", list},
-                                        {"total", totals_json(Json::object(), all)}})
-                           : summary_text(accounts, all));
+  return os::print(view.as_json ? json_line({{"v", kJsonVersion},
+                                             {"accounts", list},
+                                             {"total", totals_json(Json::object(), all)}})
+                                : summary_text(accounts, all));
 }
 
 }  // namespace
@@ -119,7 +121,8 @@ bool HistoryFilter::passes(const PastHold& hold) const {
       fnmatch(label->c_str(), hold.text("label").c_str(), 0) != 0)
     return false;
   return (!outcome || hold.text("outcome") == *outcome) &&
-         (since == WallTime{} || hold.ended() >= since);
+         (since == WallTime{} || hold.ended() >= since) &&
+         (until == WallTime::max() || hold.ended() < until);
 }
 
 Result<> for_each_past_hold(const Words& devices, const HistoryFilter& filter,
@@ -157,14 +160,14 @@ Result<> for_each_past_hold(const Words& devices, const HistoryFilter& filter,
 }
 
 Result<> print_history(const Words& devices, const HistoryFilter& filter, const HistoryView& view) {
-  if (view.as_summary) return print_summary(devices, filter, view.as_json);
-  std::string unwritten;
-  bool is_empty = true;
+  if (view.as_summary) return print_summary(devices, filter, view);
+  std::string unwritten = view.as_csv ? csv_heading() : "";
+  bool is_empty = !view.as_csv;
   const auto show = [&](const PastHold& hold) -> Result<> {
     if (std::exchange(is_empty, false) && !view.as_json)
       unwritten = row_of({"ENDED", "ID", "DEVICES", "USER", "LABEL", "WAITED", "RAN", "OUTCOME",
                           "EXIT", "COMMAND"});
-    unwritten += view.as_json ? json_text_of(hold) : text_of(hold);
+    unwritten += view.as_csv ? csv_line(hold) : (view.as_json ? json_text_of(hold) : text_of(hold));
     return unwritten.size() > 32 * limits::kKiB ? os::print(std::exchange(unwritten, {})) : Done{};
   };
   std::deque<std::string> kept;

@@ -19,6 +19,7 @@ struct HistoryFilter {
   bool passes(const PastHold& hold) const;
 
   WallTime since{};
+  WallTime until = WallTime::max();
   std::optional<std::string> user{};   // a name or a uid
   std::optional<std::string> label{};  // as it is, or a shell pattern
   std::optional<std::string> outcome{};
@@ -30,6 +31,7 @@ Result<> for_each_past_hold(const Words& devices, const HistoryFilter& filter,
 
 struct HistoryView {
   bool as_json = false;
+  bool as_csv = false;
   bool as_summary = false;
   std::optional<std::size_t> last{};
 };

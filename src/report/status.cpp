@@ -20,50 +20,67 @@ using State = DeviceStatus::State;
 // Further back, whether one is stopped changes nothing yet, and asking would be most of our time.
 constexpr std::size_t kCloselyWatched = 100;
 
-Words member_ids(const DeviceStatus& status) {
-  Words ids;
-  for (const auto& member : status.members) ids.push_back(member.id);
-  return ids;
-}
+// What the reasons and the estimates rest on.
+struct DeviceReading {
+  Members members;
+  Occupancy occupancy;
+  DeviceView view;
+};
 
 // A script, an older build and a hold that has just come publish no reason, so for those we decide
 // by the same rule, with the gates as our own config has them.
-std::string why_first_waits(const Entry& entry, const DeviceStatus& status, DeviceView& view) {
+std::string why_first_waits(const Entry& entry, const DeviceStatus& status, DeviceReading& device) {
+  DeviceView& view = device.view;
   const TicketText& ticket = entry.text;
   if (status.keeper && status.state == State::kKept && !entry.lets_keeper_stay())
     return "the keeper is " + status.keeper->text.state;
   if (!ticket.reason.empty() && !status.pause) return ticket.reason;
   const std::size_t all = view.members.size();
   const auto placed = place_by_what_is_known({ticket.count == 0 ? all : std::min(ticket.count, all),
-                                              indices_of(ticket.members, member_ids(status))},
+                                              indices_of(ticket.members, device.members)},
                                              view);
   if (const auto* blocker = std::get_if<Blocker>(&placed)) return in_brief(*blocker);
   return entry.locked ? "starting" : "a script, at its next look or its own gate";
 }
 
-std::string why_waiting(const Entry& entry, const DeviceStatus& status, DeviceView& view) {
+std::string why_waiting(const Entry& entry, const DeviceStatus& status, DeviceReading& device,
+                        QueuePlan& plan) {
   if (entry.state == Entry::State::kStopped) return "stopped; others pass it";
+  if (is_a_bookings(entry.name) && entry.text.booked_for)
+    return describe(NotDueYet{*entry.text.booked_for});
   if (const Duration age = entry.info->age(); entry.state == Entry::State::kGated)
     return entry.text.gate + (age > 5s ? concat(" (as of ", roughly(age), " ago)") : "");
   const bool is_first = std::ranges::all_of(status.waiters, &WaiterStatus::is_passed);
-  return is_first ? why_first_waits(entry, status, view) : concat(status.waiters.size(), " ahead");
+  const QueuedTicket ticket = QueuedTicket::of(entry);
+  const Verdict verdict = plan.add(ticket);
+  const auto blocker = status.pause ? std::nullopt : plan.blocker_for(ticket, verdict);
+  if (is_first) return blocker ? in_brief(*blocker) : why_first_waits(entry, status, device);
+  if (verdict.passes && !status.pause)
+    return entry.text.reason.empty() ? "starting" : entry.text.reason;
+  std::string reason = concat(status.waiters.size(), " ahead");
+  if (blocker) reason += "; " + in_brief(*blocker);
+  if (entry.text.preemptible) return reason + "; preemptible";
+  const Duration delay = put_back(entry.text, entry.name);
+  return delay < 1ms ? reason : concat(reason, "; put back ", roughly(delay), " by fair order");
 }
 
 // Nobody can say when a pause, a block or a gate will end.
-void add_estimates(DeviceStatus& status, const os::Dir& queue) {
+void add_estimates(DeviceStatus& status, const os::Dir& queue, const DeviceReading& device) {
   if (status.state == State::kPaused || status.state == State::kBlocked ||
       (status.holders.empty() && status.reason))
     return;
-  std::vector<TicketText> tickets;
+  std::vector<const QueuedTicket*> tickets;
   for (const WaiterStatus& waiter : status.waiters) {
-    if (!waiter.is_passed) tickets.push_back(waiter.ticket);
+    if (!waiter.is_passed) tickets.push_back(&waiter);
   }
-  const auto starts = estimate_starts(queue, member_ids(status), status.holders, tickets);
+  const std::size_t depth = std::max<std::size_t>(100'000 / (tickets.size() + 1), 24);
+  const auto starts =
+      estimate_starts(queue, device.members, device.occupancy.holders, tickets, depth);
   auto start = starts.begin();
   for (WaiterStatus& waiter : status.waiters) {
     if (!waiter.is_passed) waiter.eta = *start++;
     // It is kept back by something that only it can see.
-    if (waiter.eta == 0s && !waiter.ticket.reason.empty() && waiter.ticket.devices.size() < 2 &&
+    if (waiter.eta == 0s && !waiter.text.reason.empty() && waiter.text.devices.size() < 2 &&
         status.state != State::kKept)
       waiter.eta.reset();
   }
@@ -74,18 +91,18 @@ void agree_on_estimates(Statuses& statuses) {
   std::map<std::string, std::vector<Duration>> starts;
   for (const DeviceStatus& status : statuses) {
     for (const WaiterStatus& waiter : status.waiters) {
-      if (waiter.ticket.devices.size() > 1)
-        starts[waiter.ticket.id].push_back(waiter.eta.value_or(kForever));
+      if (waiter.text.devices.size() > 1)
+        starts[waiter.text.id].push_back(waiter.eta.value_or(kForever));
     }
   }
   for (DeviceStatus& status : statuses) {
     std::optional<Duration> delay = 0s;
     for (WaiterStatus& waiter : status.waiters) {
-      if (const auto all = starts.find(waiter.ticket.id);
+      if (const auto all = starts.find(waiter.text.id);
           all != starts.end() && waiter.eta && delay) {
         const Duration latest = std::ranges::max(all->second);
         const bool is_known =
-            latest != kForever && all->second.size() == waiter.ticket.devices.size();
+            latest != kForever && all->second.size() == waiter.text.devices.size();
         delay = is_known ? std::optional(std::max(*delay, latest - *waiter.eta)) : std::nullopt;
       }
       waiter.eta = waiter.eta && delay && *delay < kForever - *waiter.eta
@@ -95,12 +112,14 @@ void agree_on_estimates(Statuses& statuses) {
   }
 }
 
-Result<> add_waiters(DeviceStatus& status, DeviceView& view) {
+Result<> add_waiters(DeviceStatus& status, DeviceReading device) {
   const auto dir = os::Dir::open(status.paths.queue);
   if (dir.failed_with(ENOENT)) return {};
   if (!dir) return dir.error();
   const bool judge_pids = Queue::can_judge_pids(status.paths);
-  for (const std::string& name : TRY(Queue::names_in(*dir))) {
+  const Words names = TRY(Queue::names_in(*dir));
+  QueuePlan plan(status.paths, device.members, device.occupancy, read_bookings(*dir, names));
+  for (const std::string& name : names) {
     Entry entry = Entry::inspect(
         *dir, name, judge_pids,
         status.waiters.size() < kCloselyWatched ? Entry::Depth::kFull : Entry::Depth::kGlance);
@@ -111,15 +130,18 @@ Result<> add_waiters(DeviceStatus& status, DeviceView& view) {
       if (!holder->command) holder->command = entry.text.command;
       continue;
     }
-    const auto stamp = parse_epoch(leading_digits(name), 1ns);
-    const WallTime since =
-        stamp && *stamp <= wall_now() + 24h ? *stamp + entry.text.head_start : entry.info->modified;
-    std::string reason = why_waiting(entry, status, view);
+    const WallTime since = entry.text.arrival(name).value_or(entry.info->modified);
+    std::string reason = why_waiting(entry, status, device, plan);
+    const bool is_passed =
+        is_a_bookings(name) ? !entry.wants_device() : entry.state != Entry::State::kWaiting;
     if (entry.text.label.empty()) entry.text.label = name;
-    status.waiters.push_back({std::move(entry.text), os::account_name(entry.info->owner), since,
-                              std::move(reason), entry.state != Entry::State::kWaiting});
+    status.waiters.push_back({{name, entry.info->owner, std::move(entry.text)},
+                              os::account_name(entry.info->owner),
+                              since,
+                              std::move(reason),
+                              is_passed});
   }
-  add_estimates(status, *dir);
+  add_estimates(status, *dir, device);
   return {};
 }
 
@@ -221,12 +243,12 @@ Result<DeviceStatus> DeviceStatus::look(const std::string& device, const Config&
   if (!status.outsiders) quick.start_below.reset();
   DeviceView view = read_device(status, occupancy, quick, hardware);
   add_state(status, view);
-  TRY(add_waiters(status, view));
+  TRY(add_waiters(status, {members_of(hardware), std::move(occupancy), std::move(view)}));
   if (status.state == State::kFree && !status.reason && !status.waiters.empty()) {
     const WaiterStatus& head = status.waiters[0];
-    if (head.reason != "starting")
+    if (head.reason != "starting" && !head.is_a_booking())
       status.reason =
-          concat("the first in line, ", quoted_label(head.ticket.label), ": ", head.reason);
+          concat("the first in line, ", quoted_label(head.text.label), ": ", head.reason);
   }
   return status;
 }

@@ -13,15 +13,16 @@
 #include "claim/holder.hpp"
 #include "claim/pause.hpp"
 #include "device/users.hpp"
-#include "format/ticket.hpp"
+#include "observe/queue_plan.hpp"
 #include "report/columns.hpp"
 #include "settings/config.hpp"
 #include "settings/paths.hpp"
 
 namespace hold {
 
-struct WaiterStatus {
-  TicketText ticket;  // a script's has no id
+struct WaiterStatus : QueuedTicket {
+  bool is_a_booking() const { return is_a_bookings(name); }
+
   std::string user;
   WallTime since;
   std::string reason;

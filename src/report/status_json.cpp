@@ -1,4 +1,5 @@
 #include "format/json.hpp"
+#include "notify/wording.hpp"
 #include "os/system.hpp"
 #include "report/status.hpp"
 
@@ -9,7 +10,7 @@ namespace {
 Json ticket_json(std::string_view device, const TicketText& ticket, const std::string& user,
                  WallTime since) {
   Json json = Json::object();
-  json.get_ref<Json::object_t&>().reserve(16);
+  json.get_ref<Json::object_t&>().reserve(20);
   json["id"] = text_or_null(ticket.id);
   json["label"] = ticket.label;
   json["pid"] = json_of(ticket.pid);
@@ -19,6 +20,9 @@ Json ticket_json(std::string_view device, const TicketText& ticket, const std::s
   json["devices"] = ticket.devices.empty() ? Words{std::string(device)} : ticket.devices;
   json["class"] = text_or_null(ticket.priority);
   json["limit_s"] = limit_json(ticket.limit());
+  json["lane"] = text_or_null(ticket.lane);
+  json["preemptible"] = ticket.preemptible;
+  json["booked_for"] = json_of(ticket.booked_for);
   return json;
 }
 
@@ -29,20 +33,25 @@ Json holder_json(std::string_view device, const Holder& holder) {
                              .id = holder.id.value_or(""),
                              .devices = holder.devices,
                              .time = holder.limit,
-                             .priority = holder.priority};
+                             .priority = holder.priority,
+                             .lane = holder.lane,
+                             .preemptible = holder.is_preemptible,
+                             .booked_for = holder.booked_for};
   Json json = ticket_json(device, as_ticket, os::account_name(holder.account), holder.since);
   json["members"] = holder.share.members;
   json["left_s"] = json_of(holder.left(wall_now()));
   json["ending"] = holder.is_ending;
+  json["backfilled"] = holder.passed.has_value();
   return json;
 }
 
 Json waiter_json(std::string_view device, const WaiterStatus& waiter, std::size_t position) {
-  Json json = ticket_json(device, waiter.ticket, waiter.user, waiter.since);
-  json["command"] = waiter.ticket.command;
-  json["count"] = waiter.ticket.count > 0 ? Json(waiter.ticket.count) : Json();
+  Json json = ticket_json(device, waiter.text, waiter.user, waiter.since);
+  json["command"] = waiter.text.command;
+  json["count"] = waiter.text.count > 0 ? Json(waiter.text.count) : Json();
   json["position"] = position;
   json["reason"] = waiter.reason;
+  json["put_back_s"] = json_of(put_back(waiter.text, waiter.name));
   json["eta_s"] = json_of(waiter.eta);
   return json;
 }

@@ -23,9 +23,9 @@ class Drawing {
  public:
   explicit Drawing(Span window) : window_(window) {}
 
-  void lane(std::string_view name, const std::vector<const TimelineData::Run*>& runs,
-            const TimelineData& data, const Words& colours) {
-    const int height = data.lanes.size() > 2 ? 16 : 34;
+  void row(std::string_view name, const std::vector<const TimelineData::Run*>& runs,
+           const TimelineData& data, const Words& colours) {
+    const int height = data.rows.size() > 2 ? 16 : 34;
     begin_row(name, height);
     std::map<std::string, Columns> crowded;
     for (const TimelineData::Run* run : runs) {
@@ -159,12 +159,12 @@ class Drawing {
 
 std::string timeline_svg(const TimelineData& data, Span window, const Words& colours) {
   Drawing drawing(window);
-  for (std::uint32_t lane = 0; lane < data.lanes.size(); ++lane) {
+  for (std::uint32_t row = 0; row < data.rows.size(); ++row) {
     std::vector<const TimelineData::Run*> runs;
     for (const TimelineData::Run& run : data.runs) {
-      if (run.lane == lane || run.lane == TimelineData::kAllLanes) runs.push_back(&run);
+      if (run.row == row || run.row == TimelineData::kAllRows) runs.push_back(&run);
     }
-    drawing.lane(data.lanes[lane], runs, data, colours);
+    drawing.row(data.rows[row], runs, data, colours);
   }
   if (!data.periods.empty()) drawing.keeper(data.periods);
   drawing.waiters(data.waits);

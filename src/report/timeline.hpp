@@ -22,25 +22,27 @@ struct TimelineData {
   };
   struct Run {
     Span span;
-    std::uint32_t lane;
+    std::uint32_t row;
     std::uint32_t account;
     std::uint32_t caption;  // its place in `captions`
     Outcome outcome;
   };
 
-  static constexpr std::uint32_t kAllLanes = ~0U;
+  static constexpr std::uint32_t kAllRows = ~0U;
 
   static Result<TimelineData> read(const std::string& device, const Config& config, WallTime since);
 
   std::string_view caption_of(const Run& run) const {
     return first_line(std::string_view(captions).substr(run.caption));
   }
-  // The share of the lanes' time within `window` that holds had.
+  // The share of the rows' time within `window` that holds had.
   double utilisation(Span window) const;
   double keeper_share(Span window) const;
+  // The time that rows had neither a hold nor the keeper while some ticket waited, added up.
+  double idle_seconds_while_waiting(Span window) const;
 
   std::string device;
-  Words lanes{};  // a pool's members, or one for the whole device
+  Words rows{};  // a pool's members, or one for the whole device
   Words accounts{};
   std::vector<Totals> tallies{};  // of those
   Totals all{};
@@ -48,7 +50,9 @@ struct TimelineData {
   std::string captions{};  // a line each
   std::vector<Span> waits{};
   std::vector<Duration> wait_lengths{};
-  std::vector<Span> periods{};  // of the keeper
+  std::vector<Duration> longest_waits{};   // by account
+  std::vector<Span> periods{};             // of the keeper
+  std::vector<std::size_t> period_rows{};  // how many each of those had; 0 for all
   std::vector<std::pair<WallTime, std::string>> faults{};
   std::optional<Span> extent{};
 };

@@ -33,14 +33,14 @@ void stretch(std::optional<TimelineData::Span>& extent, TimelineData::Span span)
 }
 
 // The members of a hold on several devices may be another's.
-std::vector<std::uint32_t> lanes_of(const PastHold& hold, TimelineData& data, bool is_pool) {
-  std::vector<std::uint32_t> lanes;
+std::vector<std::uint32_t> rows_of_hold(const PastHold& hold, TimelineData& data, bool is_pool) {
+  std::vector<std::uint32_t> rows;
   const bool has_one_device = hold.words("devices").size() <= 1;
   for (const std::string& member : hold.words("members")) {
-    if (has_one_device || (is_pool && is_among(member, data.lanes)))
-      lanes.push_back(index_of(data.lanes, member));
+    if (has_one_device || (is_pool && is_among(member, data.rows)))
+      rows.push_back(index_of(data.rows, member));
   }
-  return lanes;
+  return rows;
 }
 
 void add_hold(TimelineData& data, const PastHold& hold, bool is_pool) {
@@ -51,10 +51,13 @@ void add_hold(TimelineData& data, const PastHold& hold, bool is_pool) {
   if (ended == WallTime{}) return;
   const auto started = hold.time("started");
   const TimelineData::Span wait{
-      std::min(hold.time("enqueued").value_or(ended), started.value_or(ended)),
+      std::min(hold.time("booked_for").value_or(hold.time("enqueued").value_or(ended)),
+               started.value_or(ended)),
       started.value_or(ended)};
   data.waits.push_back(wait);
   data.wait_lengths.push_back(hold.duration("wait_s").value_or(wait.to - wait.from));
+  data.longest_waits.resize(data.accounts.size());
+  data.longest_waits[account] = std::max(data.longest_waits[account], data.wait_lengths.back());
   stretch(data.extent, {wait.from, ended});
   const auto outcome =
       static_cast<Outcome>(std::min(outcome_index(hold), kOutcomeNames.size() - 1));
@@ -70,11 +73,11 @@ void add_hold(TimelineData& data, const PastHold& hold, bool is_pool) {
   const TimelineData::Span span{*started, outcome == Outcome::kLost && !hold.duration("run_s")
                                               ? *started
                                               : std::max(*started, ended)};
-  std::vector<std::uint32_t> lanes = lanes_of(hold, data, is_pool);
-  if (lanes.empty()) lanes = {TimelineData::kAllLanes};
-  for (const std::uint32_t lane : lanes)
+  std::vector<std::uint32_t> rows = rows_of_hold(hold, data, is_pool);
+  if (rows.empty()) rows = {TimelineData::kAllRows};
+  for (const std::uint32_t row : rows)
     data.runs.push_back(
-        {span, lane, account, static_cast<std::uint32_t>(data.captions.size()), outcome});
+        {span, row, account, static_cast<std::uint32_t>(data.captions.size()), outcome});
   data.captions += label + '\n';
 }
 
@@ -83,9 +86,9 @@ void add_running(TimelineData& data, const Holder& holder, TimelineData::Span sp
   data.tallies.resize(data.accounts.size());
   const auto caption = static_cast<std::uint32_t>(data.captions.size());
   for (const std::string& member : holder.share.members)
-    data.runs.push_back({span, index_of(data.lanes, member), account, caption, Outcome::kOk});
+    data.runs.push_back({span, index_of(data.rows, member), account, caption, Outcome::kOk});
   if (holder.share.members.empty())
-    data.runs.push_back({span, TimelineData::kAllLanes, account, caption, Outcome::kOk});
+    data.runs.push_back({span, TimelineData::kAllRows, account, caption, Outcome::kOk});
   data.captions += one_line(shorten(holder.label, 60)) + " (still running)\n";
   stretch(data.extent, span);
 }
@@ -95,35 +98,66 @@ void add_running(TimelineData& data, const Holder& holder, TimelineData::Span sp
 Result<TimelineData> TimelineData::read(const std::string& device, const Config& config,
                                         WallTime since) {
   TimelineData data{.device = device,
-                    .lanes = TRY(resolve_settings({device, device}, config)).members};
-  const bool is_pool = !data.lanes.empty();
+                    .rows = TRY(resolve_settings({device, device}, config)).members};
+  const bool is_pool = !data.rows.empty();
   TRY(for_each_past_hold({device}, {.since = since}, [&](const PastHold& hold) -> Result<> {
     add_hold(data, hold, is_pool);
     return {};
   }));
-  if (data.lanes.empty()) data.lanes = {"holds"};
+  if (data.rows.empty()) data.rows = {"holds"};
   for (const Totals& totals : data.tallies) data.all.add(totals);
   const Paths paths = TRY(resolve_paths({device}));
   HistoryReader periods = TRY(HistoryReader::open(paths.queue, since, kServingPeriods));
   while (const auto period = periods.next()) {
     const auto started = period->time("started");
-    if (started && period->ended() >= std::max(since, *started))
+    if (started && period->ended() >= std::max(since, *started)) {
       data.periods.push_back({*started, period->ended()});
+      data.period_rows.push_back(period->words("members").size());
+    }
   }
   for (const Holder& holder : find_holders(paths, kByPid)) {
     const Span so_far{std::min(holder.since, wall_now()), wall_now()};
+    if (holder.is_keeper) data.period_rows.push_back(holder.share.members.size());
     holder.is_keeper ? data.periods.push_back(so_far) : add_running(data, holder, so_far);
   }
+  data.longest_waits.resize(data.accounts.size());
   for (const Span period : data.periods) stretch(data.extent, period);
   return data;
 }
 
 double TimelineData::utilisation(Span window) const {
-  const auto count = static_cast<double>(lanes.size());
+  const auto count = static_cast<double>(rows.size());
   double held = 0;
   for (const Run& run : runs)
-    held += seconds_within(run.span, window) * (run.lane == kAllLanes ? count : 1);
+    held += seconds_within(run.span, window) * (run.row == kAllRows ? count : 1);
   return std::min(held / count / seconds_within(window, window), 1.0);
+}
+
+double TimelineData::idle_seconds_while_waiting(Span window) const {
+  // The stretches in which somebody waited, each with the seconds of those before it.
+  std::vector<Span> merged = waits;
+  std::ranges::sort(merged, {}, &Span::from);
+  std::size_t count = 0;
+  for (const Span wait : merged) {
+    if (count == 0 || wait.from > merged[count - 1].to) merged[count++] = wait;
+    merged[count - 1].to = std::max(merged[count - 1].to, wait.to);
+  }
+  merged.resize(count);
+  std::vector<double> before{0};
+  for (const Span wait : merged) before.push_back(before.back() + seconds_within(wait, window));
+  const auto waited_until = [&](WallTime time) {
+    const auto next = std::ranges::upper_bound(merged, time, {}, &Span::to);
+    const double whole = before[static_cast<std::size_t>(next - merged.begin())];
+    return next == merged.end() ? whole : whole + seconds_within({next->from, time}, window);
+  };
+  const auto used = [&](Span span, std::size_t taken) {
+    return (waited_until(span.to) - waited_until(span.from)) *
+           static_cast<double>(taken == 0 ? rows.size() : taken);
+  };
+  double idle = before.back() * static_cast<double>(rows.size());
+  for (const Run& run : runs) idle -= used(run.span, run.row == kAllRows ? 0 : 1);
+  for (std::size_t at = 0; at < periods.size(); ++at) idle -= used(periods[at], period_rows[at]);
+  return std::max(idle, 0.0);
 }
 
 double TimelineData::keeper_share(Span window) const {

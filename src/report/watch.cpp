@@ -18,7 +18,7 @@ std::string gist_of(const Statuses& devices) {
     for (const Holder& holder : device.holders)
       gist += concat(holder.id.value_or(holder.label), holder.limit / 1ms, " ");
     for (const WaiterStatus& waiter : device.waiters)
-      gist += concat(waiter.ticket.id, waiter.ticket.label, waiter.is_passed ? "-" : " ");
+      gist += concat(waiter.text.id, waiter.text.label, waiter.is_passed ? "-" : " ");
   }
   return gist;
 }

@@ -32,6 +32,8 @@ Exit exit_for(const Ending& ending, const Request& request) {
     case Cause::kFault:
     case Cause::kRecentFault:
       return {kExitFault};
+    case Cause::kPreempted:
+      return {kTerminated};
     case Cause::kCancelled:
       return script ? Exit{kTerminated} : as_the_payload(ending.payload, request);
     case Cause::kInterrupted:
@@ -62,6 +64,8 @@ Outcome outcome_of(const Ending& ending) {
     case Cause::kFault:
     case Cause::kRecentFault:
       return Outcome::kFault;
+    case Cause::kPreempted:
+      return Outcome::kPreempted;
     case Cause::kGaveUp:
       return Outcome::kGaveUp;
     case Cause::kCancelled:

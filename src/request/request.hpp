@@ -65,6 +65,8 @@ struct Request {
   std::optional<Lease> lease;
   bool keeps_mask = false;  // Slurm's, or one that is not ours to replace
   bool reenter = false;
+  bool is_preemptible = false;
+  std::optional<WallTime> booked_for;
 };
 
 // Those of one hold. They differ only in what concerns their device, and the first was named first.

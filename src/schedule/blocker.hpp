@@ -14,7 +14,7 @@ constexpr Duration kGatePoll = 250ms;
 
 // What a blocker means for the hold that meets it, and for those behind.
 struct Effect {
-  enum class Wake { kByTimer, kAtUnlock, kAtTokenChange, kAtRecordChange };
+  enum class Wake { kByTimer, kAtUnlock, kAtTokenChange, kAtRecordChange, kAtFlock };
 
   Duration recheck = 1s;
   Wake wake = Wake::kByTimer;
@@ -24,8 +24,9 @@ struct Effect {
   bool lets_others_pass = false;
   bool needs_operator = false;
   bool may_be_keepers = false;  // the keeper, or what its server may cause, such as heat
-  Duration extra_wait = 0s;     // it is on its way out, and is waited for this long past -w
-  bool is_transient = false;    // not worth a word, unless it stays
+  bool is_preemptible = false;
+  Duration extra_wait = 0s;   // it is on its way out, and is waited for this long past -w
+  bool is_transient = false;  // not worth a word, unless it stays
   std::optional<std::string> refusal{};  // it is not waited for at all
 };
 
@@ -37,13 +38,16 @@ struct Held {
     return {.wake = Effect::Wake::kAtUnlock,
             .is_in_use = true,
             .may_be_keepers = will_yield,
-            .extra_wait = will_yield ? kTimeToYield : 0s};
+            .is_preemptible = is_preempted,
+            .extra_wait =
+                will_yield ? kTimeToYield : (is_preempted ? holder.grace.value_or(0s) + 5s : 0s)};
   }
 
   Holder holder{};
   bool will_yield = false;  // a keeper that sees our queue
   std::string token{};
   std::optional<std::string> token_line{};
+  bool is_preempted = false;  // for the hold that meets it, once that could start
 };
 
 // The lock is free: its file was deleted, or the holder is in the last moments of being killed.
@@ -235,6 +239,37 @@ struct HeldInJob {
   static Effect effect() { return {.recheck = 200ms}; }
 };
 
+// A file of `also_lock`.
+struct FileLocked {
+  static Effect effect() { return {.wake = Effect::Wake::kAtFlock}; }
+
+  std::string path;
+  std::string process;  // if the kernel names one
+};
+
+// The next three do not let others pass as a gate does. StartPlan says who may.
+struct AtMemberLimit {
+  static Effect effect() { return {.wake = Effect::Wake::kAtRecordChange, .is_in_use = true}; }
+
+  std::size_t held;
+  std::size_t limit;
+};
+
+// Members are free, but it might still run when the head or a booking is to have them.
+struct Reserved {
+  static Effect effect() { return {.wake = Effect::Wake::kAtRecordChange, .is_in_use = true}; }
+
+  std::string label;
+  std::optional<WallTime> booked_for;
+  Duration room;  // the longest limit with which it could start now
+};
+
+struct NotDueYet {
+  static Effect effect() { return {.is_own = true, .lets_others_pass = true}; }
+
+  WallTime booked_for;
+};
+
 struct TooFewMembers {
   struct Example {
     std::string member;
@@ -265,14 +300,16 @@ struct Behind {
 
   std::optional<Held> holder{};
   std::size_t holders = 0;
-  std::shared_ptr<const Blocker> at_head{};  // what would block us if we were first
-  std::shared_ptr<const Blocker> own{};      // the same, if it lets others pass us
+  std::shared_ptr<const Blocker> at_head{};      // what would block us if we were first
+  std::shared_ptr<const Blocker> own{};          // the same, if it lets others pass us
+  std::shared_ptr<const Blocker> cannot_pass{};  // why we do not start out of turn
 };
 
 using BlockerVariant =
     std::variant<Held, HeldByRecord, HeldByToken, HeldElsewhere, HeldByMark, ChangingHands,
                  StaleToken, Paused, Gated, Stopped, Outsider, CleanupFailed, LostHold, LeftRunning,
-                 BeingRecovered, ConfigChanged, DiskFull, HeldInJob, TooFewMembers, Behind>;
+                 BeingRecovered, ConfigChanged, DiskFull, HeldInJob, FileLocked, AtMemberLimit,
+                 Reserved, NotDueYet, TooFewMembers, Behind>;
 
 struct Blocker : BlockerVariant {
   using BlockerVariant::BlockerVariant;

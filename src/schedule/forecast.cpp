@@ -3,35 +3,98 @@
 #include <algorithm>
 
 namespace hold {
+namespace {
 
-Forecast::Forecast(std::size_t members) : free_in_(std::max<std::size_t>(members, 1), 0s) {
-  view_.members.resize(free_in_.size());
+Duration later_by(Duration time, Duration length) {
+  return length >= kForever - time ? kForever : time + length;
 }
 
-std::optional<Duration> Forecast::add(std::size_t count, std::optional<Duration> length,
-                                      std::vector<std::size_t> among) {
-  if (count == 0) among.clear();
-  const std::size_t most = among.empty() ? free_in_.size() : among.size();
-  const Need need{count == 0 ? most : std::min(count, most), std::move(among)};
-  for (; time_ != kForever; go_to_next_release()) {
-    const auto placed = place_by_what_is_known(need, view_);
-    const auto* start = std::get_if<Start>(&placed);
-    if (start == nullptr) continue;
-    for (const std::size_t member : start->members) {
-      free_in_[member] = length && *length < kForever - time_ ? time_ + *length : kForever;
-      if (free_in_[member] > time_) view_.members[member].state.blocker = Held{};
-    }
-    return time_;
+}  // namespace
+
+void Forecast::add_running(Running hold, Duration length) {
+  hold.ends_in = later_by(time_, hold.ends_in);
+  holds_.push_back({std::move(hold), later_by(time_, length)});
+}
+
+std::size_t Forecast::add_waiter(Job job, Duration length, WallTime stamp) {
+  auto next = waiters_.end();
+  while (next != waiters_.begin() && std::prev(next)->stamp > stamp) --next;
+  waiters_.insert(next, {starts_.size(), std::move(job), length, stamp});
+  starts_.emplace_back();
+  return starts_.size() - 1;
+}
+
+std::size_t Forecast::add_booking(Booking booking, Duration length) {
+  bookings_.push_back(
+      {starts_.size(), std::move(booking.job), length, WallTime::min(), time_ + booking.starts_in});
+  starts_.emplace_back();
+  return starts_.size() - 1;
+}
+
+PoolState Forecast::pool() const {
+  PoolState pool{members_};
+  pool.running.reserve(holds_.size());
+  for (const Hold& hold : holds_) {
+    Duration& ends_in = pool.running.emplace_back(hold.running).ends_in;
+    if (ends_in != kForever) ends_in -= time_;
   }
-  return std::nullopt;
+  for (const Waiter& booking : bookings_)
+    pool.bookings.push_back({booking.job, booking.not_before - time_});
+  return pool;
 }
 
-void Forecast::go_to_next_release() {
-  Duration next = kForever;
-  for (const Duration free_in : free_in_) next = free_in > time_ ? std::min(next, free_in) : next;
-  time_ = next;
-  for (std::size_t member = 0; member < free_in_.size(); ++member) {
-    if (free_in_[member] <= time_) view_.members[member].state.blocker.reset();
+// One at a time, as the real waiters do. Those that yield are taken to do so at once.
+bool Forecast::start_next() {
+  std::size_t busy = 0;
+  for (const Hold& hold : holds_)
+    busy += hold.running.kind == Running::Kind::kHold ? hold.running.members.size() : 0;
+  if (waiters_.empty() || busy == members_) return false;
+  StartPlan plan(pool());
+  std::size_t seen = 0;
+  for (auto waiter = waiters_.begin(); waiter != waiters_.end() && !plan.is_full(); ++waiter) {
+    Verdict verdict = plan.add(waiter->job);
+    // Nobody passes under arrival order, and asking each would cost a long queue dearly.
+    if ((verdict.kind == Verdict::Kind::kInOrder && waiter->job.can_pass) ||
+        (depth_ > 0 && verdict.kind != Verdict::Kind::kAtLimit && ++seen > depth_))
+      break;
+    if (verdict.kind != Verdict::Kind::kStart) continue;
+    const Job& job = waiter->job;
+    verdict.members.resize(job.count);
+    std::erase_if(holds_, [&](const Hold& hold) {
+      return std::ranges::find_first_of(hold.running.members, verdict.members) !=
+             hold.running.members.end();
+    });
+    if (waiter->length > 0s) {
+      add_running(
+          {job.account, std::move(verdict.members), job.length(),
+           job.is_preemptible ? Running::Kind::kPreemptible : Running::Kind::kHold, job.grace},
+          waiter->length);
+    }
+    starts_[waiter->number] = time_;
+    waiters_.erase(waiter);
+    return true;
+  }
+  return false;
+}
+
+void Forecast::run_until(Duration time) {
+  for (;;) {
+    std::erase_if(holds_, [&](const Hold& hold) { return hold.ends <= time_; });
+    for (auto booking = bookings_.begin(); booking != bookings_.end();) {
+      const auto due = booking++;
+      if (due->not_before > time_) continue;
+      due->job.is_due = true;
+      waiters_.splice(
+          std::ranges::find(waiters_, false, [](const Waiter& one) { return one.job.is_due; }),
+          bookings_, due);
+    }
+    while (start_next()) {
+    }
+    Duration next = kForever;
+    for (const Hold& hold : holds_) next = std::min(next, hold.ends);
+    for (const Waiter& booking : bookings_) next = std::min(next, booking.not_before);
+    time_ = std::min(next, time);
+    if (next > time || next == kForever) return;
   }
 }
 

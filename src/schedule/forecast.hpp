@@ -1,25 +1,53 @@
 #pragma once
 
-#include "schedule/place.hpp"
+#include <list>
+
+#include "schedule/start_plan.hpp"
 
 namespace hold {
 
-// Plays the queue forward through place(), with nobody passing the head.
+// Plays a queue forward through StartPlan. All times count from when it was made.
 class Forecast {
  public:
-  explicit Forecast(std::size_t members);
+  // A plan looks at so many waiters, which bounds the cost of a long queue.
+  explicit Forecast(std::size_t members, std::size_t depth = 0)
+      : members_(members), depth_(depth) {}
 
-  // Holders first, then waiters in order. A `count` of 0 is the whole device, and with no `among`
-  // any member will do. Returns how soon it starts, unless that rests on something unknown.
-  std::optional<Duration> add(std::size_t count, std::optional<Duration> length,
-                              std::vector<std::size_t> among = {});
+  // `length` is how long it will really run, or kForever if nobody knows.
+  void add_running(Running hold, Duration length);
+  // These return the job's number, from 0. It stands behind those whose `stamp` is no greater.
+  std::size_t add_waiter(Job job, Duration length, WallTime stamp = {});
+  std::size_t add_booking(Booking booking, Duration length);
+
+  // Starts and ends all that does so until then.
+  void run_until(Duration time);
+
+  // Nothing if it has not started, or its start rests on something unknown.
+  std::optional<Duration> start_of(std::size_t job) const { return starts_[job]; }
 
  private:
-  void go_to_next_release();
+  struct Waiter {
+    std::size_t number;
+    Job job;
+    Duration length;
+    WallTime stamp;
+    Duration not_before{};
+  };
+  struct Hold {
+    Running running;  // with its end counted from the beginning
+    Duration ends;
+  };
 
-  DeviceView view_;
-  std::vector<Duration> free_in_;  // by member
+  PoolState pool() const;
+  bool start_next();
+
+  std::size_t members_;
+  std::size_t depth_;
   Duration time_{};
+  std::vector<Hold> holds_;
+  std::list<Waiter> waiters_;
+  std::list<Waiter> bookings_;
+  std::vector<std::optional<Duration>> starts_;
 };
 
 }  // namespace hold

@@ -32,6 +32,13 @@ struct Holder {
   Words devices{};
   std::string priority{};
   std::string other_host{};  // if it runs on one
+  WallTime enqueued{};
+  std::optional<Duration> grace{};  // for a keeper, with its drain; unknown of older builds
+  std::size_t max_members = 0;
+  std::string lane{};
+  bool is_preemptible = false;
+  std::optional<WallTime> booked_for{};
+  std::optional<std::string> passed{};  // the label of the waiter that it started before
 };
 
 }  // namespace hold

@@ -14,14 +14,17 @@ class MemberCount {
  public:
   void add(const MemberView& member) {
     const Effect effect = blocker_of(member).effect();
-    // A keeper would yield, so a job is the better example.
+    // A keeper would yield, so a job is the better example, and best one that has passed us.
     if (!effect.is_in_use && !unusable_) unusable_ = &member;
-    if (effect.is_in_use && (!used_ || (!effect.may_be_keepers && with_jobs_ == 0)))
+    const auto* held = blocker_of(member).as<Held>();
+    if (effect.is_in_use &&
+        (!used_ || (!effect.may_be_keepers && with_jobs_ == 0) || (held && held->holder.passed)))
       used_ = &member;
     ++taken_;
     in_use_ += effect.is_in_use ? 1 : 0;
     with_jobs_ += effect.is_in_use && !effect.may_be_keepers ? 1 : 0;
     with_keepers_ += effect.may_be_keepers ? 1 : 0;
+    preemptible_ += effect.is_preemptible ? 1 : 0;
     for_operator_ += effect.needs_operator ? 1 : 0;
     soon_free_ += effect.extra_wait > 0s ? 1 : 0;
     all_.recheck = std::min(all_.recheck, effect.recheck);
@@ -43,7 +46,8 @@ class MemberCount {
     effect.is_in_use = free + in_use_ >= needed;
     effect.lets_others_pass = !effect.is_in_use;
     effect.needs_operator = free + taken_ - for_operator_ < needed;
-    effect.may_be_keepers = free + with_keepers_ >= needed;
+    effect.may_be_keepers =
+        free + preemptible_ < needed && free + preemptible_ + with_keepers_ >= needed;
     if (effect.lets_others_pass) effect.recheck = std::min(effect.recheck, kGatePoll);
     if (free + soon_free_ < needed) effect.extra_wait = 0s;
     return shortage;
@@ -57,6 +61,7 @@ class MemberCount {
   std::size_t in_use_ = 0;
   std::size_t with_jobs_ = 0;
   std::size_t with_keepers_ = 0;
+  std::size_t preemptible_ = 0;
   std::size_t for_operator_ = 0;
   std::size_t soon_free_ = 0;
 };

@@ -10,7 +10,7 @@ namespace hold {
 
 Result<> PriorityClass::set(const TomlItem& item) {
   const std::string& key = item.path.back();
-  const Words keys{"accounts", "head_start", "time", "max_tickets"};
+  const Words keys{"accounts", "head_start", "time", "max_tickets", "may_book"};
   if (!is_among(key, keys))
     return Error{
         concat("unknown key '", shorten(key, 80), "'; the nearest is '", nearest(key, keys), "'")};
@@ -26,6 +26,11 @@ Result<> PriorityClass::set(const TomlItem& item) {
   }
   if (item.kind == TomlItem::Kind::kList)
     return Error{concat("'", key, "' takes one value, not a list")};
+  if (key == "may_book") {
+    may_book = item.values[0] == "true";
+    if (may_book || item.values[0] == "false") return {};
+    return Error{concat("may_book: '", shorten(item.values[0], 80), "' is not true or false")};
+  }
   if (key == "max_tickets") {
     const auto count = parse_number<std::size_t>(item.values[0]);
     if (!count)
@@ -49,6 +54,17 @@ bool PriorityClass::admits_us() const {
     const auto group = os::find_group(account.substr(1));
     return group && os::has_group(*group);
   });
+}
+
+Result<> require_right_to_book(const PriorityClass& chosen,
+                               const std::vector<PriorityClass>& classes) {
+  if (chosen.may_book || os::own_uid() == os::kRoot) return {};
+  const auto open = std::ranges::find_if(
+      classes, [](const PriorityClass& one) { return one.may_book && one.admits_us(); });
+  return Error{concat("REFUSED: --at is for root, and for classes with may_book = true; ",
+                      open != classes.end() ? "add -p " + open->name
+                                            : concat("ask for such a [class.NAME] that admits ",
+                                                     os::own_account_name()))};
 }
 
 Result<PriorityClass> grant_class(const std::string& name,

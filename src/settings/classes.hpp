@@ -21,7 +21,12 @@ struct PriorityClass {
   Duration head_start{};
   Duration time = kForever;     // a cap
   std::size_t max_tickets = 0;  // of one account in one queue; 0 is no limit
+  bool may_book = false;
 };
+
+// Root may book, and so may a hold whose class has `may_book`.
+Result<> require_right_to_book(const PriorityClass& chosen,
+                               const std::vector<PriorityClass>& classes);
 
 // Refuses one that is unknown, or that this account may not use.
 Result<PriorityClass> grant_class(const std::string& name,

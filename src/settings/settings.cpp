@@ -85,6 +85,8 @@ Result<Settings> resolve_settings(const SettingsQuery& query, const Config& conf
     if (!choice) choice = from_config(setting, query, config);
     if (choice) settings.chosen.push_back(setting.key);
     if (!choice) choice = from_profile(setting, query, settings.profile);
+    if (setting.key == "backfill" && !settings.has_chosen(setting.key) && settings.is_fair())
+      choice = {{"true"}, "order fair"};
     if (auto assigned = assign(settings, setting, choice->words, choice->bare); !assigned) {
       return Error{concat(choice->origin, ": ", assigned.error().message)};
     }

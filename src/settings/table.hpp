@@ -21,6 +21,7 @@ enum class Profile { kPlain, kFleet };
 struct Settings {
   // By a flag, a variable or the config file, and not just by the profile.
   bool has_chosen(std::string_view key) const { return std::ranges::count(chosen, key) > 0; }
+  bool is_fair() const { return order == "fair"; }
   // Without the choice of members that a hold would make.
   Settings for_the_whole_device() const {
     Settings whole = *this;
@@ -44,6 +45,12 @@ struct Settings {
   bool reraise = false;
   std::optional<std::string> priority;
   std::size_t max_tickets = 0;
+  std::string order;
+  bool backfill = false;
+  Duration fair_delay{};
+  std::optional<std::string> lane;
+  std::size_t max_members = 0;
+  Words also_lock;
   bool with_parent = false;
   Words spare;
   std::optional<std::string> cleanup;

@@ -17,6 +17,7 @@ struct Ending {
     kHeat,
     kMemory,
     kFault,
+    kPreempted,
     kCancelled,  // by `signal`
     kLost,       // `hold` or its guardian died
     kSurvivors,  // some of its processes could not be ended

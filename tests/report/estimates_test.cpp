@@ -10,12 +10,19 @@ using Estimates = Box;
 
 TEST(Forecasts, NobodyStartsBeforeTheHeadAndUnknownStaysUnknown) {
   hold::Forecast pool(3);
-  EXPECT_EQ(pool.add(1, 10s), 0s);
-  EXPECT_EQ(pool.add(1, std::nullopt), 0s);
-  EXPECT_EQ(pool.add(2, 5s), 10s);
-  EXPECT_EQ(pool.add(1, 1s), 15s);
-  EXPECT_EQ(pool.add(0, 1s), std::nullopt);
-  EXPECT_EQ(pool.add(1, 1s), std::nullopt);
+  pool.add_waiter({.count = 1}, 10s);
+  pool.add_waiter({.count = 1}, kForever);
+  pool.add_waiter({.count = 2}, 5s);
+  pool.add_waiter({.count = 1}, 1s);
+  pool.add_waiter({.count = 3}, 1s);
+  pool.add_waiter({.count = 1}, 1s);
+  pool.run_until(kForever);
+  EXPECT_EQ(pool.start_of(0), 0s);
+  EXPECT_EQ(pool.start_of(1), 0s);
+  EXPECT_EQ(pool.start_of(2), 10s);
+  EXPECT_EQ(pool.start_of(3), 15s);
+  EXPECT_EQ(pool.start_of(4), std::nullopt);
+  EXPECT_EQ(pool.start_of(5), std::nullopt);
 }
 
 TEST_F(Estimates, EstimatesComeFromLikeJobsElseFromLimitsElseAreUnknown) {

@@ -48,7 +48,7 @@ TEST_F(Past, IsMergedInOrderAndFiltered) {
   EXPECT_THAT(
       run("hold history -l old").out,
       testing::ContainsRegex("2020-01-01 01:00:00 +old +npu +alice +old +30m +30m +ok +0 +x"));
-  EXPECT_THAT(run("hold history --since yesterday"), Exits(2, {"--since"}));
+  EXPECT_THAT(run("hold history --since lately"), Exits(2, {"--since"}));
 }
 
 TEST_F(Past, TheSummaryCountsEachMemberAndNeverTakesUnknownForZero) {

@@ -3,6 +3,7 @@
 
 #include "notify/wording.hpp"
 #include "schedule/forecast.hpp"
+#include "schedule/place.hpp"
 #include "schedule/position.hpp"
 #include "support/property.hpp"
 
@@ -10,7 +11,6 @@ namespace hold::test {
 namespace {
 
 using TicketState = TicketView::State;
-using Indices = std::vector<std::size_t>;
 
 constexpr int kQueues = 3000;
 
@@ -249,6 +249,7 @@ TEST(Schedule, TheEstimateIsWhatThenHappens) {
         const std::size_t members = dice.members().size();
         Forecast forecast(members);
         std::vector<Duration> busy_until(members, 0s);
+        std::vector<Duration> starts;
         Duration time = 0s;
         for (int job = 0; job < 12; ++job) {
           const Need need = dice.need(members);
@@ -261,8 +262,12 @@ TEST(Schedule, TheEstimateIsWhatThenHappens) {
           }
           free.resize(need.count);
           for (const std::size_t member : free) busy_until[member] = time + length;
-          HOLDS(forecast.add(need.count, length, need.among) == time);
+          forecast.add_waiter({.count = need.count, .among = need.among}, length);
+          starts.push_back(time);
         }
+        forecast.run_until(kForever);
+        for (std::size_t job = 0; job < starts.size(); ++job)
+          HOLDS(forecast.start_of(job) == starts[job]);
       },
       kQueues);
 }

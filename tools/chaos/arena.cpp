@@ -108,7 +108,12 @@ Arena::GuardianResult Arena::judge() {
       const auto record = nlohmann::json::parse(line, nullptr, false);
       if (record.is_discarded()) continue;  // a kill can tear a line that crosses a page
       if (!ids.insert(record["id"]).second) ++verdict.wrong_records;
-      if (records.insert(record["id"]).second && record["outcome"] == "lost") ++verdict.lost;
+      if (!records.insert(record["id"]).second) continue;
+      if (record["outcome"] == "lost") ++verdict.lost;
+      if (record["outcome"] == "preempted") ++verdict.preempted;
+      if (record.value("backfilled", false)) ++verdict.backfilled;
+      if (record.value("booked_for", nlohmann::json()).is_string() && !record["started"].is_null())
+        ++verdict.booked;
     }
   }
   bool is_dirty = false;
@@ -128,8 +133,8 @@ Arena::GuardianResult Arena::judge() {
   }
   for (const auto& entry : fs::recursive_directory_iterator(".")) {
     const std::string name = entry.path().filename();
-    if (name.starts_with("0") || name.starts_with("held.") || contains(name, "-token.next.") ||
-        name.ends_with("-token"))
+    if (leading_digits(name).size() == 20 || name.starts_with("held.") ||
+        contains(name, "-token.next.") || name.ends_with("-token"))
       verdict.leftovers.push_back(entry.path());
   }
   return verdict;

@@ -30,6 +30,9 @@ class Arena {
     std::size_t overlaps = 0;
     std::size_t lost = 0;
     std::size_t sweeps = 0;  // times that recovery had a survivor to kill
+    std::size_t backfilled = 0;
+    std::size_t preempted = 0;
+    std::size_t booked = 0;
     std::size_t skipped_cleanups = 0;
     std::size_t wrong_records = 0;  // holds that ran and have none, or any that has two
     Words leftovers;                // files, and reports of a sanitizer

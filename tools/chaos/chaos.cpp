@@ -1,7 +1,8 @@
-// hold-chaos [KILLS [SEED [pool]]]: holds, nested holds and leases of two accounts and root, a
+// hold-chaos [KILLS [SEED [pool|fair]]]: holds, nested holds and leases of two accounts and root, a
 // keeper and a polling script share a queue, and are killed and stopped at random. Clean-ups fail
 // now and then. The seed fixes the choices, but not the timing. With `pool` the NPU has three
-// members, and there is no script. HOLD names another build to try.
+// members, and there is no script. `fair` adds to that fair order, lanes, backfill, `max_members`,
+// preemptible holds, bookings and `also_lock`. HOLD names another build to try.
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -34,7 +35,8 @@ void set_cleanup(const std::string& command) {
 
 class Chaos : Random {
  public:
-  Chaos(unsigned seed, bool is_pool) : Random(seed), workload_{*this, is_pool, ""} {}
+  Chaos(unsigned seed, std::string_view mode)
+      : Random(seed), workload_{*this, !mode.empty(), mode == "fair", ""} {}
 
   // Returns false on a stall.
   bool run(long kills) {
@@ -80,7 +82,8 @@ class Chaos : Random {
   void step() {
     reap();
     resume(now());
-    if (one_in(30)) crowd_ = below(7);  // with none, the keeper gets its turn
+    if (one_in(30))
+      crowd_ = below(workload_.is_fair ? 12 : 7);  // with none, the keeper gets its turn
     if (count(Kind::kHold) + count(Kind::kNested) < crowd_) start_hold();
     if (count(Kind::kKeeper) == 0 && one_in(4)) start_keeper();
     if (!workload_.is_pool && count(Kind::kScript) == 0 && one_in(100)) start_script();
@@ -104,6 +107,10 @@ class Chaos : Random {
   }
 
   void start_hold() {
+    if (workload_.is_fair && one_in(12))
+      return start(Kind::kNested, workload_.booked(), below(15'000));
+    if (workload_.is_fair && one_in(40))
+      Arena::start({"flock", "fleet/other.lock", "sleep", "0.005"}, std::nullopt);
     if (!one_in(2)) return start(Kind::kHold, workload_.plain(), below(15'000));
     start(Kind::kNested, one_in(2) ? workload_.nested() : workload_.leased(), below(30'000));
   }
@@ -275,11 +282,16 @@ class Chaos : Random {
   std::optional<int> probe_status_;
 };
 
-int run(long kills, unsigned seed, bool is_pool) {
+int run(long kills, unsigned seed, std::string_view mode) {
   Arena arena;
-  if (is_pool) std::ofstream("hold.toml") << "[device.npu]\nmembers = [0, 1, 2]\n";
+  if (!mode.empty()) std::ofstream("hold.toml") << "[device.npu]\nmembers = [0, 1, 2]\n";
+  if (mode == "fair") {
+    std::ofstream("hold.toml", std::ios::app)
+        << "order = 'fair'\nfair_delay = '2s'\nalso_lock = '" << os::absolute("fleet/other.lock")
+        << "'\n[device.gpu]\norder = 'fair'\n[class.booker]\nmay_book = true\n";
+  }
   os::adopt_orphans();
-  Chaos chaos(seed, is_pool);
+  Chaos chaos(seed, mode);
   const Instant began = now();
   const bool stalled = !chaos.run(kills);
   const Arena::GuardianResult verdict = Arena::judge();
@@ -294,7 +306,11 @@ int run(long kills, unsigned seed, bool is_pool) {
       "leftovers\n",
       verdict.overlaps, stalled ? 1 : 0, chaos.crashes(), verdict.skipped_cleanups,
       verdict.wrong_records, verdict.leftovers.size());
-  const bool proved_nothing = verdict.starts == 0 || verdict.sweeps == 0;
+  if (mode == "fair")
+    std::printf("%zu backfilled, %zu preempted, %zu booked\n", verdict.backfilled,
+                verdict.preempted, verdict.booked);
+  const bool proved_nothing =
+      verdict.starts == 0 || verdict.sweeps == 0 || (mode == "fair" && verdict.backfilled == 0);
   if (!stalled && !proved_nothing && chaos.crashes() == 0 &&
       verdict.overlaps + verdict.skipped_cleanups + verdict.wrong_records +
               verdict.leftovers.size() ==
@@ -310,13 +326,13 @@ int run(long kills, unsigned seed, bool is_pool) {
 int main(int argc, char** argv) {
   const auto kills = hold::parse_number<long>(argc > 1 ? argv[1] : "10000");
   const auto seed = hold::parse_number<unsigned>(argc > 2 ? argv[2] : "1");
-  const bool is_pool = argc == 4 && std::string_view(argv[3]) == "pool";
-  if (!kills || *kills <= 0 || !seed || (argc > 3 && !is_pool)) {
-    std::fputs("usage: tools/chaos/run [KILLS [SEED [pool]]]\n", stderr);
+  const std::string_view mode = argc == 4 ? argv[3] : "";
+  if (!kills || *kills <= 0 || !seed || (argc > 3 && mode != "pool" && mode != "fair")) {
+    std::fputs("usage: tools/chaos/run [KILLS [SEED [pool|fair]]]\n", stderr);
     return 2;
   }
   try {
-    return hold::chaos::run(*kills, *seed, is_pool);
+    return hold::chaos::run(*kills, *seed, mode);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "hold-chaos: %s\n", error.what());
     return 2;

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/time.hpp"
 #include "os/system.hpp"
 
 namespace hold::chaos {
@@ -23,7 +24,11 @@ Words passing_settings() {
 }  // namespace
 
 Words Workload::hold(const char* devices) {
-  return {"hold", devices, "-l", label, "-t", random.one_in(8) ? "4ms" : "none"};
+  if (!is_fair) return {"hold", devices, "-l", label, "-t", random.one_in(8) ? "4ms" : "none"};
+  return {"hold",   devices,
+          "-l",     label,
+          "--lane", concat(random.below(3)),
+          "-t",     random.any_of(std::array{"4ms", "20ms", "100ms", "1s", "none"})};
 }
 
 Words Workload::share() {
@@ -33,8 +38,20 @@ Words Workload::share() {
 }
 
 Words Workload::plain() {
-  return hold(is_pool ? random.any_of(std::array{"npu", "npu", "npu,gpu", "gpu,npu"}) : "npu") +
-         share() + Words{"--"};
+  Words words =
+      hold(is_pool ? random.any_of(std::array{"npu", "npu", "npu,gpu", "gpu,npu"}) : "npu") +
+      share();
+  if (is_fair && words.back() != "all" && random.one_in(2))
+    words = Words{"env", "HOLD_MAX_MEMBERS=2"} + words;
+  if (is_fair && random.one_in(4)) words.emplace_back("--preemptible");
+  return words + Words{"--"};
+}
+
+Words Workload::booked() {
+  return hold(random.one_in(3) ? "npu,gpu" : "npu") + share() +
+         Words{"-t",     "20ms", "-p",
+               "booker", "--at", precise_timestamp(wall_now() + random.below(100) * 1ms),
+               "--"};
 }
 
 // Within something that has the NPU. USES tells the witness of what the outer holds have.

@@ -11,9 +11,12 @@ struct Workload {
   // A hold inside a hold or a lease, up to three deep.
   Words nested();
   Words leased();
+  // It is refused if its time is taken, or has passed when it gets to run.
+  Words booked();
 
   Random& random;
   bool is_pool;
+  bool is_fair;
   std::string label;
 
  private:

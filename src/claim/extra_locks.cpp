@@ -1,0 +1,88 @@
+#include "claim/extra_locks.hpp"
+
+#include "os/dir.hpp"
+#include "os/mounts.hpp"
+#include "os/process.hpp"
+
+namespace hold {
+namespace {
+
+// It is never written, and never replaced: the other tool may have it locked.
+Result<os::File> open_to_flock(const std::string& path) {
+  TRY(os::require_answer(path));
+  const os::Dir dir = TRY(os::Dir::open_or_create(parent_of(path)));
+  if (!dir.info(name_of(path))) {
+    os::Draft draft = TRY(os::Draft::create(dir, (dir.info().mode & 0666U) | 0644U));
+    if (auto made = draft.publish(name_of(path)); !made && !made.failed_with(EEXIST))
+      return made.error();
+  }
+  return dir.open_to_read(name_of(path));
+}
+
+std::optional<os::FileInfo> info_if_it_answers(const std::string& path) {
+  const auto info = os::require_answer(path) ? os::info_of(path) : Error{};
+  return info ? std::optional(*info) : std::nullopt;
+}
+
+}  // namespace
+
+Result<> ExtraLocks::add(const Words& paths, bool is_whole_device) {
+  for (const std::string& path : paths) {
+    auto file = open_to_flock(path);
+    if (!file) return Error{"also_lock: " + file.error().message};
+    const auto is_it = [&](const Lock& lock) { return lock.file.inode() == file->inode(); };
+    auto lock = std::ranges::find_if(locks_, is_it);
+    if (lock == locks_.end()) lock = locks_.insert(lock, {file.take(), os::Lock::kShared});
+    if (is_whole_device) lock->kind = os::Lock::kExclusive;
+  }
+  return {};
+}
+
+std::optional<FileLocked> ExtraLocks::try_lock() {
+  for (busy_ = 0; busy_ < locks_.size(); ++busy_) {
+    const os::File& file = locks_[busy_].file;
+    if (os::try_flock(file, locks_[busy_].kind)) continue;
+    const auto has_it = [&](const os::Process& one) { return one.has_flock_on(file.inode()); };
+    if (std::ranges::any_of(os::ancestors(), has_it)) continue;
+    release();
+    std::vector<os::Process> holders;
+    for (const Pid pid : os::Flockers::of(file.inode()).holders) {
+      if (const auto process = os::Process::find(pid)) holders.push_back(*process);
+    }
+    return FileLocked{file.path(), holders.empty() ? "" : os::describe(holders)};
+  }
+  return std::nullopt;
+}
+
+Result<std::unique_ptr<os::LockSleeper>> ExtraLocks::sleep() const {
+  return os::LockSleeper::start(locks_[busy_].file, std::nullopt, locks_[busy_].kind);
+}
+
+void ExtraLocks::release() const {
+  for (const Lock& lock : locks_) os::end_flock(lock.file);
+}
+
+bool ExtraLocks::are_intact() const {
+  return std::ranges::all_of(locks_, [](const Lock& lock) {
+    const auto named = info_if_it_answers(lock.file.path());
+    return named && named->inode == lock.file.inode();
+  });
+}
+
+std::vector<int> ExtraLocks::fds() const {
+  std::vector<int> all;
+  all.reserve(locks_.size());
+  for (const Lock& lock : locks_) all.push_back(lock.file.fd());
+  return all;
+}
+
+std::optional<std::string> ExtraLocks::wanted_by(const Settings& settings) {
+  for (const std::string& path : settings.also_lock) {
+    if (const auto info = info_if_it_answers(path);
+        info && os::Flockers::of(info->inode).has_waiter)
+      return "a process that waits for " + path;
+  }
+  return std::nullopt;
+}
+
+}  // namespace hold

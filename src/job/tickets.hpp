@@ -1,0 +1,17 @@
+#pragma once
+
+#include "job/device_hold.hpp"
+
+namespace hold {
+
+// With one stamp in every queue, so that any two holds stand in the same order in all. It refuses
+// what is more than `max_tickets` allows the account, and a booking whose time is taken.
+Result<> take_tickets(DeviceHolds& devices);
+
+// Into the queue of `files`, with its stamp and its extensions.
+Result<> move_ticket(DeviceHold& device, DeviceFiles& files);
+
+// For a booking that is due. False if it has been cancelled.
+Result<bool> move_tickets_to_front(DeviceHolds& devices);
+
+}  // namespace hold

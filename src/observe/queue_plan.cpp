@@ -1,0 +1,213 @@
+#include "observe/queue_plan.hpp"
+
+#include <tuple>
+
+#include "observe/occupancy.hpp"
+#include "settings/devices.hpp"
+
+namespace hold {
+namespace {
+
+constexpr Duration kUsualGrace = 10s;  // of a build that does not tell its own
+
+Indices indices_within(const Share& share, const Members& members) {
+  Indices indices;
+  for (std::size_t index = 0; index < members.size(); ++index) {
+    const Share& member = members[index];
+    if (share.overlaps(member) || is_among(member.members[0], share.members))
+      indices.push_back(index);
+  }
+  return indices;
+}
+
+// One that is ending already, and then whoever loses the least work.
+std::vector<Held> in_order_of_yielding(std::vector<Held> holders) {
+  std::ranges::sort(holders, std::greater(), [](const Held& held) {
+    return std::tuple(held.holder.is_preemptible, held.holder.is_ending, held.holder.since);
+  });
+  return holders;
+}
+
+}  // namespace
+
+Members members_of(const Hardware& hardware) {
+  Members members;
+  for (const Member& member : hardware.pool) members.push_back(member.share);
+  return members.empty() ? Members{Share{}} : members;
+}
+
+Indices indices_of(const Words& chosen, const Members& members) {
+  Indices indices;
+  for (const std::string& id : chosen) {
+    const auto found = std::ranges::find_if(
+        members, [&](const Share& member) { return is_among(id, member.members); });
+    if (found == members.end()) return {};
+    indices.push_back(static_cast<std::size_t>(found - members.begin()));
+  }
+  return indices;
+}
+
+Job job_of(const QueuedTicket& ticket, const Members& members) {
+  const TicketText& text = ticket.text;
+  Indices among = text.count == 0 ? Indices{} : indices_of(text.members, members);
+  const std::size_t most = among.empty() ? members.size() : among.size();
+  if (among.size() == members.size() && std::ranges::is_sorted(among)) among.clear();
+  return {.account = ticket.account,
+          .count = text.count == 0 ? most : std::min(text.count, most),
+          .among = std::move(among),
+          .limit = text.limit(),
+          .grace = text.grace.value_or(kUsualGrace),
+          .max_members = text.max_members,
+          .backfills = text.backfill,
+          .can_pass = text.grace.has_value(),
+          .is_preemptible = text.preemptible,
+          .is_due = text.booked_for && !is_a_bookings(ticket.name)};
+}
+
+Running running_of(const Held& held, const Members& members) {
+  using Kind = Running::Kind;
+  const Holder& holder = held.holder;
+  const Duration grace = holder.grace.value_or(kUsualGrace);
+  Running running{.account = holder.account,
+                  .members = indices_within(holder.share, members),
+                  .kind = holder.is_preemptible ? Kind::kPreemptible : Kind::kHold,
+                  .grace = grace,
+                  .max_members = holder.max_members};
+  if (holder.is_keeper) running.kind = held.will_yield ? Kind::kKeeper : Kind::kOutOfUse;
+  if (holder.limit != kForever) running.ends_in = holder.limit + grace - holder.used(wall_now());
+  if (holder.is_ending) running.ends_in = std::min(running.ends_in, grace);
+  return running;
+}
+
+std::vector<QueuedTicket> read_bookings(const os::Dir& queue, const Words& names) {
+  std::vector<QueuedTicket> bookings;
+  for (auto name = names.rbegin(); name != names.rend() && *name >= concat(kBookingOffset);
+       ++name) {
+    const Entry entry = Entry::inspect(queue, *name, false);
+    if (entry.locked && entry.wants_device() && entry.text.booked_for && is_a_bookings(*name))
+      bookings.insert(bookings.begin(), QueuedTicket::of(entry));
+  }
+  return bookings;
+}
+
+QueuePlan::QueuePlan(const Paths& paths, Members members, const Occupancy& occupancy,
+                     std::vector<QueuedTicket> bookings)
+    : device_(paths.device),
+      judge_pids_(Queue::can_judge_pids(paths)),
+      members_(std::move(members)),
+      holders_(in_order_of_yielding(occupancy.holders)),
+      bookings_(std::move(bookings)),
+      plan_(pool_state(occupancy)) {}
+
+PoolState QueuePlan::pool_state(const Occupancy& occupancy) const {
+  PoolState pool{members_.size()};
+  for (const Held& held : holders_) pool.running.push_back(running_of(held, members_));
+  for (const BlockedShare& blocked : occupancy.blocked)
+    pool.running.push_back(
+        {.members = indices_within(blocked.share, members_), .kind = Running::Kind::kOutOfUse});
+  for (const QueuedTicket& booking : bookings_)
+    pool.bookings.push_back({job_of(booking, members_), *booking.text.booked_for - wall_now()});
+  return pool;
+}
+
+// Behind the head of that queue, it is no sooner than the head's start.
+Duration QueuePlan::time_to_get(const std::string& device, const QueuedTicket& ticket) {
+  const auto paths = check_device_name(device) ? resolve_paths({device}) : Error{};
+  const auto queue = paths ? os::Dir::open(paths->queue) : Error{};
+  const Entry twin = queue ? Entry::inspect(*queue, ticket.name, false) : Entry{};
+  if (!twin.is_live()) return 0s;
+  Members members;
+  for (const std::string& id : twin.text.members) members.push_back({{id}, {id}});
+  if (members.empty()) members.emplace_back();
+  const Words names = Queue::names_in(*queue).value_or({});
+  QueuePlan other(*paths, members, observe_occupancy(*paths, kByPid), read_bookings(*queue, names));
+  other.reads_other_queues_ = false;
+  for (auto name = names.begin(); name != names.end() && *name < twin.name && !other.head(); ++name)
+    other.add(*queue, *name);
+  if (other.add(QueuedTicket::of(twin)).kind == Verdict::Kind::kStart) return 0s;
+  return std::max<Duration>(other.plan_.promise().value_or(kForever), 1ns);
+}
+
+std::pair<Job, Verdict> QueuePlan::weigh(const QueuedTicket& ticket) {
+  constexpr std::size_t kMostLooksElsewhere = 8;
+  Job job = job_of(ticket, members_);
+  Verdict verdict = plan_.judge(job);
+  if (ticket.text.devices.size() < 2 || !reads_other_queues_ ||
+      (verdict.kind != Verdict::Kind::kStart && !verdict.is_head))
+    return {std::move(job), std::move(verdict)};
+  const auto [known, is_new] = others_free_in_.try_emplace(ticket.name, 0s);
+  if (is_new && others_free_in_.size() > kMostLooksElsewhere) known->second = kForever;
+  for (const std::string& device : ticket.text.devices) {
+    if (is_new && device != device_ && known->second != kForever)
+      known->second = std::max(known->second, time_to_get(device, ticket));
+  }
+  job.others_free_in = known->second;
+  return {job, plan_.judge(job)};
+}
+
+void QueuePlan::commit(const QueuedTicket& ticket, const Job& job, const Verdict& verdict) {
+  plan_.add(job, verdict);
+  const bool is_at_limit = verdict.kind == Verdict::Kind::kAtLimit;
+  if (is_at_limit && std::ranges::count(at_limit_, ticket.account) == 0)
+    at_limit_.push_back(ticket.account);
+  if (verdict.is_head) head_ = ticket;
+  if (verdict.is_head || (is_at_limit && !first_waiter_)) first_waiter_ = ticket;
+}
+
+// Whether it is stopped is slow to find out, so that is asked only where it would matter.
+std::optional<Verdict> QueuePlan::add(const os::Dir& queue, const std::string& name) {
+  const Entry entry = Entry::inspect(queue, name, judge_pids_, Entry::Depth::kGlance);
+  const auto is_its = [&](const Held& held) { return entry.belongs_to(held.holder); };
+  if (entry.state != Entry::State::kWaiting || is_a_bookings(name) ||
+      std::ranges::any_of(holders_, is_its))
+    return std::nullopt;
+  const QueuedTicket ticket = QueuedTicket::of(entry);
+  const auto [job, verdict] = weigh(ticket);
+  const bool matters = verdict.kind == Verdict::Kind::kStart || verdict.is_head ||
+                       (verdict.kind == Verdict::Kind::kAtLimit &&
+                        std::ranges::count(at_limit_, ticket.account) == 0);
+  if (matters && Entry::inspect(queue, name, judge_pids_).state != Entry::State::kWaiting)
+    return std::nullopt;
+  commit(ticket, job, verdict);
+  return verdict;
+}
+
+Verdict QueuePlan::add(const QueuedTicket& ticket) {
+  const auto [job, verdict] = weigh(ticket);
+  commit(ticket, job, verdict);
+  return verdict;
+}
+
+Verdict QueuePlan::judge(const QueuedTicket& ticket) {
+  return weigh(ticket).second;
+}
+
+std::optional<Blocker> QueuePlan::blocker_for(const QueuedTicket& ticket,
+                                              const Verdict& verdict) const {
+  using Kind = Verdict::Kind;
+  if (verdict.kind == Kind::kAtLimit)
+    return AtMemberLimit{plan_.held_against(job_of(ticket, members_)), ticket.text.max_members};
+  if (verdict.kind == Kind::kPromised)
+    return Reserved{head_->text.label, std::nullopt, verdict.room};
+  if (verdict.kind != Kind::kBooked) return std::nullopt;
+  const TicketText& booking = bookings_[verdict.booking].text;
+  return Reserved{booking.label, booking.booked_for, verdict.room};
+}
+
+bool QueuePlan::must_yield(std::string_view hold_id) const {
+  const auto own =
+      std::ranges::find_if(holders_, [&](const Held& held) { return held.holder.id == hold_id; });
+  return own != holders_.end() &&
+         plan_.must_yield(static_cast<std::size_t>(own - holders_.begin()));
+}
+
+bool QueuePlan::needs_keeper_out(const Verdict& verdict, std::size_t count) const {
+  return std::ranges::any_of(holders_, [&](const Held& held) {
+    return held.holder.is_keeper &&
+           std::ranges::any_of(std::span(verdict.members).first(count), [&](std::size_t member) {
+             return held.holder.share.overlaps(members_[member]);
+           });
+  });
+}
+
+}  // namespace hold

@@ -1,0 +1,152 @@
+#include "queue/fair_index.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/limits.hpp"
+#include "os/system.hpp"
+
+namespace hold {
+namespace {
+
+using FairState = FairTicket::State;
+
+constexpr std::uint64_t kRowVersion = 0x31'72'69'61'66;
+constexpr Duration kLongestLength = 10 * 365 * 24h;
+
+}  // namespace
+
+FairTicket fair_ticket_of(const TicketText& text, Uid account, std::size_t members) {
+  const Duration limit = text.limit();
+  const Duration length =
+      text.fair ? text.fair->length : (limit == kForever ? kAssumedLength : limit);
+  return {.account = account,
+          .lane = stable_hash(text.lane),
+          .count = text.count == 0 ? members : std::min(text.count, members),
+          .limit = limit,
+          .length = std::min(length, kLongestLength),
+          .head_start = std::min(text.head_start, kNestedHeadStart)};
+}
+
+// Any account may have written it, and a sum must not overflow.
+bool FairIndex::Row::is_sound() const {
+  const auto is_a_time = [](WallTime time) {
+    return time >= WallTime{} && time <= time_of(kBookingOffset - 1);
+  };
+  return version == kRowVersion && ticket.count <= limits::kMembers && ticket.length >= 0s &&
+         ticket.length <= kLongestLength && ticket.head_start >= 0s &&
+         ticket.head_start <= kNestedHeadStart && ticket.stamp == time_of(stamp) &&
+         is_a_time(ticket.arrival) && is_a_time(ticket.lane_stamp) &&
+         is_a_time(ticket.account_stamp);
+}
+
+FairIndex::FairIndex(const Queue& queue, std::size_t members, const std::vector<Holder>& holders)
+    : queue_(queue), members_(members) {
+  if (auto file = queue.dir().open_common(".fair", os::Dir::Writes::kAnywhere)) file_ = file.take();
+  const Words names = queue.names().value_or({});
+  if (!names.empty()) read_rows();
+  match(names);
+  drop_own_dead(names);
+  if (has_news_ || rows_.empty() || rows_on_file_ > names.size() + names.size() / 4 + 16)
+    write_rows();
+  for (const Holder& holder : holders) {
+    const auto row = std::ranges::find(
+        rows_, stable_hash(holder.id.value_or(concat(holder.pid.value_or(Pid{})))), &Row::id);
+    if (row == rows_.end() || row->ticket.state == FairState::kGone) continue;
+    FairTicket& ticket = row->ticket;
+    ticket.state = FairState::kRunning;
+    ticket.length = std::clamp<Duration>(
+        holder.left(wall_now()).value_or(ticket.length - holder.used(wall_now())), 0s,
+        kLongestLength);
+  }
+}
+
+FairIndex::Row FairIndex::row_of(Stamp stamp, const TicketText& text, Uid account,
+                                 WallTime arrival) const {
+  Row row{kRowVersion, stamp,
+          stable_hash(text.version ? text.id : concat(text.pid.value_or(Pid{}))),
+          fair_ticket_of(text, account, members_)};
+  FairTicket& ticket = row.ticket;
+  ticket.arrival = arrival;
+  ticket.stamp = time_of(stamp);
+  ticket.lane_stamp = text.fair ? time_of(stamp_at(text.fair->lane_stamp)) : ticket.stamp;
+  ticket.account_stamp = text.fair ? time_of(stamp_at(text.fair->account_stamp)) : ticket.stamp;
+  return row;
+}
+
+void FairIndex::read_rows() {
+  const std::string bytes =
+      file_ ? file_->read(4 * limits::kTickets * sizeof(Row)).value_or("") : "";
+  rows_on_file_ = bytes.size() / sizeof(Row);
+  rows_.resize(rows_on_file_);
+  if (!rows_.empty()) std::memcpy(rows_.data(), bytes.data(), rows_.size() * sizeof(Row));
+  std::erase_if(rows_, [](const Row& row) { return !row.is_sound(); });
+  for (Row& row : rows_) row.ticket.state = FairState::kGone;
+  std::ranges::sort(rows_, {}, &Row::stamp);
+}
+
+void FairIndex::match(const Words& names) {
+  std::vector<Row> missing;
+  auto row = rows_.begin();
+  for (const std::string& name : names) {
+    const auto stamp = stamp_of(name);
+    if (!stamp || *stamp >= kBookingOffset) continue;
+    while (row != rows_.end() && row->stamp < *stamp) ++row;
+    if (row != rows_.end() && row->stamp == *stamp) {
+      (row++)->ticket.state = FairState::kWaiting;
+    } else if (const Entry entry = queue_.inspect(name, Entry::Depth::kGlance); entry.is_live()) {
+      missing.push_back(
+          row_of(*stamp, entry.text, entry.info->owner,
+                 time_of(stamp_at(entry.text.arrival(name).value_or(entry.info->modified)))));
+    }
+  }
+  if (missing.empty()) return;
+  has_news_ = true;
+  rows_.insert(rows_.end(), missing.begin(), missing.end());
+  std::ranges::sort(rows_, {}, &Row::stamp);
+}
+
+// A sweep that was killed leaves its tickets, which must not put the account's next job back. We
+// look from the newest on, for as long as they are dead.
+void FairIndex::drop_own_dead(const Words& names) {
+  const Uid own = os::own_uid();
+  for (auto row = rows_.rbegin(); row != rows_.rend(); ++row) {
+    if (row->ticket.state != FairState::kWaiting || row->ticket.account != own) continue;
+    const auto name = std::ranges::lower_bound(names, ticket_name(row->stamp, ""));
+    if (name == names.end() || queue_.inspect(*name, Entry::Depth::kGlance).is_live()) return;
+    row->ticket.state = FairState::kGone;
+  }
+}
+
+// If it fails, the tickets are read again.
+void FairIndex::write_rows() {
+  const std::vector<FairTicket> waiting = tickets(false);
+  std::erase_if(rows_, [&](const Row& row) {
+    return row.ticket.state == FairState::kGone && !took_a_siblings_turn(row.ticket, waiting);
+  });
+  rows_on_file_ = rows_.size();
+  if (!file_) return;
+  const std::size_t size = rows_.size() * sizeof(Row);
+  if (size > 0)
+    best_effort(file_->write_at(0, {reinterpret_cast<const char*>(rows_.data()), size}));
+  // Room for the next row stays, since ext4 writes out at once a file that was cut to nothing.
+  if (file_->info().size > size + sizeof(Row)) best_effort(file_->resize(size + sizeof(Row)));
+}
+
+std::vector<FairTicket> FairIndex::tickets(bool preemptible) const {
+  std::vector<FairTicket> all;
+  all.reserve(rows_.size());
+  for (const Row& row : rows_) {
+    if ((row.stamp >= kPreemptibleOffset) == preemptible) all.push_back(row.ticket);
+  }
+  return all;
+}
+
+void FairIndex::add(Stamp stamp, const TicketText& text) {
+  const Row row = row_of(stamp, text, os::own_uid(), text.arrived.value_or(wall_now()));
+  if (file_)
+    best_effort(file_->write_at(rows_on_file_++ * sizeof row,
+                                {reinterpret_cast<const char*>(&row), sizeof row}));
+}
+
+}  // namespace hold

@@ -1,0 +1,257 @@
+#include "schedule/start_plan.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+#include <tuple>
+
+#include "schedule/fair.hpp"
+
+namespace hold {
+namespace {
+
+Duration sum(Duration a, Duration b) {
+  return b >= kForever - a ? kForever : a + b;
+}
+
+Indices first_indices(std::size_t count) {
+  Indices all(count);
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+}  // namespace
+
+StartPlan::StartPlan(PoolState pool)
+    : pool_(std::move(pool)),
+      slots_(pool_.members),
+      bookings_start_in_(pool_.bookings.size()),
+      overbooked_(pool_.bookings.size()) {
+  using Kind = Running::Kind;
+  for (std::size_t index = 0; index < pool_.running.size(); ++index) {
+    const Running& hold = pool_.running[index];
+    for (const std::size_t member : hold.members) {
+      Slot& slot = slots_[member];
+      if (hold.kind == Kind::kKeeper || hold.kind == Kind::kPreemptible) {
+        slot.yielding = index;
+      } else {
+        slot.free_in = std::max({slot.free_in, hold.ends_in, 1ns});
+      }
+    }
+    if (hold.kind == Kind::kHold) held_[hold.account].firmly += hold.members.size();
+    if (hold.kind == Kind::kPreemptible) held_[hold.account].preemptibly += hold.members.size();
+  }
+  available_ = static_cast<std::size_t>(std::ranges::count(slots_, 0ns, &Slot::free_in));
+  // One that names its members has no choice, so it chooses first.
+  Indices order = first_indices(pool_.bookings.size());
+  std::ranges::stable_sort(order, {}, [&](std::size_t index) {
+    const Booking& booking = pool_.bookings[index];
+    return std::pair(booking.job.among.size() != booking.job.count, booking.starts_in);
+  });
+  for (const std::size_t booking : order) reserve_for(booking);
+}
+
+Indices StartPlan::choices_of(const Job& job) const {
+  return job.among.empty() ? first_indices(slots_.size()) : job.among;
+}
+
+// One preemptible hold does not yield to another.
+Duration StartPlan::free_in(const Job& job, std::size_t member) const {
+  const Slot& slot = slots_[member];
+  const Running* hold = slot.yielding ? &pool_.running[*slot.yielding] : nullptr;
+  return job.is_preemptible && hold != nullptr && hold->kind == Running::Kind::kPreemptible
+             ? std::max({slot.free_in, hold->ends_in, 1ns})
+             : slot.free_in;
+}
+
+const StartPlan::Reservation* StartPlan::booking_within(std::size_t member, Duration from,
+                                                        Duration length) const {
+  for (const Reservation& booked : slots_[member].booked) {
+    if (booked.until > from && booked.from < sum(from, length)) return &booked;
+  }
+  return nullptr;
+}
+
+// That leaves those that are free now to others.
+void StartPlan::prefer_those_that_come_free_last(const Job& job, Indices& members) const {
+  std::ranges::stable_sort(members, {}, [&](std::size_t member) {
+    const Slot& slot = slots_[member];
+    return std::tuple(slot.booked.empty(), -free_in(job, member), slot.yielding.has_value());
+  });
+  members.resize(std::min(job.count, members.size()));
+}
+
+// Without its grace, so that one booking can follow another on the minute.
+void StartPlan::reserve_for(std::size_t booking) {
+  const Job& job = pool_.bookings[booking].job;
+  const Duration starts_in = pool_.bookings[booking].starts_in;
+  const Duration from = std::max<Duration>(starts_in, 0s);
+  const Duration until = std::max(sum(from, job.limit) - (from - starts_in), from + 1ns);
+  Indices members = choices_of(job);
+  std::erase_if(members,
+                [&](std::size_t member) { return booking_within(member, from, until - from); });
+  overbooked_[booking] = members.size() < job.count;
+  std::ranges::stable_sort(members, {}, [&](std::size_t member) { return free_in(job, member); });
+  const Duration start =
+      members.empty()
+          ? kForever
+          : std::max(from, free_in(job, members[std::min(job.count, members.size()) - 1]));
+  bookings_start_in_[booking] = start;
+  std::erase_if(members, [&](std::size_t member) { return free_in(job, member) > start; });
+  prefer_those_that_come_free_last(job, members);
+  for (const std::size_t member : members) {
+    std::vector<Reservation>& booked = slots_[member].booked;
+    booked.insert(std::ranges::upper_bound(booked, from, {}, &Reservation::from),
+                  {from, until, booking});
+  }
+}
+
+// Behind a hold without a limit there is no time to promise. Then no member is spare, and others
+// may have one for an hour, or for as long as the head waits for another hold in any case.
+void StartPlan::promise_a_start(const Job& job) {
+  const Indices choices = choices_of(job);
+  const Duration others = job.others_free_in.value_or(0s);
+  std::vector<Duration> times{others == kForever ? kAssumedLength : others};
+  const auto add_time = [&](Duration time) {
+    if (time > times[0] && time != kForever) times.push_back(time);
+  };
+  for (const std::size_t member : choices) {
+    add_time(free_in(job, member));
+    for (const Reservation& booked : slots_[member].booked) add_time(booked.until);
+  }
+  std::ranges::sort(times);
+  for (const Duration time : times) {
+    Indices members = choices;
+    std::erase_if(members, [&](std::size_t member) {
+      return free_in(job, member) > time || booking_within(member, time, job.length());
+    });
+    if (members.size() < job.count) continue;
+    prefer_those_that_come_free_last(job, members);
+    for (const std::size_t member : members) slots_[member].promised_from = time;
+    promise_ = others == kForever ? kForever : time;
+    return;
+  }
+  for (const std::size_t member : choices)
+    slots_[member].promised_from = std::max(times.back(), kAssumedLength);
+  promise_ = kForever;
+}
+
+Verdict StartPlan::fit(const Job& job) const {
+  struct Option {
+    std::size_t member;
+    std::size_t cost;  // 0 if nobody has to yield
+    Duration room;
+    const Reservation* booked;  // if that is what bounds it
+    bool fits;
+  };
+  std::vector<Option> options;
+  Duration time_to_yield{};
+  for (const std::size_t member : choices_of(job)) {
+    const Slot& slot = slots_[member];
+    if (free_in(job, member) > 0s) continue;
+    if (slot.yielding) time_to_yield = std::max(time_to_yield, pool_.running[*slot.yielding].grace);
+    options.push_back({member, slot.yielding ? *slot.yielding + 1 : 0, {}, nullptr, false});
+  }
+  if (options.size() < job.count || job.others_free_in > 0s) return {Verdict::Kind::kNoRoom};
+  const bool needs_a_yield =
+      static_cast<std::size_t>(std::ranges::count(options, 0U, &Option::cost)) < job.count;
+  for (Option& option : options) {
+    const Duration promised = slots_[option.member].promised_from;
+    option.booked = booking_within(option.member, 0s, promised);
+    const Duration gap = option.booked != nullptr ? option.booked->from : promised;
+    const Duration delay = needs_a_yield || option.cost > 0 ? time_to_yield : 0s;
+    option.room = gap == kForever ? kForever : gap - delay - job.grace;
+    // A preemptible hold leaves before a booking, but takes nothing that the head waits for.
+    option.fits = job.is_preemptible ? promised == kForever && option.room > job.grace
+                                     : option.room >= job.limit;
+  }
+  // Of those that fit, the tightest, which keeps the others for longer jobs.
+  std::ranges::stable_sort(options, {}, [](const Option& option) {
+    return std::tuple(!option.fits, option.fits ? option.cost : 0,
+                      option.fits ? option.room : -option.room);
+  });
+  Verdict verdict{Verdict::Kind::kStart};
+  for (const Option& option : options) {
+    if (option.fits || job.is_due) verdict.members.push_back(option.member);
+  }
+  if (verdict.members.size() >= job.count) {
+    verdict.needs_a_yield = std::ranges::any_of(std::span(options).first(job.count), &Option::cost);
+    return verdict;
+  }
+  const Option& tightest = options[job.count - 1];
+  const bool is_booked = tightest.booked != nullptr &&
+                         !(job.is_preemptible && slots_[tightest.member].promised_from != kForever);
+  return {.kind = is_booked ? Verdict::Kind::kBooked : Verdict::Kind::kPromised,
+          .room = job.is_preemptible ? 0s : std::max<Duration>(tightest.room, 0s),
+          .booking = is_booked ? tightest.booked->booking : 0};
+}
+
+void StartPlan::start(const Job& job, const Verdict& verdict) {
+  for (std::size_t at = 0; at < job.count; ++at) {
+    Slot& slot = slots_[verdict.members[at]];
+    slot.is_taken = true;
+    slot.free_in = std::max(job.length(), 1ns);
+  }
+  available_ -= job.count;
+  Held& held = held_[job.account];
+  (job.is_preemptible ? held.preemptibly : held.firmly) += job.count;
+}
+
+// An account's own preemptible holds would yield.
+std::size_t StartPlan::held_against(const Job& job) const {
+  const auto held = held_.find(job.account);
+  if (held == held_.end()) return 0;
+  return held->second.firmly + (job.is_preemptible ? held->second.preemptibly : 0);
+}
+
+Verdict StartPlan::judge(const Job& job) const {
+  // Its account's later jobs wait too, or small ones would keep a large one back for ever.
+  if (const auto held = job.max_members > 0 ? held_.find(job.account) : held_.end();
+      held != held_.end() &&
+      (held->second.is_at_limit || held_against(job) + job.count > job.max_members))
+    return {Verdict::Kind::kAtLimit};
+  // A booking may be days away, so whom it keeps back is always passed.
+  const bool backfills = job.backfills || job.is_preemptible || head_is_booked_out_;
+  if ((promise_ && !backfills) || (has_waiter_ && !job.can_pass)) return {Verdict::Kind::kInOrder};
+  Verdict verdict = job.count > available_ ? Verdict{Verdict::Kind::kNoRoom} : fit(job);
+  const bool starts = verdict.kind == Verdict::Kind::kStart;
+  verdict.is_head = !starts && !promise_;
+  verdict.passes = starts && has_waiter_;
+  verdict.is_tentative = verdict.passes && job.others_free_in;
+  return verdict;
+}
+
+void StartPlan::add(const Job& job, const Verdict& verdict) {
+  if (verdict.kind == Verdict::Kind::kAtLimit) held_[job.account].is_at_limit = has_waiter_ = true;
+  if (verdict.kind == Verdict::Kind::kStart && !verdict.is_tentative) start(job, verdict);
+  if (!verdict.is_head) return;
+  has_waiter_ = true;
+  head_is_booked_out_ = verdict.kind == Verdict::Kind::kBooked;
+  promise_a_start(job);
+}
+
+Verdict StartPlan::add(const Job& job) {
+  Verdict verdict = judge(job);
+  add(job, verdict);
+  return verdict;
+}
+
+bool StartPlan::must_yield(std::size_t running) const {
+  const Running& hold = pool_.running[running];
+  const auto is_wanted = [&](std::size_t member) {
+    return slots_[member].is_taken || booking_within(member, 0s, hold.grace + 1ns);
+  };
+  if (std::ranges::any_of(hold.members, is_wanted)) return true;
+  // Those that are asked before this one may bring its account within `max_members`.
+  const Held& held = held_.at(hold.account);
+  std::size_t left = held.firmly + held.preemptibly;
+  for (std::size_t index = 0; index < pool_.running.size(); ++index) {
+    const Running& other = pool_.running[index];
+    if (other.account == hold.account && other.kind == Running::Kind::kPreemptible &&
+        (index < running || std::ranges::any_of(other.members, is_wanted)))
+      left -= other.members.size();
+  }
+  return hold.max_members > 0 && left > hold.max_members;
+}
+
+}  // namespace hold

@@ -1,0 +1,141 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "base/time.hpp"
+#include "base/units.hpp"
+
+// Who may start out of turn, and who must not start in turn: backfill, bookings, `max_members` and
+// preemption. It only proposes. Whoever it names still goes through place() and takes the locks.
+// All times count from now.
+namespace hold {
+
+using Indices = std::vector<std::size_t>;
+
+// A ticket, as far as planning goes.
+struct Job {
+  // Until its members are free again, at the latest.
+  Duration length() const { return limit == kForever ? kForever : limit + grace; }
+
+  Uid account{};
+  std::size_t count = 1;
+  Indices among{};  // in the order of handing out; none for any member
+  Duration limit = kForever;
+  Duration grace{};
+  std::size_t max_members = 0;
+  bool backfills = false;
+  bool can_pass = true;  // a script and an older build cannot
+  bool is_preemptible = false;
+  bool is_due = false;  // a booking whose time has come
+  // With several devices: when the limits let it have the others.
+  std::optional<Duration> others_free_in{};
+};
+
+struct Running {
+  enum class Kind { kHold, kPreemptible, kKeeper, kOutOfUse };
+
+  Uid account{};
+  Indices members{};
+  Duration ends_in = kForever;  // by its limit and its grace
+  Kind kind = Kind::kHold;
+  Duration grace{};  // in which it yields, if it does
+  std::size_t max_members = 0;
+};
+
+struct Booking {
+  Job job;
+  Duration starts_in;
+};
+
+struct PoolState {
+  std::size_t members = 1;
+  std::vector<Running> running{};  // of those that yield, the first is the first to be asked
+  std::vector<Booking> bookings{};
+};
+
+struct Verdict {
+  enum class Kind {
+    kStart,
+    kNoRoom,    // too few members are free
+    kInOrder,   // it does not pass the head
+    kAtLimit,   // its account has `max_members`, or an earlier job that waits for that
+    kPromised,  // it would delay the head
+    kBooked,    // it would delay a booking
+  };
+
+  Kind kind;
+  bool is_head = false;  // the first that has to wait for members, and so is promised a start
+  bool passes = false;   // it starts before one that has to wait
+  // Another device may yet keep it back, so those behind do not count on its start.
+  bool is_tentative = false;
+  bool needs_a_yield = false;
+  Indices members{};  // that it may have, the best first; it takes the first `count`
+  Duration room{};    // the longest limit with which it could start now
+  std::size_t booking = 0;
+};
+
+// EASY backfill. Give it the waiters in order, without those that are stopped or gated.
+class StartPlan {
+ public:
+  explicit StartPlan(PoolState pool);
+
+  Verdict judge(const Job& job) const;
+  // With what judge() said of it.
+  void add(const Job& job, const Verdict& verdict);
+  Verdict add(const Job& job);
+
+  // Whether nobody further back could start.
+  bool is_full() const { return available_ == 0; }
+  // How soon the limits let the head start; kForever if one in its way has no limit.
+  std::optional<Duration> promise() const { return promise_; }
+  // The same for a booking. It is its own time unless it is late.
+  Duration promise_to(std::size_t booking) const { return bookings_start_in_[booking]; }
+  // Whether that booking cannot have its time, because of others.
+  bool is_overbooked(std::size_t booking) const { return overbooked_[booking]; }
+  // Whether a waiter so far, or a booking, needs this one of `pool.running` to go.
+  bool must_yield(std::size_t running) const;
+  // How many members count against an account's `max_members`, for this job.
+  std::size_t held_against(const Job& job) const;
+
+ private:
+  struct Reservation {
+    Duration from;
+    Duration until;
+    std::size_t booking;
+  };
+  struct Slot {
+    Duration free_in{};                     // 0 also if its hold would yield
+    std::optional<std::size_t> yielding{};  // that hold
+    bool is_taken = false;                  // by a start of this plan
+    Duration promised_from = kForever;      // to the head
+    std::vector<Reservation> booked{};      // in order
+  };
+  struct Held {
+    std::size_t firmly = 0;
+    std::size_t preemptibly = 0;
+    bool is_at_limit = false;
+  };
+
+  Indices choices_of(const Job& job) const;
+  Duration free_in(const Job& job, std::size_t member) const;
+  const Reservation* booking_within(std::size_t member, Duration from, Duration length) const;
+  void prefer_those_that_come_free_last(const Job& job, Indices& members) const;
+  void reserve_for(std::size_t booking);
+  void promise_a_start(const Job& job);
+  Verdict fit(const Job& job) const;
+  void start(const Job& job, const Verdict& verdict);
+
+  PoolState pool_;
+  std::vector<Slot> slots_;
+  std::map<Uid, Held> held_;
+  std::vector<Duration> bookings_start_in_;
+  std::vector<bool> overbooked_;
+  std::size_t available_ = 0;  // free, or would be yielded
+  std::optional<Duration> promise_;
+  bool has_waiter_ = false;
+  bool head_is_booked_out_ = false;
+};
+
+}  // namespace hold

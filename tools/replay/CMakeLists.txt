@@ -1,0 +1,8 @@
+add_library(hold_replay STATIC jobs.cpp simulation.cpp)
+target_include_directories(hold_replay PUBLIC ${PROJECT_SOURCE_DIR}/tools)
+target_link_libraries(hold_replay PUBLIC hold_schedule)
+add_executable(hold-replay main.cpp real.cpp)
+target_link_libraries(hold-replay PRIVATE hold_replay hold_history)
+target_compile_definitions(hold-replay PRIVATE HOLD_BINARY="${HOLD_BIN}/hold")
+set_target_properties(hold_replay hold-replay PROPERTIES UNITY_BUILD ON)
+add_dependencies(hold-replay hold)

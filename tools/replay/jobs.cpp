@@ -1,0 +1,117 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <random>
+
+#include "base/text.hpp"
+#include "replay.hpp"
+
+namespace hold::replay {
+namespace {
+
+Duration from_seconds(double seconds) {
+  return Duration(std::llround(seconds * 1e9));
+}
+
+Words cells_of(std::string_view line) {
+  Words cells(1);
+  for (const char c : line) c == ',' ? cells.emplace_back() : cells.back() += c;
+  for (std::string& cell : cells) {
+    std::erase(cell, '"');
+    cell = trim(cell);
+  }
+  return cells;
+}
+
+Result<TraceJob> parse_job(const Words& names, const Words& cells,
+                           std::map<std::string, std::size_t>& accounts) {
+  std::map<std::string, std::string> row;
+  for (std::size_t at = 0; at < std::min(names.size(), cells.size()); ++at) {
+    const std::string name = lower(names[at]);
+    row[name == "cluster" ? "account" : (name == "gpus" ? "count" : name)] = cells[at];
+  }
+  const auto seconds = [&](const char* name) -> Result<Duration> {
+    const auto number = parse_decimal(row[name]);
+    if (!number || *number > 3e8)
+      return Error{concat(name, " is missing, or is no number of seconds up to nine years")};
+    return from_seconds(*number);
+  };
+  const auto count = parse_number<std::size_t>(row["count"]);
+  if (!count || row["account"].empty())
+    return Error{"it needs an account, and a whole number as its count"};
+  const Duration limit = row["limit_s"].empty() ? kForever : TRY(seconds("limit_s"));
+  return TraceJob{TRY(seconds("submitted_s")),
+                  accounts.try_emplace(row["account"], accounts.size()).first->second, *count,
+                  limit, std::min(TRY(seconds("duration_s")), limit)};
+}
+
+}  // namespace
+
+Result<Trace> parse_trace(std::string_view csv, std::size_t members) {
+  if (csv.starts_with("\xef\xbb\xbf")) csv.remove_prefix(3);
+  Trace trace;
+  Words names;
+  std::map<std::string, std::size_t> accounts;
+  for (const std::string_view line : split(csv, '\n')) {
+    if (trim(line).empty()) continue;
+    if (names.empty()) {
+      names = cells_of(line);
+      continue;
+    }
+    auto job = parse_job(names, cells_of(line), accounts);
+    if (job && (job->count == 0 || job->count > members))
+      job = Error{concat("its count must be from 1 to ", members, "; --members sets that")};
+    if (!job) return Error{concat("job ", trace.size() + 1, ": ", job.error().message)};
+    trace.push_back(*job);
+  }
+  if (trace.empty()) return Error{"there are no jobs; the first line names the columns"};
+  std::ranges::stable_sort(trace, {}, &TraceJob::submitted);
+  return trace;
+}
+
+// With no distribution of the library, whose numbers differ between its versions.
+Trace generate_trace(unsigned seed, double load, std::size_t members) {
+  constexpr Duration kSpan = 60 * 24h;
+  constexpr std::array<Duration, 9> kLimits{15min, 30min, 1h, 2h, 4h, 8h, 12h, 24h, 48h};
+  std::mt19937 engine(seed);
+  const auto chance = [&] { return static_cast<double>(engine()) / 4294967296.0; };
+  Trace trace;
+  for (double room = load * static_cast<double>(members) * in_seconds(kSpan); room > 0;) {
+    const bool is_sweep = chance() < 0.08;
+    const auto account = static_cast<std::size_t>(6 * chance() * chance());
+    const std::size_t count =
+        is_sweep || chance() < 0.8 ? 1 : std::max<std::size_t>(members >> (engine() % 3), 1);
+    const double usual = 600 * std::pow(60, chance());
+    Duration time = from_seconds(chance() * in_seconds(kSpan));
+    for (auto left = is_sweep ? 5 + engine() % 40 : 1; left > 0; --left) {
+      const Duration duration = from_seconds(std::round(usual * (0.7 + 0.6 * chance())));
+      const Duration limit = *std::ranges::lower_bound(
+          kLimits, from_seconds(in_seconds(duration) * (1 + 2 * chance())));
+      trace.push_back({time += 5s, account, count, limit, duration});
+      room -= static_cast<double>(count) * in_seconds(duration);
+    }
+  }
+  std::ranges::stable_sort(trace, {}, &TraceJob::submitted);
+  return trace;
+}
+
+Figures Figures::of(const Trace& trace, const Starts& starts, std::size_t members) {
+  Figures sum{};
+  double whole_box_jobs = 0;
+  for (std::size_t index = 0; index < trace.size(); ++index) {
+    const TraceJob& job = trace[index];
+    const double wait = in_seconds(starts[index] - job.submitted);
+    const double run = in_seconds(job.duration);
+    sum.slowdown += std::max((wait + run) / std::max(run, 600.0), 1.0);
+    sum.mean_wait_h += wait / 3600;
+    sum.longest_wait_h = std::max(sum.longest_wait_h, wait / 3600);
+    sum.whole_box_wait_h += job.count == members ? wait / 3600 : 0;
+    whole_box_jobs += job.count == members ? 1 : 0;
+  }
+  const auto jobs = static_cast<double>(trace.size());
+  return {sum.slowdown / jobs, sum.mean_wait_h / jobs, sum.longest_wait_h,
+          sum.whole_box_wait_h / std::max(whole_box_jobs, 1.0)};
+}
+
+}  // namespace hold::replay
