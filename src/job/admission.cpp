@@ -135,20 +135,19 @@ bool Admission::begins_to_plan() {
   return false;
 }
 
-// A script may come before a stamp in the future. Once our listing has grown old we watch for that,
-// since a listing at the hand-off would slow it. Returns when to call again.
+// A script may come before a stamp in the future, and a listing at the hand-off would slow that.
+// So we watch for arrivals, and list once while we wait. Returns when that is due.
 Instant Admission::watch_for_scripts() {
   Instant next = kNever;
-  for (DeviceHold& device : devices_) {
-    if (!device.ticket || device.ticket->listing_expires() == WallTime::max() ||
-        arrival_watches_[&device])
-      continue;
-    if (first_blocked_ && now() < *first_blocked_ + 50ms) {
-      next = *first_blocked_ + 50ms;
-    } else if ((arrival_watches_[&device] = os::watch_for_creation(device.files->queue.dir()))) {
-      device.ticket->set_listed({});
-      next = now();
+  for (const DeviceHold& device : devices_) {
+    if (!device.ticket || device.ticket->listing_expires() == WallTime::max()) continue;
+    auto& [watch, since] = arrival_watches_[&device];
+    if (since == WallTime{}) {
+      watch = os::watch_for_creation(device.files->queue.dir());
+      since = wall_now();
     }
+    if (watch && device.ticket->listed() < since)
+      next = std::min(next, now() + (device.ticket->listing_expires() - wall_now()));
   }
   return next;
 }
@@ -156,11 +155,13 @@ Instant Admission::watch_for_scripts() {
 void Admission::note_arrivals() {
   const bool has_arrival = devices_.front().events.has_seen_creation();
   for (DeviceHold& device : devices_) {
-    os::Fd& watch = arrival_watches_[&device];
-    if (!watch) continue;
-    if (has_arrival) watch = os::watch_for_creation(device.files->queue.dir());
-    const bool is_known = !has_arrival && device.ticket->listed() != WallTime{};
-    device.ticket->set_listed(is_known ? wall_now() : WallTime{});
+    auto& [watch, since] = arrival_watches_[&device];
+    if (watch && has_arrival) {
+      watch = os::watch_for_creation(device.files->queue.dir());
+      device.ticket->set_listed({});
+    } else if (watch && device.ticket->listed() >= since) {
+      device.ticket->set_listed(wall_now());
+    }
   }
 }
 

@@ -37,7 +37,7 @@ class Admission {
   std::optional<Instant> first_blocked_;
   Instant next_check_{};
   std::map<std::string, os::Fd> watches_;
-  std::map<const DeviceHold*, os::Fd> arrival_watches_;
+  std::map<const DeviceHold*, std::pair<os::Fd, WallTime>> arrival_watches_;  // and since when
   std::map<const DeviceHold*, Waker> wakers_;
 };
 

@@ -164,11 +164,10 @@ std::string whose(const Reserved& reserved) {
 }
 
 Wording word(const Reserved& reserved) {
-  return {"reserved " + reserved.label,
-          concat("what is free is kept for ", whose(reserved),
-                 reserved.room < 1s ? ""
-                                    : concat(", which only a job with -t under ",
-                                             roughly(reserved.room), " would not delay"))};
+  return {
+      "reserved " + reserved.label,
+      concat("what is free is kept for ", whose(reserved),
+             reserved.room < 1s ? "" : concat(", unless -t is under ", roughly(reserved.room)))};
 }
 
 Wording word(const NotDueYet& booking) {

@@ -74,6 +74,10 @@ Result<Ticket> Ticket::publish(const Queue& queue, const TicketText& text, WallT
   const auto first =
       is_a_bookings(ticket.name_) ? names.begin() : std::ranges::upper_bound(names, ticket.name_);
   queue.raise_order_versions({first, names.end()});
+  // Dead tickets are dropped by those behind them, and a stamp in the future may have nobody there.
+  for (auto last = names.rbegin(); last != names.rend() && *last > ticket.name_; ++last) {
+    if (!is_a_bookings(*last) && queue.inspect(*last, Entry::Depth::kGlance).is_live()) break;
+  }
   return ticket;
 }
 
@@ -107,7 +111,10 @@ Result<Words> Ticket::list() {
   Words names = TRY(queue_.names());
   bookings_.clear();
   std::copy_if(std::ranges::lower_bound(names, concat(kBookingOffset)), names.end(),
-               std::back_inserter(bookings_), is_a_bookings);
+               std::back_inserter(bookings_), [&](const std::string& name) {
+                 return is_a_bookings(name) &&
+                        queue_.inspect(name, Entry::Depth::kGlance).is_live();
+               });
   return names;
 }
 

@@ -37,7 +37,7 @@ WallTime by_what_is_owed(const FairTicket& own, std::span<const FairTicket> queu
       std::min(owed / static_cast<CardTime>(2 * rules.members), kLongestDelay / 1ms) * 1ms;
   const Duration delay =
       std::min(delay_for_size(own.count, own.length) + for_owed, rules.fair_delay);
-  return std::max(own.arrival + delay - own.head_start, last_of_its_size + 1ns);
+  return std::max(own.arrival + delay - own.head_start, last_of_its_size + 1us);
 }
 
 // The first ticket that would not go before ours if its account had named no lanes. Each account
@@ -112,11 +112,13 @@ FairTicket stamp_fairly(FairTicket own, std::span<const FairTicket> queue, FairR
   const std::size_t ahead = count_ahead(own, queue, waiting, rules);
   const auto after = ahead > 0 ? waiting[ahead - 1]->stamp : WallTime{};
   const auto before = ahead < waiting.size() ? waiting[ahead]->stamp : WallTime::max();
-  // Where nobody names lanes, this is the lane's stamp. Else we leave room for many more here.
+  // Where nobody names lanes, this is the lane's stamp.
   own.stamp = own.lane_stamp;
   if (own.stamp > after && own.stamp < before) return own;
-  const WallTime from = own.stamp <= after ? after : std::max(after, before - 1s);
-  own.stamp = from + std::clamp<Duration>((before - from) / 1024, 1ns, 1ms);
+  // After a sibling, a whole sweep may be to follow.
+  const int parts = ahead > 0 && waiting[ahead - 1]->account == own.account ? 256 : 2;
+  const WallTime from = own.stamp <= after ? after : std::max(after, before - 10s);
+  own.stamp = from + std::clamp<Duration>((before - from) / parts, 1ns, 100ms);
   return own;
 }
 

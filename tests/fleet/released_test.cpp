@@ -43,6 +43,23 @@ TEST_F(Released, TheyShareAPoolAndTwoDevicesInABurst) {
   EXPECT_THAT(leftovers(), IsEmpty());
 }
 
+TEST_F(Released, ItSharesAQueueWithFairOrderBookingsAndPreemptibleHolds) {
+  pool(2, "[class.any]");
+  write("new.toml", read("hold.toml") + "may_book = true\n");
+  const std::string fair = "HOLD_CONFIG=new.toml HOLD_ORDER=fair hold gpu";
+  waiter("booking", fair + " -p any -t 1h --at 'tomorrow 23:00'");
+  holder("filler", fair + " --preemptible --count 2");
+  holder("old", old + " gpu -t 5h");
+  brief_waiter("wide", old + " gpu --count 2");
+  EXPECT_THAT(run(fair + " -n -t 1h -- job passes"), Exits(0));
+  EXPECT_THAT(run(fair + " -n -t 9h -- job never"), Exits(75, {"kept for 'wide'"}));
+  EXPECT_THAT(run(old + " status gpu").out, AllOf(HasSubstr("booked for"), HasSubstr("filler")));
+  finish("old");
+  await_start("filler", 2);
+  EXPECT_THAT(starts(), ElementsAre("filler", "old", "passes", "wide", "filler"));
+  EXPECT_THAT(run(old + " history gpu"), Exits(0));
+}
+
 TEST_F(Released, EachRecoversTheOthersLostHoldAndYieldsItsKeeper) {
   env.erase("WITNESS");
   for (const auto& [one, other] :

@@ -64,6 +64,56 @@ TEST_F(Past, TheSummaryCountsEachMemberAndNeverTakesUnknownForZero) {
               testing::ContainsRegex("alice +2 +2 +1h +30m +1.5 +- +2 \\(1 holds\\)"));
 }
 
+TEST_F(Past, UntilEndsThePeriod) {
+  env["TZ"] = "UTC";
+  write(kFile, record("a", {{"ended", "2020-01-01T12:00:00Z"}}) +
+                   record("b", {{"ended", "2020-01-02T12:00:00Z"}}));
+  run("hold npu -l c -- true");
+  EXPECT_THAT(labels("--until 2020-01-02"), ElementsAre("a"));
+  EXPECT_THAT(labels("--since '2020-01-01 12:01' --until 1h"), ElementsAre("b"));
+  EXPECT_THAT(run("hold history --since 1h --until 2h"), Exits(2, {"swap them"}));
+  EXPECT_THAT(run("hold history --until soon"), Exits(2, {"--until"}));
+}
+
+TEST_F(Past, CsvKeepsTextAsText) {
+  const Lines typed{"=1+1", "+1", "-x", "@a", " =1", "a,\"b\"\nc;=1", "\t=1", "\x1b[2J"};
+  std::string lines;
+  for (const std::string& label : typed)
+    lines += record(label, {{"command", {"=cmd|x"}}, {"exit_code", 3}});
+  write(kFile, lines);
+  const Json rows = json(
+      "hold history --csv | python3 -c 'import csv, json, sys; "
+      "json.dump(list(csv.DictReader(sys.stdin)), sys.stdout)'");
+  Lines read;
+  for (const Json& row : rows) read.push_back(row["label"]);
+  EXPECT_THAT(read, ElementsAre("'=1+1", "'+1", "'-x", "'@a", "' =1", "a,\"b\"\nc;=1", "'\\x09=1",
+                                "\\x1b[2J"));
+  EXPECT_THAT(rows[0]["command"].get<std::string>(), testing::StartsWith("'"));
+  EXPECT_EQ(rows[0]["exit_code"], "3");
+  EXPECT_EQ(rows[0]["energy_j"], "");
+  EXPECT_EQ(lines_of(run("hold history --csv --user nobody").out).size(), 1U);
+  EXPECT_THAT(run("hold history --csv --summary").out, HasSubstr("\nalice,8,8,"));
+}
+
+TEST_F(Past, ThePageHasEachAccountsShareAndTheTimeThatMembersIdledWhileWorkWaited) {
+  write("hold.toml", "[device.npu]\nmembers = [0, 1]\n");
+  const auto hold = [&](const char* user, const Json& members, int from, int start, int end) {
+    const auto at = [](int hour) { return "2020-01-01T0" + std::to_string(hour) + ":00:00Z"; };
+    return record("x", {{"user", user},
+                        {"members", members},
+                        {"enqueued", at(from)},
+                        {"started", at(start)},
+                        {"ended", at(end)},
+                        {"wait_s", 3600 * (start - from)},
+                        {"run_s", 3600 * (end - start)}});
+  };
+  write(kFile,
+        hold("alice", Json::array({"0"}), 0, 0, 6) + hold("bob", Json::array({"0", "1"}), 2, 6, 7));
+  EXPECT_THAT(run("hold report npu").out,
+              AllOf(HasSubstr("idle while work waited</dt><dd>28.6%, 4 device hours"),
+                    HasSubstr("alice<td>75%"), HasSubstr("bob<td>25%<td>1<td>1<td>4h<td>4h")));
+}
+
 TEST_F(Past, TornLinesCostOnlyThemselves) {
   const std::string half = record("torn").substr(0, 60);
   write(kFile,

@@ -41,8 +41,24 @@ need_memory = "1MiB"
 abort_below_memory = "1MiB"
 fault_window = "10m"
 on_fault = "abort"
+[device.fair]
+time = "20m"
+order = "fair"
+[device.fair-too]
+time = "20m"
+order = "fair"
+[device.pool]
+time = "20m"
+members = [0, 1, 2, 3, 4, 5, 6, 7]
+count = "all"
+[device.fair-pool]
+time = "20m"
+order = "fair"
+members = [0, 1, 2, 3, 4, 5, 6, 7]
+count = "all"
 )");
-  std::filesystem::create_directories(bench.disk / "fleet/guarded-queue");
+  for (const char* device : {"guarded", "fair", "fair-too", "pool", "fair-pool"})
+    std::filesystem::create_directories(bench.queue(device));
   setenv("ONEBIT_HOLD_DIR", (bench.disk / "fleet").c_str(), 1);
   setenv("HOLD_CONFIG", (bench.disk / "hold.toml").c_str(), 1);
   setenv("HOME", (bench.disk / "home").c_str(), 1);

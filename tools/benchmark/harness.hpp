@@ -43,9 +43,11 @@ class Folder {
 
 struct Bench {
   bool wants(std::string_view row) const { return contains(row, only); }
-  std::string queue() const { return disk / "fleet/npu-queue"; }
-  std::size_t tickets() const {
-    return must(must(os::Dir::open(queue())).names_starting("0")).size();
+  std::string queue(const std::string& device = "npu") const {
+    return disk / concat("fleet/", device, "-queue");
+  }
+  std::size_t tickets(const std::string& device = "npu") const {
+    return must(must(os::Dir::open(queue(device))).names_starting("0")).size();
   }
 
   Folder disk;

@@ -101,7 +101,8 @@ Samples after_kill(const Tool& tool, const Folder& scratch, bool with_guardian) 
 // Prints a row, and returns flock's median and hold's. The spread is that of the ratio between
 // the quarters of the run.
 std::array<double, 2> compare(const std::string& name, const Tools& tools, std::size_t rounds,
-                              const std::function<Samples(const Tool&)>& measure) {
+                              const std::function<Samples(const Tool&)>& measure,
+                              const char* empty_cells = " | | |") {
   std::vector<Samples> samples(tools.size());
   for (std::size_t round = 0; round < rounds; ++round) {
     for (std::size_t turn = 0; turn < tools.size(); ++turn) {
@@ -124,7 +125,7 @@ std::array<double, 2> compare(const std::string& name, const Tools& tools, std::
               std::ranges::min(ratios), std::ranges::max(ratios));
   for (const Samples& one : samples)
     std::printf(" %.2f (%.2f) |", quantile_ms(one, 0.5), quantile_ms(one, 0.99));
-  std::printf("%s\n", tools.size() == 2 ? " | | |" : "");
+  std::printf("%s\n", tools.size() == 2 ? empty_cells : "");
   return medians;
 }
 
@@ -167,6 +168,27 @@ Tools all_tools(const Bench& bench) {
       {{POLLING_CLIENT, bench.disk / "polled", bench.disk / "polled-token", "job"}, after_a_pause}};
 }
 
+// On a pool each job takes all eight members, so that there is one hand-off at a time.
+void compare_orders(const Bench& bench) {
+  std::printf(
+      "\n| Median (p99), ms | fair/arrival (spread) | arrival | fair |\n|---|---|---|---|\n");
+  const auto tool = [&](const std::string& device) {
+    return Tool{{bench.hold, device, "--"}, [&bench, device] { return bench.tickets(device) - 1; }};
+  };
+  if (bench.wants("fair order: running `true`"))
+    compare("running `true`", {tool("npu"), tool("fair")}, 2000, one_run, "");
+  for (const bool is_pool : {false, true}) {
+    for (const Duration work : {Duration(5ms), Duration(0s)}) {
+      const std::string name = concat("hand-off, 1000 waiters", is_pool ? " on a pool" : "",
+                                      ", jobs of ", work / 1ms, " ms");
+      if (!bench.wants("fair order: " + name)) continue;
+      compare(
+          name, {tool(is_pool ? "pool" : "npu"), tool(is_pool ? "fair-pool" : "fair")}, 2,
+          [&](const Tool& one) { return hand_offs(one, bench.memory, 1000, work); }, "");
+    }
+  }
+}
+
 }  // namespace
 
 void measure_peers(const Bench& bench) {
@@ -207,6 +229,7 @@ void measure_peers(const Bench& bench) {
       compare(name, two, 100,
               [&](const Tool& tool) { return after_kill(tool, bench.memory, both); });
   }
+  compare_orders(bench);
 }
 
 }  // namespace hold

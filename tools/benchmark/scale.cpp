@@ -25,7 +25,7 @@ class Crowd {
         start({bench.hold, device, "--", "sh", "-c", concat(">", held, "; exec sleep 600")}));
     wait_until([&] { return std::filesystem::remove(held); });
     while (pids_.size() <= waiters) pids_.push_back(start({bench.hold, device, "--", "true"}));
-    wait_until([&] { return waiters == 0 || bench.tickets() > waiters; });
+    wait_until([&] { return waiters == 0 || bench.tickets(device) > waiters; });
     std::this_thread::sleep_for(2s);
   }
   Crowd(const Crowd&) = delete;
@@ -83,22 +83,25 @@ Cost cost_of(const Words& command, int rounds) {
   return cost;
 }
 
-// The GPU's queue stands for the empty one, so that the two can take turns.
-void measure_long_queue(const Bench& bench) {
-  std::filesystem::remove(bench.queue() + "/.history.jsonl");  // the GPU has none to estimate from
-  const Crowd crowd(bench, 1000);
-  const Crowd nobody(bench, 0, "gpu");
+// Another device's queue stands for the empty one, so that the two can take turns.
+void measure_long_queue(const Bench& bench, const std::string& device, const std::string& empty,
+                        const char* how) {
+  std::filesystem::remove(bench.queue(device) +
+                          "/.history.jsonl");  // the other has none to estimate from
+  const Crowd crowd(bench, 1000, device);
+  const Crowd nobody(bench, 0, empty);
   std::array<Samples, 2> joins;
   for (int round = 0; round < 200; ++round) {
-    joins[0].push_back(time_to_join(bench, "gpu"));
-    joins[1].push_back(time_to_join(bench, "npu"));
+    joins[0].push_back(time_to_join(bench, empty));
+    joins[1].push_back(time_to_join(bench, device));
   }
   const std::array medians{quantile_ms(joins[0], 0.5), quantile_ms(joins[1], 0.5)};
-  std::printf("| joining 1,000 waiters | %.2f ms (p99 %.2f); %.2f times the %.2f ms with none |\n",
-              medians[1], quantile_ms(joins[1], 0.99), medians[1] / medians[0], medians[0]);
-  const Samples times = cost_of({bench.hold, "status"}, 100).times;
-  std::printf("| status with 1,000 waiters | %.1f ms (p99 %.1f) |\n", quantile_ms(times, 0.5),
-              quantile_ms(times, 0.99));
+  std::printf(
+      "| joining 1,000 waiters%s | %.2f ms (p99 %.2f); %.2f times the %.2f ms with none |\n", how,
+      medians[1], quantile_ms(joins[1], 0.99), medians[1] / medians[0], medians[0]);
+  const Samples times = cost_of({bench.hold, "status", device}, 100).times;
+  std::printf("| status with 1,000 waiters%s | %.1f ms (p99 %.1f) |\n", how,
+              quantile_ms(times, 0.5), quantile_ms(times, 0.99));
 }
 
 void write_history(const std::string& path, int holds) {
@@ -184,16 +187,22 @@ Footprint footprint_of(const std::vector<os::Process>& processes, Duration lengt
 void measure_scale(const Bench& bench) {
   std::printf("\n| At scale | Median |\n|---|---|\n");
   std::filesystem::create_directories(bench.disk / "fleet/gpu-queue");
-  if (bench.wants("idle waiters")) {
-    const Crowd crowd(bench, 200);
+  for (const auto& [device, how] :
+       {std::pair{"npu", ""}, {"fair", ", fair order"}, {"fair-pool", " on a pool, fair order"}}) {
+    if (!bench.wants(concat("idle waiters", how))) continue;
+    const Crowd crowd(bench, 200, device);
     const Footprint at_first = footprint_of(crowd.processes(1), 60s);
     const auto [cpu_percent, pss_kib] = footprint_of(crowd.processes(1), 60s);
     std::printf(
-        "| 200 idle waiters | %.3f%% of a core together (%.3f%% in their first minute), %.0f KiB "
+        "| 200 idle waiters%s | %.3f%% of a core together (%.3f%% in their first minute), %.0f KiB "
         "each (PSS) |\n",
-        cpu_percent, at_first.cpu_percent, pss_kib / 200);
+        how, cpu_percent, at_first.cpu_percent, pss_kib / 200);
   }
-  if (bench.wants("joining, and status")) measure_long_queue(bench);
+  if (bench.wants("joining, and status")) measure_long_queue(bench, "npu", "gpu", "");
+  if (bench.wants("joining, and status, fair order")) {
+    measure_long_queue(bench, "fair", "fair-too", ", fair order");
+    measure_long_queue(bench, "fair-pool", "fair-too", " on a pool, fair order");
+  }
   for (const int holds : {100'000, 1'000'000}) {
     if (bench.wants("summary and report")) measure_history(bench, holds);
   }
