@@ -29,10 +29,6 @@ std::vector<os::Bytes> bytes_of(const Share& share) {
   return bytes;
 }
 
-bool is_locked(const os::File& lock) {
-  return os::would_block(lock, os::kAllBytes, os::Lock::kShared);
-}
-
 }  // namespace
 
 Result<DeviceLock> DeviceLock::open(const Paths& paths) {
@@ -74,8 +70,11 @@ void DeviceLock::release(const Share& share) const {
   }
 }
 
-bool DeviceLock::is_held_by_another() const {
-  return std::ranges::any_of(sites_, [](const Site& site) { return is_locked(site.lock); });
+bool DeviceLock::is_held_by_another(const Share& share) const {
+  const os::Bytes bytes = bytes_of(share).at(0);
+  return std::ranges::any_of(sites_, [&](const Site& site) {
+    return os::would_block(site.lock, bytes, os::Lock::kShared);
+  });
 }
 
 // If this fails, the next holder looks again.

@@ -33,7 +33,7 @@ class DeviceLock {
   static Result<std::unique_ptr<os::LockSleeper>> sleep_on(const Site& site);
   void release(const Share& share = {}) const;
 
-  bool is_held_by_another() const;
+  bool is_held_by_another(const Share& share = {}) const;
   // False once a lock file has been deleted or replaced: newcomers would lock another.
   bool is_intact() const;
   // Deleted, and no longer held by whoever had it then.

@@ -267,16 +267,38 @@ Result<std::optional<Ending>> Waiter::sleep_behind(const Entry& blocker, std::si
     if (event.kind == Kind::kSignal || event.kind == Kind::kChild) continue;
     if (event.kind == Kind::kDeadline && now() < next_look) continue;
     next_look = end_of_nap();
-    // While one hold has the whole device, who goes next changes nothing for a hold that needs only
-    // that.
-    const bool nothing_matters = event.kind == Kind::kDeadline && now() < deadline &&
-                                 poll == kForever && !device_.lets_keeper_stay &&
-                                 device_.inside.empty() && queue.info().modified == last_change &&
-                                 files_->lock.is_held_by_another() &&
-                                 !files_->has_moved(device_.request.where);
-    if (!nothing_matters || (place <= 2 && !files_->queue.inspect(blocker.name).wants_device()))
+    if (event.kind != Kind::kDeadline || now() >= deadline || poll != kForever ||
+        queue.info().modified != last_change || !may_sleep_on(blocker, place))
       return {std::nullopt};
   }
+}
+
+// After a nap in which no ticket came or went. While holds have all the members, who goes next
+// changes nothing. Otherwise a ticket ahead that still waits acts first, and wakes whom it must.
+bool Waiter::may_sleep_on(const Entry& blocker, std::size_t place) const {
+  const bool takes_members = device_.request.takes_members();
+  const bool waits_only_for_holds =
+      all_.size() == 1 && device_.inside.empty() &&
+      (!device_.lets_keeper_stay ||
+       (takes_members && !device_.own_blocker && device_.ticket->bookings().empty()));
+  if (!waits_only_for_holds || files_->has_moved(device_.request.where)) return false;
+  const auto ahead = [&] { return files_->queue.inspect(blocker.name); };
+  if (takes_members ? are_all_members_held() : files_->lock.is_held_by_another())
+    return place > 2 || ahead().wants_device();
+  if (!takes_members || place <= 2) return false;
+  const Entry ticket = ahead();
+  return ticket.state == Entry::State::kWaiting && !ticket.is_unverifiable;
+}
+
+// Still by those who had them at our last look. A keeper would give its members up.
+bool Waiter::are_all_members_held() const {
+  std::size_t members = 0;
+  for (const Held& held : occupancy_.holders) {
+    const Share& share = held.holder.share;
+    if (held.holder.is_keeper || !files_->lock.is_held_by_another(share)) return false;
+    members += share.members.size();
+  }
+  return members >= device_.request.hardware.pool.size();
 }
 
 }  // namespace hold

@@ -27,6 +27,8 @@ class Waiter {
   Result<std::optional<Ending>> sleep_behind(const Entry& blocker, std::size_t place,
                                              const std::string& second, Duration poll,
                                              Instant deadline);
+  bool may_sleep_on(const Entry& blocker, std::size_t place) const;
+  bool are_all_members_held() const;
 
   DeviceHolds& all_;
   DeviceHold& device_;

@@ -20,13 +20,13 @@ class Manual : public Box {
     run("chmod 755 " + name);
   }
 
-  static Lines blocks_of(const std::string& page) {
+  static Lines blocks_of(const std::string& page, const std::string& language = "sh") {
     Lines blocks;
     bool is_inside = false;
     for (const std::string& line : lines_of(contents(HOLD_SOURCE "/" + page))) {
-      if (line == "```sh") blocks.emplace_back();
+      if (line == "```" + language) blocks.emplace_back();
       if (is_inside && line != "```") blocks.back() += line + "\n";
-      if (line.starts_with("```")) is_inside = line == "```sh";
+      if (line.starts_with("```")) is_inside = line == "```" + language;
     }
     return blocks;
   }
@@ -42,7 +42,8 @@ TEST_F(Manual, NoOtherPageHasCommands) {
   EXPECT_THAT(run("cd $SOURCE; grep -c '^```sh' README.md docs/*.md | grep -v :0 | xargs"),
               Prints("README.md:3 docs/ci.md:1 docs/containers.md:2 docs/devices.md:1 "
                      "docs/glossary.md:1 docs/keeper.md:2 "
-                     "docs/operating.md:3 docs/protocol.md:1 docs/reference.md:1 docs/scripts.md:1 "
+                     "docs/operating.md:3 docs/order.md:4 docs/protocol.md:1 docs/reference.md:1 "
+                     "docs/scripts.md:1 "
                      "docs/setup.md:1 docs/slurm.md:1\n"));
 }
 
@@ -70,6 +71,20 @@ TEST_F(Manual, TheArchitectureNamesOnlyFilesThatExist) {
 TEST_F(Manual, Operating) {
   EXPECT_THAT(follow("docs/operating.md"), Exits(0));
   EXPECT_THAT(read("week.html"), HasSubstr("</html>"));
+}
+
+TEST_F(Manual, Order) {
+  const Lines configs = blocks_of("docs/order.md", "toml");
+  write("hold.toml", configs[0] + configs[1]);
+  EXPECT_THAT(follow("docs/order.md"), Exits(0));
+  EXPECT_EQ(starts().size(), 4U);
+
+  write("recipe", configs[2]);
+  run("sed s,/tmp/,$PWD/, recipe >hold.toml");
+  program("bench",
+          "! flock -n box-locks/box-gpu.lock true && ! flock -n box-locks/box-npu.lock true");
+  EXPECT_THAT(run(blocks_of("docs/order.md")[3]), Exits(0));
+  EXPECT_THAT(run("./bench"), Exits(1));
 }
 
 TEST_F(Manual, Ci) {
