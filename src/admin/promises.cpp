@@ -35,6 +35,10 @@ Result<> check_copy(const Target& target, const Target::Copy& copy, Duration mor
                     const Members& members) {
   QueuedTicket longer = QueuedTicket::of(copy.entry);
   longer.text.extensions.push_back({std::min<Duration>(more, 99 * 365 * 24h), ""});
+  if (!copy.holds && longer.text.fair)
+    return Error{concat("REFUSED: ", target.describe(),
+                        " has its place for the limit that it asked for; cancel it and queue it "
+                        "again with a longer -t, or have root use --force")};
   if (!copy.holds)
     return longer.text.booked_for ? require_no_overlap(copy.paths, members, longer) : Done{};
 

@@ -46,6 +46,7 @@ bool take_time_of_day(const std::string& text, std::tm& time) {
 std::optional<WallTime> parse_local_time(std::string_view text, WallTime present) {
   text = trim(text);
   if (text.empty()) return std::nullopt;
+  if (lower(text) == "now") return present;
   if (const auto exact = parse_timestamp(upper(text))) return exact;
   const std::time_t seconds = std::chrono::system_clock::to_time_t(present);
   std::tm time{};

@@ -41,7 +41,11 @@ Result<> ExtraLocks::add(const Words& paths, bool is_whole_device) {
 std::optional<FileLocked> ExtraLocks::try_lock() {
   for (busy_ = 0; busy_ < locks_.size(); ++busy_) {
     const os::File& file = locks_[busy_].file;
-    if (os::try_flock(file, locks_[busy_].kind)) continue;
+    // Holds that overlap would otherwise keep the other tool out for ever.
+    gives_way_ = locks_[busy_].kind == os::Lock::kShared &&
+                 !os::try_flock(file, os::Lock::kExclusive) &&
+                 os::Flockers::of(file.inode()).has_waiter;
+    if (!gives_way_ && os::try_flock(file, locks_[busy_].kind)) continue;
     const auto has_it = [&](const os::Process& one) { return one.has_flock_on(file.inode()); };
     if (std::ranges::any_of(os::ancestors(), has_it)) continue;
     release();
@@ -49,13 +53,15 @@ std::optional<FileLocked> ExtraLocks::try_lock() {
     for (const Pid pid : os::Flockers::of(file.inode()).holders) {
       if (const auto process = os::Process::find(pid)) holders.push_back(*process);
     }
+    if (gives_way_) return FileLocked{file.path(), "other holds, and another process waits for it"};
     return FileLocked{file.path(), holders.empty() ? "" : os::describe(holders)};
   }
   return std::nullopt;
 }
 
 Result<std::unique_ptr<os::LockSleeper>> ExtraLocks::sleep() const {
-  return os::LockSleeper::start(locks_[busy_].file, std::nullopt, locks_[busy_].kind);
+  return os::LockSleeper::start(locks_[busy_].file, std::nullopt,
+                                gives_way_ ? os::Lock::kExclusive : locks_[busy_].kind);
 }
 
 void ExtraLocks::release() const {

@@ -35,6 +35,7 @@ class ExtraLocks {
 
   std::vector<Lock> locks_;
   std::size_t busy_ = 0;
+  bool gives_way_ = false;
 };
 
 }  // namespace hold

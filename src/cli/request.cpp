@@ -80,13 +80,6 @@ Result<> take_order_options(Request& request, const Arguments& arguments, const 
   if (settings.lane && settings.lane->size() > limits::kLane)
     return Error{concat("the lane's name has ", settings.lane->size(), " bytes, and the limit is ",
                         limits::kLane, "; shorten it")};
-  if (request.takes_members() && request.program != Program::kKeeper && settings.max_members > 0 &&
-      request.count() > settings.max_members) {
-    return Error{concat("REFUSED: this hold needs ", request.count(), " members of ",
-                        request.paths.device, ", and max_members allows an account ",
-                        settings.max_members, "; ask for --count ", settings.max_members,
-                        " at most, or have max_members raised")};
-  }
   request.is_preemptible = arguments.has("preemptible");
   const auto at = arguments.value("at");
   if (!at) return {};

@@ -20,6 +20,8 @@ std::optional<Stamp> stamp_of(std::string_view name);
 constexpr Duration kNestedHeadStart = 20 * 365 * 24h;
 // Of a booking whose time has come.
 constexpr Duration kDueHeadStart = 15 * 365 * 24h;
+// The same if its members are free. Otherwise it may wait for a hold that waits for a nested one.
+constexpr Duration kOnTimeHeadStart = 25 * 365 * 24h;
 
 // Added to the stamp of a preemptible ticket, and of a booking until its time, so that they stand
 // behind all others. Older builds take no such stamp for a sign that the clock was set back.

@@ -29,6 +29,7 @@ Result<AdmissionResult> DeviceProbe::try_to_lock(bool expects_holder) {
   Turn turn = plan_own_turn(device_, observe_occupancy(files_.paths, files_.token_rules), ahead);
   if (!device_.lets_keeper_stay || (device_.is_out_of_turn && !turn.passed)) return {WaitAgain{}};
   if (turn.blocker) return {observe_pause(files_).value_or(std::move(*turn.blocker))};
+  if (turn.is_outdated) return {Blocker(ChangingHands{10ms})};
   device_.passed = turn.passed;
   AdmissionResult result = TRY(try_within(turn.may_start ? &turn : nullptr, false));
   // Members have come free since the plan was made.

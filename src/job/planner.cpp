@@ -47,11 +47,10 @@ Turn plan_own_turn(DeviceHold& device, const Occupancy& occupancy, const Words& 
   for (auto name = ahead.begin(); name != ahead.end() && starts(verdict); ++name) {
     const auto other = plan.add(device.files->queue.dir(), *name);
     if (starts_at_once(other)) return {};
-    if (other && (other->is_head || starts(other) || other->kind == Verdict::Kind::kAtLimit))
-      verdict = plan.judge(own);
+    if (other && other->counts()) verdict = plan.judge(own);
   }
   if (!starts(verdict)) return {.blocker = plan.blocker_for(own, verdict)};
-  Turn turn{.may_start = true};
+  Turn turn{.may_start = true, .is_outdated = plan.is_outdated()};
   for (const std::size_t member : verdict.members)
     std::ranges::copy(plan.members()[member].members, std::back_inserter(turn.members));
   if (!verdict.passes) return turn;

@@ -9,6 +9,7 @@ namespace hold {
 
 struct Turn {
   bool may_start = false;
+  bool is_outdated = false;
   Words members{};                      // that it may have, the best first
   std::optional<std::string> passed{};  // whom it would start before
   std::optional<Blocker> blocker{};     // unless it only waits for members or for its turn

@@ -3,6 +3,7 @@
 #include "base/escape.hpp"
 #include "job/fair_place.hpp"
 #include "observe/bookings.hpp"
+#include "observe/occupancy.hpp"
 #include "os/system.hpp"
 
 namespace hold {
@@ -83,6 +84,22 @@ Result<> publish_all(const DeviceHolds& devices, const std::vector<TicketText>& 
   return {};
 }
 
+Result<> require_within_max_members(const DeviceHold& device) {
+  const std::size_t most = device.max_members();
+  if (most == 0 || device.request.count() <= most) return {};
+  return Error{concat("REFUSED: this hold needs ", device.request.count(), " members of ",
+                      device.who.device, ", and max_members allows an account ", most,
+                      "; ask for --count ", most, " at most, or have max_members raised")};
+}
+
+// It then needs nothing that a hold around a nested one has.
+bool can_start_on_time(const DeviceHold& device) {
+  const DeviceFiles& files = *device.files;
+  const QueuePlan plan(files.paths, members_of(device.request.hardware),
+                       observe_occupancy(files.paths, files.token_rules), {device.queued()});
+  return plan.plan().promise_to(0) <= 0s;
+}
+
 // Of those who come at once, each counts only the ones that came before it.
 Result<> require_within_quota(const DeviceHold& device) {
   const Ticket& ticket = *device.ticket;
@@ -117,6 +134,7 @@ Result<> require_within_quota(const DeviceHold& device) {
 }  // namespace
 
 Result<> take_tickets(DeviceHolds& devices) {
+  for (const DeviceHold& device : devices) TRY(require_within_max_members(device));
   std::vector<TicketText> texts;
   for (const DeviceHold& device : devices) texts.push_back(text_for(device));
   const std::optional<Stamp> stamp = TRY(choose_stamp(devices, texts));
@@ -124,7 +142,8 @@ Result<> take_tickets(DeviceHolds& devices) {
   TRY(publish_all(devices, texts, {stamp, stamp.has_value()}, tickets));
   for (auto ticket = tickets.begin(); DeviceHold & device : devices) {
     device.ticket.emplace(std::move(**ticket++));
-    if (texts[0].fair) device.log.set_order_note(fair_note(texts[0], device.ticket->name()));
+    if (texts[0].fair && !texts[0].preemptible)
+      device.log.set_order_note(fair_note(texts[0], device.ticket->name()));
   }
   for (const DeviceHold& device : devices) TRY(require_within_quota(device));
   for (const DeviceHold& device : devices)
@@ -145,10 +164,10 @@ Result<> move_ticket(DeviceHold& device, DeviceFiles& files) {
 // The new tickets come before the old ones go, so that nobody takes the members in between.
 Result<bool> move_tickets_to_front(DeviceHolds& devices) {
   std::vector<TicketText> texts;
-  for (const DeviceHold& device : devices) {
-    TicketText& text = texts.emplace_back(device.ticket->text());
-    text.head_start = std::max(text.head_start, kDueHeadStart);
-  }
+  const Duration head_start =
+      std::ranges::all_of(devices, can_start_on_time) ? kOnTimeHeadStart : kDueHeadStart;
+  for (const DeviceHold& device : devices)
+    texts.emplace_back(device.ticket->text()).head_start = head_start;
   std::vector<std::optional<Ticket>> tickets;
   TRY(publish_all(devices, texts, {stamp_at(*texts[0].booked_for - texts[0].head_start), true},
                   tickets));

@@ -74,7 +74,8 @@ Running running_of(const Held& held, const Members& members) {
                   .grace = grace,
                   .max_members = holder.max_members};
   if (holder.is_keeper) running.kind = held.will_yield ? Kind::kKeeper : Kind::kOutOfUse;
-  if (holder.limit != kForever) running.ends_in = holder.limit + grace - holder.used(wall_now());
+  if (const Duration length = with_grace(holder.limit, grace); length != kForever)
+    running.ends_in = length - holder.used(wall_now());
   if (holder.is_ending) running.ends_in = std::min(running.ends_in, grace);
   return running;
 }
@@ -151,19 +152,22 @@ void QueuePlan::commit(const QueuedTicket& ticket, const Job& job, const Verdict
   if (is_at_limit && std::ranges::count(at_limit_, ticket.account) == 0)
     at_limit_.push_back(ticket.account);
   if (verdict.is_head) head_ = ticket;
-  if (verdict.is_head || (is_at_limit && !first_waiter_)) first_waiter_ = ticket;
+  if (verdict.is_head ||
+      ((is_at_limit || verdict.kind == Verdict::Kind::kBooked) && !first_waiter_))
+    first_waiter_ = ticket;
 }
 
 // Whether it is stopped is slow to find out, so that is asked only where it would matter.
 std::optional<Verdict> QueuePlan::add(const os::Dir& queue, const std::string& name) {
   const Entry entry = Entry::inspect(queue, name, judge_pids_, Entry::Depth::kGlance);
   const auto is_its = [&](const Held& held) { return entry.belongs_to(held.holder); };
-  if (entry.state != Entry::State::kWaiting || is_a_bookings(name) ||
-      std::ranges::any_of(holders_, is_its))
-    return std::nullopt;
+  if (std::ranges::any_of(holders_, is_its)) return std::nullopt;
+  is_outdated_ = is_outdated_ || entry.state == Entry::State::kHolding;
+  if (entry.state != Entry::State::kWaiting || is_a_bookings(name)) return std::nullopt;
   const QueuedTicket ticket = QueuedTicket::of(entry);
   const auto [job, verdict] = weigh(ticket);
   const bool matters = verdict.kind == Verdict::Kind::kStart || verdict.is_head ||
+                       (verdict.kind == Verdict::Kind::kBooked && !first_waiter_) ||
                        (verdict.kind == Verdict::Kind::kAtLimit &&
                         std::ranges::count(at_limit_, ticket.account) == 0);
   if (matters && Entry::inspect(queue, name, judge_pids_).state != Entry::State::kWaiting)

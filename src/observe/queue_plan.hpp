@@ -42,10 +42,12 @@ class QueuePlan {
 
   // Unless it only has to wait for members or for its turn.
   std::optional<Blocker> blocker_for(const QueuedTicket& ticket, const Verdict& verdict) const;
-  // The first that has to wait: the head, or one whose account is at its limit.
+  // The first that has to wait: the head, or one that a booking or its account's limit keeps back.
   const std::optional<QueuedTicket>& first_waiter() const { return first_waiter_; }
   const std::optional<QueuedTicket>& head() const { return head_; }
   const std::vector<QueuedTicket>& bookings() const { return bookings_; }
+  // A ticket has started since the holders were read.
+  bool is_outdated() const { return is_outdated_; }
   bool must_yield(std::string_view hold_id) const;
   bool needs_keeper_out(const Verdict& verdict, std::size_t count) const;
   const StartPlan& plan() const { return plan_; }
@@ -67,6 +69,7 @@ class QueuePlan {
   std::optional<QueuedTicket> head_;
   std::vector<Uid> at_limit_;
   bool reads_other_queues_ = true;
+  bool is_outdated_ = false;
   std::map<std::string, Duration> others_free_in_;  // by ticket
 };
 

@@ -15,6 +15,7 @@ Stamp clock_stamp(Duration head_start = {}) {
 }
 
 // The newest live ticket with the same head start, if its stamp is ahead of the clock and of ours.
+// One that fair order has put back says nothing of the clock.
 std::optional<Stamp> stamp_from_the_future(const Queue& queue, const Words& names, Stamp own,
                                            Duration head_start) {
   constexpr Stamp kLatestBelievable = std::numeric_limits<std::int64_t>::max();
@@ -24,7 +25,7 @@ std::optional<Stamp> stamp_from_the_future(const Queue& queue, const Words& name
     if (!stamp || *stamp > kLatestBelievable) continue;
     if (*stamp <= clock) break;
     const Entry entry = queue.inspect(*name);
-    if (entry.is_live() && entry.text.head_start == head_start) return stamp;
+    if (entry.is_live() && !entry.text.fair && entry.text.head_start == head_start) return stamp;
   }
   return std::nullopt;
 }

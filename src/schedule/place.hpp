@@ -26,7 +26,7 @@ struct MemberView {
 };
 
 struct DeviceView {
-  std::vector<MemberView> members;
+  std::vector<MemberView> members{};
   std::optional<Blocker> closed{};  // to everybody, as by a pause or a script's token
   Reading timers{};                 // the gates that only time opens
   Reading gates{};                  // all that are not a member's

@@ -106,12 +106,36 @@ void StartPlan::reserve_for(std::size_t booking) {
   }
 }
 
-// Behind a hold without a limit there is no time to promise. Then no member is spare, and others
-// may have one for an hour, or for as long as the head waits for another hold in any case.
+// Behind a hold without a limit there is no time to promise. Others may then have a member for an
+// hour, or for as long as the job waits for another hold in any case.
+Duration StartPlan::start_by_limits(const Job& job) const {
+  std::vector<Duration> times;
+  for (const std::size_t member : choices_of(job)) times.push_back(free_in(job, member));
+  std::ranges::sort(times);
+  times.resize(job.count, kForever);
+  times.push_back(job.others_free_in.value_or(0s));
+  const bool is_unlimited = std::erase(times, kForever) > 0;
+  times.push_back(is_unlimited ? kAssumedLength : 0s);
+  return std::ranges::max(times);
+}
+
+// The booking that it has to wait out, whatever else goes before it.
+const StartPlan::Reservation* StartPlan::booking_in_the_way(const Job& job) const {
+  if (pool_.bookings.empty() || job.is_due || job.is_preemptible) return nullptr;
+  const Duration start = start_by_limits(job);
+  const Reservation* first = nullptr;
+  std::size_t unbooked = 0;
+  for (const std::size_t member : choices_of(job)) {
+    const Reservation* booked = booking_within(member, start, job.length());
+    if (booked == nullptr) ++unbooked;
+    if (booked != nullptr && (first == nullptr || booked->from < first->from)) first = booked;
+  }
+  return unbooked < job.count ? first : nullptr;
+}
+
 void StartPlan::promise_a_start(const Job& job) {
   const Indices choices = choices_of(job);
-  const Duration others = job.others_free_in.value_or(0s);
-  std::vector<Duration> times{others == kForever ? kAssumedLength : others};
+  std::vector<Duration> times{start_by_limits(job)};
   const auto add_time = [&](Duration time) {
     if (time > times[0] && time != kForever) times.push_back(time);
   };
@@ -120,6 +144,7 @@ void StartPlan::promise_a_start(const Job& job) {
     for (const Reservation& booked : slots_[member].booked) add_time(booked.until);
   }
   std::ranges::sort(times);
+  head_ = job;
   for (const Duration time : times) {
     Indices members = choices;
     std::erase_if(members, [&](std::size_t member) {
@@ -128,12 +153,17 @@ void StartPlan::promise_a_start(const Job& job) {
     if (members.size() < job.count) continue;
     prefer_those_that_come_free_last(job, members);
     for (const std::size_t member : members) slots_[member].promised_from = time;
-    promise_ = others == kForever ? kForever : time;
+    promise_ = job.others_free_in == kForever ? kForever : time;
     return;
   }
-  for (const std::size_t member : choices)
-    slots_[member].promised_from = std::max(times.back(), kAssumedLength);
+  for (const std::size_t member : choices) slots_[member].promised_from = times[0];
   promise_ = kForever;
+}
+
+// The head would lose its promise if its account reached `max_members`.
+bool StartPlan::would_put_head_at_limit(const Job& job) const {
+  return head_ && head_->max_members > 0 && head_->account == job.account && !job.is_preemptible &&
+         held_against(job) + job.count + head_->count > head_->max_members;
 }
 
 Verdict StartPlan::fit(const Job& job) const {
@@ -153,6 +183,7 @@ Verdict StartPlan::fit(const Job& job) const {
     options.push_back({member, slot.yielding ? *slot.yielding + 1 : 0, {}, nullptr, false});
   }
   if (options.size() < job.count || job.others_free_in > 0s) return {Verdict::Kind::kNoRoom};
+  if (would_put_head_at_limit(job)) return {Verdict::Kind::kPromised};
   const bool needs_a_yield =
       static_cast<std::size_t>(std::ranges::count(options, 0U, &Option::cost)) < job.count;
   for (Option& option : options) {
@@ -189,7 +220,6 @@ Verdict StartPlan::fit(const Job& job) const {
 void StartPlan::start(const Job& job, const Verdict& verdict) {
   for (std::size_t at = 0; at < job.count; ++at) {
     Slot& slot = slots_[verdict.members[at]];
-    slot.is_taken = true;
     slot.free_in = std::max(job.length(), 1ns);
   }
   available_ -= job.count;
@@ -210,12 +240,15 @@ Verdict StartPlan::judge(const Job& job) const {
       held != held_.end() &&
       (held->second.is_at_limit || held_against(job) + job.count > job.max_members))
     return {Verdict::Kind::kAtLimit};
-  // A booking may be days away, so whom it keeps back is always passed.
   const bool backfills = job.backfills || job.is_preemptible || head_is_booked_out_;
   if ((promise_ && !backfills) || (has_waiter_ && !job.can_pass)) return {Verdict::Kind::kInOrder};
   Verdict verdict = job.count > available_ ? Verdict{Verdict::Kind::kNoRoom} : fit(job);
   const bool starts = verdict.kind == Verdict::Kind::kStart;
-  verdict.is_head = !starts && !promise_;
+  // The booking may be weeks away, so such a job is promised nothing and keeps nobody back.
+  const Reservation* booked = starts ? nullptr : booking_in_the_way(job);
+  if (booked != nullptr && verdict.kind != Verdict::Kind::kBooked)
+    return {.kind = Verdict::Kind::kBooked, .booking = booked->booking};
+  verdict.is_head = !starts && !promise_ && booked == nullptr;
   verdict.passes = starts && has_waiter_;
   verdict.is_tentative = verdict.passes && job.others_free_in;
   return verdict;
@@ -223,7 +256,12 @@ Verdict StartPlan::judge(const Job& job) const {
 
 void StartPlan::add(const Job& job, const Verdict& verdict) {
   if (verdict.kind == Verdict::Kind::kAtLimit) held_[job.account].is_at_limit = has_waiter_ = true;
-  if (verdict.kind == Verdict::Kind::kStart && !verdict.is_tentative) start(job, verdict);
+  if (verdict.kind == Verdict::Kind::kBooked) has_waiter_ = true;
+  if (verdict.kind == Verdict::Kind::kStart) {
+    for (const std::size_t member : std::span(verdict.members).first(job.count))
+      slots_[member].is_wanted = true;
+    if (!verdict.is_tentative) start(job, verdict);
+  }
   if (!verdict.is_head) return;
   has_waiter_ = true;
   head_is_booked_out_ = verdict.kind == Verdict::Kind::kBooked;
@@ -239,7 +277,7 @@ Verdict StartPlan::add(const Job& job) {
 bool StartPlan::must_yield(std::size_t running) const {
   const Running& hold = pool_.running[running];
   const auto is_wanted = [&](std::size_t member) {
-    return slots_[member].is_taken || booking_within(member, 0s, hold.grace + 1ns);
+    return slots_[member].is_wanted || booking_within(member, 0s, hold.grace + 1ns);
   };
   if (std::ranges::any_of(hold.members, is_wanted)) return true;
   // Those that are asked before this one may bring its account within `max_members`.

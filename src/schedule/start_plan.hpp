@@ -14,10 +14,15 @@ namespace hold {
 
 using Indices = std::vector<std::size_t>;
 
+// A grace of a year or more is no limit either.
+inline Duration with_grace(Duration limit, Duration grace) {
+  return limit == kForever || grace >= 365 * 24h ? kForever : limit + grace;
+}
+
 // A ticket, as far as planning goes.
 struct Job {
   // Until its members are free again, at the latest.
-  Duration length() const { return limit == kForever ? kForever : limit + grace; }
+  Duration length() const { return with_grace(limit, grace); }
 
   Uid account{};
   std::size_t count = 1;
@@ -74,6 +79,11 @@ struct Verdict {
   Indices members{};  // that it may have, the best first; it takes the first `count`
   Duration room{};    // the longest limit with which it could start now
   std::size_t booking = 0;
+
+  // Whether it bears on those behind it.
+  bool counts() const {
+    return is_head || kind == Kind::kStart || kind == Kind::kAtLimit || kind == Kind::kBooked;
+  }
 };
 
 // EASY backfill. Give it the waiters in order, without those that are stopped or gated.
@@ -108,7 +118,7 @@ class StartPlan {
   struct Slot {
     Duration free_in{};                     // 0 also if its hold would yield
     std::optional<std::size_t> yielding{};  // that hold
-    bool is_taken = false;                  // by a start of this plan
+    bool is_wanted = false;                 // by a start of this plan
     Duration promised_from = kForever;      // to the head
     std::vector<Reservation> booked{};      // in order
   };
@@ -123,7 +133,10 @@ class StartPlan {
   const Reservation* booking_within(std::size_t member, Duration from, Duration length) const;
   void prefer_those_that_come_free_last(const Job& job, Indices& members) const;
   void reserve_for(std::size_t booking);
+  Duration start_by_limits(const Job& job) const;
+  const Reservation* booking_in_the_way(const Job& job) const;
   void promise_a_start(const Job& job);
+  bool would_put_head_at_limit(const Job& job) const;
   Verdict fit(const Job& job) const;
   void start(const Job& job, const Verdict& verdict);
 
@@ -133,9 +146,10 @@ class StartPlan {
   std::vector<Duration> bookings_start_in_;
   std::vector<bool> overbooked_;
   std::size_t available_ = 0;  // free, or would be yielded
+  std::optional<Job> head_;
   std::optional<Duration> promise_;
   bool has_waiter_ = false;
-  bool head_is_booked_out_ = false;
+  bool head_is_booked_out_ = false;  // of what is free now, which others may then have
 };
 
 }  // namespace hold

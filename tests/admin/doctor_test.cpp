@@ -84,6 +84,7 @@ TEST_F(Init, FindsTheCardsAndWritesAConfigThatWorks) {
   EXPECT_FALSE(exists("hold.toml") || exists("fleet"));
   EXPECT_THAT(run("umask 077; " + init()), Exits(0));
   EXPECT_THAT(run("hold gpu --count all -- printenv CUDA_VISIBLE_DEVICES"), Prints("0,1\n"));
+  EXPECT_THAT(read("hold.toml"), HasSubstr("order = \"fair\""));
   EXPECT_THAT(run("stat -c %a hold.toml fleet fleet/npu-queue; hold doctor"),
               Prints("644\n2775\n2775\nall is well with gpu, npu\n"));
   EXPECT_THAT(run(init()).out, HasSubstr("nothing to change"));

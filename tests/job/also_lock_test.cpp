@@ -41,6 +41,18 @@ TEST_F(AlsoLock, APoolsHoldersShareItAndTwoDevicesMayNameOneFile) {
   EXPECT_TRUE(is_free("gpu"));
 }
 
+TEST_F(AlsoLock, NoHoldJoinsAPoolsHoldersWhileTheOtherToolWaits) {
+  holder("a", "hold gpu");
+  Child& idler = holder("idler", "hold gpu --preemptible");
+  start("flock locks/gpu job other stay");
+  idler.await_saying("another process waits for it");
+  finish("a");
+  await_start("other");
+  finish("other");
+  await_start("idler", 2);
+  EXPECT_THAT(starts(), ElementsAre("a", "idler", "other", "idler"));
+}
+
 TEST_F(AlsoLock, ALockOfWhatRunsAroundUsCountsAsOurs) {
   EXPECT_THAT(run("hold gpu -- hold npu -n -- true"), Exits(0));
   EXPECT_THAT(run("flock locks/npu hold npu -n -- true"), Exits(0));

@@ -53,6 +53,17 @@ TEST_F(Bookings, OneThatComesLaterKeepsBackTheFirstInLine) {
   await_start("head");
 }
 
+TEST_F(Bookings, ANestedHoldThatWaitedForOneStaysBehindItAndMaxMembersAppliesToNeither) {
+  pool(2, "max_members = 1\n[class.booker]\nmay_book = true");
+  Child& booking = waiting("demo", "hold gpu --count all -t 1h" + in(2h));
+  start("hold npu -- hold gpu --count 2 -t 3h -- job inner").await_saying("kept for the booking");
+  let_pass(2h, booking);
+  await_start("demo");
+  finish("demo");
+  await_start("inner");
+  EXPECT_THAT(starts(), ElementsAre("demo", "inner"));
+}
+
 TEST_F(Bookings, InAPoolOnlyItsMembersAreKept) {
   waiting("demo", "hold gpu -t 1h --member 0" + in(1h));
   holder("endless", "hold gpu");

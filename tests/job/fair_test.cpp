@@ -154,6 +154,20 @@ TEST_F(FairOrder, AHoldOnTwoDevicesHasOnePlaceInBoth) {
   EXPECT_THAT(starts(), ElementsAre("first", "npu", "both"));
 }
 
+TEST_F(FairOrder, AWaiterCannotGrowInItsPlace) {
+  fair_pool(1);
+  holder("a", "hold gpu");
+  waiting("small", "hold gpu -t 1s");
+  EXPECT_THAT(run("hold extend small 10h"), Exits(2, {"queue it again with a longer -t"}));
+}
+
+TEST_F(FairOrder, AQueueInArrivalOrderIsNotPutBackBehindAHoldOnTwoDevices) {
+  pool(1, "order = 'fair'");
+  holder("a", "hold gpu");
+  waiting("both", "hold gpu,npu -t 5h");
+  EXPECT_THAT(run("hold npu -n -- job single"), Exits(0));
+}
+
 TEST_F(FairOrder, ABurstFromTwoAccountsAllRunsAndLeavesNothing) {
   NEEDS_ACCOUNTS();
   EXPECT_THAT(run("for n in {1..25}; do " + as(kAlice) + "hold gpu --quiet -t ${n}m -- job a & " +

@@ -69,13 +69,17 @@ TEST(Planning, ABackfilledJobNeverDelaysTheHead) {
       [&] {
         JobDice dice;
         const PoolState pool = dice.pool();
-        const Job head = dice.job(pool.members);
+        Job head = dice.job(pool.members);
+        if (dice.below(2) == 0) head.max_members = head.count + dice.below(3);
+        // One that its account's limit keeps back is no head.
+        if (StartPlan(pool).judge(head).kind == Verdict::Kind::kAtLimit) return;
         Forecast alone = forecast_of(pool);
         Forecast crowded = forecast_of(pool);
         for (Forecast* forecast : {&alone, &crowded}) forecast->add_waiter(head, head.length());
         for (int number = 0; number < 20; ++number) {
           Job job = dice.job(pool.members);
           if (dice.below(4) == 0) job.limit = kForever;
+          job.max_members = head.max_members;
           crowded.add_waiter(job, job.length());
         }
         alone.run_until(kForever);
@@ -126,6 +130,44 @@ TEST(Planning, HoldsWithoutLimitsCannotStarveTheHeadEither) {
         HOLDS(*forecast.start_of(0) <= 5min * members + kAssumedLength);
       },
       kOrders / 5);
+}
+
+TEST(Planning, AJobThatWaitsOutADistantBookingChangesNothingForOthers) {
+  check(
+      [] {
+        JobDice dice;
+        PoolState pool = dice.pool();
+        if (!pool.running.empty() && dice.below(2) == 0) pool.running[0].ends_in = kForever;
+        StartPlan plain(pool);
+        pool.bookings = {{{.account = Uid{9}, .count = pool.members, .limit = 1h}, 30 * 24h}};
+        StartPlan booked(pool);
+        HOLDS(booked.add({.count = 1 + dice.below(pool.members)}).kind == Verdict::Kind::kBooked);
+        const bool backfills = dice.below(2) == 0;
+        for (int number = 0; number < 10; ++number) {
+          Job job = dice.job(pool.members);
+          job.among = {};
+          job.backfills = backfills;
+          job.is_preemptible = number > 7;
+          HOLDS((plain.add(job).kind == Verdict::Kind::kStart) ==
+                (booked.add(job).kind == Verdict::Kind::kStart));
+        }
+      },
+      kOrders);
+}
+
+TEST(Planning, AHoldWithAnEndlessGraceHasNoLimit) {
+  EXPECT_EQ(with_grace(10min, 10 * 365 * 24h), kForever);
+  EXPECT_EQ(with_grace(10min, 1min), 11min);
+}
+
+TEST(Planning, APreemptibleHoldYieldsToAJobOnTwoDevicesThatMayPass) {
+  StartPlan plan(
+      {2,
+       {{.members = {0}, .ends_in = 5h}, {.members = {1}, .kind = Running::Kind::kPreemptible}}});
+  EXPECT_TRUE(plan.add({.count = 2, .limit = 1h, .backfills = true}).is_head);
+  EXPECT_FALSE(plan.must_yield(1));
+  plan.add({.limit = 1h, .backfills = true, .others_free_in = 0s});
+  EXPECT_TRUE(plan.must_yield(1));
 }
 
 TEST(Planning, ABookingStartsOnTimeAndNoAccountGetsMoreThanItsLimit) {
