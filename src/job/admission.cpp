@@ -176,6 +176,22 @@ Result<std::unique_ptr<os::LockSleeper>> Admission::sleeper_for(const Effect& ef
   return {nullptr};
 }
 
+// Only holds are in the way, in a pool, and have been for long.
+bool Admission::is_a_standstill(const Blocker& blocker) const {
+  const auto* shortage = blocker.as<TooFewMembers>();
+  return shortage != nullptr && now() > *first_blocked_ + 30s && shortage->examples.size() == 1 &&
+         shortage->examples[0].blocker->as<Held>() && shortage->combined.recheck >= 500ms;
+}
+
+// A hold that is lost changes no file, so its lock is polled, which is cheaper than a look.
+os::Event Admission::sleep_while_held(Instant limit, Duration poll) const {
+  for (;;) {
+    const os::Event event = blocked_->device().events.wait(std::min(limit, now() + poll));
+    if (event.kind != os::Event::Kind::kDeadline || now() >= limit || !blocked_->holders_remain())
+      return event;
+  }
+}
+
 Result<std::optional<Ending>> Admission::wait_out(const Blocker& blocker) {
   using Wake = Effect::Wake;
   const DeviceHold& device = blocked_->device();
@@ -211,9 +227,11 @@ Result<std::optional<Ending>> Admission::wait_out(const Blocker& blocker) {
   const int slowdown = sleeper && now() > *first_blocked_ + 2s ? 5 : 1;
   const Instant recheck =
       now() + (is_silent ? std::min(effect.recheck, kTransient) : effect.recheck * slowdown);
-  const os::Event event = device.events.wait(
-      std::min({deadline, recheck, watch_for_scripts(), device.log.still_waiting()}),
-      {sleeper ? sleeper->fd() : exit.get()});
+  const Instant latest = std::min({deadline, watch_for_scripts(), device.log.still_waiting()});
+  const os::Event event =
+      is_a_standstill(blocker)
+          ? sleep_while_held(std::min(latest, now() + 5s), effect.recheck)
+          : device.events.wait(std::min(latest, recheck), {sleeper ? sleeper->fd() : exit.get()});
   if (sleeper && event.kind == os::Event::Kind::kReady) sleeper->keep();
   note_arrivals();
   if (group_signals_ && event.kind == os::Event::Kind::kSignal)

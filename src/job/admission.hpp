@@ -22,6 +22,8 @@ class Admission {
   AdmissionResult pause_or(Blocker blocker);
   std::optional<Blocker> stopped_caller() const;
   Result<std::optional<AdmissionResult>> look_again(bool is_admitted);
+  bool is_a_standstill(const Blocker& blocker) const;
+  os::Event sleep_while_held(Instant limit, Duration poll) const;
   Result<std::optional<Ending>> wait_out(const Blocker& blocker);
   bool begins_to_watch(const os::Dir& dir);
   bool begins_to_plan();

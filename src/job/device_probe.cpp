@@ -136,6 +136,12 @@ Result<std::optional<Blocker>> DeviceProbe::read_under_lock(const Candidate& mem
   return outsider_to_wait_for(find_outsiders(files_.paths, settings, member.cards));
 }
 
+bool DeviceProbe::holders_remain() const {
+  return std::ranges::all_of(occupancy_.holders, [&](const Held& held) {
+    return files_.lock.is_held_by_another(held.holder.share);
+  });
+}
+
 std::optional<Blocker> DeviceProbe::who_has(const Share& share) {
   if (!std::exchange(knows_holders_, true)) {
     occupancy_.holders = observe_holders(files_.paths, files_.token_rules);

@@ -28,6 +28,8 @@ class DeviceProbe {
   DeviceHold& device() const { return device_; }
   // The lock file to sleep on, if another has the whole device.
   const DeviceLock::Site* busy_site() const { return busy_site_; }
+  // Those whom the last try met.
+  bool holders_remain() const;
 
  private:
   Result<AdmissionResult> try_within(const Turn* turn, bool expects_holder);
