@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "settings/config.hpp"
 #include "settings/paths.hpp"
 #include "settings/table.hpp"
 
@@ -24,6 +25,7 @@ Words all_homes(const Settings& settings);
 void check_directories(const Paths& paths, Findings& findings);
 void check_one_queue(const Paths& paths, const Settings& settings, Findings& findings);
 void check_scripts(const Paths& paths, const Settings& settings, Findings& findings);
+void check_keepers(const Paths& paths, const Config& config, Findings& findings);
 void check_device(const Paths& paths, const Settings& settings, Findings& findings);
 
 }  // namespace hold

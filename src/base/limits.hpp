@@ -20,7 +20,6 @@ constexpr std::size_t kMembers = 256;
 constexpr std::size_t kMemberName = 96;
 constexpr std::size_t kRecordedCommand = 16 * kKiB;
 constexpr std::uint32_t kHttpHeader = 64 * kKiB;
-constexpr std::uint64_t kHttpRequestBody = 1024 * kMiB;
 constexpr std::size_t kConfigFile = kMiB;
 constexpr std::size_t kStateFile = 256 * kKiB;  // read of a ticket, token or note
 constexpr std::size_t kHeldRecord = 4 * kMiB;   // grows by a line for each nested hold

@@ -14,6 +14,7 @@ struct Temperature {
   int millidegrees = 0;
 
   int celsius() const { return millidegrees / 1000; }
+  bool operator==(const Temperature&) const = default;
   bool operator<(Temperature other) const { return millidegrees < other.millidegrees; }
 };
 

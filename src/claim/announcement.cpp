@@ -8,37 +8,76 @@
 namespace hold {
 namespace {
 
+// The first is of the keeper that is named after the device. The others are in the directory.
 constexpr const char* kTextName = "keeper";
+constexpr const char* kNamedDirectory = "keepers";
 constexpr const char* kKeeperLockName = "keeper.lock";
 
 // The guardian of a keeper that was just killed keeps the lock until it has ended the server.
 constexpr Duration kLockTimeout = 500ms;
 
+std::optional<Announcement::Found> rival_of(const AnnouncementText& own, const Paths& paths) {
+  const auto others = Announcement::find(paths);
+  const auto rival = std::ranges::find_if(others, [&](const Announcement::Found& other) {
+    const AnnouncementText& text = other.text;
+    return text.name == own.name || text.count == 0 ||
+           (text.count == text.members.size() &&
+            std::ranges::find_first_of(text.members, own.members) != text.members.end());
+  });
+  return rival != others.end() ? std::optional(*rival) : std::nullopt;
+}
+
+void add_if_live(const os::Dir& dir, const std::string& name, const Paths& paths,
+                 std::vector<Announcement::Found>& found) {
+  const auto file = dir.open_to_read(name);
+  if (!file || !os::would_block(*file, os::kAllBytes, os::Lock::kShared)) return;
+  const AnnouncementText text =
+      AnnouncementText::parse(file->read(limits::kStateFile).value_or(""));
+  const auto is_copy = [&](const Announcement::Found& one) {
+    return one.text.pid == text.pid && one.text.queue == text.queue;
+  };
+  if (std::ranges::any_of(found, is_copy)) return;
+  Announcement::Found& keeper = found.emplace_back(Announcement::Found{text, file->info().owner});
+  if (keeper.text.name.empty()) keeper.text.name = paths.device;
+}
+
 }  // namespace
 
-Error Announcement::refusal(const Paths& paths) {
-  const auto others = Announcement::find(paths);
-  const std::string who = others.empty() ? ""
-                                         : concat(" (", os::account_name(others[0].account),
-                                                  ", pid ", others[0].text.pid, ")");
-  return {concat("REFUSED: ", paths.device, " already has a keeper", who, "; stop that one first")};
+Error Announcement::refusal(const Paths& paths, const std::optional<Found>& other) {
+  const bool is_named = other && other->text.name != paths.device;
+  const std::string who =
+      other ? concat(" (", is_named ? other->text.name + ", " : "",
+                     os::account_name(other->account), ", pid ", other->text.pid, ")")
+            : "";
+  return {concat("REFUSED: ", paths.device, " already has a keeper", who, "; stop that one first",
+                 other && other->text.count > 0 ? ", or give each its own name and members" : "")};
 }
 
 Result<Announcement> Announcement::make(const Paths& paths, const DeviceLock& lock,
-                                        const AnnouncementText& text) {
+                                        const AnnouncementText& text,
+                                        const std::optional<Share>& members) {
+  Share locked = members.value_or(Share{});
+  if (!members || !members->is_whole()) locked.names.push_back("keeper " + text.name);
   Announcement announcement;
+  const bool is_named = text.name != paths.device;
+  announcement.file_name_ = is_named ? text.name : kTextName;
+  announcement.written_ = text.format();
   for (const auto& site : lock.sites()) {
     os::File lock = TRY(site.dir.open_common(kKeeperLockName, os::Dir::Writes::kNever));
-    if (!TRY(os::lock_within(lock, os::kAllBytes, os::Lock::kExclusive, kLockTimeout))) {
-      return refusal(paths);
+    for (const os::Bytes bytes : bytes_of(locked)) {
+      if (!TRY(os::lock_within(lock, bytes, os::Lock::kExclusive, kLockTimeout)))
+        return refusal(paths, rival_of(text, paths));
     }
-    os::Draft draft = TRY(os::Draft::create(site.dir));
-    TRY(draft.file().write(text.format()));
+    const os::Dir& dir =
+        is_named ? announcement.directories_.emplace_back(TRY(site.dir.own_child(kNamedDirectory)))
+                 : site.dir;
+    os::Draft draft = TRY(os::Draft::create(dir));
+    TRY(draft.file().write(announcement.written_));
     draft.file().stop_appending();
     TRY(os::try_lock(draft.file(), os::kAllBytes, os::Lock::kExclusive));
-    TRY(site.dir.remove(kTextName));
-    TRY(draft.publish(kTextName));
-    announcement.copies_.push_back({&site.dir, std::move(lock), std::move(draft)});
+    TRY(dir.remove(announcement.file_name_));
+    TRY(draft.publish(announcement.file_name_));
+    announcement.copies_.push_back({&dir, std::move(lock), std::move(draft)});
   }
   return announcement;
 }
@@ -46,27 +85,35 @@ Result<Announcement> Announcement::make(const Paths& paths, const DeviceLock& lo
 Announcement::~Announcement() {
   // One that stays is unlocked, and so says nothing.
   for (const Copy& copy : copies_)
-    best_effort(copy.dir->remove(kTextName, copy.text.file().inode()));
+    best_effort(copy.dir->remove(file_name_, copy.text.file().inode()));
 }
 
 std::vector<Announcement::Found> Announcement::find(const Paths& paths) {
   std::vector<Found> found;
   for (const std::string& path : paths.lock_directories()) {
-    if (!os::info_of(path_in(path, kTextName))) continue;
-    const auto dir = os::Dir::open(path);
-    const auto file = dir ? dir->open_to_read(kTextName) : dir.error();
-    if (!file || !os::would_block(*file, os::kAllBytes, os::Lock::kShared)) continue;
-    found.push_back(
-        {AnnouncementText::parse(file->read(limits::kStateFile).value_or("")), file->info().owner});
+    if (!os::info_of(path_in(path, kKeeperLockName))) continue;
+    if (const auto dir = os::Dir::open(path)) add_if_live(*dir, kTextName, paths, found);
+    const auto named = os::Dir::open(path_in(path, kNamedDirectory));
+    for (const std::string& name : named ? named->names_starting("").value_or({}) : Words{})
+      add_if_live(*named, name, paths, found);
   }
+  std::ranges::stable_sort(found, {}, [](const Found& one) { return one.text.name; });
   return found;
 }
 
-// It is only for showing.
-void Announcement::set_state(std::string state) const {
-  AnnouncementText text;
-  text.state = std::move(state);
-  for (const Copy& copy : copies_) best_effort(copy.text.file().write_at(0, text.state_line()));
+std::optional<Announcement::Found> Announcement::of(const Paths& paths, Pid keeper) {
+  for (Found& found : find(paths)) {
+    if (found.text.pid == keeper) return std::move(found);
+  }
+  return std::nullopt;
+}
+
+// Empty lines cover what was longer, so that it takes one write.
+void Announcement::update(const AnnouncementText& text) {
+  std::string content = text.format();
+  content.resize(std::max(content.size(), written_.size()), '\n');
+  if (std::exchange(written_, content) == content) return;
+  for (const Copy& copy : copies_) best_effort(copy.text.file().write_at(0, content));
 }
 
 bool Announcement::is_intact() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <vector>
 
 #include "claim/device_lock.hpp"
@@ -7,8 +8,9 @@
 
 namespace hold {
 
-// A keeper's word on which queue it watches: a locked file beside each device lock. It also keeps
-// a second keeper out. The DeviceLock must outlive it.
+// A keeper's word on which queue it watches, and on how it is: a locked file beside each device
+// lock. It also keeps out a second keeper with its name or its members. The DeviceLock must outlive
+// it.
 class Announcement {
  public:
   struct Found {
@@ -16,18 +18,21 @@ class Announcement {
     Uid account;
   };
 
+  // `members` are those that it always takes; none if it chooses among a pool's.
   static Result<Announcement> make(const Paths& paths, const DeviceLock& lock,
-                                   const AnnouncementText& text);
+                                   const AnnouncementText& text,
+                                   const std::optional<Share>& members);
   Announcement(Announcement&&) noexcept = default;
   ~Announcement();
 
-  // Of live keepers only.
+  // Of live keepers only, by name.
   static std::vector<Found> find(const Paths& paths);
+  static std::optional<Found> of(const Paths& paths, Pid keeper);
 
-  // The error for a second keeper.
-  static Error refusal(const Paths& paths);
+  // The error for a keeper that meets `other`.
+  static Error refusal(const Paths& paths, const std::optional<Found>& other);
 
-  void set_state(std::string state) const;
+  void update(const AnnouncementText& text);
 
   // The runtime directory can be emptied at a logout.
   bool is_intact() const;
@@ -35,12 +40,15 @@ class Announcement {
  private:
   struct Copy {
     const os::Dir* dir;
-    os::File lock;  // whoever locks it is the keeper
+    os::File lock;  // on the bytes of its name and its members
     os::Draft text;
   };
 
   Announcement() = default;
 
+  std::string file_name_;
+  std::string written_;
+  std::list<os::Dir> directories_;
   std::vector<Copy> copies_;
 };
 

@@ -84,12 +84,13 @@ bool Claim::has_token() const {
 
 Words Claim::repair() {
   Words deleted;
-  if (!lock_->is_intact()) lock_again();
+  if (!lock_->is_intact() && !is_asleep_) lock_again();
   for (const auto& site : lock_->sites()) {
     if (!site.dir.info(record_name()) && restore_record(site.dir)) {
       deleted.push_back(path_in(site.dir.path(), record_name()));
     }
   }
+  if (is_asleep_) return deleted;
   if (!text_.share.is_whole() && !has_token()) PoolToken(paths_, *lock_).drop_if_lost();
   if (!lock_->token_dir().info(name_of(paths_.token)) && draft_token() && publish_token() &&
       text_.share.is_whole()) {
@@ -125,9 +126,36 @@ void Claim::release_later_locks() const {
   for (const DeviceLock& lock : later_locks_) lock.release();
 }
 
+Result<> Claim::rename_records(bool is_asleep) {
+  for (const auto& site : lock_->sites())
+    TRY(site.dir.rename(record_name(), HeldRecord::name_for(text_.who.id, is_asleep)));
+  is_asleep_ = is_asleep;
+  return {};
+}
+
+Result<> Claim::fall_asleep() {
+  remove_token(text_.share);
+  TRY(rename_records(true));
+  release_later_locks();
+  return {};
+}
+
+Result<bool> Claim::wake() {
+  TRY(draft_token());
+  TRY(rename_records(false));
+  const Result<> published = publish_token();
+  if (published) return true;
+  TRY(rename_records(true));
+  if (published.failed_with(EEXIST)) return false;
+  return published.error();
+}
+
 void Claim::withdraw() const {
   remove_token(text_.share);
-  for (const auto& site : lock_->sites()) best_effort(site.dir.remove(record_name()));
+  for (const auto& site : lock_->sites()) {
+    best_effort(site.dir.remove(HeldRecord::name_for(text_.who.id)));
+    if (text_.keeper) best_effort(site.dir.remove(HeldRecord::name_for(text_.who.id, true)));
+  }
   release_later_locks();
 }
 

@@ -34,6 +34,12 @@ class Claim {
   // Makes again what has been deleted under us, as far as it can. Returns the paths of those files.
   Words repair();
 
+  // For a keeper whose server has given the device up. Call with the device lock held.
+  Result<> fall_asleep();
+  // As publish(), for the same members.
+  Result<bool> wake();
+  bool is_asleep() const { return is_asleep_; }
+
   // Once the last process is gone.
   void withdraw() const;
   // When the device is not fit to be handed on: the records stay, with the survivors and these
@@ -43,7 +49,8 @@ class Claim {
  private:
   Claim(const Paths& paths, const DeviceLock& lock, HeldText text)
       : paths_(paths), lock_(&lock), text_(std::move(text)) {}
-  std::string record_name() const { return HeldRecord::name_for(text_.who.id); }
+  std::string record_name() const { return HeldRecord::name_for(text_.who.id, is_asleep_); }
+  Result<> rename_records(bool is_asleep);
   static Result<os::Draft> draft_record(const os::Dir& dir, std::string_view content);
   Result<> draft_token();
   Result<> publish_files();
@@ -59,6 +66,7 @@ class Claim {
   HeldText text_;
   std::vector<os::Draft> records_;
   std::optional<os::Draft> token_;
+  bool is_asleep_ = false;
 };
 
 }  // namespace hold

@@ -20,6 +20,8 @@ Result<DeviceLock::Site> open_runtime_site(const Paths& paths) {
   return Error{site.error().message + " (HOLD_RUNTIME_DIR moves the runtime directory)"};
 }
 
+}  // namespace
+
 // Two names with one byte would only wait for each other.
 std::vector<os::Bytes> bytes_of(const Share& share) {
   if (share.is_whole()) return {os::kAllBytes};
@@ -28,8 +30,6 @@ std::vector<os::Bytes> bytes_of(const Share& share) {
     bytes.push_back({static_cast<off_t>(stable_hash(name) >> 2U), 1});
   return bytes;
 }
-
-}  // namespace
 
 Result<DeviceLock> DeviceLock::open(const Paths& paths) {
   os::Dir token_dir = TRY(os::Dir::open_or_create(parent_of(paths.token)));

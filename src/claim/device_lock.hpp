@@ -10,6 +10,9 @@
 
 namespace hold {
 
+// Those of a lock file that stand for it.
+std::vector<os::Bytes> bytes_of(const Share& share);
+
 // The lock that keeps two owners off a device, whatever becomes of the queue and the token. It is
 // taken beside the token, which a container can share, and in the runtime directory, which callers
 // with different queues share. It is held by every process forked after open().

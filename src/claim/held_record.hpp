@@ -17,13 +17,16 @@ constexpr os::Bytes kPayloadByte{1, 1};
 // Of a lease: shared by the holds that have reentered it, for as long as they watch a command.
 constexpr os::Bytes kReentryByte{2, 1};
 
-// A held record, as found beside a device lock.
+// A held record, as found beside a device lock. While a keeper's server sleeps, its record has
+// another name, and counts only once it has lost its owner.
 struct HeldRecord {
-  static std::string name_for(std::string_view id);
+  static std::string name_for(std::string_view id, bool is_asleep = false);
   static Result<std::vector<HeldRecord>> all_in(const os::Dir& dir);
   // For those who only look: what cannot be read is left out.
   static std::vector<HeldRecord> all_in(const Words& directories);
 
+  // Of servers that sleep and have their keeper, at both sites.
+  static std::vector<HeldRecord> asleep_in(const Paths& paths);
   // Those without an owner, at both sites.
   static std::vector<HeldRecord> lost_in(const Paths& paths);
 

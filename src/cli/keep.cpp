@@ -1,44 +1,113 @@
 #include "cli/commands.hpp"
+#include "cli/query.hpp"
 #include "cli/request.hpp"
 #include "keeper/keeper.hpp"
+#include "keeper/reload.hpp"
 #include "settings/devices.hpp"
+#include "settings/settings.hpp"
 
 namespace hold {
 namespace {
 
 Syntax keep_syntax() {
-  return {
+  Syntax syntax{
       .usage =
-          "hold-keeper DEVICES [OPTIONS] [--] SERVER [ARG...]\n"
-          "       hold-keeper DEVICES [OPTIONS] --start CMD --stop CMD",
+          "hold-keeper DEVICES|NAME [OPTIONS] [--] SERVER [ARG...]\n"
+          "       hold-keeper DEVICES|NAME [OPTIONS] --start CMD --stop CMD\n"
+          "       hold-keeper DEVICES|NAME --reload",
       .summary =
           "Runs SERVER while nobody waits for DEVICE, stops its whole tree when a ticket appears,\n"
           "and starts it again when the queue is empty. TERM, INT or HUP ends both.\n"
           "With --listen, HTTP requests wait at a front door while the device is lent.\n"
-          "Options are also keys of [keeper.DEVICE] in the config. D is a duration: 90s, 1.5m, "
-          "250ms.",
+          "Options are also keys of [keeper.DEVICE] in the config, or of a [keeper.NAME] that\n"
+          "names its device. D is a duration: 90s, 1.5m, 250ms.",
       .example = "hold-keeper npu --linger 30s -- llama-server -m model.gguf",
-      .options = {option_for("linger"), option_for("grace"), option_for("ready_url"),
-                  option_for("ready_cmd"), option_for("busy_cmd"), option_for("drain"),
-                  option_for("listen"), option_for("upstream"), option_for("door_wait"),
-                  option_for("door_queue"), option_for("idle"), option_for("start"),
-                  option_for("stop"), option_for("count"), option_for("member"), kLabelOption,
-                  kQuietOption, kVerboseOption},
+      .options = {},
       .operands = 1};
+  for (const Setting& setting : settings_table()) {
+    if ((setting.is_keepers() || setting.scope == Scope::kDeviceOrKeeper) && !setting.flag.empty())
+      syntax.options.push_back(option_for(setting.key));
+  }
+  syntax.options.insert(
+      syntax.options.end(),
+      {{"reload", "--reload", "", "Have the running keeper read its config again"},
+       {"make_queue", "--make-queue", "", "Only create the shared queue of its devices"},
+       kLabelOption,
+       kQuietOption,
+       kVerboseOption});
+  return syntax;
+}
+
+struct NamedKeeper {
+  std::string name;  // of its section
+  Words devices;
+};
+
+Result<NamedKeeper> keeper_named(const std::string& operand, const Config& config) {
+  const std::string name(trim(operand.substr(0, operand.find(','))));
+  if (const auto error = config.keeper_errors.find(name); error != config.keeper_errors.end())
+    return error->second;
+  const Words devices = config.devices_of_keeper(operand);
+  return NamedKeeper{name, TRY(known_devices_in(join(devices, ","), config, config.keepers))};
+}
+
+// One that may take any member leaves alone those that another keeper's section names.
+Result<> avoid_other_keepers(Request& request, const std::string& name, const Config& config) {
+  if (!request.takes_members() || !request.settings.member.empty()) return {};
+  Words left = Hardware::ids_of(request.hardware.members);
+  for (const std::string& other : config.keepers) {
+    const std::string& device = request.paths.device;
+    const auto settings =
+        resolve_settings({.device = device, .asked_as = device, .keeper = other}, config);
+    if (other == name || !settings || !is_among(device, config.devices_of_keeper(other))) continue;
+    std::erase_if(left, [&](const std::string& id) { return is_among(id, settings->member); });
+  }
+  if (left.size() < request.count() || left.size() == request.hardware.members.size()) return {};
+  request.settings.count = request.count();
+  request.settings.member = left;
+  request.hardware = TRY(Hardware::of(request.paths.device, request.settings));
+  return {};
+}
+
+Result<Requests> read_requests(const Arguments& arguments) {
+  const Config config = TRY(Config::load());
+  const NamedKeeper keeper = TRY(keeper_named(arguments.operands[0], config));
+  Requests requests =
+      TRY(make_requests(Program::kKeeper, keeper.devices, arguments, config, keeper.name));
+  for (Request& request : requests) {
+    const std::string& name = request.settings.keeper_name;
+    request.label = request.label.value_or(name.empty() ? "hold-keeper" : "hold-keeper-" + name);
+    request.settings.time = kForever;
+    request.settings.wait = kForever;
+    TRY(avoid_other_keepers(request, keeper.name, config));
+  }
+  return requests;
+}
+
+Result<> reload(const Arguments& arguments) {
+  if (arguments.options.size() > 1 || !arguments.command.empty())
+    return Error{
+        "--reload takes no other option and no server; put the change into the config file"};
+  const Config config = TRY(Config::load());
+  const NamedKeeper keeper = TRY(keeper_named(arguments.operands[0], config));
+  return ask_to_reload(TRY(resolve_paths({keeper.devices[0]})), keeper.name);
+}
+
+// No other account could see a queue in the keeper's home.
+Result<> make_queues(const Arguments& arguments) {
+  const Config config = TRY(Config::load());
+  const NamedKeeper keeper = TRY(keeper_named(arguments.operands[0], config));
+  for (const std::string& device : keeper.devices)
+    TRY(os::Dir::open_or_create(path_in(fleet_directory(), device + "-queue")));
+  return {};
 }
 
 Result<Exit> run_keep(const Arguments& arguments) {
   if (arguments.operands.empty())
     return Error{"no device given; write hold-keeper DEVICE -- SERVER (try -h)"};
-  const Config config = TRY(Config::load());
-  const Words devices = TRY(known_devices_in(arguments.operands[0], config));
-  Requests requests = TRY(make_requests(Program::kKeeper, devices, arguments, config));
-  for (Request& request : requests) {
-    request.label = request.label.value_or("hold-keeper");
-    request.settings.time = kForever;
-    request.settings.wait = kForever;
-  }
-  return keep_devices(requests);
+  if (arguments.has("reload")) return done(reload(arguments));
+  if (arguments.has("make_queue")) return done(make_queues(arguments));
+  return keep_devices([&] { return read_requests(arguments); });
 }
 
 }  // namespace

@@ -36,6 +36,7 @@ Syntax acquire_syntax() {
                       kLabelOption,
                       option_for("priority"),
                       option_for("lane"),
+                      option_for("cold"),
                       option_for("count"),
                       option_for("member"),
                       option_for("need_memory"),

@@ -30,7 +30,10 @@ Result<> take_command(Request& request, const Words& words) {
   const std::string device = request.is_script() ? "" : " " + request.where.device;
   const std::string in_config =
       request.program == Program::kKeeper
-          ? concat(", or set `command` under [keeper.", request.where.device, "]")
+          ? concat(", or set `command` under [keeper.",
+                   request.settings.keeper_name.empty() ? request.where.device
+                                                        : request.settings.keeper_name,
+                   "]")
           : "";
   return Error{concat("no command given; write ", os::program_name(), device, " -- COMMAND",
                       in_config, " (try -h)")};
@@ -133,7 +136,8 @@ void agree_on_limits(Requests& requests) {
 }
 
 Result<Request> make_request(Program program, const std::string& device, const std::string& first,
-                             const Arguments& arguments, const Config& config) {
+                             const Arguments& arguments, const Config& config,
+                             const std::optional<std::string>& keeper) {
   Request request;
   request.program = program;
   request.where.device = device;
@@ -148,7 +152,7 @@ Result<Request> make_request(Program program, const std::string& device, const s
   SettingsQuery query{.device = request.paths.device,
                       .asked_as = device,
                       .first_profile = request.is_script() ? Profile::kFleet : Profile::kPlain,
-                      .keeper = program == Program::kKeeper ? std::optional(first) : std::nullopt,
+                      .keeper = keeper,
                       .flags = arguments.options};
   if (arguments.has("no_wait")) query.flags.insert_or_assign("wait", std::string("0"));
   request.settings = TRY(resolve_settings(query, config));
@@ -179,12 +183,12 @@ Option option_for(std::string_view key) {
 }
 
 Result<Requests> make_requests(Program program, Words devices, const Arguments& arguments,
-                               const Config& config) {
+                               const Config& config, const std::optional<std::string>& keeper) {
   const std::size_t named = devices.size();
   Requests requests;
   while (requests.size() < devices.size()) {
     Request request =
-        TRY(make_request(program, devices[requests.size()], devices[0], arguments, config));
+        TRY(make_request(program, devices[requests.size()], devices[0], arguments, config, keeper));
     request.is_added = requests.size() >= named;
     for (const std::string& other : request.paths.private_token ? Words{} : request.settings.with) {
       if (!is_among(other, devices)) devices.push_back(other);

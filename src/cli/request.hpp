@@ -19,9 +19,9 @@ constexpr Option kVerboseOption{"verbose", "-v,--verbose", "", "Print every step
 
 Verbosity verbosity_asked_for(const Arguments& arguments);
 
-// For these devices, and those that their `with` adds.
+// For these devices, and those that their `with` adds. `keeper` names a keeper's section.
 Result<Requests> make_requests(Program program, Words devices, const Arguments& arguments,
-                               const Config& config);
+                               const Config& config, const std::optional<std::string>& keeper = {});
 
 // Finds the request's hardware. In a pool, its members are narrowed to those that Slurm has given
 // the job, and to those of a mask typed before the command.

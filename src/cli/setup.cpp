@@ -60,6 +60,7 @@ Syntax config_syntax() {
 
 [[gnu::cold]] Result<Exit> run_config(const Arguments& arguments) {
   const Config config = TRY(Config::load());
+  for (const auto& [keeper, error] : config.keeper_errors) os::say(error.message);
   std::vector<DeviceSettings> devices;
   for (const std::string& device : TRY(devices_asked_for(arguments, config))) {
     SettingsQuery query{.device = device, .asked_as = device, .flags = arguments.options};

@@ -32,6 +32,7 @@ Syntax take_syntax() {
                   option_for("grace"),
                   option_for("settle"),
                   option_for("reraise"),
+                  option_for("cold"),
                   option_for("with_parent"),
                   option_for("spare"),
                   {"reenter", "--reenter", "", "Inside a hold on the same device, run under it"},

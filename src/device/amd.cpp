@@ -126,6 +126,20 @@ class Amd final : public Vendor {
     return card.kind == CardKind::kGpu && is_apu(card) ? std::nullopt : Vendor::energy(card);
   }
 
+  // An APU keeps a model in the system's memory, which the driver counts as GTT.
+  std::optional<CardMemory> memory(const Card& card) const override {
+    const auto bytes = [&](const char* name) {
+      return parse_number<std::uint64_t>(
+          read_attribute(concat(card.directory, "/mem_info_", name)));
+    };
+    const auto used = card.directory.empty() ? std::nullopt : bytes("vram_used");
+    if (!used) return std::nullopt;
+    CardMemory memory{*used, bytes("vram_total").value_or(0)};
+    if (!is_apu(card)) return memory;
+    return CardMemory{memory.used + bytes("gtt_used").value_or(0),
+                      memory.total + bytes("gtt_total").value_or(0)};
+  }
+
   std::optional<std::vector<Pid>> listed_clients(const Card& card) const override {
     return card.kind == CardKind::kGpu ? std::optional(rocm_clients(card.address)) : std::nullopt;
   }

@@ -167,6 +167,13 @@ class Nvidia final : public Vendor {
     return EnergyReading{EnergyReading::Unit::kJoules, joules(card),
                          concat("nvml ", card.name(), " ", card.uuid)};
   }
+  std::optional<CardMemory> memory(const Card& card) const override {
+    struct {
+      unsigned long long total = 0, free = 0, used = 0;
+    } reading;
+    if (ask(card, "nvmlDeviceGetMemoryInfo", &reading) != kSuccess) return std::nullopt;
+    return CardMemory{reading.used, reading.total};
+  }
   std::optional<std::vector<Pid>> listed_clients(const Card& card) const override {
     auto pids = process_list(card, "nvmlDeviceGetComputeRunningProcesses");
     if (!pids) return std::nullopt;

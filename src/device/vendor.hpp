@@ -27,6 +27,11 @@ struct EnergyReading {
   std::string source;
 };
 
+struct CardMemory {
+  std::uint64_t used = 0;
+  std::uint64_t total = 0;  // 0 if unknown
+};
+
 // All that differs between NVIDIA, AMD and Intel. The defaults read hwmon.
 class Vendor {
  public:
@@ -56,6 +61,7 @@ class Vendor {
   virtual std::optional<Temperature> temperature(const Card& card) const;
   // Nothing if no rail is the card's alone.
   virtual std::optional<EnergyReading> energy(const Card& card) const;
+  virtual std::optional<CardMemory> memory(const Card& /*card*/) const { return std::nullopt; }
   // Of the whole card, whoever its clients are.
   virtual std::optional<Duration> busy_time(const Card& /*card*/) const { return std::nullopt; }
   // By the driver's own list, in which pids may be the host's.

@@ -72,6 +72,7 @@ HeldText HeldText::parse(std::string_view text) {
   held.who.booked_for = fields.time("at");
   held.grace = fields.duration("grace");
   held.max_members = fields.number<std::size_t>("max_members").value_or(0);
+  held.keeper_name = fields.text("keeper_name").value_or("");
   held.passed = fields.text("passed");
   held.host = fields.text("host").value_or("");
   held.swept = fields.raw("swept") == "1";
@@ -99,6 +100,7 @@ std::string HeldText::format() const {
   if (who.preemptible) text += field("preemptible", 1);
   if (max_members > 0) text += field("max_members", max_members);
   text += time_field("at", who.booked_for) + (grace ? grace_field(*grace) : "");
+  if (!keeper_name.empty()) text += field("keeper_name", keeper_name);
   if (lease) text += field("lease", 1);
   text += fields("badge", env_markers);
   if (who.attempt > 1) text += field("attempt", who.attempt);

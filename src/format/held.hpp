@@ -48,7 +48,7 @@ struct Survivor {
 //   queue, token, private_token, keeper, cleanup, spare, mark     written before the claim
 //   version, host, badge, grace               the same, since 0.3.0
 //   with, attempt, class, lease, limit     the same, where they apply
-//   lane, preemptible, at, max_members      likewise
+//   lane, preemptible, at, max_members, keeper_name      likewise
 //   started (ns), guardian, token_line      at the claim
 //   member, member_name                     the same, in a pool
 //   passed                                  the same, if it started before that waiter
@@ -88,6 +88,7 @@ struct HeldText {
   std::string token{};
   bool private_token = false;
   bool keeper = false;
+  std::string keeper_name{};  // unless it is its device's
   bool lease = false;
   bool cleanup = false;
   Words env_markers{};  // a process with one of these in its environment is the hold's

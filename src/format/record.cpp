@@ -42,6 +42,11 @@ std::string Record::format() const {
   line["preemptible"] = who.preemptible;
   line["booked_for"] = json_of(who.booked_for);
   line["backfilled"] = backfilled;
+  if (serving) {
+    line["ready"] = json_of(serving->ready >= started ? serving->ready : std::nullopt);
+    line["requests_waited"] = serving->requests_waited;
+    line["longest_request_wait_s"] = json_of(serving->longest_wait);
+  }
   line["faults"] = faults;
   line["notes"] = notes;
   line["version"] = text_or_null(who.version);

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "format/announcement.hpp"
 #include "format/held.hpp"
 #include "os/children.hpp"
 
@@ -58,6 +59,7 @@ struct Record {
   Words faults{};
   Words notes{};
   bool backfilled = false;
+  std::optional<ServingPeriod> serving{};
 };
 
 }  // namespace hold

@@ -18,6 +18,8 @@ std::optional<Stamp> stamp_of(std::string_view name);
 
 // More than any class can have, so that a nested ticket goes before all that are not.
 constexpr Duration kNestedHeadStart = 20 * 365 * 24h;
+// Of a keeper that takes its turn. A class has ten years at most.
+constexpr Duration kKeeperHeadStart = 12 * 365 * 24h;
 // Of a booking whose time has come.
 constexpr Duration kDueHeadStart = 15 * 365 * 24h;
 // The same if its members are free. Otherwise it may wait for a hold that waits for a nested one.

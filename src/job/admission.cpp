@@ -96,7 +96,8 @@ std::optional<Blocker> Admission::stopped_caller() const {
 // Whether we are still first, and our paths still lead to the files that we have locked.
 Result<std::optional<AdmissionResult>> Admission::look_again(bool is_admitted) {
   const DeviceHold& first = devices_.front();
-  if (first.keeper != nullptr && first.keeper->is_wanted()) return {WaitAgain{}};
+  if (first.keeper != nullptr && !first.ticket && first.keeper->must_give_way())
+    return {WaitAgain{}};
   TRY(check_outer_holds(first, next_check_));
   for (DeviceHold& device : devices_) {
     std::optional<Ticket>& ticket = device.ticket;
@@ -165,11 +166,11 @@ void Admission::note_arrivals() {
   }
 }
 
-// A keeper only polls the files of `also_lock`, since it yields to whoever sleeps on one.
+// A keeper without a ticket only polls the files of `also_lock`, since it yields to whoever sleeps
+// on one.
 Result<std::unique_ptr<os::LockSleeper>> Admission::sleeper_for(const Effect& effect) const {
   const DeviceHold& first = devices_.front();
-  if (effect.wake == Effect::Wake::kAtFlock && first.keeper == nullptr)
-    return first.extra_locks.sleep();
+  if (effect.wake == Effect::Wake::kAtFlock && first.ticket) return first.extra_locks.sleep();
   const DeviceLock::Site* site =
       effect.wake == Effect::Wake::kAtUnlock ? blocked_->busy_site() : nullptr;
   if (site != nullptr) return DeviceLock::sleep_on(*site);

@@ -50,7 +50,7 @@ Result<Ending> Attempt::run(const HoldInfo& info) {
 Result<Ending> Attempt::wait_and_run() {
   for (;;) {
     for (auto files = files_.begin(); DeviceHold & device : devices_) {
-      if (const auto ending = TRY(Waiter(devices_, device, *files++).wait_until_first()))
+      if (const auto ending = TRY(Waiter(devices_, device, &*files++).wait_until_first()))
         return *ending;
     }
     WorkResult result = try_to_run();

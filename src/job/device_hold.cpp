@@ -2,6 +2,7 @@
 
 #include "base/escape.hpp"
 #include "base/limits.hpp"
+#include "claim/announcement.hpp"
 #include "notify/github.hpp"
 #include "observe/eta.hpp"
 #include "os/mark.hpp"
@@ -94,8 +95,8 @@ QueuedTicket DeviceHold::queued() const {
 }
 
 bool DeviceHold::plans() const {
-  return ticket && (request.settings.backfill || max_members() > 0 || is_behind_a_limit ||
-                    who.preemptible || !ticket->bookings().empty());
+  return ticket && (request.settings.backfill || keeper != nullptr || max_members() > 0 ||
+                    is_behind_a_limit || who.preemptible || !ticket->bookings().empty());
 }
 
 void DeviceHold::let_keeper_stay() {
@@ -118,6 +119,7 @@ HeldText DeviceHold::held_text() const {
                 .token = paths.token,
                 .private_token = paths.private_token,
                 .keeper = request.program == Program::kKeeper,
+                .keeper_name = request.settings.keeper_name,
                 .lease = request.lease.has_value(),
                 .spare = request.settings.spare,
                 .marks = {mark},
@@ -146,9 +148,11 @@ Record HoldInfo::record_of(const Ending& ending, const Request& request) const {
 }
 
 // A keeper's serving is not a hold, and is among them only if it is lost.
-void DeviceHold::save(const Record& record) const {
+void DeviceHold::save(Record record) const {
   const bool is_serving_period =
       request.program == Program::kKeeper && record.outcome != Outcome::kLost;
+  if (const auto own = is_serving_period ? Announcement::of(files->paths, who.pid) : std::nullopt)
+    record.serving = own->text.figures.period;
   const auto append = [&]() -> Result<> {
     if (!is_serving_period && files->history.is_current_in(files->queue.dir()))
       return files->history.append(record);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <list>
 #include <memory>
 
@@ -9,6 +8,7 @@
 #include "device/gates.hpp"
 #include "device/sampler.hpp"
 #include "device/watchdogs.hpp"
+#include "job/keeper_link.hpp"
 #include "job/reentry.hpp"
 #include "observe/device_files.hpp"
 #include "observe/queue_plan.hpp"
@@ -16,14 +16,6 @@
 #include "recover/cleanup.hpp"
 
 namespace hold {
-
-// A keeper has no tickets. Its guardian calls these instead.
-struct KeeperHooks {
-  std::function<bool()> is_wanted;
-  std::function<bool()> must_yield;  // asked every second while it holds
-  std::function<void()> started;
-  std::function<void()> service_is_up;
-};
 
 // What is the same on every device of one hold, or of one serving period of a keeper.
 struct HoldInfo {
@@ -40,7 +32,7 @@ struct HoldInfo {
   bool is_nested = false;
   std::optional<Stamp> earlier_stamp;  // of the attempt that was preempted
   std::shared_ptr<const Reentry> reentry = std::make_shared<Reentry>();
-  const KeeperHooks* keeper = nullptr;
+  KeeperLink* keeper = nullptr;
 };
 
 // A hold's part on one of its devices. The guardian goes on with a forked copy.
@@ -66,6 +58,10 @@ struct DeviceHold : HoldInfo {
 
   // As it applies to this hold; 0 if it does not.
   std::size_t max_members() const;
+  // A server wakes on the members on which it fell asleep.
+  Words members_of_sleeper() const {
+    return claim && claim->is_asleep() ? claim->text().share.members : Words{};
+  }
   QueuedTicket queued() const;
   // Whether it may start out of turn, or be kept back in its turn. See job/planner.hpp.
   bool plans() const;
@@ -80,7 +76,7 @@ struct DeviceHold : HoldInfo {
   HeldText held_text() const;
   // Once it has its claim.
   RecoveryContext recovery_context() const { return {request, *files, log, events, claim->text()}; }
-  void save(const Record& record) const;
+  void save(Record record) const;
   // Once nobody waits for us.
   void trim_logs() const;
 

@@ -1,5 +1,6 @@
 #include "job/device_probe.hpp"
 
+#include "claim/announcement.hpp"
 #include "observe/occupancy.hpp"
 #include "observe/outsiders.hpp"
 
@@ -15,6 +16,17 @@ void keep_only(const Words& allowed, const DeviceHold& device, std::vector<Candi
   if (!may_have_any)
     std::erase_if(candidates, [&](const Candidate& one) { return rank(one) == allowed.end(); });
   std::ranges::stable_sort(candidates, {}, rank);
+}
+
+// A keeper that is away or asleep will want its members back.
+void put_keepers_last(const Paths& paths, const DeviceHold& device,
+                      std::vector<Candidate>& candidates) {
+  for (const auto& [keeper, account] : Announcement::find(paths)) {
+    if (keeper.pid == device.who.pid || keeper.members.size() != keeper.count) continue;
+    const Words& members = keeper.members;
+    std::ranges::stable_partition(
+        candidates, [&](const Candidate& one) { return !is_among(one.share.members[0], members); });
+  }
 }
 
 }  // namespace
@@ -44,6 +56,10 @@ Result<AdmissionResult> DeviceProbe::try_within(const Turn* turn, bool expects_h
   auto candidates = candidates_in(**hardware, device_.request.takes_members());
   if (turn != nullptr && device_.request.takes_members())
     keep_only(turn->members, device_, candidates);
+  if (turn == nullptr && candidates.size() > 1) put_keepers_last(files_.paths, device_, candidates);
+  if (const Words own = device_.members_of_sleeper(); !own.empty())
+    std::erase_if(candidates,
+                  [&](const Candidate& one) { return !is_among(one.share.members[0], own); });
   count_ = device_.request.takes_members() ? (*hardware)->count : 1;
   expects_holder_ = expects_holder;
   has_recovered_ = false;
@@ -70,6 +86,7 @@ Result<AdmissionResult> DeviceProbe::try_within(const Turn* turn, bool expects_h
     has_recovered_ = true;
     blocker = TRY(run_place(candidates));
   }
+  if (!blocker) blocker = ask_sleeper_to_end();
   if (!blocker) return {Admitted{}};
   // A hold was lost, or another recovered it, while we looked.
   return {blocker->as<LostHold>() ? Blocker(ChangingHands{1ms}) : std::move(*blocker)};
@@ -134,6 +151,19 @@ Result<std::optional<Blocker>> DeviceProbe::read_under_lock(const Candidate& mem
   const Settings& settings = device_.request.settings;
   if (!settings.wait_for_outsiders) return {std::nullopt};
   return outsider_to_wait_for(find_outsiders(files_.paths, settings, member.cards));
+}
+
+// Only once we have our members, so that a pool's idle one is taken before any server is ended.
+std::optional<Blocker> DeviceProbe::ask_sleeper_to_end() const {
+  if (!device_.request.settings.cold || device_.keeper != nullptr) return std::nullopt;
+  for (const HeldRecord& server : HeldRecord::asleep_in(files_.paths)) {
+    const Identity& who = server.text.who;
+    if (!server.text.share.overlaps(device_.grant.share)) continue;
+    files_.queue.ask_to_end_sleeper(who.id);
+    return ServerAsleep{who.label};
+  }
+  // It may have lost its keeper since the records were read.
+  return recovery_.check_records(device_.grant.share, false).value_or({});
 }
 
 bool DeviceProbe::holders_remain() const {

@@ -36,6 +36,7 @@ class DeviceProbe {
   Result<std::optional<Blocker>> run_place(const std::vector<Candidate>& candidates);
   Result<std::optional<Blocker>> read_member(const Candidate& member, DeviceView& view);
   Result<std::optional<Blocker>> read_under_lock(const Candidate& member, DeviceView& view);
+  std::optional<Blocker> ask_sleeper_to_end() const;
   std::optional<Blocker> who_has(const Share& share);
 
   DeviceHold& device_;

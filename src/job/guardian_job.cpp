@@ -5,7 +5,7 @@
 
 #include "base/escape.hpp"
 #include "device/masks.hpp"
-#include "job/admission.hpp"
+#include "job/keeper_admission.hpp"
 #include "job/take.hpp"
 #include "os/system.hpp"
 #include "recover/leftover_killer.hpp"
@@ -53,7 +53,9 @@ Result<> GuardianJob::open_inherited_fds() {
 }
 
 WorkResult GuardianJob::run() {
-  Result<AdmissionResult> admission = Admission(devices_, group_signals_).wait();
+  Result<AdmissionResult> admission = first_.keeper != nullptr
+                                          ? admit_keeper(devices_, first_.keeper->take_order())
+                                          : Admission(devices_, group_signals_).wait();
   for (const DeviceHold& device : devices_) device.log.stop_waiting();
   if (!admission) return admission.error();
   if (const auto* ending = std::get_if<Ending>(&*admission)) {
@@ -66,6 +68,7 @@ WorkResult GuardianJob::run() {
   const Result<bool> is_ours = publish_claims();
   if (is_ours && *is_ours) return {hold()};
   first_.reentry->leave(false);
+  if (first_.keeper != nullptr) drop_keepers_tickets(devices_);
   return is_ours ? WorkResult{} : is_ours.error();
 }
 
@@ -139,6 +142,7 @@ RunResult GuardianJob::run_payload() {
   RunRules rules = run_rules(first_.request);
   rules.group_signals = group_signals_ ? &*group_signals_ : nullptr;
   if (first_.request.lease) return hold_lease(rules);
+  if (held.keeper && first_.request.settings.sleep) watcher_.let_sleep(payload_);
   if (!held.keeper || !held.cleanup)
     return supervise(std::move(payload_), first_.events, rules, watcher_);
   return supervise_service(payload_, first_.events, rules, watcher_, [this] { clean_up(); });
@@ -170,6 +174,10 @@ Record GuardianJob::record_of(const RunResult& run, Duration waited) {
   record.started = devices_.front().claim->text().started;
   record.ran = first_.waited() - waited;
   record.waited = waited;
+  if (const auto& sleep = watcher_.sleep()) {
+    record.started = sleep->is_asleep() ? record.ended : sleep->awake_since();
+    record.ran = *record.ended - *record.started;
+  }
   if (!first_.request.lease) record.usage = os::usage_of_children();
   record.device_usage = {0s, 0.0};
   for (DeviceHold& device : devices_) {
@@ -221,6 +229,10 @@ void GuardianJob::judge_cleanup(RunResult& run) {
 void GuardianJob::save(Record& record, const RunResult& run) {
   record.outcome = outcome_of(run.ending);
   record.exit_code = exit_for(run.ending, first_.request).code;
+  if (first_.keeper != nullptr && !run.ending.reason.empty()) {
+    record.outcome = Outcome::kFailed;
+    watcher_.keep_note(run.ending.reason);
+  }
   if (run.ending.cause == Cause::kLost) {
     record.exit_code.reset();
     watcher_.note(concat(os::program_name(), " (pid ", first_.who.pid,

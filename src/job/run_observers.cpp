@@ -2,6 +2,7 @@
 
 #include "base/escape.hpp"
 #include "device/users.hpp"
+#include "job/keeper_admission.hpp"
 #include "os/system.hpp"
 
 namespace hold {
@@ -88,10 +89,13 @@ void RunReporter::note(const std::string& text, Verbosity from) {
 
 void ClaimWatcher::started() {
   RunReporter::started();
+  if (const KeeperLink* keeper = devices_.front().keeper) {
+    drop_keepers_tickets(devices_);
+    keeper->tell(KeeperLink::News::kHasDevice);
+  }
   for (const DeviceHold& device : devices_) {
     if (device.ticket) device.ticket->mark_holding(!device.has_passed);
   }
-  if (const KeeperHooks* keeper = devices_.front().keeper) keeper->started();
   if (devices_.front().who.preemptible) preemption_.emplace(devices_);
   // A rehearsal while we are idle: the name is looked up and the code paged in before the release.
   devices_.front().record_of({Ending::Cause::kExited}, devices_.front().request).format();
@@ -117,11 +121,12 @@ void ClaimWatcher::grace_begins() {
 
 bool ClaimWatcher::tick() {
   keep_files();
-  const KeeperHooks* keeper = devices_.front().keeper;
+  const KeeperLink* keeper = devices_.front().keeper;
   return keeper != nullptr && keeper->must_yield();
 }
 
 std::optional<Ending::Cause> ClaimWatcher::watch() {
+  if (is_asleep()) return std::nullopt;  // the heat is another hold's
   std::optional<Ending::Cause> cause = RunReporter::watch();
   for (DeviceHold& device : devices_) {
     if (device.sampler) device.sampler->look();
@@ -153,6 +158,7 @@ std::optional<Ending::Cause> ClaimWatcher::obey(const TicketText& ticket) {
 }
 
 Instant ClaimWatcher::next_watch() const {
+  if (is_asleep()) return kNever;
   Instant next =
       std::min(RunReporter::next_watch(), preemption_ ? preemption_->next_look() : kNever);
   for (const DeviceHold& device : devices_)
@@ -197,7 +203,7 @@ void ClaimWatcher::keep_files() {
 
 // A pool's token changes hands, and goes with a holder that is lost.
 void ClaimWatcher::check_token(const DeviceHold& device) {
-  if (device.claim->has_token()) return;
+  if (device.claim->is_asleep() || device.claim->has_token()) return;
   const auto other = device.files->token();
   if (!device.grant.share.is_whole() &&
       (!other || other->locked || other->state == FoundToken::State::kStale))

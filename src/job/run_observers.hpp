@@ -1,6 +1,7 @@
 #pragma once
 
 #include "job/planner.hpp"
+#include "job/sleep_cycle.hpp"
 #include "supervise/run.hpp"
 
 namespace hold {
@@ -48,7 +49,12 @@ class ClaimWatcher final : public RunReporter {
         devices_(devices) {}
 
   void started() override;
-  void service_is_up() override { devices_.front().keeper->service_is_up(); }
+  void service_is_up() override { devices_.front().keeper->tell(KeeperLink::News::kUp); }
+  std::optional<Ending> act() override { return sleep_ ? sleep_->act() : std::nullopt; }
+  Instant next_act() const override { return sleep_ ? sleep_->next_act() : kNever; }
+  void child_ended(Pid child, os::ExitStatus status) override {
+    if (sleep_) sleep_->child_ended(child, status);
+  }
   bool tick() override;
   std::optional<Ending::Cause> watch() override;
   Instant next_watch() const override;
@@ -56,6 +62,10 @@ class ClaimWatcher final : public RunReporter {
   void time_runs_out(Duration left) override;
   void time_is_up(Duration limit) override;
   void grace_begins() override;
+
+  void let_sleep(const os::Command& server) { sleep_.emplace(devices_, server); }
+  const std::optional<SleepCycle>& sleep() const { return sleep_; }
+  bool is_asleep() const { return sleep_ && sleep_->is_asleep(); }
 
   void keep_files();
   void check_token(const DeviceHold& device);
@@ -71,6 +81,7 @@ class ClaimWatcher final : public RunReporter {
   std::optional<Duration> extended_limit_;
   std::size_t extensions_ = 0;
   std::optional<PreemptionWatch> preemption_;
+  std::optional<SleepCycle> sleep_;
   bool is_cancelled_ = false;
   bool has_aborted_ = false;
   bool has_seen_fault_ = false;

@@ -127,6 +127,15 @@ Result<Ending> take_or_reenter(const Requests& requests, os::Events& events) {
     return take_with_retries(requests, attempt, info_for, events);
   }
 
+  for (const OuterHold& outer : first.settings.cold ? outer_holds : std::vector<OuterHold>{}) {
+    const auto is_beside = [&](const HeldRecord& one) {
+      return one.text.share.overlaps(outer.share);
+    };
+    if (outer.blocks(first.paths) &&
+        std::ranges::any_of(HeldRecord::asleep_in(first.paths), is_beside))
+      return Error{
+          "--cold: a server sleeps beside the hold around this one; give that hold the option"};
+  }
   if (left.empty() && first.lease) return outer_holds[0].refusal(first.program);
   ProgressLog log(first);
   if (const auto ending = reentry->await_turn(first, log, events)) return *ending;

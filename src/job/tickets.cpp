@@ -33,7 +33,13 @@ TicketText text_for(const DeviceHold& device) {
   if (text.lease) text.acquirer = request.lease->acquirer;
   if (request.takes_members()) {
     text.count = request.hardware.count;
-    text.members = Hardware::ids_of(request.hardware.members);
+    text.members = device.members_of_sleeper();
+    if (text.members.empty()) text.members = Hardware::ids_of(request.hardware.members);
+  }
+  if (device.keeper != nullptr) {
+    text.head_start = kKeeperHeadStart;
+    text.time = device.keeper->longest_turn();
+    text.backfill = true;  // past another keeper, which waits for other members
   }
   return text;
 }
@@ -51,7 +57,7 @@ Result<std::optional<Stamp>> choose_stamp(const DeviceHolds& devices,
   const DeviceHold& first = devices.front();
   const auto is_fair = [](const DeviceHold& one) { return one.request.settings.is_fair(); };
   if (!first.who.booked_for && !first.is_nested && !first.earlier_stamp &&
-      std::ranges::any_of(devices, is_fair))
+      first.keeper == nullptr && std::ranges::any_of(devices, is_fair))
     return {TRY(take_fair_place(devices, texts))};
   if (!first.who.booked_for && !first.who.preemptible) return {std::nullopt};
   for (TicketText& text : texts) text.arrived = first.who.enqueued;
@@ -106,7 +112,9 @@ Result<> require_within_quota(const DeviceHold& device) {
   const Request& request = device.request;
   const std::size_t most = request.settings.max_tickets;
   const std::size_t most_in_class = request.priority.max_tickets;
-  if ((most == 0 && most_in_class == 0) || device.is_nested || device.earlier_stamp) return {};
+  if ((most == 0 && most_in_class == 0) || device.is_nested || device.earlier_stamp ||
+      device.keeper != nullptr)
+    return {};
   const Queue& queue = device.files->queue;
   const auto arrival = [](const std::string& name, const TicketText& text) {
     return text.arrived ? stamp_at(*text.arrived)

@@ -96,7 +96,7 @@ Result<std::optional<Ending>> Waiter::wait_until_first() {
   device_.is_out_of_turn = false;
   for (;;) {
     if (device_.ticket->is_gone()) return {Ending{Ending::Cause::kTicketGone}};
-    TRY(follow_the_files());
+    if (owner_ != nullptr) TRY(follow_the_files());
     Words ahead = TRY(device_.ticket->names_ahead());
     if (!device_.ticket->bookings().empty()) device_.let_keeper_stay();
     const Position<Entry> position = look(ahead);
@@ -173,7 +173,7 @@ Result<> Waiter::follow_the_files() {
   TRY(require_keepers_see(paths, request.settings));
   auto moved = TRY(DeviceFiles::open(paths, request.settings, device_.log));
   TRY(move_ticket(device_, *moved));
-  files_ = std::move(moved);
+  *owner_ = std::move(moved);
   return {};
 }
 

@@ -9,9 +9,10 @@ namespace hold {
 // A hold's wait in one queue, until nobody is before it.
 class Waiter {
  public:
-  // `files` is where the device's files are kept, and replaced if the queue moves.
-  Waiter(DeviceHolds& all, DeviceHold& device, std::unique_ptr<DeviceFiles>& files)
-      : all_(all), device_(device), files_(files) {}
+  // `owner` has the device's files, which are replaced if the queue moves. A keeper's guardian has
+  // none, since the keeper itself sees to that.
+  Waiter(DeviceHolds& all, DeviceHold& device, std::unique_ptr<DeviceFiles>* owner)
+      : all_(all), device_(device), files_(device.files), owner_(owner) {}
 
   // Returns nothing once we are first.
   Result<std::optional<Ending>> wait_until_first();
@@ -32,7 +33,8 @@ class Waiter {
 
   DeviceHolds& all_;
   DeviceHold& device_;
-  std::unique_ptr<DeviceFiles>& files_;
+  DeviceFiles*& files_;
+  std::unique_ptr<DeviceFiles>* owner_;
   CurrentHardware hardware_{device_.request};
   Instant next_check_{};
   Waker waker_;

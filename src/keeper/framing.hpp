@@ -18,8 +18,7 @@ class Framing {
   Framing() {
     parser_.eager(true);
     parser_.header_limit(limits::kHttpHeader);
-    parser_.body_limit(kIsRequest ? limits::kHttpRequestBody
-                                  : std::numeric_limits<std::uint64_t>::max());
+    parser_.body_limit(std::numeric_limits<std::uint64_t>::max());
   }
 
   // Appends to `out` what is new in `pending` and belongs to this message. What has been parsed

@@ -2,11 +2,9 @@
 
 #include <csignal>
 #include "base/escape.hpp"
-#include "base/limits.hpp"
 #include "job/guardian_handle.hpp"
-#include "keeper/keeper_files.hpp"
-#include "keeper/machine.hpp"
-#include "keeper/proxy_process.hpp"
+#include "keeper/figures.hpp"
+#include "keeper/reload.hpp"
 #include "observe/keeper_check.hpp"
 #include "observe/outer_holds.hpp"
 #include "os/service_manager.hpp"
@@ -20,26 +18,39 @@ namespace {
 using Cause = Ending::Cause;
 using Kind = os::Event::Kind;
 
-// What the guardian writes to the keeper.
-constexpr std::string_view kStarted = "s";
-constexpr std::string_view kUp = "u";
+Result<Plan> checked_plan(const Request& request) {
+  const Words environment = environment_without_queue(request);
+  if (auto found = os::find_program(request.command[0], environment); !found)
+    return Error{"cannot run the server: " + found.error().message};
+  Plan plan = TRY(Plan::make(request.settings));
+  TRY(check_commands(request.settings, environment));
+  return plan;
+}
+
+// A reload waits longer for work in flight, but not until those at the door are turned away.
+Machine::Rules rules_of(const Settings& settings) {
+  const bool knows_work = ProxyProcess::knows_work(settings);
+  return {.linger = settings.linger,
+          .drain = knows_work ? settings.drain : 0s,
+          .idle = settings.idle,
+          .max_away = settings.max_away,
+          .min_serve = settings.min_serve,
+          .load_time = settings.load_time,
+          .reload_drain = knows_work ? std::min<Duration>(settings.door_wait / 2, 1h) : 0s,
+          .can_sleep = settings.sleep.has_value()};
+}
 
 // Gathers what the Machine needs to know, and carries out what it decides.
 class Keeper {
  public:
-  Keeper(const Requests& requests, os::Events& events, os::ServiceManager manager,
-         std::optional<ProxyProcess> proxy, os::Pipe news)
-      : requests_(requests),
-        settings_(requests[0].settings),
+  Keeper(Requests requests, const RequestSource& source, os::Events& events,
+         os::ServiceManager manager, std::optional<ProxyProcess> proxy)
+      : next_(std::move(requests)),
+        source_(source),
         events_(events),
-        logs_(requests.begin(), requests.end()),
-        log_(logs_.front()),
         manager_(std::move(manager)),
         proxy_(std::move(proxy)),
-        news_(std::move(news)),
-        machine_({settings_.linger, ProxyProcess::knows_work(settings_) ? settings_.drain : 0s,
-                  settings_.idle},
-                 now()) {}
+        machine_(rules_of(settings())) {}
 
   Result<Exit> run() {
     Result<Exit> exit = keep();
@@ -50,15 +61,17 @@ class Keeper {
  private:
   Result<Exit> keep() {
     TRY(open_files());
+    tell_of_start();
     manager_.tell("READY=1");  // the keeper is; its model may take minutes
     while (!quitting_ || machine_.has_guardian()) {
       const Result<Instant> next_look = act();
       if (!next_look) {  // not exit 2, after which systemd would not try again
-        log_.alarm(next_look.error().message);
+        log().alarm(next_look.error().message);
         return Exit{kExitHoldFailed};
       }
       const Instant next = std::min(*next_look, manager_.feed_watchdog());
-      const os::Event event = events_.wait(next, {news_.reader.get(), proxy_ ? proxy_->fd() : -1});
+      const os::Event event =
+          events_.wait(next, {link_ ? link_->fd() : -1, proxy_ ? proxy_->fd() : -1});
       take_news();
       if (event.kind == Kind::kSignal) on_signal(event.signal);
       if (event.kind == Kind::kChild && guardian_) on_child();
@@ -66,13 +79,18 @@ class Keeper {
     return Exit{has_failed_ || is_blocked_by_a_stop() ? kExitHoldFailed : 0};
   }
 
+  // Those that the machine and the door go by. A guardian keeps the ones that it was forked with.
+  const Settings& settings() const {
+    return (next_ && !must_restart_ ? *next_ : requests_)[0].settings;
+  }
+  ProgressLog& log() { return logs_.front(); }
+
   bool any_device(const auto& holds) const {
     return std::ranges::any_of(files_, [&](const auto& device) { return holds(*device); });
   }
 
   bool is_wanted() {
-    return std::ranges::any_of(
-        files_, [](const auto& device) { return device->watcher.wanted_by().has_value(); });
+    return any_device([](KeeperFiles& device) { return device.watcher.wanted_by().has_value(); });
   }
 
   // The guardian looks for itself only when we cannot tell it.
@@ -82,87 +100,184 @@ class Keeper {
   }
 
   bool is_blocked_by_a_stop() const {
-    return settings_.stop &&
+    return settings().stop &&
            any_device([](const KeeperFiles& device) { return device.is_blocked_by_a_stop(); });
   }
 
+  bool is_wanted_cold() const {
+    return machine_.state() == KeeperState::kAsleep && any_device([&](const KeeperFiles& device) {
+             return device.files->queue.is_asked_to_end(devices_.front().who.id);
+           });
+  }
+
+  // With no guardian. A config that was reloaded now holds in full.
   Result<> open_files() {
+    devices_.clear();
     files_.clear();
+    if (next_) {
+      logs_.clear();
+      requests_ = *std::exchange(next_, std::nullopt);
+      for (const Request& request : requests_) logs_.emplace_back(request);
+      if (std::exchange(must_restart_, false)) apply_settings(requests_[0]);
+    }
+    for (ProgressLog& one : logs_)
+      files_.push_back(TRY(KeeperFiles::open(requests_[files_.size()], one)));
+    return {};
+  }
+
+  void apply_settings(const Request& request) {
+    machine_.set_rules(rules_of(request.settings));
+    if (proxy_) proxy_->configure(DoorSettings::of(request));
+  }
+
+  void tell_of_start() {
     Words devices;
     Words queues;
-    for (ProgressLog& log : logs_) {
-      const Paths& paths =
-          files_.emplace_back(TRY(KeeperFiles::open(requests_[files_.size()], log)))->files->paths;
-      devices.push_back(paths.device);
-      queues.push_back(paths.queue);
+    for (const auto& device : files_) {
+      devices.push_back(device->files->paths.device);
+      queues.push_back(device->files->paths.queue);
     }
-    shown_.reset();
-    std::string when = settings_.linger > 0s
-                           ? "once that has been empty for " + format_duration(settings_.linger)
-                           : "";
-    if (settings_.idle != kForever) when = "on the first request";
-    log_.notice(concat("keeping ", join(devices, ","), " for tickets in ", join(queues, " and "),
-                       settings_.listen ? ", with the front door on " + *settings_.listen : "",
-                       when.empty() ? "" : "; the server starts " + when));
+    log().notice(
+        concat("keeping ", join(devices, ","), " for tickets in ", join(queues, " and "),
+               settings().listen ? ", with the front door on " + *settings().listen : "",
+               settings().idle != kForever ? "; the server starts on the first request" : ""));
+  }
+
+  Result<> reload() {
+    Requests next = TRY(source_());
+    TRY(checked_plan(next[0]));
+    TRY(require_reloadable(requests_, next));
+    if (!proxy_ && ProxyProcess::is_needed(next[0].settings))
+      return Error{"it had no probe, and the first takes a restart of the keeper"};
+    must_restart_ = needs_new_server(requests_, next);
+    if (!must_restart_) apply_settings(next[0]);
+    next_ = std::move(next);
     return {};
+  }
+
+  void answer_reload_request() {
+    const auto id = take_reload_request(*files_[0]);
+    if (!id || id == reloaded_) return;
+    const Result<> done = reload();
+    reloaded_ = *id;
+    reload_error_ = done ? "" : shorten(done.error().message, 2000);
+    done ? log().notice("the config is reloaded")
+         : log().alarm("the config is not reloaded: " + reload_error_);
   }
 
   // Returns when to look again if nothing happens.
   Result<Instant> act() {
+    answer_reload_request();
     const bool is_outdated =
         any_device([](const KeeperFiles& device) { return device.is_outdated(); });
-    if (is_outdated && !guardian_) TRY(open_files());
-    std::optional<std::string> wanted_by;
-    Machine::Inputs inputs{.must_leave = quitting_ || (is_outdated && guardian_),
+    if ((is_outdated || next_) && !guardian_) TRY(open_files());
+    if (is_outdated && !guardian_) tell_of_start();
+    Machine::Inputs inputs{.must_leave = quitting_ || (is_outdated && guardian_) ||
+                                         is_wanted_cold() || server_is_down_,
+                           .must_restart = must_restart_,
                            .stop_has_failed = !guardian_ && is_blocked_by_a_stop()};
-    Duration next_look_in = kForever;
-    for (const auto& device : files_) {
-      if (!wanted_by) wanted_by = device->watcher.wanted_by();
-      inputs.queue_has_changed =
-          (!guardian_ && device->watcher.has_changed()) || inputs.queue_has_changed;
-      next_look_in = std::min(next_look_in, device->watcher.next_look_in());
-    }
-    inputs.is_wanted = wanted_by.has_value();
+    const std::optional<std::string> wanted_by = look_at_queues(inputs);
     const Instant looked = now();
     const bool was_draining = machine_.state() == KeeperState::kDraining;
+    const bool was_asleep = machine_.state() == KeeperState::kAsleep;
     const Machine::Order order = machine_.decide(looked, inputs);
-    if (order == Machine::Order::kLaunch) launch();
-    if (order == Machine::Order::kDismiss) {
-      guardian_->dismiss();
-      tell_of_stopping(wanted_by, is_outdated, was_draining && !machine_.is_drained());
+    if (proxy_)
+      proxy_->tell(machine_.state(),
+                   machine_.is_failing(looked));  // first, so that the door is shut
+    carry_out(order);
+    if (order == Machine::Order::kDismiss || order == Machine::Order::kSleep) {
+      const bool cuts_work =
+          was_draining && !machine_.is_drained() && ProxyProcess::knows_work(settings());
+      log().notice(concat(order == Machine::Order::kSleep ? "putting the server to sleep: "
+                                                          : "stopping the server: ",
+                          why_stopping(wanted_by, is_outdated, was_asleep && inputs.must_leave),
+                          cuts_work ? "; it is still at work after the drain of " +
+                                          format_duration(settings().drain)
+                                    : ""));
     }
-    show_state();
-    return std::min(machine_.deadline(looked), looked + next_look_in);
+    announce();
+    Instant next = machine_.deadline(looked);
+    for (const auto& device : files_)
+      next = std::min(next, looked + device->watcher.next_look_in());
+    return next;
   }
 
-  void tell_of_stopping(const std::optional<std::string>& wanted_by, bool has_moved,
-                        bool cuts_work) const {
-    std::string why = wanted_by ? "yielding to " + *wanted_by
-                                : "no request for " + format_duration(settings_.idle);
-    if (has_moved) why = "the queue or the lock has moved or was deleted";
-    if (quitting_) why = "asked to quit";
-    if (cuts_work && ProxyProcess::knows_work(settings_))
-      why += "; it is still at work after the drain of " + format_duration(settings_.drain);
-    log_.notice("stopping the server: " + why);
+  std::optional<std::string> look_at_queues(Machine::Inputs& inputs) {
+    std::optional<std::string> wanted_by;
+    const bool may_linger = !guardian_ || machine_.state() == KeeperState::kAsleep;
+    inputs.a_job_has_started = machine_.awaits_a_job(now());
+    for (const auto& device : files_) {
+      QueueWatcher& watcher = device->watcher;
+      const auto demand = watcher.wanted_by();
+      if (!wanted_by) wanted_by = demand;
+      if (machine_.has_device()) watcher.note_that_it_holds();
+      inputs.is_paused = inputs.is_paused || watcher.is_paused();
+      inputs.queue_has_changed = (may_linger && watcher.has_changed()) || inputs.queue_has_changed;
+      inputs.lacks_members = inputs.lacks_members || (may_linger && watcher.lacks_members());
+      inputs.a_job_has_started = inputs.a_job_has_started && watcher.a_job_has_started();
+    }
+    inputs.is_wanted = wanted_by.has_value();
+    return wanted_by;
   }
 
-  void show_state() {
+  void carry_out(Machine::Order order) {
+    using Order = Machine::Order;
+    if (order == Order::kNone) return;
+    if (order == Order::kDismiss) return guardian_->dismiss();
+    if (order == Order::kQueue)
+      log().notice(concat("queueing at the front: a request has waited ",
+                          format_duration(settings().max_away)));
+    if (!guardian_) return launch(order == Order::kQueue);
+    link_->send(order == Order::kSleep  ? KeeperLink::Order::kSleep
+                : order == Order::kWake ? KeeperLink::Order::kWake
+                                        : KeeperLink::Order::kQueue,
+                machine_.longest_turn());
+    guardian_->wake();
+  }
+
+  std::string why_stopping(const std::optional<std::string>& wanted_by, bool has_moved,
+                           bool is_for_cold) const {
+    if (quitting_) return "asked to quit";
+    if (has_moved) return "the queue or the lock has moved or was deleted";
+    if (server_is_down_) return "it takes no connection any more";
+    if (is_for_cold) return "a hold with --cold is about to start";
+    if (must_restart_) return "its config has changed";
+    return wanted_by ? "yielding to " + *wanted_by
+                     : "no request for " + format_duration(settings().idle);
+  }
+
+  void announce() {
     const KeeperState state = machine_.state();
+    const KeeperFigures& figures = figures_.current(machine_, settings());
+    for (const auto& device : files_) {
+      AnnouncementText text = device->text;
+      text.state = name_of(state);
+      text.figures = figures;
+      text.reloaded = reloaded_;
+      text.reload_error = reload_error_;
+      if (const auto granted = granted_.find(device->files->paths.device);
+          granted != granted_.end())
+        text.members = granted->second;
+      device->announcement.update(text);
+    }
     if (std::exchange(shown_, state) == state) return;
-    if (proxy_) proxy_->tell(state);  // first, so that the door is shut when we say "draining"
-    for (const auto& device : files_) device->announcement.set_state(std::string(name_of(state)));
     manager_.tell(concat("STATUS=", name_of(state)));
-    const bool is_news = state == KeeperState::kServing && ProxyProcess::knows_readiness(settings_);
-    is_news ? log_.notice("the server is ready") : log_.detail(name_of(state));
+    const bool is_news =
+        state == KeeperState::kServing && ProxyProcess::knows_readiness(settings());
+    is_news ? log().notice("the server is ready") : log().detail(name_of(state));
   }
 
-  void launch() {
+  void launch(bool in_turn) {
+    auto link = KeeperLink::open({.is_wanted = [this] { return is_wanted(); },
+                                  .must_yield = [this] { return is_stopped() && is_wanted(); }});
+    if (!link) return ended(link.error().message);
     HoldInfo info(requests_);
-    info.keeper = &hooks_;
+    info.keeper = &link_.emplace(link.take());
+    if (in_turn) link_->send(KeeperLink::Order::kQueue, machine_.longest_turn());
     devices_.clear();
-    for (ProgressLog& log : logs_) {
+    for (ProgressLog& one : logs_) {
       const KeeperFiles& device = *files_[devices_.size()];
-      devices_.emplace_back(info, device.request, events_, log, *device.files);
+      devices_.emplace_back(info, device.request, events_, one, *device.files);
     }
     auto guardian = GuardianHandle::start(devices_);
     if (!guardian) return ended(guardian.error().message);
@@ -170,18 +285,46 @@ class Keeper {
   }
 
   void take_news() {
-    const std::string news = os::read_available(news_.reader.get(), limits::kKiB);
-    if (contains(news, kStarted)) machine_.server_started(now());
-    if (!ProxyProcess::knows_readiness(settings_) &&
-        contains(news, settings_.start ? kUp : kStarted))
-      machine_.server_is_ready();
-    if (proxy_ && !proxy_->inform(machine_)) {
-      log_.alarm("the process that runs the front door and the probes has died");
+    using Report = ProxyProcess::Report;
+    for (const KeeperLink::News news : link_ ? link_->news() : std::vector<KeeperLink::News>{})
+      on_news(news);
+    for (const Report& report : proxy_ ? proxy_->reports() : std::vector<Report>{}) {
+      const ProxyProcess::Demand& demand = report.demand;
+      machine_.demand_changed(
+          now(), demand.has_any,
+          demand.waiting > 0 ? std::optional(demand.waiting_since) : std::nullopt);
+      figures_.demand_changed(demand);
+      if (report.kind == Report::Kind::kReady) on_ready();
+      if (report.kind == Report::Kind::kDrained) machine_.server_is_drained();
+      if (report.kind == Report::Kind::kDown) server_is_down_ = guardian_.has_value();
+    }
+    if (proxy_ && proxy_->has_died()) {
+      log().alarm("the process that runs the front door and the probes has died");
       proxy_.reset();
       has_failed_ = true;
       quit();
     }
     if (has_failed_) machine_.server_is_drained();
+  }
+
+  void on_news(KeeperLink::News news) {
+    using News = KeeperLink::News;
+    if (news == News::kAsleep) return machine_.server_fell_asleep();
+    if (news == News::kGaveWay) return machine_.server_sleeps_on();
+    if (news == News::kUp) machine_.server_woke();
+    if (news == News::kHasDevice) {
+      machine_.server_started(now());
+      figures_.server_started();
+      for (const DeviceHold& device : devices_)
+        granted_[device.who.device] = device.claim->text_on_file().share.members;
+    }
+    if (!ProxyProcess::knows_readiness(settings()) && (news == News::kUp || !settings().start))
+      on_ready();
+  }
+
+  void on_ready() {
+    if (machine_.state() == KeeperState::kStarting) figures_.server_is_ready();
+    machine_.server_is_ready(now());
   }
 
   void quit() {
@@ -197,9 +340,9 @@ class Keeper {
   }
 
   void on_child() {
-    auto result = guardian_->collect(settings_.survive_wait);
+    auto result = guardian_->collect(settings().survive_wait);
     if (!result) return;
-    take_news();  // so that none is taken for the next guardian's
+    take_news();
     const WorkResult concluded = guardian_->finish(std::move(*result), quitting_);
     guardian_.reset();
     ended(failure_in(concluded));
@@ -208,40 +351,52 @@ class Keeper {
   std::optional<std::string> failure_in(const WorkResult& result) const {
     if (!result) return result.error().message;
     if (is_blocked_by_a_stop()) return "the server is not known to be stopped";
+    if (server_is_down_) return "the server took no connection any more";
     const std::optional<Ending>& ending = *result;
+    if (ending && ending->cause == Cause::kCancelled && !ending->reason.empty())
+      return "the server was ended: " + ending->reason;
     if (!ending || ending->never_started() || ending->cause == Cause::kCancelled ||
         machine_.state() == KeeperState::kStopping)
       return std::nullopt;
     if (ending->is_a_watchdogs()) return "a watchdog has ended the server";
     if (ending->cause == Cause::kLost) return "the server is gone";
-    return concat(settings_.start ? "the start command" : "the server", " exited ",
+    return concat(settings().start ? "the start command" : "the server", " exited ",
                   ending->payload.code);
   }
 
   void ended(const std::optional<std::string>& failure) {
+    link_.reset();
+    granted_.clear();
+    server_is_down_ = false;
     const auto pause = machine_.guardian_ended(now(), failure.has_value());
-    if (failure)
-      log_.alarm(concat(
-          *failure, quitting_ ? "" : "; trying again in " + format_duration(pause.value_or(0s))));
+    if (!failure) return;
+    figures_.server_failed(shorten(*failure, 400));
+    log().alarm(concat(
+        *failure, quitting_ ? "" : "; trying again in " + format_duration(pause.value_or(0s))));
   }
 
-  const Requests& requests_;
-  const Settings& settings_;
+  Requests requests_;
+  std::optional<Requests> next_;  // until no guardian rests on `requests_`
+  bool must_restart_ = false;
+  const RequestSource& source_;
+  std::string reloaded_;
+  std::string reload_error_;
+
   os::Events& events_;
   std::list<ProgressLog> logs_;
-  ProgressLog& log_;
   os::ServiceManager manager_;
   std::optional<ProxyProcess> proxy_;
-  os::Pipe news_;  // from the guardian
   Machine machine_;
+  FigureTracker figures_;
   std::vector<std::unique_ptr<KeeperFiles>> files_;
-  DeviceHolds devices_;
   Pid pid_ = os::own_pid();
-  KeeperHooks hooks_{.is_wanted = [this] { return is_wanted(); },
-                     .must_yield = [this] { return is_stopped() && is_wanted(); },
-                     .started = [this] { os::write_all(news_.writer.get(), kStarted); },
-                     .service_is_up = [this] { os::write_all(news_.writer.get(), kUp); }};
+
+  std::optional<KeeperLink> link_;
+  DeviceHolds devices_;
   std::optional<GuardianHandle> guardian_;
+  std::map<std::string, Words> granted_;  // the members that the server has, by device
+  bool server_is_down_ = false;
+
   std::optional<KeeperState> shown_;
   bool quitting_ = false;
   bool has_failed_ = false;
@@ -249,17 +404,11 @@ class Keeper {
 
 }  // namespace
 
-Result<Exit> keep_devices(const Requests& requests) {
-  const Request& request = requests[0];
-  const Settings& settings = request.settings;
+Result<Exit> keep_devices(const RequestSource& source) {
   os::ServiceManager manager = os::ServiceManager::take_over();
+  const Requests requests = TRY(source());
   TRY(os::require_own_proc());
-  if (auto found = os::find_program(request.command[0], environment_without_queue(request));
-      !found) {
-    return Error{"cannot run the server: " + found.error().message};
-  }
-  const Plan plan = TRY(Plan::make(settings));
-  TRY(check_commands(settings, environment_without_queue(request)));
+  const Plan plan = TRY(checked_plan(requests[0]));
   for (const Request& one : requests) {
     for (const OuterHold& outer : find_outer_holds(one.paths)) {
       if (outer.blocks(one.paths)) return outer.refusal(one.program);
@@ -268,14 +417,15 @@ Result<Exit> keep_devices(const Requests& requests) {
          one.verbosity == Verbosity::kQuiet ? Words{} : warnings_about(one))
       os::say(warning);
   }
+  if (const Settings& settings = requests[0].settings;
+      settings.max_away != kForever && settings.max_away >= settings.door_wait)
+    os::say("warning: a request is turned away before it has waited max_away; raise door_wait");
   os::Events events = TRY(os::Events::take_over_signals());
   os::never_wait_for_stderr();
-
   std::optional<ProxyProcess> proxy;
-  if (ProxyProcess::knows_readiness(settings) || ProxyProcess::knows_work(settings))
-    proxy.emplace(TRY(ProxyProcess::start(request, plan, events)));
-  os::Pipe news = TRY(os::Pipe::open());
-  return Keeper(requests, events, std::move(manager), std::move(proxy), std::move(news)).run();
+  if (ProxyProcess::is_needed(requests[0].settings))
+    proxy.emplace(TRY(ProxyProcess::start(requests, plan, events)));
+  return Keeper(requests, source, events, std::move(manager), std::move(proxy)).run();
 }
 
 }  // namespace hold

@@ -1,11 +1,17 @@
 #pragma once
 
+#include <functional>
+
 #include "request/exit_code.hpp"
 #include "request/request.hpp"
 
 namespace hold {
 
-// Runs the request's command whenever no ticket wants the device, until TERM, INT or HUP.
-Result<Exit> keep_devices(const Requests& requests);
+// Reads the config, at the start and at each reload.
+using RequestSource = std::function<Result<Requests>()>;
+
+// Runs the request's command whenever no ticket wants the device, and in its turns, until TERM, INT
+// or HUP.
+Result<Exit> keep_devices(const RequestSource& source);
 
 }  // namespace hold

@@ -7,21 +7,34 @@
 
 namespace hold {
 
+std::optional<Share> fixed_members_of(const Request& request) {
+  const Hardware& hardware = request.hardware;
+  if (hardware.count < hardware.members.size()) return std::nullopt;
+  Share all;
+  for (const Member& member : hardware.members) all.add(member.share);
+  return all;
+}
+
 Result<std::unique_ptr<KeeperFiles>> KeeperFiles::open(const Request& request, ProgressLog& log) {
   const Paths paths = TRY(resolve_paths(request.where));
   auto files = TRY(DeviceFiles::open(paths, request.settings, log));
   const bool follows_fleet =
       paths.queue == queue_in_home(os::home_directory().value_or(""), paths.device);
+  const std::string& name = request.settings.keeper_name;
   const AnnouncementText text{.pid = os::own_pid(),
                               .command = shell_words(recorded_command(request)),
                               .fleet = follows_fleet ? paths.fleet : "",
                               .queue = paths.queue,
-                              .queue_inode = files->queue.dir().info().inode};
-  Announcement announcement = TRY(Announcement::make(paths, files->lock, text));
+                              .queue_inode = files->queue.dir().info().inode,
+                              .name = name.empty() ? paths.device : name,
+                              .members = Hardware::ids_of(request.hardware.members),
+                              .count = request.takes_members() ? request.count() : 0};
+  Announcement announcement =
+      TRY(Announcement::make(paths, files->lock, text, fixed_members_of(request)));
   TRY(require_keepers_see(paths, request.settings));
   QueueWatcher watcher(request, *files);
   return std::make_unique<KeeperFiles>(
-      KeeperFiles{request, std::move(files), std::move(announcement), std::move(watcher)});
+      KeeperFiles{request, std::move(files), text, std::move(announcement), std::move(watcher)});
 }
 
 bool KeeperFiles::is_outdated() const {
@@ -30,8 +43,9 @@ bool KeeperFiles::is_outdated() const {
 }
 
 bool KeeperFiles::is_blocked_by_a_stop() const {
-  return std::ranges::any_of(HeldRecord::lost_in(files->paths), [](const HeldRecord& record) {
-    return record.text.keeper && record.text.needs_cleanup();
+  return std::ranges::any_of(HeldRecord::lost_in(files->paths), [&](const HeldRecord& record) {
+    return record.text.keeper && record.text.keeper_name == request.settings.keeper_name &&
+           record.text.needs_cleanup();
   });
 }
 

@@ -5,6 +5,9 @@
 
 namespace hold {
 
+// Nothing if it chooses among a pool's.
+std::optional<Share> fixed_members_of(const Request& request);
+
 // The files that the keeper has open and watches. It opens them anew when they move or vanish.
 struct KeeperFiles {
   static Result<std::unique_ptr<KeeperFiles>> open(const Request& request, ProgressLog& log);
@@ -14,6 +17,7 @@ struct KeeperFiles {
 
   const Request& request;
   std::unique_ptr<DeviceFiles> files;
+  AnnouncementText text;  // as it was made
   Announcement announcement;
   QueueWatcher watcher;
 };

@@ -13,16 +13,18 @@ Result<T> for_option(std::string_view flag, Result<T> result) {
   return Error{concat(flag, ": ", result.error().message)};
 }
 
+bool is_one_word(std::string_view text) {
+  return std::ranges::none_of(text, [](unsigned char c) { return c <= ' ' || c >= 0x7f; });
+}
+
 Result<Plan::Url> parse_url(std::string_view url) {
   constexpr std::string_view kScheme = "http://";
   if (url.starts_with("https://"))
     return Error{"https is not spoken here; use --ready-cmd 'curl -sf URL'"};
-  const auto is_odd = [](unsigned char c) { return c <= ' ' || c >= 0x7f; };
   url = url.substr(0, url.find('#'));
   const std::string_view rest = url.substr(std::min(url.size(), kScheme.size()));
   const std::string_view host = rest.substr(0, rest.find_first_of("/?"));
-  if (!url.starts_with(kScheme) || host.empty() || contains(host, "@") ||
-      std::ranges::any_of(url, is_odd)) {
+  if (!url.starts_with(kScheme) || host.empty() || contains(host, "@") || !is_one_word(url)) {
     return Error{
         concat(quoted_label(url), " is not a URL; write it like http://127.0.0.1:8081/health")};
   }
@@ -31,6 +33,29 @@ Result<Plan::Url> parse_url(std::string_view url) {
   return Plan::Url{TRY(os::resolve(concat(host, has_port ? "" : ":80"))),
                    concat("GET ", path.starts_with('/') ? "" : "/", path,
                           " HTTP/1.1\r\nHost: ", host, "\r\nConnection: close\r\n\r\n")};
+}
+
+Result<> check_door_options(const Settings& settings) {
+  for (const auto& [flag, is_given] : {std::pair{"--idle", settings.idle != kForever},
+                                       {"--max-away", settings.max_away != kForever},
+                                       {"--health-path", settings.health_path.has_value()},
+                                       {"--passive-paths", !settings.passive_paths.empty()},
+                                       {"--host-header", settings.host_header.has_value()}}) {
+    if (is_given && !settings.listen)
+      return Error{
+          concat(flag, " needs the front door, to see requests; add --listen and --upstream")};
+  }
+  Words paths = settings.passive_paths;
+  if (settings.health_path) paths.push_back(*settings.health_path);
+  for (const std::string& path : paths) {
+    if (path.starts_with('/') && is_one_word(path) && !contains(path, "?")) continue;
+    return Error{concat(
+        path == settings.health_path ? "--health-path: " : "--passive-paths: ", quoted_label(path),
+        " is not a path; write it like /health, with no host and no query")};
+  }
+  if (!is_one_word(settings.host_header.value_or("")))
+    return Error{"--host-header: write one name, like localhost"};
+  return {};
 }
 
 // Without a shell where none is needed, so that a missing program is noticed at the start.
@@ -63,6 +88,8 @@ Result<> check_commands(const Settings& settings, const Words& environment) {
       " ! . : cd command eval exit export false kill read set test true type ulimit umask wait ";
   for (const auto& [flag, line] : {std::pair{"--start", settings.start},
                                    {"--stop", settings.stop},
+                                   {"--sleep", settings.sleep},
+                                   {"--wake", settings.wake},
                                    {"--ready-cmd", settings.ready_cmd},
                                    {"--busy-cmd", settings.busy_cmd}}) {
     const Words words = words_of(line.value_or(""));
@@ -76,8 +103,9 @@ Result<> check_commands(const Settings& settings, const Words& environment) {
 Result<Plan> Plan::make(const Settings& settings) {
   if (settings.listen.has_value() != settings.upstream.has_value())
     return Error{"--listen and --upstream go together; give both"};
-  if (settings.idle != kForever && !settings.listen)
-    return Error{"--idle needs the front door, to see requests; add --listen and --upstream"};
+  if (settings.sleep.has_value() != settings.wake.has_value())
+    return Error{"--sleep and --wake go together; give both"};
+  TRY(check_door_options(settings));
   Plan plan;
   if (settings.ready_url)
     plan.ready_url = TRY(for_option("--ready-url", parse_url(*settings.ready_url)));

@@ -12,7 +12,6 @@
 #include "os/children.hpp"
 #include "os/process.hpp"
 #include "os/spawn.hpp"
-#include "request/environment.hpp"
 
 namespace hold {
 
@@ -41,11 +40,26 @@ class ServerProbe {
 
   // One that does not answer may well be at work.
   Task<> until_not_busy() {
-    while (!is_stopped_ && context_.request.settings.busy_cmd) {
-      if (const auto code = co_await run(*context_.request.settings.busy_cmd);
-          code.value_or(0) != 0)
+    while (!is_stopped_ && context_.door.settings.busy_cmd) {
+      if (const auto code = co_await run(*context_.door.settings.busy_cmd); code.value_or(0) != 0)
         break;
       co_await pause();
+    }
+  }
+
+  // For a server that something else runs. Only a closed port counts: a busy server may be slow.
+  Task<> until_down() {
+    for (int misses = 0; !is_stopped_ && misses < 3;) {
+      pause_.expires_after(misses == 0 ? 2s : 1s);
+      ErrorCode ignored;
+      co_await pause_.async_wait(into(ignored));
+      if (is_stopped_) break;
+      const Plan& plan = context_.plan;
+      const auto addresses = plan.ready_url ? plan.ready_url->addresses : plan.upstream;
+      const Instant began = now();
+      const bool listens = co_await connect(socket_, addresses);
+      socket_.close(ignored);
+      misses = listens || addresses.empty() || now() > began + 1s ? 0 : misses + 1;
     }
   }
 
@@ -53,7 +67,7 @@ class ServerProbe {
   static constexpr Duration kTimeout = 10s;
 
   Task<bool> is_ready() {
-    const auto& command = context_.request.settings.ready_cmd;
+    const auto command = context_.door.settings.ready_cmd;
     if (context_.plan.ready_url) {
       if (const bool answers = co_await answers_2xx(*context_.plan.ready_url); !answers)
         co_return false;
@@ -62,14 +76,14 @@ class ServerProbe {
       const auto code = co_await run(*command);
       co_return code == 0;
     }
-    if (context_.plan.ready_url) co_return true;
+    if (context_.plan.ready_url || context_.plan.upstream.empty()) co_return true;
     const bool listens = co_await connect(socket_, context_.plan.upstream);
     ErrorCode ignored;
     socket_.close(ignored);
     co_return listens;
   }
 
-  Task<bool> answers_2xx(const Plan::Url& url) {
+  Task<bool> answers_2xx(Plan::Url url) {
     if (const bool listens = co_await connect(socket_, url.addresses); !listens) co_return false;
     const ScopedTimeout timeout(socket_, kTimeout);
     ErrorCode error;
@@ -101,7 +115,7 @@ class ServerProbe {
 
   Result<Pid> start(const std::string& line) const {
     return os::spawn({.arguments = {"/bin/sh", "-c", line},
-                      .environment = environment_without_queue(context_.request),
+                      .environment = context_.door.environment,
                       .empty_stdin = true,
                       .empty_stdout = true,
                       .apart = os::Command::Apart::kInOwnSession},

@@ -1,8 +1,9 @@
 #include "keeper/proxy.hpp"
 
 #include <boost/asio/post.hpp>
-#include "base/text.hpp"
+#include "base/escape.hpp"
 #include "keeper/framing.hpp"
+#include "keeper/request_head.hpp"
 #include "os/log.hpp"
 #include "os/system.hpp"
 
@@ -14,6 +15,8 @@ constexpr Duration kReconnectPause = 50ms;
 // A client that has only shut its sending side looks like one that has left, so the server may
 // still answer within this time.
 constexpr Duration kTimeAfterLeaving = 2s;
+// Most waits are over by then, and one look at the holders serves all who came meanwhile.
+constexpr Duration kTimeToKnowCaller = 200ms;
 constexpr std::size_t kMostRefusals = 32;  // at once, of the clients that there is no room for
 constexpr std::size_t kOwnDescriptors = 24;
 constexpr std::size_t kChunk = 16 * limits::kKiB;
@@ -91,6 +94,8 @@ class Connection {
   Task<> reject(std::string why) {
     client_.prepare();
     co_await client_.read(100ms);
+    is_head_ = client_.pending.starts_with("HEAD ");
+    ++proxy_.turned_away;
     co_await refuse(kUnavailable, why);
     client_.stop_sending();
     co_await client_.read(20ms);
@@ -118,39 +123,88 @@ class Connection {
     std::string out;
     if (const bool has_header = co_await read_header(request, out); !has_header) co_return false;
 
-    RequestGate& gate = proxy_.gate;
-    const auto demand = gate.request();
-    for (const Instant deadline = after(now(), proxy_.longest_wait);;) {
-      if (gate.is_open()) {
-        if (const auto goes_on = co_await pass_on(request, out); goes_on) co_return *goes_on;
-      }
-      if (now() >= deadline || !gate.has_room()) {
-        const std::string why = why_turned_away();
-        co_return co_await refuse(kUnavailable, why);
-      }
-      // An open door with nobody behind it means that the server has just crashed.
-      co_await wait(gate.is_open() ? now() + kReconnectPause : deadline);
-      if (client_.has_left()) co_return false;
+    const Settings& settings = proxy_.settings;
+    const std::string path = path_of(out);
+    if (path == settings.health_path) co_return co_await answer_health(request);
+    if (settings.host_header) replace_header(out, "host", *settings.host_header);
+    if (!matches_any(settings.passive_paths, path))
+      co_return co_await wait_and_pass_on(request, out);
+    if (proxy_.state == KeeperState::kServing || proxy_.state == KeeperState::kDraining) {
+      if (const auto goes_on = co_await pass_on(request, out); goes_on) co_return *goes_on;
     }
+    co_return co_await refuse(kUnavailable,
+                              "the server is not up, and this path does not wait for it");
   }
 
-  std::string why_turned_away() const {
+  Task<bool> answer_health(Framing<true>& request) {
+    const bool goes_on = request->is_done() && request->keep_alive();
+    const std::string body =
+        concat(proxy_.is_failing ? "failing, " : "", name_of(proxy_.state), "\n");
+    const bool is_sent =
+        co_await answer(proxy_.is_failing ? kUnavailable : "200 OK", body, goes_on);
+    co_return is_sent&& goes_on;
+  }
+
+  Task<bool> wait_and_pass_on(Framing<true>& request, const std::string& bytes) {
+    RequestGate& gate = proxy_.gate;
+    const auto demand = gate.request();
+    const Instant arrived = now();
+    const Instant deadline = after(arrived, proxy_.settings.door_wait);
+    std::string why;
+    for (Instant check_at = arrived + kTimeToKnowCaller; why.empty();) {
+      if (gate.is_open()) {
+        const auto flight = gate.flight();
+        if (const auto goes_on = co_await pass_on(request, bytes); goes_on) co_return *goes_on;
+      }
+      const bool has_room = gate.has_room(proxy_.settings.door_queue);
+      if (now() >= deadline || !has_room) why = why_turned_away(has_room);
+      if (why.empty() && now() >= check_at) {
+        check_at = kNever;
+        why = why_it_would_wait_for_itself(bytes, arrived);
+      }
+      if (!why.empty()) break;
+      gate.hold_back(held_back_);
+      // An open door with nobody behind it means that the server has just crashed.
+      co_await wait(gate.is_open() ? now() + kReconnectPause : std::min(deadline, check_at));
+      if (client_.has_left()) break;
+    }
+    if (!why.empty()) ++proxy_.turned_away;
+    held_back_.reset();
+    if (why.empty()) co_return false;
+    co_return co_await refuse(kUnavailable, why);
+  }
+
+  std::string why_turned_away(bool has_room) const {
     const RequestGate& gate = proxy_.gate;
     if (gate.is_closed_for_good()) return "the keeper is shutting down";
-    return concat(gate.is_open() ? "the server takes no connection"
-                                 : "the server is starting, or its device is lent",
-                  gate.has_room() ? ", and this request has waited as long as it may"
-                                  : ", and too many requests wait already");
+    return concat(gate.is_open()      ? "the server takes no connection"
+                  : proxy_.is_failing ? "the server keeps failing"
+                                      : "the server is starting, or its device is lent",
+                  has_room ? ", and this request has waited as long as it may"
+                           : ", and too many requests wait already");
+  }
+
+  std::string why_it_would_wait_for_itself(std::string_view bytes, Instant arrived) {
+    ErrorCode error;
+    const Tcp::endpoint theirs = client_.socket.remote_endpoint(error);
+    const Tcp::endpoint ours = client_.socket.local_endpoint(error);
+    OwnCallers::Call call{{}, std::string(header_in(bytes, "hold-id").value_or("")), arrived};
+    if (theirs.address() == ours.address() || theirs.address().is_loopback())
+      call.ports = {theirs.port(), ours.port()};
+    const auto hold = proxy_.own_callers.hold_of(call);
+    return hold ? concat("this request comes from the hold ", quoted_label(*hold),
+                         ", which has the server's device and so would wait for itself; call the "
+                         "server outside the hold")
+                : "";
   }
 
   Task<bool> read_header(Framing<true>& request, std::string& out) {
     for (const Instant limit = now() + kClientTimeout;;) {
       if (out.empty()) client_.pending.erase(0, client_.pending.find_first_not_of("\r\n"));
       const ErrorCode error = request.advance(client_.pending, out);
+      is_head_ = (out.empty() ? client_.pending : out).starts_with("HEAD ");
       if (error == http::error::header_limit)
         co_return co_await refuse("431 Request Header Fields Too Large", "the limit is 64 KiB");
-      if (error == http::error::body_limit)
-        co_return co_await refuse("413 Content Too Large", "the limit is 1 GiB");
       if (error) co_return co_await refuse("400 Bad Request", "this is not HTTP/1");
       if (request->is_header_done()) co_return true;
       if (const bool more = co_await client_.read(limit - now()); !more) co_return false;
@@ -180,7 +234,6 @@ class Connection {
   // is used again, as llama.cpp does after a stream. So only a request that may be made twice gets
   // a used connection, and the others a new one.
   Task<std::optional<bool>> pass_on(Framing<true>& request, const std::string& bytes) {
-    const auto flight = proxy_.gate.flight();
     proxy_.gate.unpark(server_.socket);
     const http::verb method = request->get().method();
     const bool may_repeat =
@@ -192,7 +245,7 @@ class Connection {
     }
 
     server_.pending.clear();
-    const bool is_connected = co_await connect(server_.socket, proxy_.upstream);
+    const bool is_connected = co_await connect(server_.socket, proxy_.plan.upstream);
     proxy_.note_connection(is_connected);
     if (!is_connected) co_return std::nullopt;
     server_.prepare();
@@ -210,6 +263,7 @@ class Connection {
 
   // Both ways at once: a server may answer before it has read the body, or ask for it with 100.
   Task<Reply> relay(Framing<true>& request, std::string out) {
+    held_back_.reset();
     is_uploaded_ = false;
     start_aside(upload(request, out));
     const Reply reply = co_await download(request->get().method() == http::verb::head);
@@ -268,12 +322,16 @@ class Connection {
     to.stop_sending();
   }
 
+  Task<bool> answer(std::string_view status, std::string_view body, bool goes_on) {
+    std::string reply = concat(
+        "HTTP/1.1 ", status, "\r\nContent-Type: text/plain\r\nContent-Length: ", body.size(),
+        "\r\nConnection: ", goes_on ? "keep-alive" : "close", "\r\n\r\n", is_head_ ? "" : body);
+    co_return co_await client_.write(reply, kClientTimeout);
+  }
+
   Task<bool> refuse(std::string_view status, std::string_view why) {
     const std::string body = concat("hold-keeper: ", why, "\n");
-    std::string reply =
-        concat("HTTP/1.1 ", status, "\r\nContent-Type: text/plain\r\nContent-Length: ", body.size(),
-               "\r\nConnection: close\r\n\r\n", body);
-    co_await client_.write(reply, kClientTimeout);
+    co_await answer(status, body, false);
     co_return false;
   }
 
@@ -298,6 +356,8 @@ class Connection {
   Peer client_;
   asio::steady_timer watch_{client_.socket.get_executor()};
   std::shared_ptr<bool> exists_ = std::make_shared<bool>();
+  std::optional<RequestGate::ScopedCount> held_back_;
+  bool is_head_ = false;
   bool has_aside_ = false;
   bool aside_must_end_ = false;
   bool is_uploaded_ = false;
@@ -315,7 +375,7 @@ Task<> reject(Proxy& proxy, Tcp::socket socket, std::string why) {
 
 }  // namespace
 
-Task<bool> connect(Tcp::socket& socket, const std::vector<os::Address>& addresses) {
+Task<bool> connect(Tcp::socket& socket, std::vector<os::Address> addresses) {
   ErrorCode error;
   for (const os::Address& address : addresses) {
     Tcp::endpoint endpoint;
@@ -343,7 +403,7 @@ void Proxy::note_connection(bool has_succeeded) {
   } else if (!complain_at) {
     complain_at = now() + 1s;
   } else if (now() >= *complain_at) {
-    os::say(concat("cannot connect to the server at ", upstream_name,
+    os::say(concat("cannot connect to the server at ", settings.upstream.value_or(""),
                    ", so requests wait; is --upstream right?"));
     complain_at = kNever;
   }

@@ -1,11 +1,14 @@
 #pragma once
 
+#include "keeper/own_callers.hpp"
+#include "keeper/plan.hpp"
 #include "keeper/request_gate.hpp"
+#include "schedule/keeper_state.hpp"
 
 namespace hold {
 
 // To the first of them that answers.
-Task<bool> connect(Tcp::socket& socket, const std::vector<os::Address>& addresses);
+Task<bool> connect(Tcp::socket& socket, std::vector<os::Address> addresses);
 
 // The front door. Each client gets a connection of its own to the server, and bytes pass unchanged.
 struct Proxy {
@@ -15,9 +18,12 @@ struct Proxy {
   void note_connection(bool has_succeeded);
 
   RequestGate& gate;
-  const std::vector<os::Address>& upstream;
-  std::string upstream_name;
-  Duration longest_wait;
+  const Plan& plan;
+  const Settings& settings;
+  OwnCallers own_callers;
+  KeeperState state = KeeperState::kWaiting;
+  bool is_failing = false;
+  std::size_t turned_away = 0;
   std::optional<Instant> complain_at{};
   std::size_t clients = 0;
   std::size_t refusals = 0;

@@ -12,9 +12,8 @@ class Loop {
  public:
   explicit Loop(ProxyContext& context)
       : context_(context),
-        gate_(context.request.settings.door_queue, [this] { on_change(); }),
-        proxy_{gate_, context.plan.upstream, context.request.settings.upstream.value_or(""),
-               context.request.settings.door_wait} {}
+        gate_([this] { on_change(); }),
+        proxy_{gate_, context.plan, context.door.settings, {context.requests, context.door}} {}
 
   void run() {
     for (os::Fd& listener : context_.listeners) {
@@ -37,45 +36,70 @@ class Loop {
     ErrorCode error;
     for (ProxyProcess::Order order{};;) {
       co_await asio::async_read(orders, asio::buffer(&order, sizeof order), into(error));
-      if (probe_) probe_->stop();
+      std::string settings(error ? 0 : order.settings_size, '\0');
+      if (!settings.empty()) co_await asio::async_read(orders, asio::buffer(settings), into(error));
       if (error) break;
-      obey(order);
+      if (!settings.empty()) configure(DoorSettings::parse(settings));
+      proxy_.is_failing = order.is_failing;
+      if (order.number != number_) obey(order);
     }
+    if (probe_) probe_->stop();
     gate_.close_for_good();
     asio::steady_timer last_words(io_, 20ms);
     co_await last_words.async_wait(into(error));
   }
 
-  void obey(ProxyProcess::Order order) {
-    number_ = order.number;
-    probe_ = std::make_shared<ServerProbe>(io_, context_);
-    order.state == KeeperState::kServing ? gate_.open() : gate_.close();
-    awaits_empty_ = order.state == KeeperState::kDraining;
-    if (order.state == KeeperState::kStarting &&
-        ProxyProcess::knows_readiness(context_.request.settings))
-      ask(Kind::kReady);
+  // The keeper has just resolved the same addresses.
+  void configure(DoorSettings door) {
+    if (auto plan = Plan::make(door.settings)) context_.plan = plan.take();
+    context_.door = std::move(door);
     on_change();
   }
 
+  void obey(ProxyProcess::Order order) {
+    number_ = order.number;
+    proxy_.state = order.state;
+    if (probe_) probe_->stop();
+    probe_ = std::make_shared<ServerProbe>(io_, context_);
+    order.state == KeeperState::kServing ? gate_.open() : gate_.close();
+    awaits_empty_ = order.state == KeeperState::kDraining;
+    const Settings& settings = context_.door.settings;
+    if (order.state == KeeperState::kStarting && ProxyProcess::knows_readiness(settings))
+      ask(Kind::kReady, probe_->until_ready());
+    if (order.state == KeeperState::kServing && settings.start)
+      ask(Kind::kDown, probe_->until_down());
+    on_change();
+  }
+
+  // What the keeper decides by is told at once, and mere numbers a little later.
   void on_change() {
     if (awaits_empty_ && gate_.is_empty()) {
       awaits_empty_ = false;
-      ask(Kind::kDrained);
+      ask(Kind::kDrained, probe_->until_not_busy());
     }
-    if (context_.request.settings.idle == kForever || had_demand_ == gate_.has_demand()) return;
-    had_demand_ = gate_.has_demand();
-    report(had_demand_ ? Kind::kDemand : Kind::kNoDemand);
+    const ProxyProcess::Demand before = demand_;
+    demand_ = {context_.door.settings.idle != kForever && gate_.has_demand(), gate_.held_back(),
+               before.waiting == 0 && gate_.held_back() > 0 ? now() : before.waiting_since,
+               proxy_.turned_away};
+    if (demand_.has_any != before.has_any || (demand_.waiting == 0) != (before.waiting == 0))
+      return report(Kind::kDemand);
+    if (demand_ == before || std::exchange(has_news_, true)) return;
+    news_timer_.expires_after(50ms);
+    news_timer_.async_wait([this](ErrorCode /*error*/) {
+      has_news_ = false;
+      report(Kind::kDemand);
+    });
   }
 
-  void ask(Kind kind) {
-    asio::co_spawn(io_, kind == Kind::kReady ? probe_->until_ready() : probe_->until_not_busy(),
+  void ask(Kind kind, Task<> question) {
+    asio::co_spawn(io_, std::move(question),
                    [this, kind, probe = probe_](const std::exception_ptr& failure) {
                      if (!failure && !probe->is_stopped()) report(kind);
                    });
   }
 
   void report(Kind kind) const {
-    const ProxyProcess::Report report{kind, number_};
+    const ProxyProcess::Report report{kind, number_, demand_};
     os::write_all(context_.reports.get(), {reinterpret_cast<const char*>(&report), sizeof report});
   }
 
@@ -86,7 +110,9 @@ class Loop {
   std::shared_ptr<ServerProbe> probe_;
   std::uint32_t number_ = 0;
   bool awaits_empty_ = false;
-  bool had_demand_ = false;
+  ProxyProcess::Demand demand_;
+  asio::steady_timer news_timer_{io_};
+  bool has_news_ = false;
 };
 
 }  // namespace

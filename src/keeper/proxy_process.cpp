@@ -22,8 +22,15 @@ Result<std::vector<os::Fd>> open_proxy(const Request& request, const Plan& plan)
     std::this_thread::sleep_for(10ms);
     listeners = os::listen_on(plan.listen, *settings.listen);
   }
-  const bool has_keeper = !Announcement::find(request.paths).empty();
-  if (listeners.failed_with(EADDRINUSE) && has_keeper) return Announcement::refusal(request.paths);
+  const auto keepers = Announcement::find(request.paths);
+  const auto twin = std::ranges::find_if(keepers, [&](const Announcement::Found& other) {
+    return other.text.count == 0 ||
+           other.text.name ==
+               (settings.keeper_name.empty() ? request.paths.device : settings.keeper_name);
+  });
+  const bool has_keeper = twin != keepers.end();
+  if (listeners.failed_with(EADDRINUSE) && has_keeper)
+    return Announcement::refusal(request.paths, *twin);
   if (listeners && !has_keeper &&
       os::listen_on(plan.upstream, *settings.upstream).failed_with(EADDRINUSE)) {
     os::say(concat("warning: something listens on ", *settings.upstream,
@@ -34,9 +41,9 @@ Result<std::vector<os::Fd>> open_proxy(const Request& request, const Plan& plan)
 
 }  // namespace
 
-Result<ProxyProcess> ProxyProcess::start(const Request& request, const Plan& plan,
+Result<ProxyProcess> ProxyProcess::start(const Requests& requests, const Plan& plan,
                                          const os::Events& events) {
-  std::vector<os::Fd> listeners = TRY(open_proxy(request, plan));
+  std::vector<os::Fd> listeners = TRY(open_proxy(requests[0], plan));
   os::Fd keeper_exit = os::watch_exit(os::own_pid());
   if (!keeper_exit) return os::failure("start", "the front door and the probes");
   os::Pipe orders = TRY(os::Pipe::open());
@@ -44,31 +51,41 @@ Result<ProxyProcess> ProxyProcess::start(const Request& request, const Plan& pla
   const Pid pid = TRY(os::fork_into([&] {
     os::set_process_name("hold-porter");
     orders.writer.close();
-    run_proxy({request, plan, events, std::move(listeners), std::move(orders.reader),
-               std::move(reports.writer), std::move(keeper_exit)});
+    run_proxy({requests, DoorSettings::of(requests[0]), plan, events, std::move(listeners),
+               std::move(orders.reader), std::move(reports.writer), std::move(keeper_exit)});
   }));
 
   os::never_block(orders.writer.get());
+  os::enlarge_pipe(orders.writer.get(), limits::kMiB);
   return ProxyProcess(pid, std::move(orders.writer), std::move(reports.reader));
 }
 
-void ProxyProcess::tell(KeeperState state) {
-  const Order order{state, ++number_};
-  os::write_all(orders_.get(), {reinterpret_cast<const char*>(&order), sizeof order});
+void ProxyProcess::send(std::string_view settings) const {
+  Order order = last_;
+  order.settings_size = settings.size();
+  os::write_all(
+      orders_.get(),
+      concat(std::string_view(reinterpret_cast<const char*>(&order), sizeof order), settings));
 }
 
-bool ProxyProcess::inform(Machine& machine) const {
-  const std::string bytes = os::read_available(reports_.get(), limits::kMiB);
-  for (std::size_t at = 0; at + sizeof(Report) <= bytes.size(); at += sizeof(Report)) {
-    Report report{};
-    std::memcpy(&report, &bytes[at], sizeof report);
-    if (report.kind == Report::Kind::kDemand || report.kind == Report::Kind::kNoDemand) {
-      machine.demand_changed(now(), report.kind == Report::Kind::kDemand);
-    } else if (report.number == number_) {
-      report.kind == Report::Kind::kReady ? machine.server_is_ready() : machine.server_is_drained();
-    }
-  }
-  return !os::has_hung_up(reports_);
+void ProxyProcess::tell(KeeperState state, bool is_failing) {
+  if (state == last_.state && is_failing == last_.is_failing) return;
+  last_ = {state, last_.number + (state == last_.state ? 0 : 1), is_failing, 0};
+  send("");
+}
+
+void ProxyProcess::configure(const DoorSettings& door) const {
+  send(door.format());
+}
+
+std::vector<ProxyProcess::Report> ProxyProcess::reports() const {
+  const std::string bytes = os::read_available(reports_.get(), 4096 * sizeof(Report));
+  std::vector<Report> all(bytes.size() / sizeof(Report));
+  if (!all.empty()) std::memcpy(all.data(), bytes.data(), all.size() * sizeof(Report));
+  std::erase_if(all, [&](const Report& report) {
+    return report.kind != Report::Kind::kDemand && report.number != last_.number;
+  });
+  return all;
 }
 
 void ProxyProcess::stop() {

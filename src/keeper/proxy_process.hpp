@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include "keeper/machine.hpp"
+#include "keeper/door_settings.hpp"
 #include "keeper/plan.hpp"
 #include "os/events.hpp"
-#include "request/request.hpp"
+#include "schedule/keeper_state.hpp"
 
 namespace hold {
 
@@ -16,43 +16,61 @@ class ProxyProcess {
   struct Order {
     KeeperState state;
     std::uint32_t number;
+    bool is_failing;
+    std::size_t settings_size;  // of new DoorSettings, which follow
+  };
+  struct Demand {
+    bool operator==(const Demand&) const = default;
+
+    bool has_any = false;  // waiting or in flight; it is told only with `idle`
+    std::size_t waiting = 0;
+    Instant waiting_since{};  // without a break
+    std::size_t turned_away = 0;
   };
   struct Report {
-    enum class Kind { kReady, kDrained, kDemand, kNoDemand };
+    enum class Kind { kReady, kDrained, kDown, kDemand };
     Kind kind;
     std::uint32_t number;
+    Demand demand;
   };
 
   static bool knows_readiness(const Settings& settings) {
     return settings.ready_url || settings.ready_cmd || settings.listen;
   }
   static bool knows_work(const Settings& settings) { return settings.busy_cmd || settings.listen; }
+  static bool is_needed(const Settings& settings) {
+    return knows_readiness(settings) || knows_work(settings);
+  }
 
   // Call before any lock is opened.
-  static Result<ProxyProcess> start(const Request& request, const Plan& plan,
+  static Result<ProxyProcess> start(const Requests& requests, const Plan& plan,
                                     const os::Events& events);
 
-  void tell(KeeperState state);
+  void tell(KeeperState state, bool is_failing);
+  void configure(const DoorSettings& door) const;
   int fd() const { return reports_.get(); }
-  // Passes on what it has reported. False if it has died.
-  bool inform(Machine& machine) const;
+  // What is new, and not about an earlier state.
+  std::vector<Report> reports() const;
+  bool has_died() const { return os::has_hung_up(reports_); }
   // Gives it a moment to turn away those who wait.
   void stop();
 
  private:
   ProxyProcess(Pid pid, os::Fd orders, os::Fd reports)
       : pid_(pid), orders_(std::move(orders)), reports_(std::move(reports)) {}
+  void send(std::string_view settings) const;
 
   Pid pid_;
   os::Fd orders_;
   os::Fd reports_;
-  std::uint32_t number_ = 0;
+  Order last_{};
 };
 
 // The proxy's own side.
 struct ProxyContext {
-  const Request& request;
-  const Plan& plan;
+  const Requests& requests;
+  DoorSettings door;
+  Plan plan;
   const os::Events& events;
   std::vector<os::Fd> listeners;
   os::Fd orders;

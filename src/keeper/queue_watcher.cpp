@@ -1,16 +1,19 @@
 #include "keeper/queue_watcher.hpp"
 
 #include "base/escape.hpp"
+#include "claim/announcement.hpp"
 #include "claim/extra_locks.hpp"
 #include "claim/pause.hpp"
 #include "observe/occupancy.hpp"
-#include "os/process.hpp"
+#include "observe/queue_plan.hpp"
+#include "os/system.hpp"
 
 namespace hold {
 
 QueueWatcher::QueueWatcher(const Request& request, const DeviceFiles& files)
     : request_(request),
       files_(files),
+      keeper_(os::own_pid()),
       queue_changes_(os::watch_directory(files.queue.dir())),
       last_change_(files.queue.dir().info().modified) {
   if (const auto fleet = os::Dir::open(files.paths.fleet + "/."))
@@ -18,7 +21,9 @@ QueueWatcher::QueueWatcher(const Request& request, const DeviceFiles& files)
 }
 
 std::optional<std::string> QueueWatcher::wanted_by() {
-  if (const auto pause = Pause::find(files_.lock)) return "a pause: it was " + describe(*pause);
+  const auto pause = Pause::find(files_.lock);
+  is_paused_ = pause.has_value();
+  if (pause) return "a pause: it was " + describe(*pause);
   saw_tickets_ = false;
   if (auto label = demand_among(std::exchange(last_demand_, {}))) return label;
   if (auto label = demand_among(files_.queue.shown_to_keeper())) return label;
@@ -31,7 +36,9 @@ std::optional<std::string> QueueWatcher::demand_among(const Words& names) {
   std::string label;
   const auto index = keeper_demand(names.size(), request_.takes_members(), [&](std::size_t at) {
     Entry entry = files_.queue.inspect(names[at]);
-    entry.wants_keeper_out = !entry.lets_keeper_stay();
+    const bool is_own =
+        entry.locked && entry.text.pid == keeper_ && entry.text.head_start == kKeeperHeadStart;
+    entry.wants_keeper_out = !is_own && !entry.lets_keeper_stay() && !can_do_without_us(entry);
     saw_tickets_ = saw_tickets_ || (entry.is_live() && !is_a_bookings(entry.name));
     label = entry.text.label.empty() ? entry.name : entry.text.label;
     return entry;
@@ -41,8 +48,53 @@ std::optional<std::string> QueueWatcher::demand_among(const Words& names) {
   return quoted_label(label);
 }
 
+// Of a pool's keepers, only as many yield as are needed. One that finds nobody needed stays for a
+// second: another has just yielded, or else the free members are no use to that ticket.
+bool QueueWatcher::can_do_without_us(const Entry& ticket) {
+  if (!request_.takes_members() || !ticket.locked || ticket.state != Entry::State::kWaiting ||
+      Announcement::find(files_.paths).size() < 2)
+    return false;
+  const Occupancy occupancy = observe_occupancy(files_.paths, files_.token_rules);
+  const auto own = std::ranges::find_if(occupancy.holders, [&](const Held& held) {
+    return held.will_yield && held.holder.pid == keeper_;
+  });
+  if (own == occupancy.holders.end()) return false;
+  if (std::ranges::any_of(occupancy.holders,
+                          [&](const Held& held) { return ticket.belongs_to(held.holder); }))
+    return true;  // it has just started
+  QueuePlan plan(files_.paths, members_of(request_.hardware), occupancy, {});
+  const Verdict verdict = plan.add(QueuedTicket::of(ticket));
+  if (plan.must_yield(*own->holder.id)) return false;
+  if (verdict.needs_a_yield || spared_.first != ticket.name) spared_ = {ticket.name, now() + 1s};
+  return now() < spared_.second;
+}
+
+void QueueWatcher::note_that_it_holds() {
+  yielded_to_ = last_demand_;
+  last_held_ = wall_now();
+  unused_since_.reset();
+}
+
+// A script's ticket shows neither its start nor its gates.
+bool QueueWatcher::a_job_has_started() {
+  constexpr Duration kLongerThanAScriptsPoll = 5s;
+  if (!yielded_to_.empty() && files_.queue.inspect(yielded_to_[0]).state != Entry::State::kWaiting)
+    return true;
+  const std::vector<Holder> holders = find_holders(files_.paths, files_.token_rules);
+  unused_since_ = holders.empty() ? std::optional(unused_since_.value_or(now())) : std::nullopt;
+  return (unused_since_ && now() > *unused_since_ + kLongerThanAScriptsPoll) ||
+         (yielded_to_.empty() && !ExtraLocks::wanted_by(request_.settings)) ||
+         std::ranges::any_of(holders, [&](const Holder& one) {
+           return !one.is_keeper && one.since >= last_held_ - 20ms;  // a file's time is coarse
+         });
+}
+
+bool QueueWatcher::lacks_members() const {
+  return request_.takes_members() && !has_room(request_, files_);
+}
+
 bool QueueWatcher::has_changed() {
-  if (request_.takes_members()) return !has_room(request_, files_);
+  if (request_.takes_members()) return false;
   const WallTime modified = files_.queue.dir().info().modified;
   return std::exchange(last_change_, modified) != modified;
 }

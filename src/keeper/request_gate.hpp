@@ -14,11 +14,13 @@ class RequestGate {
   class ScopedCount {
    public:
     ScopedCount(RequestGate& gate, std::size_t& count) : gate_(gate), count_(count) {
-      if (count_++ == 0) gate_.on_change_();
+      ++count_;
+      gate_.on_change_();
     }
     ScopedCount(const ScopedCount&) = delete;
     ~ScopedCount() {
-      if (--count_ == 0) gate_.on_change_();
+      --count_;
+      gate_.on_change_();
     }
 
    private:
@@ -26,18 +28,22 @@ class RequestGate {
     std::size_t& count_;
   };
 
-  // `on_change` is called when has_demand() or is_empty() changes.
-  RequestGate(std::size_t room, std::function<void()> on_change)
-      : room_(room), on_change_(std::move(on_change)) {}
+  // `on_change` is called when a count changes.
+  explicit RequestGate(std::function<void()> on_change) : on_change_(std::move(on_change)) {}
 
   bool is_open() const { return is_open_; }
   bool has_demand() const { return requests_ > 0; }
   bool is_empty() const { return in_flight_ == 0; }
-  bool has_room() const { return !is_closed_for_good_ && waiting_.size() < room_; }
+  std::size_t held_back() const { return held_back_; }
+  bool has_room(std::size_t room) const { return !is_closed_for_good_ && waiting_.size() < room; }
   bool is_closed_for_good() const { return is_closed_for_good_; }
 
   ScopedCount request() { return {*this, requests_}; }
   ScopedCount flight() { return {*this, in_flight_}; }
+  // From a request's first wait until it has reached the server.
+  void hold_back(std::optional<ScopedCount>& count) {
+    if (!count) count.emplace(*this, held_back_);
+  }
 
   void open() {
     is_open_ = true;
@@ -77,12 +83,12 @@ class RequestGate {
     for (asio::steady_timer* timer : waiting_) timer->cancel();
   }
 
-  std::size_t room_;
   std::function<void()> on_change_;
   bool is_open_ = false;
   bool is_closed_for_good_ = false;
   std::size_t requests_ = 0;
   std::size_t in_flight_ = 0;
+  std::size_t held_back_ = 0;
   std::list<asio::steady_timer*> waiting_;  // oldest first
   std::set<Tcp::socket*> parked_;
 };

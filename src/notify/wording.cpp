@@ -48,6 +48,10 @@ Wording word(const ChangingHands& busy) {
                    : concat("something has locked ", busy.lock, " and left no record"));
 }
 
+Wording word(const ServerAsleep& server) {
+  return fixed(concat("the sleeping server of ", quoted_label(server.label), " is being ended"));
+}
+
 Wording word(const StaleToken& token) {
   return fixed("the token is stale, but we " + token.failure);
 }
@@ -256,6 +260,7 @@ std::string in_brief(const Blocker& blocker) {
     return concat("its account is at max_members (", limit->limit, ")");
   if (const auto* held = blocker.as<Held>()) {
     if (held->is_preempted) return "the preemptible holder is yielding";
+    if (held->holder.is_in_turn) return "the keeper has its turn";
     return held->holder.is_keeper ? "the keeper has the device" : "next when the holder is done";
   }
   const auto* shortage = blocker.as<TooFewMembers>();
@@ -290,6 +295,7 @@ std::string fair_note(const TicketText& ticket, std::string_view name) {
 
 std::string how_it_started(const Holder& holder) {
   if (holder.is_preemptible) return "preemptible";
+  if (holder.is_in_turn) return "in its turn";
   if (holder.passed) return "backfilled before " + quoted_label(*holder.passed);
   return holder.booked_for ? "booked" : "";
 }

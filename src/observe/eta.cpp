@@ -30,7 +30,7 @@ std::vector<std::optional<Duration>> estimate_starts(
   Forecast forecast(members.size(), depth);
   for (const Held& held : holders) {
     const Duration length = runtimes.time_left(*next++).value_or(kForever);
-    if (!held.holder.is_keeper || !held.holder.id)  // ours yields
+    if (!held.holder.is_keeper || !held.holder.id || held.holder.is_in_turn)  // ours yields
       forecast.add_running(running_of(held, members), length);
   }
   Job job;

@@ -1,5 +1,6 @@
 #include "observe/occupancy.hpp"
 
+#include "claim/announcement.hpp"
 #include "claim/leftovers.hpp"
 #include "claim/pause.hpp"
 #include "observe/keeper_check.hpp"
@@ -9,7 +10,14 @@
 namespace hold {
 
 Held held_by(Holder holder, const Paths& paths, const std::optional<FoundToken>& token) {
-  const bool will_yield = holder.is_keeper && holder.id && keeper_will_yield(paths);
+  const bool is_our_keeper = holder.is_keeper && holder.id && holder.pid;
+  if (const auto keeper = is_our_keeper ? Announcement::of(paths, *holder.pid) : std::nullopt) {
+    const KeeperFigures& figures = keeper->text.figures;
+    holder.since = std::max(holder.since, figures.period.started.value_or(holder.since));
+    holder.is_in_turn = figures.turn_ends > wall_now() && !holder.is_stopped;
+    if (holder.is_in_turn) holder.limit = *figures.turn_ends - holder.since;
+  }
+  const bool will_yield = is_our_keeper && !holder.is_in_turn && keeper_will_yield(paths);
   return {std::move(holder), will_yield, paths.token,
           token ? std::optional(token->text.line) : std::nullopt};
 }

@@ -38,8 +38,10 @@ std::optional<std::vector<CardUser>> find_outsiders(const Paths& paths, const Se
   if (!users || users->empty()) return users;
   const auto records = HeldRecord::all_in(paths.lock_directories());
   const auto holders = find_holders(paths, FoundToken::Rules::of(paths, settings));
+  const auto sleepers = HeldRecord::asleep_in(paths);
   std::erase_if(*users, [&](const CardUser& user) {
-    return (user.process && (user.process->runs_one_of(settings.ignore_outsiders) ||
+    return is_of_a_hold(user, sleepers, {}) ||
+           (user.process && (user.process->runs_one_of(settings.ignore_outsiders) ||
                              !user.process->still_lives())) ||
            is_of_a_hold(user, records, holders);
   });

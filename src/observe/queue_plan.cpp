@@ -73,7 +73,8 @@ Running running_of(const Held& held, const Members& members) {
                   .kind = holder.is_preemptible ? Kind::kPreemptible : Kind::kHold,
                   .grace = grace,
                   .max_members = holder.max_members};
-  if (holder.is_keeper) running.kind = held.will_yield ? Kind::kKeeper : Kind::kOutOfUse;
+  if (holder.is_keeper && !holder.is_in_turn)
+    running.kind = held.will_yield ? Kind::kKeeper : Kind::kOutOfUse;
   if (const Duration length = with_grace(holder.limit, grace); length != kForever)
     running.ends_in = length - holder.used(wall_now());
   if (holder.is_ending) running.ends_in = std::min(running.ends_in, grace);

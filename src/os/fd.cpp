@@ -95,6 +95,10 @@ bool has_hung_up(const Fd& reader) {
   return poll(&state, 1, 0) == 1;
 }
 
+void enlarge_pipe(int fd, std::size_t size) {
+  fcntl(fd, F_SETPIPE_SZ, static_cast<int>(size));
+}
+
 void never_block(int fd) {
   fcntl(fd, F_SETFL, O_NONBLOCK);
 }

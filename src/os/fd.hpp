@@ -49,6 +49,7 @@ std::string read_available(int fd, std::size_t limit);
 bool has_hung_up(const Fd& reader);
 // From now on a write that finds no room fails, and does not wait.
 void never_block(int fd);
+void enlarge_pipe(int fd, std::size_t size);
 
 // Fills the slots of a closed stdin, stdout or stderr until the next exec, so that none of our
 // files lands there and receives a message.

@@ -1,5 +1,9 @@
 #include "os/net.hpp"
 
+#include <charconv>
+#include "base/limits.hpp"
+#include "os/file.hpp"
+
 #include <netdb.h>
 #include <netinet/in.h>
 #include <poll.h>
@@ -73,6 +77,25 @@ Result<std::vector<Fd>> listen_on(const std::vector<Address>& addresses, std::st
   }
   if (sockets.empty())
     return Error{concat("cannot listen on ", name, ": it is no address of this machine")};
+  return sockets;
+}
+
+std::vector<TcpSocket> tcp_sockets() {
+  const auto port_in = [](std::string_view address) {
+    unsigned port = 0;
+    std::from_chars(address.data() + address.find(':') + 1, address.data() + address.size(), port,
+                    16);
+    return port;
+  };
+  std::vector<TcpSocket> sockets;
+  for (const char* table : {"/proc/net/tcp", "/proc/net/tcp6"}) {
+    const std::string text = read_file(table, 64 * limits::kMiB).value_or("");
+    for (const std::string_view line : split(text, '\n')) {
+      if (const auto words = split(line, ' '); words.size() > 9)
+        sockets.push_back(
+            {concat("socket:[", words[9], "]"), port_in(words[1]), port_in(words[2])});
+    }
+  }
   return sockets;
 }
 

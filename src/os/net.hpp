@@ -24,6 +24,14 @@ Result<std::vector<Fd>> listen_on(const std::vector<Address>& addresses, std::st
 
 bool peer_has_closed(int socket);
 
+struct TcpSocket {
+  std::string name;  // as a descriptor shows it: "socket:[4242]"
+  unsigned port;
+  unsigned peer_port;
+};
+// Of our network namespace.
+std::vector<TcpSocket> tcp_sockets();
+
 // As many as the hard limit allows.
 void allow_more_descriptors();
 

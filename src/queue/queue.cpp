@@ -20,6 +20,7 @@ std::uint64_t slot_of(std::string_view ticket) {
 
 constexpr const char* kWakeDirectory = ".wake";
 constexpr const char* kPassingFile = ".passing";
+constexpr const char* kColdFile = ".cold";
 
 // Few enough to stay for good. Whoever shares one is woken in vain.
 std::string wake_name(std::string_view ticket) {
@@ -99,6 +100,14 @@ void Queue::show_to_keeper(std::string_view ticket) const {
 Words Queue::shown_to_keeper() const {
   const std::string name = dir_.read(kPassingFile, NAME_MAX).value_or("");
   return stamp_of(name) && !contains(name, "/") ? Words{name} : Words{};
+}
+
+void Queue::ask_to_end_sleeper(std::string_view id) const {
+  if (!is_asked_to_end(id)) best_effort(dir_.replace(kColdFile, id));
+}
+
+bool Queue::is_asked_to_end(std::string_view id) const {
+  return dir_.read(kColdFile, NAME_MAX).value_or("") == id;
 }
 
 bool Queue::is_empty(const Paths& paths) {

@@ -48,6 +48,10 @@ class Queue {
   void show_to_keeper(std::string_view ticket) const;
   Words shown_to_keeper() const;
 
+  // For a hold with --cold: by the id of the server's held record.
+  void ask_to_end_sleeper(std::string_view id) const;
+  bool is_asked_to_end(std::string_view id) const;
+
  private:
   Queue(os::Dir dir, os::File order, bool judge_pids, OnDropped on_dropped)
       : dir_(std::move(dir)),

@@ -7,6 +7,13 @@
 namespace hold {
 namespace {
 
+Settings::Stop stop_for(const HeldText& keeper, const Settings& settings) {
+  if (keeper.keeper_name == settings.keeper_name) return {settings.stop, settings.stop_time};
+  const auto other = settings.other_stops.find(keeper.keeper_name.empty() ? keeper.who.device
+                                                                          : keeper.keeper_name);
+  return other != settings.other_stops.end() ? other->second : Settings::Stop{};
+}
+
 std::string its_name(const HeldText& hold) {
   return hold.keeper ? "its stop command" : "its clean-up";
 }
@@ -35,7 +42,7 @@ CleanupResult run(const RecoveryContext& context, const HeldText& after, const W
       .mark = under.marks[0]};
   for (const os::File& inherited_fd : inherited_fds)
     command.inherited_fds.push_back(inherited_fd.fd());
-  const RunRules rules{after.keeper ? settings.stop_time : settings.cleanup_time,
+  const RunRules rules{after.keeper ? stop_for(after, settings).time : settings.cleanup_time,
                        settings.settle,
                        settings.grace,
                        settings.survive_wait,
@@ -47,8 +54,8 @@ CleanupResult run(const RecoveryContext& context, const HeldText& after, const W
 
 }  // namespace
 
-const std::optional<std::string>& cleanup_command(const HeldText& after, const Settings& settings) {
-  return after.keeper ? settings.stop : settings.cleanup;
+std::optional<std::string> cleanup_command(const HeldText& after, const Settings& settings) {
+  return after.keeper ? stop_for(after, settings).command : settings.cleanup;
 }
 
 std::optional<Words> members_to_clean(const HeldText& after, const Request& request) {

@@ -25,7 +25,7 @@ struct CleanupResult {
 };
 
 // Always from our own config: a record may be another account's word.
-const std::optional<std::string>& cleanup_command(const HeldText& after, const Settings& settings);
+std::optional<std::string> cleanup_command(const HeldText& after, const Settings& settings);
 
 // Its members as our own config spells them, since a record may be another account's word. Nothing
 // if the config lacks one.

@@ -10,7 +10,8 @@ namespace hold {
 namespace {
 
 bool has_same_cleanup(const HeldText& a, const HeldText& b) {
-  return a.keeper == b.keeper && a.share.members == b.share.members;
+  return a.keeper == b.keeper && a.keeper_name == b.keeper_name &&
+         a.share.members == b.share.members;
 }
 
 Blocker held_by_record(const HeldRecord& record, const DeviceFiles& files) {

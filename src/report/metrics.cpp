@@ -4,12 +4,13 @@
 #include "report/commands.hpp"
 #include "report/past.hpp"
 #include "report/status.hpp"
+#include "schedule/keeper_state.hpp"
 
 namespace hold {
 namespace {
 
 // All are gauges: the history is trimmed, so a total of it would not only rise.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 17> kMetrics{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 27> kMetrics{
     {{"readable", "1 if the device's queue and history could be read."},
      {"device_state", "1 for the state that the device is in."},
      {"holders", "Holds that run now, without the keeper."},
@@ -18,6 +19,16 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 17> kMetrics
      {"longest_hold_seconds", "How long the oldest holder has held."},
      {"members", "Members of a pool, by state."},
      {"keeper_up", "1 if the device has a keeper."},
+     {"keeper_running", "1 if that keeper runs, and 0 if it is only configured."},
+     {"keeper_state", "1 for the state that it is in."},
+     {"keeper_waiting_requests", "Requests that wait at its front door."},
+     {"keeper_request_wait_seconds", "For how long some have waited there."},
+     {"keeper_refused_requests", "Requests that it has turned away since it started."},
+     {"keeper_max_away_seconds", "Its max_away."},
+     {"server_up", "1 if its server is ready."},
+     {"server_failing", "1 if its server keeps failing, or does not get ready."},
+     {"server_failures", "Its server's failures in a row."},
+     {"server_load_seconds", "How long its server last took to get ready."},
      {"outsiders", "Processes that have the device open outside a hold."},
      {"account_holders", "Holds that run now, by account."},
      {"account_waiters", "Tickets that wait, by account."},
@@ -87,8 +98,38 @@ void add_present(Samples& samples, const DeviceStatus& device) {
     samples.count("account_waiters", 1, label("user", waiter.user));
   }
   samples.add("longest_wait_seconds", in_seconds(longest));
-  samples.count("keeper_up", device.keeper ? 1 : 0);
+  samples.count("keeper_up", device.keepers.empty() ? 0 : 1);
   if (device.outsiders) samples.count("outsiders", device.outsiders->size());
+}
+
+void add_keeper(Samples& samples, const AnnouncementText& keeper) {
+  const std::string name = label("keeper", keeper.name);
+  const KeeperFigures& figures = keeper.figures;
+  samples.count("keeper_running", 1, name);
+  for (const std::string_view state : kKeeperStateNames)
+    samples.count("keeper_state", state == keeper.state ? 1 : 0, name + label("state", state));
+  samples.count("keeper_waiting_requests", figures.waiting, name);
+  samples.add(
+      "keeper_request_wait_seconds",
+      figures.waiting_since ? std::max(in_seconds(wall_now() - *figures.waiting_since), 0.0) : 0,
+      name);
+  samples.count("keeper_refused_requests", figures.refused, name);
+  if (figures.max_away != kForever)
+    samples.add("keeper_max_away_seconds", in_seconds(figures.max_away), name);
+  const bool is_up = keeper.state == name_of(KeeperState::kServing) ||
+                     keeper.state == name_of(KeeperState::kDraining);
+  samples.count("server_up", is_up ? 1 : 0, name);
+  samples.count("server_failing", figures.is_failing ? 1 : 0, name);
+  samples.count("server_failures", figures.failures, name);
+  if (figures.last_load) samples.add("server_load_seconds", in_seconds(*figures.last_load), name);
+}
+
+void add_keepers(Samples& samples, const DeviceStatus& device, const Config& config) {
+  for (const KeeperStatus& keeper : device.keepers) add_keeper(samples, keeper.text);
+  for (const std::string& name : config.keepers_with_a_server(device.paths.device)) {
+    samples.count("keeper_running", 0, label("keeper", name));
+    samples.count("server_up", 0, label("keeper", name));
+  }
 }
 
 Result<> add_recent(Samples& samples, const std::string& device, Duration window) {
@@ -127,6 +168,7 @@ Result<std::string> metrics_text(const Words& devices, const Config& config, Dur
     samples.for_device(device);
     const auto status = DeviceStatus::look(device, config);
     if (status) add_present(samples, *status);
+    if (status) add_keepers(samples, *status, config);
     const Result<> added = status ? add_recent(samples, device, window) : status.error();
     if (!added) os::say(added.error().message);
     samples.count("readable", added ? 1 : 0);

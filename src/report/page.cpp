@@ -37,7 +37,7 @@ rect, path { fill: var(--c); }
 .name { text-anchor: end; }
 .time { text-anchor: middle; }
 .tick { stroke: var(--soft); stroke-opacity: .25; }
-.row { --c: var(--row); } .keeper { --c: #94a3b8; } .wait { --c: #64748b; } .fault { --c: #dc2626; }
+.row { --c: var(--row); } .keeper { --c: #94a3b8; } .load { --c: #fcd34d; } .wait { --c: #64748b; } .fault { --c: #dc2626; }
 .a0 { --c: #2f7ed8; } .a1 { --c: #e69f00; } .a2 { --c: #009e73; } .a3 { --c: #cc79a7; }
 .a4 { --c: #56b4e9; } .a5 { --c: #8b5cf6; } .a6 { --c: #a16207; } .a7 { --c: #78716c; }
 </style></head><body>
@@ -74,7 +74,8 @@ std::string figures_of(TimelineData& data, TimelineData::Span window) {
     html += concat("<div><dt>", name, "</dt><dd>", value, "</dd></div>");
   };
   add("utilisation", percent(data.utilisation(window)));
-  if (!data.periods.empty()) add("keeper", percent(data.keeper_share(window)));
+  if (data.keepers.size() == 1)
+    add("keeper", percent(TimelineData::share_of(data.keepers[0], window)));
   const double idle = data.idle_seconds_while_waiting(window);
   add("idle while work waited", concat(percent(idle / static_cast<double>(data.rows.size()) /
                                                in_seconds(window.to - window.from)),
@@ -86,6 +87,27 @@ std::string figures_of(TimelineData& data, TimelineData::Span window) {
   }
   add("faults and aborts", concat(data.faults.size()));
   return html + "</dl>\n";
+}
+
+std::string keepers_table(TimelineData& data, TimelineData::Span window) {
+  if (data.keepers.empty()) return "";
+  std::string html =
+      "<table><tr><th>keeper<th><i class=\"keeper\"></i>serving<th><i "
+      "class=\"load\"></i>loads<th>median load"
+      "<th>longest load<th>failures<th>requests that waited<th>longest wait\n";
+  for (TimelineData::Keeper& keeper : data.keepers) {
+    std::vector<Duration> waits;
+    for (const TimelineData::Span wait : keeper.request_waits) waits.push_back(wait.to - wait.from);
+    const auto rank = [](std::vector<Duration>& times, unsigned share) {
+      const auto time = percentile(times, share);
+      return time ? roughly(*time) : "&ndash;";
+    };
+    html += concat("<tr><td>", html_text(keeper.label), "<td>",
+                   percent(TimelineData::share_of(keeper, window)), "<td>", keeper.loads.size(),
+                   "<td>", rank(keeper.loads, 50), "<td>", rank(keeper.loads, 100), "<td>",
+                   keeper.failures, "<td>", keeper.requests_waited, "<td>", rank(waits, 100), "\n");
+  }
+  return html + "</table>";
 }
 
 std::string table_of(const TimelineData& data, const Words& ranking, const Words& colours) {
@@ -118,7 +140,8 @@ std::string section_of(TimelineData& data, TimelineData::Span window, const Word
         "a", std::min(static_cast<std::size_t>(std::ranges::find(ranking, name) - ranking.begin()),
                       kColours)));
   return concat(heading, figures_of(data, window), "<div class=\"wide\">",
-                timeline_svg(data, window, colours), table_of(data, ranking, colours), "</div>\n");
+                timeline_svg(data, window, colours), table_of(data, ranking, colours),
+                keepers_table(data, window), "</div>\n");
 }
 
 }  // namespace

@@ -53,7 +53,8 @@ std::string config_text(const Config& config, const std::vector<DeviceSettings>&
                    columns({{"accounts", one.accounts ? join(*one.accounts, ",") : "everyone"},
                             {"head_start", format_duration(one.head_start)},
                             {"time", format_duration(one.time)},
-                            {"max_tickets", concat(one.max_tickets)}},
+                            {"max_tickets", concat(one.max_tickets)},
+                            {"may_book", one.may_book ? "true" : "false"}},
                            "  "));
   }
   return text;

@@ -32,8 +32,9 @@ struct DeviceReading {
 std::string why_first_waits(const Entry& entry, const DeviceStatus& status, DeviceReading& device) {
   DeviceView& view = device.view;
   const TicketText& ticket = entry.text;
-  if (status.keeper && status.state == State::kKept && !entry.lets_keeper_stay())
-    return "the keeper is " + status.keeper->text.state;
+  if (status.keepers.size() == 1 && status.state == State::kKept && !entry.lets_keeper_stay() &&
+      !status.holders[0].is_in_turn)
+    return "the keeper is " + status.keepers[0].text.state;
   if (!ticket.reason.empty() && !status.pause) return ticket.reason;
   const std::size_t all = view.members.size();
   const auto placed = place_by_what_is_known({ticket.count == 0 ? all : std::min(ticket.count, all),
@@ -145,6 +146,29 @@ Result<> add_waiters(DeviceStatus& status, DeviceReading device) {
   return {};
 }
 
+std::optional<Duration> time_to_queue(const KeeperFigures& figures) {
+  if (!figures.waiting_since || figures.max_away == kForever) return std::nullopt;
+  if (figures.is_queued || figures.turn_ends) return 0s;
+  return std::max<Duration>(*figures.waiting_since + figures.max_away - wall_now(), 0s);
+}
+
+// Before it has queued, another job may yet start and move this.
+std::optional<Duration> time_to_serve(const AnnouncementText& keeper, const Members& members,
+                                      const Occupancy& occupancy) {
+  const KeeperFigures& figures = keeper.figures;
+  const auto queues_in = time_to_queue(figures);
+  if (!queues_in || !figures.last_load || figures.is_failing) return std::nullopt;
+  if (figures.turn_ends && figures.period.started)
+    return std::max<Duration>(*figures.period.started + *figures.last_load - wall_now(), 0s);
+  PoolState pool{members.size()};
+  for (const Held& held : occupancy.holders) pool.running.push_back(running_of(held, members));
+  StartPlan plan(pool);
+  plan.add(job_of({"", Uid{}, {.count = keeper.count, .members = keeper.members}}, members));
+  const Duration free_in = plan.promise().value_or(0s);
+  if (free_in == kForever) return std::nullopt;
+  return std::max(free_in, *queues_in) + *figures.last_load;
+}
+
 State state_under(const std::optional<Blocker>& blocker) {
   if (!blocker || blocker->effect().is_own || blocker->as<Outsider>()) return State::kFree;
   const auto* held = blocker->as<Held>();
@@ -231,7 +255,10 @@ Result<DeviceStatus> DeviceStatus::look(const std::string& device, const Config&
   status.outsiders = find_outsiders(paths, settings, hardware.cards);
   Occupancy occupancy = observe_occupancy(paths, FoundToken::Rules::of(paths, settings));
   status.pause = Pause::find(paths);
-  if (auto keepers = Announcement::find(paths); !keepers.empty()) status.keeper = keepers.front();
+  for (const Announcement::Found& keeper : Announcement::find(paths))
+    status.keepers.push_back(
+        {keeper, status.pause ? std::nullopt
+                              : time_to_serve(keeper.text, members_of(hardware), occupancy)});
   if (auto other = occupancy.holders.empty() ? find_foreign_holder(paths, settings).value_or({})
                                              : std::nullopt) {
     occupancy.holders = {Held{other->holder}};
@@ -251,6 +278,10 @@ Result<DeviceStatus> DeviceStatus::look(const std::string& device, const Config&
           concat("the first in line, ", quoted_label(head.text.label), ": ", head.reason);
   }
   return status;
+}
+
+std::optional<Duration> KeeperStatus::queues_in() const {
+  return time_to_queue(text.figures);
 }
 
 std::size_t DeviceStatus::free_members() const {

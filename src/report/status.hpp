@@ -30,6 +30,14 @@ struct WaiterStatus : QueuedTicket {
   std::optional<Duration> eta{};
 };
 
+struct KeeperStatus : Announcement::Found {
+  // Until it queues at the front for the requests that wait.
+  std::optional<Duration> queues_in() const;
+
+  // Until those are served, by the holders' limits and its last load.
+  std::optional<Duration> serves_in{};
+};
+
 // One device as it is now. Looking takes no lock and writes nothing.
 struct DeviceStatus {
   enum class State { kFree, kHeld, kKept, kPaused, kBlocked };
@@ -53,7 +61,7 @@ struct DeviceStatus {
   std::vector<Holder> holders{};
   std::vector<WaiterStatus> waiters{};
   std::vector<MemberStatus> members{};
-  std::optional<Announcement::Found> keeper{};
+  std::vector<KeeperStatus> keepers{};
   std::optional<Pause> pause{};
   std::optional<std::vector<CardUser>> outsiders{};  // unknown if the driver does not answer
 };

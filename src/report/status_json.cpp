@@ -56,13 +56,30 @@ Json waiter_json(std::string_view device, const WaiterStatus& waiter, std::size_
   return json;
 }
 
-Json keeper_json(const Announcement::Found& keeper) {
-  const auto& [text, account] = keeper;
-  return {{"pid", text.pid},
-          {"user", os::account_name(account)},
-          {"command", text.command},
-          {"queue", text.queue},
-          {"state", text.state.empty() ? "waiting" : text.state}};
+Json keeper_json(const KeeperStatus& keeper) {
+  const AnnouncementText& text = keeper.text;
+  const KeeperFigures& figures = text.figures;
+  Json json = {{"pid", text.pid},
+               {"user", os::account_name(keeper.account)},
+               {"command", text.command},
+               {"queue", text.queue},
+               {"state", text.state.empty() ? "waiting" : text.state}};
+  json["name"] = text.name;
+  json["members"] = text.members.size() == text.count ? text.members : Words{};
+  json["waiting_requests"] = figures.waiting;
+  json["waiting_since"] = json_of(figures.waiting_since);
+  json["refused_requests"] = figures.refused;
+  json["max_away_s"] = limit_json(figures.max_away);
+  json["min_serve_s"] = json_of(figures.min_serve);
+  json["queued"] = figures.is_queued;
+  json["queues_in_s"] = json_of(keeper.queues_in());
+  json["serves_in_s"] = json_of(keeper.serves_in);
+  json["turn_ends"] = json_of(figures.turn_ends);
+  json["load_s"] = json_of(figures.last_load);
+  json["failures"] = figures.failures;
+  json["failing"] = figures.is_failing;
+  json["last_failure"] = text_or_null(figures.last_failure);
+  return json;
 }
 
 Json outsiders_json(const std::vector<CardUser>& users) {
@@ -88,7 +105,14 @@ Json device_json(const DeviceStatus& device) {
   Json& waiters = json["waiters"] = Json::array();
   for (const WaiterStatus& waiter : device.waiters)
     waiters.push_back(waiter_json(paths.device, waiter, waiters.size() + 1));
-  json["keeper"] = device.keeper ? keeper_json(*device.keeper) : Json();
+  Json keepers = Json::array();
+  for (const KeeperStatus& keeper : device.keepers) keepers.push_back(keeper_json(keeper));
+  const auto own = std::ranges::find(device.keepers, paths.device,
+                                     [](const KeeperStatus& one) { return one.text.name; });
+  json["keeper"] = keepers.empty()
+                       ? Json()
+                       : keeper_json(own != device.keepers.end() ? *own : device.keepers[0]);
+  json["keepers"] = std::move(keepers);
   Json& members = json["members"] = Json::array();
   for (const auto& member : device.members)
     members.push_back(

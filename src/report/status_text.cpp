@@ -40,6 +40,40 @@ std::vector<Words> rows_of(const DeviceStatus& device) {
   return rows;
 }
 
+std::string keeper_name(const KeeperStatus& keeper, const DeviceStatus& device) {
+  return keeper.text.name == device.paths.device ? "keeper"
+                                                 : "keeper " + cell(keeper.text.name, 32);
+}
+
+// Nothing while all is well and nobody waits.
+std::string keeper_line(const KeeperStatus& keeper, const DeviceStatus& device,
+                        const Layout& layout) {
+  const KeeperFigures& figures = keeper.text.figures;
+  Words parts;
+  if (figures.waiting_since) {
+    parts.push_back(concat(figures.waiting,
+                           figures.waiting == 1 ? " request has" : " requests have", " waited ",
+                           figures.waiting == 1 ? "" : "up to ",
+                           roughly(std::max<Duration>(wall_now() - *figures.waiting_since, 0s))));
+  }
+  if (const auto time = keeper.queues_in(); time && !figures.turn_ends)
+    parts.push_back(figures.is_queued ? "it is next"
+                                      : "it queues at the front in " + roughly(*time));
+  if (keeper.serves_in) parts.push_back("it should serve within " + roughly(*keeper.serves_in));
+  if (figures.waiting_since && figures.last_load)
+    parts.push_back("its last load took " + roughly(*figures.last_load));
+  if (figures.failures > 0)
+    parts.push_back(concat(figures.failures,
+                           figures.failures == 1 ? " failure: " : " failures in a row: ",
+                           cell(figures.last_failure, 200)));
+  if (figures.is_failing && figures.failures == 0)
+    parts.emplace_back("the server is not ready after load_time");
+  if (parts.empty()) return "";
+  return layout.line({{concat("  ", keeper_name(keeper, device), ": "),
+                       figures.is_failing ? Style::kRed : Style::kCyan},
+                      {join(parts, "; "), Style::kPlain}});
+}
+
 std::string heading_of(const DeviceStatus& device, const Layout& layout) {
   constexpr std::array kStyles{Style::kGreen, Style::kYellow, Style::kCyan, Style::kRed,
                                Style::kRed};
@@ -51,9 +85,9 @@ std::string heading_of(const DeviceStatus& device, const Layout& layout) {
   if (const auto waiting = std::ssize(device.waiters) - booked)
     rest += concat(", ", waiting, " waiting");
   if (booked > 0) rest += concat(", ", booked, " booked");
-  if (device.keeper)
-    rest += concat(", keeper (pid ", device.keeper->text.pid, ") ",
-                   cell(device.keeper->text.state, 32));
+  for (const KeeperStatus& keeper : device.keepers)
+    rest += concat(", ", keeper_name(keeper, device), " (pid ", keeper.text.pid, ") ",
+                   cell(keeper.text.state, 32));
   if (device.reason) rest += concat(" (", *device.reason, ")");
   return layout.line(
       {{device.paths.device, Style::kBold},
@@ -69,6 +103,7 @@ std::string status_text(const Statuses& devices, const Layout& layout) {
   for (const DeviceStatus& device : devices) {
     text += heading_of(device, layout) +
             layout.table(rows_of(device), "  ", {"PID", "CLASS", "LANE", "ID"});
+    for (const KeeperStatus& keeper : device.keepers) text += keeper_line(keeper, device, layout);
     if (!device.outsiders) text += layout.line({{"  its driver does not answer", Style::kRed}});
     for (const CardUser& user : device.outsiders.value_or(std::vector<CardUser>{}))
       text += layout.line(

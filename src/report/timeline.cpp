@@ -43,13 +43,27 @@ class Drawing {
     top_ += height + 4;
   }
 
-  void keeper(const std::vector<Span>& periods) {
-    begin_row("keeper", 16);
+  void keeper(const TimelineData::Keeper& keeper) {
+    constexpr std::string_view kPrefix = "hold-keeper-";
+    begin_row(keeper.label.starts_with(kPrefix) ? keeper.label.substr(kPrefix.size()) : "keeper",
+              16);
     Columns served{};
+    Columns loaded{};
     Columns below{};
-    for (const Span period : periods) cover(served, period);
+    for (const auto& period : keeper.periods) {
+      cover(loaded, {period.span.from, period.ready});
+      cover(served, {period.ready, period.span.to});
+    }
     area(served, below, 1, 16, "keeper");
+    area(loaded, below, 1, 16, "load");
     top_ += 20;
+    if (keeper.request_waits.empty()) return;
+    begin_row("requests", 10);
+    Columns waiting{};
+    for (const Span wait : keeper.request_waits) cover(waiting, wait);
+    below = {};
+    area(waiting, below, 1, 10, "wait");
+    top_ += 14;
   }
 
   void waiters(const std::vector<Span>& waits) {
@@ -166,7 +180,7 @@ std::string timeline_svg(const TimelineData& data, Span window, const Words& col
     }
     drawing.row(data.rows[row], runs, data, colours);
   }
-  if (!data.periods.empty()) drawing.keeper(data.periods);
+  for (const TimelineData::Keeper& keeper : data.keepers) drawing.keeper(keeper);
   drawing.waiters(data.waits);
   drawing.faults(data.faults);
   return drawing.finish();

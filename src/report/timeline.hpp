@@ -28,6 +28,21 @@ struct TimelineData {
     Outcome outcome;
   };
 
+  struct Keeper {
+    struct Period {
+      Span span;
+      WallTime ready;    // its end, if the server never was
+      std::size_t rows;  // that it had; 0 for all
+    };
+
+    std::string label;
+    std::vector<Period> periods{};
+    std::vector<Span> request_waits{};
+    std::size_t requests_waited = 0;
+    std::vector<Duration> loads{};
+    std::size_t failures = 0;
+  };
+
   static constexpr std::uint32_t kAllRows = ~0U;
 
   static Result<TimelineData> read(const std::string& device, const Config& config, WallTime since);
@@ -37,7 +52,8 @@ struct TimelineData {
   }
   // The share of the rows' time within `window` that holds had.
   double utilisation(Span window) const;
-  double keeper_share(Span window) const;
+  // The share of `window` in which it served.
+  static double share_of(const Keeper& keeper, Span window);
   // The time that rows had neither a hold nor the keeper while some ticket waited, added up.
   double idle_seconds_while_waiting(Span window) const;
 
@@ -50,9 +66,8 @@ struct TimelineData {
   std::string captions{};  // a line each
   std::vector<Span> waits{};
   std::vector<Duration> wait_lengths{};
-  std::vector<Duration> longest_waits{};   // by account
-  std::vector<Span> periods{};             // of the keeper
-  std::vector<std::size_t> period_rows{};  // how many each of those had; 0 for all
+  std::vector<Duration> longest_waits{};  // by account
+  std::vector<Keeper> keepers{};
   std::vector<std::pair<WallTime, std::string>> faults{};
   std::optional<Span> extent{};
 };

@@ -1,7 +1,8 @@
 #include "base/escape.hpp"
-#include "claim/holder.hpp"
+#include "claim/announcement.hpp"
 #include "history/generations.hpp"
 #include "history/reader.hpp"
+#include "observe/occupancy.hpp"
 #include "os/system.hpp"
 #include "report/past.hpp"
 #include "report/timeline.hpp"
@@ -93,6 +94,39 @@ void add_running(TimelineData& data, const Holder& holder, TimelineData::Span sp
   stretch(data.extent, span);
 }
 
+TimelineData::Keeper& add_period(TimelineData& data, const std::string& label,
+                                 TimelineData::Span span, std::size_t rows,
+                                 const ServingPeriod& period) {
+  constexpr std::size_t kMostKeepers = 32;
+  const std::string name = one_line(shorten(label, 60));
+  auto keeper = std::ranges::find(data.keepers, name, &TimelineData::Keeper::label);
+  if (keeper == data.keepers.end())
+    keeper = data.keepers.size() < kMostKeepers ? data.keepers.insert(keeper, {name}) : keeper - 1;
+  const WallTime ready = std::clamp(period.ready.value_or(span.to), span.from, span.to);
+  keeper->periods.push_back({span, ready, rows});
+  stretch(data.extent, span);
+  if (!period.ready) return *keeper;
+  if (period.started) keeper->loads.push_back(ready - span.from);
+  if (period.requests_waited > 0)
+    keeper->request_waits.push_back({ready - period.longest_wait, ready});
+  keeper->requests_waited += period.requests_waited;
+  return *keeper;
+}
+
+// An older record does not tell when the server was ready.
+void add_past_period(TimelineData& data, const PastHold& record) {
+  const auto started = record.time("started");
+  if (!started || record.ended() < *started) return;
+  ServingPeriod period{.ready = started};
+  if (const auto waited = record.number("requests_waited"))
+    period = {started, record.time("ready"),
+              static_cast<std::size_t>(std::clamp(*waited, 0.0, 1e9)),
+              record.duration("longest_request_wait_s").value_or(0s)};
+  TimelineData::Keeper& keeper = add_period(data, record.text("label"), {*started, record.ended()},
+                                            record.words("members").size(), period);
+  if (record.text("outcome") != "cancelled") ++keeper.failures;
+}
+
 }  // namespace
 
 Result<TimelineData> TimelineData::read(const std::string& device, const Config& config,
@@ -109,19 +143,21 @@ Result<TimelineData> TimelineData::read(const std::string& device, const Config&
   const Paths paths = TRY(resolve_paths({device}));
   HistoryReader periods = TRY(HistoryReader::open(paths.queue, since, kServingPeriods));
   while (const auto period = periods.next()) {
-    const auto started = period->time("started");
-    if (started && period->ended() >= std::max(since, *started)) {
-      data.periods.push_back({*started, period->ended()});
-      data.period_rows.push_back(period->words("members").size());
-    }
+    if (period->ended() >= since) add_past_period(data, *period);
   }
-  for (const Holder& holder : find_holders(paths, kByPid)) {
+  for (const Held& held : observe_holders(paths, kByPid)) {
+    const Holder& holder = held.holder;
     const Span so_far{std::min(holder.since, wall_now()), wall_now()};
-    if (holder.is_keeper) data.period_rows.push_back(holder.share.members.size());
-    holder.is_keeper ? data.periods.push_back(so_far) : add_running(data, holder, so_far);
+    if (!holder.is_keeper) {
+      add_running(data, holder, so_far);
+      continue;
+    }
+    const auto own = Announcement::of(paths, holder.pid.value_or(Pid{}));
+    const bool tells = own && own->text.figures.period.started;
+    add_period(data, holder.label, so_far, holder.share.members.size(),
+               tells ? own->text.figures.period : ServingPeriod{.ready = so_far.from});
   }
   data.longest_waits.resize(data.accounts.size());
-  for (const Span period : data.periods) stretch(data.extent, period);
   return data;
 }
 
@@ -156,13 +192,16 @@ double TimelineData::idle_seconds_while_waiting(Span window) const {
   };
   double idle = before.back() * static_cast<double>(rows.size());
   for (const Run& run : runs) idle -= used(run.span, run.row == kAllRows ? 0 : 1);
-  for (std::size_t at = 0; at < periods.size(); ++at) idle -= used(periods[at], period_rows[at]);
+  for (const Keeper& keeper : keepers) {
+    for (const Keeper::Period& period : keeper.periods) idle -= used(period.span, period.rows);
+  }
   return std::max(idle, 0.0);
 }
 
-double TimelineData::keeper_share(Span window) const {
+double TimelineData::share_of(const Keeper& keeper, Span window) {
   double kept = 0;
-  for (const Span period : periods) kept += seconds_within(period, window);
+  for (const Keeper::Period& period : keeper.periods)
+    kept += seconds_within({period.ready, period.span.to}, window);
   return std::min(kept / seconds_within(window, window), 1.0);
 }
 

@@ -13,8 +13,9 @@ std::string gist_of(const Statuses& devices) {
   std::string gist;
   for (const DeviceStatus& device : devices) {
     gist += concat(name_of(device.state), device.reason.has_value() ? "!" : "",
-                   device.keeper ? device.keeper->text.state : "",
                    device.outsiders ? device.outsiders->size() : 0);
+    for (const KeeperStatus& keeper : device.keepers)
+      gist += concat(keeper.text.state, keeper.text.figures.waiting, " ");
     for (const Holder& holder : device.holders)
       gist += concat(holder.id.value_or(holder.label), holder.limit / 1ms, " ");
     for (const WaiterStatus& waiter : device.waiters)

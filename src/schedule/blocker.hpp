@@ -32,10 +32,12 @@ struct Effect {
 
 struct Blocker;
 
+constexpr Duration kTimeToYield = 2min;  // a keeper's drain and grace, and then some
+
 struct Held {
   Effect effect() const {
-    constexpr Duration kTimeToYield = 2min;  // a keeper's drain and grace, and then some
-    return {.wake = Effect::Wake::kAtUnlock,
+    return {.recheck = holder.is_in_turn ? 200ms : 1s,
+            .wake = Effect::Wake::kAtUnlock,
             .is_in_use = true,
             .may_be_keepers = will_yield,
             .is_preemptible = is_preempted,
@@ -100,6 +102,19 @@ struct ChangingHands {
   Duration recheck = 1s;
   bool is_expected = false;  // the ticket ahead has just started, so no record was looked for
   std::string lock{};
+};
+
+// For a hold with --cold.
+struct ServerAsleep {
+  static Effect effect() {
+    return {.recheck = 250ms,
+            .wake = Effect::Wake::kAtRecordChange,
+            .is_in_use = true,
+            .extra_wait = kTimeToYield,
+            .is_transient = true};
+  }
+
+  std::string label;
 };
 
 struct StaleToken {
@@ -307,9 +322,9 @@ struct Behind {
 
 using BlockerVariant =
     std::variant<Held, HeldByRecord, HeldByToken, HeldElsewhere, HeldByMark, ChangingHands,
-                 StaleToken, Paused, Gated, Stopped, Outsider, CleanupFailed, LostHold, LeftRunning,
-                 BeingRecovered, ConfigChanged, DiskFull, HeldInJob, FileLocked, AtMemberLimit,
-                 Reserved, NotDueYet, TooFewMembers, Behind>;
+                 ServerAsleep, StaleToken, Paused, Gated, Stopped, Outsider, CleanupFailed,
+                 LostHold, LeftRunning, BeingRecovered, ConfigChanged, DiskFull, HeldInJob,
+                 FileLocked, AtMemberLimit, Reserved, NotDueYet, TooFewMembers, Behind>;
 
 struct Blocker : BlockerVariant {
   using BlockerVariant::BlockerVariant;

@@ -38,6 +38,7 @@ struct Holder {
   std::string lane{};
   bool is_preemptible = false;
   std::optional<WallTime> booked_for{};
+  bool is_in_turn = false;              // a keeper that yields to nobody before its limit
   std::optional<std::string> passed{};  // the label of the waiter that it started before
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <tuple>
 
 #include "base/escape.hpp"
 #include "base/limits.hpp"
@@ -15,6 +16,12 @@ namespace hold {
 namespace {
 
 using Section = Config::Section;
+
+constexpr std::size_t kMostBrokenKeepers = 16;  // each costs a parse
+
+bool is_heading(std::string_view line) {
+  return trim(line).starts_with('[');
+}
 
 bool belongs_in(Section section, const Setting& setting) {
   switch (section) {
@@ -85,7 +92,7 @@ Result<> add_item(Config& config, const TomlItem& item) {
   if (!is_table) return Error{concat("name the device in the section's heading: [", head, ".npu]")};
   if (item.path.size() == 2) {
     TRY(check_device_name(item.path[1]));
-    if (head == "device") config.devices.push_back(item.path[1]);
+    (head == "device" ? config.devices : config.keepers).push_back(item.path[1]);
     if (config.devices.size() > limits::kDevices)
       return Error{
           concat("the limit is ", limits::kDevices, " devices; make the cards members of a pool")};
@@ -95,13 +102,49 @@ Result<> add_item(Config& config, const TomlItem& item) {
 
 // Call once every [device.NAME] is known.
 Result<> check_devices_named(const Config& config, const TomlItem& item) {
-  if (item.path.size() == 2 && item.path[0] == "keeper")
-    return require_known_device(item.path[1], config);
+  if (item.path.size() == 2 && item.path[0] == "keeper") {
+    for (const std::string& device : config.devices_of_keeper(item.path[1])) {
+      if (auto known = require_known_device(device, config); !known)
+        return Error{
+            known.error().message +
+            (device == item.path[1] ? "; or name the keeper's device: device = \"gpu\"" : "")};
+    }
+  }
   if (item.path.size() != 3 || item.path[2] != "with") return {};
   Settings scratch;
   TRY(assign(scratch, *find_setting("with"), item.values));
   for (const std::string& device : scratch.with) TRY(require_known_device(device, config));
   return {};
+}
+
+// The NAME of a line that begins [keeper.NAME], whatever else is wrong with it.
+std::optional<std::string> keeper_in_heading(std::string_view line) {
+  constexpr std::string_view kStart = "[keeper.";
+  if (!(line = trim(line)).starts_with(kStart)) return std::nullopt;
+  line.remove_prefix(std::min(line.find_first_not_of("\"'", kStart.size()), line.size()));
+  return std::string(line.substr(0, line.find_first_of("\"']. ")));
+}
+
+// Leaves out each keeper's section that is not TOML. The other lines keep their numbers.
+Result<std::vector<TomlItem>> parse_around_keepers(std::string text, Config& config) {
+  for (;;) {
+    auto items = parse_toml(text);
+    if (items) return items;
+    const Error error{concat(*config.path, ":", items.error().message)};
+    const auto line = parse_number<std::size_t>(leading_digits(items.error().message));
+    std::optional<std::string> keeper;
+    std::size_t from = 0;
+    std::size_t to = 0;
+    for (std::size_t number = 1; to < text.size(); ++number) {
+      const std::string_view current = first_line(std::string_view(text).substr(to));
+      if (is_heading(current) && number > line) break;
+      if (is_heading(current)) std::tie(keeper, from) = std::pair(keeper_in_heading(current), to);
+      to = std::min(text.find('\n', to), text.size() - 1) + 1;
+    }
+    if (!keeper || config.keeper_errors.size() > kMostBrokenKeepers) return error;
+    config.keeper_errors.emplace(*keeper, error);
+    for (; from < to; ++from) text[from] = text[from] == '\n' ? '\n' : ' ';
+  }
 }
 
 Result<Config> load_from(const std::string& path) {
@@ -116,28 +159,44 @@ Result<Config> load_from(const std::string& path) {
 
 Result<Config> Config::parse(std::string_view text, const std::string& path) {
   // Before the parser, whose time grows with the square of their number.
-  const auto is_heading = [](std::string_view line) { return trim(line).starts_with('['); };
   if (static_cast<std::size_t>(std::ranges::count_if(split(text, '\n'), is_heading)) >
       limits::kSections) {
     return Error{concat(path, " has more sections than the limit of ", limits::kSections,
                         ", and the limit on devices is ", limits::kDevices,
                         "; make the cards members of a pool")};
   }
-  const auto items = parse_toml(text);
-  if (!items) return Error{concat(path, ":", items.error().message)};
   Config config;
   config.path = path;
-  for (const TomlItem& item : *items) {
-    if (auto added = add_item(config, item); !added) {
-      return Error{concat(path, ":", item.line, ": ", added.error().message)};
-    }
-  }
-  for (const TomlItem& item : *items) {
-    if (auto known = check_devices_named(config, item); !known) {
-      return Error{concat(path, ":", item.line, ": ", known.error().message)};
-    }
-  }
+  const auto judge = [&](const TomlItem& item, const Result<>& result) -> Result<> {
+    if (result) return {};
+    Error error{concat(path, ":", item.line, ": ", result.error().message)};
+    if (item.path[0] != "keeper" || item.path.size() < 2) return error;
+    config.keeper_errors.emplace(item.path[1], std::move(error));
+    return {};
+  };
+  const auto items = TRY(parse_around_keepers(std::string(text), config));
+  for (const TomlItem& item : items) TRY(judge(item, add_item(config, item)));
+  for (const TomlItem& item : items) TRY(judge(item, check_devices_named(config, item)));
   return config;
+}
+
+Words Config::devices_of_keeper(const std::string& name) const {
+  const Setting& setting = *find_setting("device");
+  Settings scratch;
+  if (const Entry* entry = find(setting, Section::kKeeper, name))
+    best_effort(assign(scratch, setting, entry->values));
+  return scratch.device.empty() ? Words{name} : scratch.device;
+}
+
+Words Config::keepers_with_a_server(const std::string& device) const {
+  Words names = keepers;
+  std::erase_if(names, [&](const std::string& name) {
+    const auto has = [&](const char* key) {
+      return find(*find_setting(key), Section::kKeeper, name) != nullptr;
+    };
+    return devices_of_keeper(name)[0] != device || (!has("command") && !has("start"));
+  });
+  return names;
 }
 
 Result<Config> Config::load() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,8 +28,16 @@ struct Config {
 
   const Entry* find(const Setting& setting, Section section, std::string_view device) const;
 
+  // Those of [keeper.NAME]: its `device`, or else its name.
+  Words devices_of_keeper(const std::string& name) const;
+  // The sections for that device which say what to run.
+  Words keepers_with_a_server(const std::string& device) const;
+
   std::optional<std::string> path;
   Words devices;
+  Words keepers;
+  // The first mistake in each [keeper.NAME]. It stops that keeper, and no hold.
+  std::map<std::string, Error> keeper_errors;
   std::vector<Entry> entries;
   std::vector<PriorityClass> classes;
 };

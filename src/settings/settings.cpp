@@ -70,6 +70,31 @@ Choice from_profile(const Setting& setting, const SettingsQuery& query, Profile 
   return {words_for(setting, defaults.of(query.device)), fleet ? "profile fleet" : "profile plain"};
 }
 
+// A default that follows an earlier row.
+std::optional<Choice> from_other_setting(const Setting& setting, const Settings& settings) {
+  if (setting.key == "backfill" && settings.is_fair()) return Choice{{"true"}, "order fair"};
+  if (setting.key == "load_time" && settings.has_chosen("door_wait") &&
+      settings.door_wait != kForever)
+    return Choice{{format_duration(std::max<Duration>(settings.door_wait, 1s))}, "door_wait"};
+  return std::nullopt;
+}
+
+// Whoever recovers after a keeper runs its stop command.
+void add_other_stops(Settings& settings, const Config& config) {
+  const auto is_named = [](const Config::Entry& entry) { return entry.setting->key == "device"; };
+  for (const std::string& name :
+       std::ranges::any_of(config.entries, is_named) ? config.keepers : Words{}) {
+    Settings other = settings;
+    for (const Setting* setting : {find_setting("stop"), find_setting("stop_time")}) {
+      const auto* entry = config.find(*setting, Config::Section::kKeeper, name);
+      best_effort(
+          assign(other, *setting,
+                 entry != nullptr ? entry->values : Words{std::string(setting->plain.gpu)}));
+    }
+    settings.other_stops[name] = {other.stop, other.stop_time};
+  }
+}
+
 }  // namespace
 
 Result<Settings> resolve_settings(const SettingsQuery& query, const Config& config,
@@ -84,14 +109,16 @@ Result<Settings> resolve_settings(const SettingsQuery& query, const Config& conf
     if (!choice) choice = from_variable(setting, query);
     if (!choice) choice = from_config(setting, query, config);
     if (choice) settings.chosen.push_back(setting.key);
+    if (!choice) choice = from_other_setting(setting, settings);
     if (!choice) choice = from_profile(setting, query, settings.profile);
-    if (setting.key == "backfill" && !settings.has_chosen(setting.key) && settings.is_fair())
-      choice = {{"true"}, "order fair"};
     if (auto assigned = assign(settings, setting, choice->words, choice->bare); !assigned) {
       return Error{concat(choice->origin, ": ", assigned.error().message)};
     }
     if (origins != nullptr) (*origins)[setting.key] = choice->origin;
   }
+  if (query.keeper && !settings.device.empty() && settings.device[0] != query.keeper)
+    settings.keeper_name = *query.keeper;
+  add_other_stops(settings, config);
   return settings;
 }
 

@@ -13,7 +13,7 @@ struct SettingsQuery {
   // Whose script's variables apply. It is "gpu" for the NPU when the npu-hold script runs gpu-hold.
   std::string asked_as;
   Profile first_profile = Profile::kPlain;
-  std::optional<std::string> keeper{};              // for a keeper, the device of its [keeper.NAME]
+  std::optional<std::string> keeper{};              // for a keeper, the NAME of its [keeper.NAME]
   std::map<std::string_view, std::string> flags{};  // by key; a list has newlines between its parts
 };
 

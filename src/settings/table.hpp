@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -19,6 +20,14 @@ enum class Profile { kPlain, kFleet };
 
 // One field for each row of the table in table.cpp, which says what they mean.
 struct Settings {
+  struct Stop {
+    bool operator==(const Stop&) const = default;
+
+    std::optional<std::string> command;
+    Duration time;
+  };
+
+  bool operator==(const Settings&) const = default;
   // By a flag, a variable or the config file, and not just by the profile.
   bool has_chosen(std::string_view key) const { return std::ranges::count(chosen, key) > 0; }
   bool is_fair() const { return order == "fair"; }
@@ -31,6 +40,8 @@ struct Settings {
   }
 
   std::vector<std::string_view> chosen;
+  std::string keeper_name;                  // of a keeper that is not named after its device
+  std::map<std::string, Stop> other_stops;  // by keeper, if the config has any such
 
   Profile profile = Profile::kPlain;
   Words keeper_homes;
@@ -51,6 +62,7 @@ struct Settings {
   std::optional<std::string> lane;
   std::size_t max_members = 0;
   Words also_lock;
+  bool cold = false;
   bool with_parent = false;
   Words spare;
   std::optional<std::string> cleanup;
@@ -86,6 +98,7 @@ struct Settings {
   std::optional<std::size_t> count;
   Words member;
 
+  Words device;
   Words command;
   std::optional<std::string> start;
   std::optional<std::string> stop;
@@ -100,6 +113,16 @@ struct Settings {
   Duration door_wait{};
   std::size_t door_queue = 0;
   Duration idle{};
+  Duration max_away{};
+  Duration min_serve{};
+  Duration load_time{};
+  std::optional<std::string> health_path;
+  Words passive_paths;
+  std::optional<std::string> host_header;
+  std::optional<std::string> sleep;
+  std::optional<std::string> wake;
+  Duration sleep_time{};
+  Size sleep_memory{};
 };
 
 // Where in the config file a key may stand. A device's key may also stand at the top, for all.
@@ -174,7 +197,9 @@ struct ByDevice {
 };
 
 struct Setting {
-  std::string variable() const { return scope == Scope::kWhatItIs ? "" : "HOLD_" + upper(key); }
+  std::string variable() const {
+    return scope == Scope::kWhatItIs || key == "device" ? "" : "HOLD_" + upper(key);
+  }
   bool is_keepers() const { return scope == Scope::kKeeper || scope == Scope::kKeeperStop; }
   template <class Kind>
   bool is() const {

@@ -23,6 +23,7 @@ class Guardian {
 
   void relay(os::Signal signal) const { os::relay(pid_, signal); }
   void dismiss() const { os::dismiss(pid_); }
+  void wake() const { os::signal_child(pid_, SIGCONT); }
 
   // Call when a child has changed. Gives the work's result once the guardian has exited. If it
   // died, its tree is killed first and the ending is kLost, or kSurvivors.

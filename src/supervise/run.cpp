@@ -237,6 +237,7 @@ class Run final : Supervisor {
 RunResult supervise(os::Command command, os::Events& events, const RunRules& rules,
                     RunObserver& observer) {
   Tree tree(rules.spare);
+  tree.on_end_of_other(std::bind_front(&RunObserver::child_ended, &observer));
   const Result<Pid> payload = os::spawn(std::move(command), events);
   if (payload) return Run(*payload, tree, events, rules, observer).finish();
   os::say(payload.error().message);

@@ -49,6 +49,11 @@ class RunObserver {
   // Asked whenever we wake, and at next_watch() at the latest. A cause ends the run likewise.
   virtual std::optional<Ending::Cause> watch() { return std::nullopt; }
   virtual Instant next_watch() const { return kNever; }
+  // As watch(), but only while the payload runs and has not been asked to end.
+  virtual std::optional<Ending> act() { return std::nullopt; }
+  virtual Instant next_act() const { return kNever; }
+  // Of one that act() has started, or of an orphan.
+  virtual void child_ended(Pid /*child*/, os::ExitStatus /*status*/) {}
 };
 
 struct RunResult {

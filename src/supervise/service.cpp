@@ -53,6 +53,7 @@ void end_start_command(Pid pid, Tree& tree, const RunRules& rules) {
 RunResult supervise_service(const os::Command& start, os::Events& events, const RunRules& rules,
                             RunObserver& observer, const std::function<void()>& stop) {
   Tree tree(rules.spare);
+  tree.on_end_of_other(std::bind_front(&RunObserver::child_ended, &observer));
   const Result<Pid> pid = os::spawn(start, events);
   Ending ending{Cause::kExited, {.code = os::kExitNotRunnable}};
   if (pid) {

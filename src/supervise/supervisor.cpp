@@ -9,13 +9,15 @@ Ending Supervisor::watch() {
   started_ = now();
   set_limit(rules_.time);
   for (Instant next_tick = now() + 1s; !is_over();) {
-    const Instant limit = is_running() ? std::min(warn_at_, deadline()) : kNever;
+    const Instant limit =
+        is_running() ? std::min({warn_at_, deadline(), observer_.next_act()}) : kNever;
     handle(events_.wait(std::min({limit, next_tick, next_step(), observer_.next_watch()})));
     if (is_over()) break;
     const bool is_tick = now() >= next_tick;
     if (is_tick) next_tick = now() + 1s;
     if (is_tick && observer_.tick()) end({.cause = Ending::Cause::kCancelled, .signal = SIGTERM});
     if (const auto cause = observer_.watch()) end({*cause});
+    if (const auto ending = is_running() ? observer_.act() : std::nullopt) end(*ending);
     if (is_running()) check_limit();
     advance(is_tick);
   }

@@ -31,6 +31,7 @@ Tree::Tree(Words spare) : spare_(std::move(spare)) {
 bool Tree::reap() {
   const bool has_children = os::reap_children([this](Pid child, os::ExitStatus status) {
     if (child == watched_ && !status_) status_ = status;
+    if (child != watched_ && tell_) tell_(child, status);
   });
   if (!has_children || (watched_ && !status_)) return has_children;
   // What /proc fails to show may be a part of the tree.

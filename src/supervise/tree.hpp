@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -20,6 +21,9 @@ class Tree {
   void watch(Pid child) { watched_ = child; }
   const std::optional<os::ExitStatus>& watched_status() const { return status_; }
 
+  // Has reap() tell of the other children too.
+  void on_end_of_other(std::function<void(Pid, os::ExitStatus)> tell) { tell_ = std::move(tell); }
+
   // Collects those that have ended. Returns whether any is left.
   bool reap();
   std::vector<os::Process> members() const;
@@ -37,6 +41,7 @@ class Tree {
   bool is_bystander(const os::Process& child) const;
 
   Words spare_;
+  std::function<void(Pid, os::ExitStatus)> tell_;
   std::uint64_t start_ticks_ = 0;
   std::vector<os::Process> bystanders_;
   std::optional<Pid> watched_;

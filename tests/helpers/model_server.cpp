@@ -1,5 +1,6 @@
 // model-server ADDRESS PORT: stands for a model server. It takes the box's witness lock, writes to
 // the journal, and dies at once on TERM, leaving the time of that in the file `term`.
+// model-server ADDRESS PORT PATH: asks that server, and exits 0 if it answers 200.
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -17,6 +18,8 @@
 
 namespace {
 
+int witness = -1;
+
 void note(const char* line) {
   const int journal = open("journal", O_WRONLY | O_APPEND);
   dprintf(journal, "%s\n", line);
@@ -30,6 +33,10 @@ bool exists(const char* name) {
 void wait_for_go() {
   note("start work");
   while (!exists("go")) usleep(1000);
+}
+
+void take_witness() {
+  if (flock(witness, LOCK_EX | LOCK_NB) != 0) note("overlap server");
 }
 
 class Session {
@@ -80,12 +87,27 @@ class Session {
     return reply("got " + std::to_string(size));
   }
 
+  bool stream_tokens() const {
+    say("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n");
+    for (int token = 0; token < 5; ++token) {
+      usleep(4000);
+      say("1\r\nt\r\n");
+    }
+    return say("2\r\nok\r\n0\r\n\r\n");
+  }
+
   bool answer(const std::string& header) {
     const auto is = [&](const char* path) { return header.find(path) == header.find(' ') + 1; };
     if (header.starts_with("HEAD")) return say("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n");
     if (is("/count")) return count_body(header);
     if (is("/echo"))
       return read_until("THE END\r\n\r\n") && reply(header + take(pending_.find("THE END") + 11));
+    if (is("/sleep")) return flock(witness, LOCK_UN) == 0 && reply("asleep");
+    if (is("/wake")) {
+      take_witness();
+      return reply("awake");
+    }
+    if (is("/tokens")) return stream_tokens();
     if (is("/drop")) return false;
     if (is("/last")) return reply("ok") && !read_more();  // it closes just as the next one comes
     if (is("/old")) return !say("HTTP/1.0 200 OK\r\n\r\nuntil the end");
@@ -125,18 +147,30 @@ void die(int /*signal*/) {
                                                                                             : 1);
 }
 
+int ask(const sockaddr_in& address, const char* path) {
+  const int fd = socket(AF_INET, SOCK_STREAM, 0);
+  if (connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return 1;
+  dprintf(fd, "GET %s HTTP/1.1\r\n\r\n", path);
+  std::array<char, 256> reply{};
+  return read(fd, reply.data(), reply.size() - 1) > 0 &&
+                 std::string(reply.data()).starts_with("HTTP/1.1 200")
+             ? 0
+             : 1;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 3) return 2;
+  if (argc < 3) return 2;
+  const sockaddr_in address{AF_INET, htons(std::atoi(argv[2])), {inet_addr(argv[1])}, {}};
+  if (argc > 3) return ask(address, argv[3]);
   std::signal(SIGTERM, die);
-  if (flock(open("witness", O_WRONLY | O_CREAT, 0666), LOCK_EX | LOCK_NB) != 0)
-    note("overlap server");
+  witness = open("witness", O_WRONLY | O_CREAT, 0666);
+  take_witness();
   const int listener = socket(AF_INET, SOCK_STREAM, 0);
   const int yes = 1;
   setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
   setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
-  const sockaddr_in address{AF_INET, htons(std::atoi(argv[2])), {inet_addr(argv[1])}, {}};
   if (bind(listener, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
       listen(listener, exists("narrow") ? 1 : 1024) != 0)
     return 1;

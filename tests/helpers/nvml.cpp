@@ -83,6 +83,14 @@ int nvmlDeviceGetTotalEnergyConsumption(unsigned* gpu, unsigned long long* milli
   return sense(gpu, "energy", *millijoules);
 }
 
+// Total, free and used.
+int nvmlDeviceGetMemoryInfo(unsigned* gpu, unsigned long long* bytes) {
+  bytes[0] = 16'000'000'000;
+  const int result = sense(gpu, "memory", bytes[2]);
+  bytes[1] = bytes[0] - bytes[2];
+  return result;
+}
+
 #ifdef WIDE
 constexpr std::size_t kEntryWords = 8;
 int nvmlDeviceGetConfComputeMemSizeInfo() {

@@ -64,9 +64,14 @@ TEST_F(Keeper, DoesNotStartBesideAHolder) {
   EXPECT_THAT(journal(), ElementsAre("start a", "end a", "start server"));
 }
 
-TEST_F(Keeper, LingersBeforeItStarts) {
+TEST_F(Keeper, LingersBeforeItStartsAgain) {
+  start("hold-keeper npu --linger 300ms -- job server stay");
+  await_start("server");
+  Child& hold = holder("a");
   const auto began = std::chrono::steady_clock::now();
-  keep("--linger 300ms").await_saying("once that has been empty for 300ms");
+  finish("a");
+  hold.wait();
+  await_start("server", 2);
   EXPECT_GE(std::chrono::steady_clock::now() - began, std::chrono::milliseconds(300));
 }
 

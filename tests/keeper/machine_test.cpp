@@ -15,17 +15,20 @@ class Clocked : public testing::Test {
   void serve() {
     ASSERT_EQ(after_a(2s), KOrder::kLaunch);
     machine.server_started(clock);
-    machine.server_is_ready();
+    machine.server_is_ready(clock);
     ASSERT_EQ(machine.state(), KState::kServing);
   }
 
   static constexpr Machine::Inputs kTicket{.is_wanted = true};
   Instant clock{1h};
-  Machine machine{{.linger = 2s, .drain = 30s}, clock};
+  Machine machine{{.linger = 2s, .drain = 30s}};
 };
 
+TEST_F(Clocked, OnAnEmptyQueueTheFirstStartDoesNotLinger) {
+  EXPECT_EQ(after_a(0s), KOrder::kLaunch);
+}
+
 TEST_F(Clocked, EachTicketStartsTheLingerAnew) {
-  EXPECT_EQ(after_a(1999ms), KOrder::kNone);
   EXPECT_EQ(after_a(1h, kTicket), KOrder::kNone);
   EXPECT_EQ(after_a(1s, {.queue_has_changed = true}), KOrder::kNone);
   EXPECT_EQ(machine.deadline(clock), clock + 2s);
@@ -41,7 +44,7 @@ TEST_F(Clocked, ASlowLoadIsNoFailureAndATicketEndsItAtOnce) {
   EXPECT_EQ(after_a(24h), KOrder::kNone);
   EXPECT_EQ(machine.state(), KState::kStarting);
   EXPECT_EQ(after_a(0s, kTicket), KOrder::kDismiss);
-  machine.server_is_ready();
+  machine.server_is_ready(clock);
   EXPECT_EQ(machine.state(), KState::kStopping);
   EXPECT_EQ(machine.guardian_ended(clock, false), std::nullopt);
   EXPECT_EQ(after_a(2s), KOrder::kLaunch);
@@ -93,7 +96,7 @@ TEST_F(Clocked, AFailedStopIsTriedAgainThoughTicketsWait) {
 }
 
 TEST_F(Clocked, OnDemandARequestStartsItAndQuietStopsIt) {
-  machine = Machine({.linger = 2s, .drain = 0s, .idle = 5min}, clock);
+  machine = Machine({.linger = 2s, .drain = 0s, .idle = 5min});
   EXPECT_EQ(after_a(1h), KOrder::kNone);
   machine.demand_changed(clock, true);
   serve();
@@ -104,6 +107,65 @@ TEST_F(Clocked, OnDemandARequestStartsItAndQuietStopsIt) {
   EXPECT_EQ(after_a(1s), KOrder::kDismiss);
   machine.guardian_ended(clock, false);
   EXPECT_EQ(after_a(1h), KOrder::kNone);
+}
+
+class ClockedTurn : public Clocked {
+ protected:
+  ClockedTurn() {
+    machine = Machine(
+        {.linger = 2s, .drain = 0s, .max_away = 1min, .min_serve = 5min, .load_time = 10min});
+    machine.demand_changed(clock, true, clock);
+  }
+  void take_turn() {
+    ASSERT_EQ(after_a(59s, kTicket), KOrder::kNone);
+    ASSERT_EQ(machine.deadline(clock), clock + 1s);
+    ASSERT_EQ(after_a(1s, kTicket), KOrder::kQueue);
+    machine.server_started(clock);
+  }
+};
+
+TEST_F(ClockedTurn, MinServeCountsFromWhenTheServerIsReady) {
+  take_turn();
+  EXPECT_EQ(after_a(9min, kTicket), KOrder::kNone);
+  machine.server_is_ready(clock);
+  machine.demand_changed(clock, false);
+  EXPECT_EQ(after_a(299s, kTicket), KOrder::kNone);
+  EXPECT_EQ(machine.state(), KState::kServing);
+  EXPECT_EQ(after_a(1s, kTicket), KOrder::kDismiss);
+}
+
+TEST_F(ClockedTurn, ALoadHasABoundAndAJobComesBeforeTheNextTurn) {
+  take_turn();
+  EXPECT_EQ(after_a(599s, kTicket), KOrder::kNone);
+  EXPECT_TRUE(machine.is_failing(clock + 1s));
+  EXPECT_EQ(after_a(1s, kTicket), KOrder::kDismiss);
+  machine.guardian_ended(clock, false);
+  EXPECT_EQ(after_a(1h, kTicket), KOrder::kNone);
+  EXPECT_EQ(after_a(0s, {.is_wanted = true, .a_job_has_started = true}), KOrder::kQueue);
+}
+
+TEST_F(Clocked, WithoutMaxAwayMinServeIsForEveryStart) {
+  machine = Machine({.linger = 0s, .drain = 0s, .min_serve = 1min});
+  serve();
+  EXPECT_EQ(after_a(59s, kTicket), KOrder::kNone);
+  EXPECT_EQ(after_a(1s, kTicket), KOrder::kDismiss);
+}
+
+TEST_F(Clocked, AServerThatCrashesSoonAfterItIsReadyKeepsFailing) {
+  for (int round = 0; round < 4; ++round) {
+    EXPECT_EQ(machine.is_failing(clock), round == 3);
+    after_a(1min);
+    machine.server_started(clock);
+    machine.server_is_ready(clock);
+    after_a(10s);
+    machine.guardian_ended(clock, true);
+  }
+  clock += 1min;
+  serve();
+  after_a(19s);
+  EXPECT_TRUE(machine.is_failing(clock));
+  after_a(1s);
+  EXPECT_FALSE(machine.is_failing(clock));
 }
 
 }  // namespace

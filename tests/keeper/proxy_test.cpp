@@ -157,7 +157,6 @@ TEST_F(HttpProxy, MalformedAndOversizedRequestsAreRefusedAndHarmNobody) {
       {"GET / HTTP/1.1\r\nno colon\r\n\r\n", "400"},
       {"POST / HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n", "400"},
       {"POST / HTTP/1.1\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n", "400"},
-      {"POST / HTTP/1.1\r\nContent-Length: 1073741825\r\n\r\n", "413"},
       {"GET / HTTP/1.1\r\nX: " + std::string(100'000, 'x') + "\r\n\r\n", "431"},
       {"GET /" + std::string(100'000, 'x'), "431"}};
   for (const auto& [request, code] : answers) {

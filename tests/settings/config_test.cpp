@@ -124,13 +124,14 @@ TEST_F(Settings, TheReferenceListsEverySetting) {
 
 TEST_F(Settings, CommonSlipsAreCaught) {
   const std::map<std::string, std::string> slips{
-      {"[keeper.nup]\nlinger = '1s'", ":1: unknown device 'nup'; did you mean 'npu'"},
       {"start_below = 90000", "write 90 for 90000 millidegrees"},
       {"time = “20m”", "replace the curly quotes"}};
   for (const auto& [text, advice] : slips) {
     write("hold.toml", text);
     EXPECT_THAT(run("hold npu -- true"), Exits(2, {advice}));
   }
+  write("hold.toml", "[keeper.nup]\nlinger = '1s'");
+  EXPECT_THAT(run("hold doctor").out, HasSubstr(":1: unknown device 'nup'; did you mean 'npu'"));
 }
 
 TEST_F(Settings, AKeepersOwnGraceIsShown) {

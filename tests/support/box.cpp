@@ -237,7 +237,7 @@ Lines Box::leftovers() const {
   for (const char* top : {"fleet", "home", "run"}) {
     for (const auto& entry : fs::recursive_directory_iterator(path(top))) {
       const std::string name = entry.path().filename();
-      if (name.find_first_not_of("0123456789") == 20 || name.starts_with("held.") ||
+      if (name.find_first_not_of("0123456789") == 20 || name.starts_with("held") ||
           name.starts_with(".draft") || has(name, ".next.") || name.ends_with("-token") ||
           name.ends_with("-TOKEN")) {
         found.push_back(entry.path());

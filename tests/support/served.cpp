@@ -46,7 +46,9 @@ void Client::leave() {
   if (fd_ >= 0) close(std::exchange(fd_, -1));
 }
 
-Served::Served() : address(inet_ntoa({htonl(0x7f400000U | static_cast<unsigned>(getpid()))})) {}
+Served::Served() : address(inet_ntoa({htonl(0x7f400000U | static_cast<unsigned>(getpid()))})) {
+  env.erase("WITNESS");
+}
 
 Child& Served::keep(const std::string& options) {
   Child& keeper = start("hold-keeper npu --linger 0 " + options);
@@ -56,6 +58,10 @@ Child& Served::keep(const std::string& options) {
 
 void Served::await_state(const std::string& state) {
   await("a keeper that is " + state, [&] { return status()["keeper"]["state"] == state; });
+}
+
+void Served::await_waiting_requests(int count) {
+  await("waiting requests", [&] { return status()["keeper"]["waiting_requests"] == count; });
 }
 
 Client& Served::ask(const std::string& path) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/box.hpp"
+#include "support/rig.hpp"
 
 namespace hold::test {
 
@@ -31,7 +31,7 @@ class Client {
 };
 
 // A box with a loopback address of its own, for a server and a front door.
-class Served : public Box {
+class Served : public Rig {
  protected:
   static constexpr int kProxy = 18080;
   static constexpr int kServer = 18081;
@@ -43,10 +43,15 @@ class Served : public Box {
   }
   std::string ready_url() const { return " --ready-url http://" + at(kServer) + "/health "; }
 
+  std::string sleeps() const {
+    return " --sleep '" + server() + " /sleep' --wake '" + server() + " /wake' ";
+  }
+
   // Returns once the keeper has announced itself.
   Child& keep(const std::string& options);
   Child& keep_server(const std::string& options) { return keep(options + " -- " + server()); }
   void await_state(const std::string& state);
+  void await_waiting_requests(int count);
   Client& connect() { return clients_.emplace_back(address, kProxy); }
   Client& ask(const std::string& path);
   // Until the front door has read all that was sent to it.

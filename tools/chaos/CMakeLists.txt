@@ -1,5 +1,5 @@
 add_executable(hold-chaos chaos.cpp arena.cpp workload.cpp)
-target_link_libraries(hold-chaos PRIVATE hold_os)
+target_link_libraries(hold-chaos PRIVATE hold_format)
 add_executable(hold-chaos-payload payload.cpp)
 target_compile_options(hold-chaos-payload PRIVATE -fno-sanitize=all)
 target_link_options(hold-chaos-payload PRIVATE -fno-sanitize=all LINKER:--as-needed)

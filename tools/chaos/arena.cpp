@@ -133,7 +133,7 @@ Arena::GuardianResult Arena::judge() {
   }
   for (const auto& entry : fs::recursive_directory_iterator(".")) {
     const std::string name = entry.path().filename();
-    if (leading_digits(name).size() == 20 || name.starts_with("held.") ||
+    if (leading_digits(name).size() == 20 || name.starts_with("held") ||
         contains(name, "-token.next.") || name.ends_with("-token"))
       verdict.leftovers.push_back(entry.path());
   }

@@ -1,8 +1,9 @@
-// hold-chaos [KILLS [SEED [pool|fair]]]: holds, nested holds and leases of two accounts and root, a
-// keeper and a polling script share a queue, and are killed and stopped at random. Clean-ups fail
-// now and then. The seed fixes the choices, but not the timing. With `pool` the NPU has three
-// members, and there is no script. `fair` adds to that fair order, lanes, backfill, `max_members`,
-// preemptible holds, bookings and `also_lock`. HOLD names another build to try.
+// hold-chaos [KILLS [SEED [pool|fair]]]: holds, nested holds and leases of two accounts and root,
+// keepers that sleep and take turns, and a polling script share a queue, and are killed and stopped
+// at random. Clean-ups fail now and then. The seed fixes the choices, but not the timing. With
+// `pool` the NPU has three members, and there is no script. `fair` adds to that fair order, lanes,
+// backfill, `max_members`, preemptible holds, bookings and `also_lock`. HOLD names another build to
+// try.
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,7 +17,9 @@
 #include <thread>
 
 #include "arena.hpp"
+#include "format/announcement.hpp"
 #include "os/children.hpp"
+#include "os/net.hpp"
 #include "os/process.hpp"
 #include "os/system.hpp"
 #include "workload.hpp"
@@ -64,6 +67,7 @@ class Chaos : Random {
 
   long kills() const { return kills_; }
   long stops() const { return stops_; }
+  const std::map<std::string, long>& keepers_killed() const { return keepers_killed_; }
   long crashes() const { return crashes_; }
 
  private:
@@ -85,7 +89,8 @@ class Chaos : Random {
     if (one_in(30))
       crowd_ = below(workload_.is_fair ? 12 : 7);  // with none, the keeper gets its turn
     if (count(Kind::kHold) + count(Kind::kNested) < crowd_) start_hold();
-    if (count(Kind::kKeeper) == 0 && one_in(4)) start_keeper();
+    if (one_in(4)) start_keeper(workload_.is_pool ? below(2) : 0);
+    if (one_in(25)) knock(workload_.is_pool ? below(2) : 0);
     if (!workload_.is_pool && count(Kind::kScript) == 0 && one_in(100)) start_script();
     std::this_thread::sleep_for(below(4000) * 1us);
     if (!clients_.empty() && !one_in(3)) strike();
@@ -97,26 +102,61 @@ class Chaos : Random {
   }
 
   // Among several accounts a daemon soon ends by itself, since the others may only wait for it.
-  void start(Kind kind, Words command, int work) {
+  pid_t start(Kind kind, Words command, int work) {
     const int daemon = kind != Kind::kScript && !one_in(3)
                            ? (sole_account_ ? 100'000'000 : 10'000 + below(40'000))
                            : 0;
     command.insert(command.end(), {"payload", concat(work), concat(daemon)});
     // Under any other account, a script would delete live tickets.
-    clients_[Arena::start(command, kind == Kind::kScript ? std::nullopt : any_account())] = kind;
+    const pid_t pid = Arena::start(command, kind == Kind::kScript ? std::nullopt : any_account());
+    clients_[pid] = kind;
+    return pid;
   }
 
   void start_hold() {
-    if (workload_.is_fair && one_in(12))
-      return start(Kind::kNested, workload_.booked(), below(15'000));
     if (workload_.is_fair && one_in(40))
       Arena::start({"flock", "fleet/other.lock", "sleep", "0.005"}, std::nullopt);
-    if (!one_in(2)) return start(Kind::kHold, workload_.plain(), below(15'000));
-    start(Kind::kNested, one_in(2) ? workload_.nested() : workload_.leased(), below(30'000));
+    if (workload_.is_fair && one_in(12)) {
+      start(Kind::kNested, workload_.booked(), below(15'000));
+    } else if (one_in(2)) {
+      start(Kind::kHold, workload_.plain(), below(15'000));
+    } else {
+      start(Kind::kNested, one_in(2) ? workload_.nested() : workload_.leased(), below(30'000));
+    }
   }
 
-  void start_keeper() {
-    start(Kind::kKeeper, {"hold-keeper", "npu", "--linger", "0", "--"}, 100'000'000);
+  // On a loopback address of our own.
+  static std::string door_of(int keeper) {
+    const int pid = getpid();
+    return concat("127.", 64 + (pid >> 16), ".", (pid >> 8) & 255, ".", pid & 255, ":",
+                  1800 + keeper);
+  }
+
+  void start_keeper(int number) {
+    pid_t& keeper = keepers_.at(static_cast<std::size_t>(number));
+    if (const auto last = clients_.find(keeper);
+        last != clients_.end() && last->second == Kind::kKeeper)
+      return;
+    keeper = start(Kind::kKeeper, workload_.keeper(number == 0 ? "npu" : "second", door_of(number)),
+                   100'000'000);
+  }
+
+  void knock(int keeper) {
+    const os::Address door = os::resolve(door_of(keeper)).take().at(0);
+    request_ = os::Fd(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    std::ignore = connect(request_.get(), reinterpret_cast<const sockaddr*>(&door.raw), door.size);
+    const std::string_view request = "GET / HTTP/1.1\r\n\r\n";
+    send(request_.get(), request.data(), request.size(), MSG_NOSIGNAL);
+  }
+
+  void note_state_of(pid_t keeper) {
+    const std::string text =
+        os::read_file(keeper == keepers_[0] ? "run/npu/keeper" : "run/npu/keepers/second", 4096)
+            .value_or("");
+    const AnnouncementText own = AnnouncementText::parse(text);
+    if (own.pid != Pid{keeper} || own.state.empty()) return;
+    ++keepers_killed_[own.state];
+    if (own.figures.is_queued || own.figures.turn_ends) ++keepers_killed_["in or before a turn"];
   }
 
   // A script that reaped a killed hold's token would start beside its survivors. So this one waits
@@ -137,12 +177,14 @@ class Chaos : Random {
         hold && (hold->name.starts_with("hold") || kind == Kind::kScript || kind == Kind::kNested);
     if (!has_started || hold->is_dead()) return;
     std::vector<os::Process> targets = choose_targets(*hold);
-    if (targets.empty()) return;
+    // A keeper has to live for a while to reach its later states.
+    if (targets.empty() || (kind == Kind::kKeeper && !one_in(12))) return;
     if (kind == Kind::kScript || one_in(8)) return stop(targets);
 
     const int signal = one_in(3)
                            ? any_of(std::array{SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGALRM})
                            : SIGKILL;
+    if (kind == Kind::kKeeper) note_state_of(pid);
     for (const os::Process& target : targets) target.signal(signal);
     if (one_in(5)) kill(-pid, signal);
     ++kills_;
@@ -273,6 +315,9 @@ class Chaos : Random {
   Workload workload_;
   std::map<pid_t, Kind> clients_;  // our unreaped children, so their pids are safe to signal
   std::multimap<Instant, os::Process> stopped_;
+  std::array<pid_t, 2> keepers_{};
+  std::map<std::string, long> keepers_killed_;  // by state
+  os::Fd request_;
   int crowd_ = 3;
   std::optional<uid_t> sole_account_;
   long crashes_ = 0;
@@ -284,7 +329,9 @@ class Chaos : Random {
 
 int run(long kills, unsigned seed, std::string_view mode) {
   Arena arena;
-  if (!mode.empty()) std::ofstream("hold.toml") << "[device.npu]\nmembers = [0, 1, 2]\n";
+  if (!mode.empty())
+    std::ofstream("hold.toml")
+        << "[keeper.second]\ndevice = 'npu'\nmember = [2]\n[device.npu]\nmembers = [0, 1, 2]\n";
   if (mode == "fair") {
     std::ofstream("hold.toml", std::ios::app)
         << "order = 'fair'\nfair_delay = '2s'\nalso_lock = '" << os::absolute("fleet/other.lock")
@@ -306,6 +353,10 @@ int run(long kills, unsigned seed, std::string_view mode) {
       "leftovers\n",
       verdict.overlaps, stalled ? 1 : 0, chaos.crashes(), verdict.skipped_cleanups,
       verdict.wrong_records, verdict.leftovers.size());
+  Words states;
+  for (const auto& [state, count] : chaos.keepers_killed())
+    states.push_back(concat(count, " ", state));
+  std::printf("keepers killed: %s\n", join(states, ", ").c_str());
   if (mode == "fair")
     std::printf("%zu backfilled, %zu preempted, %zu booked\n", verdict.backfilled,
                 verdict.preempted, verdict.booked);

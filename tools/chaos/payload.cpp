@@ -1,8 +1,12 @@
 // payload WORK DAEMON: the independent witness. It takes a lock of its own, notes in the journal
 // whether that was free, and works for WORK microseconds. With DAEMON above 0 it first leaves a
 // daemon that hides as well as it can, and keeps that lock for so many microseconds.
+// With SLEEPS set it is a server, which `payload sleep` and `payload wake` tell to give that lock
+// up and to take it again. With COLD set, such a server on its members counts as an overlap.
 
 #include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,8 +18,10 @@
 
 namespace {
 
+constexpr int kServerLives = 256;
+
 // A byte for each member of the NPU, and one for the GPU.
-bool lock_what_we_hold(int witness) {
+bool lock_what_we_hold(int witness, short kind = F_WRLCK, int offset = 0) {
   const char* members = std::getenv("HOLD_MEMBERS");
   const char* devices = std::getenv(std::getenv("USES") != nullptr ? "USES" : "HOLD_DEVICES");
   const std::string held = devices != nullptr ? devices : "npu";
@@ -24,7 +30,7 @@ bool lock_what_we_hold(int witness) {
   bool is_alone = true;
   for (const char byte : bytes) {
     struct flock lock {
-      F_WRLCK, SEEK_SET, byte, 1, 0
+      kind, SEEK_SET, byte + offset, 1, 0
     };
     if (byte != ',' && fcntl(witness, F_OFD_SETLK, &lock) != 0) is_alone = false;
   }
@@ -43,20 +49,61 @@ void leave_daemon(int witness, char* program, char* lifetime) {
   _exit(1);
 }
 
+void note_start(bool is_alone) {
+  const char* id = std::getenv("HOLD_ID");
+  const char* label = std::getenv("GPU_HOLD_HELD_LABEL");
+  // A kill can tear a write that crosses a page, and lines of 64 bytes never do.
+  dprintf(open("journal", O_WRONLY | O_APPEND), "%-7s %-31s %-15s %7d\n",
+          is_alone ? "start" : "overlap", label != nullptr ? label : "-", id != nullptr ? id : "-",
+          getpgrp());
+}
+
+// An abstract socket, named after the keeper's hold.
+int server_socket(decltype(connect)* use) {
+  sockaddr_un address{AF_UNIX, {}};
+  std::snprintf(&address.sun_path[1], sizeof address.sun_path - 1, "hold-chaos.%s",
+                std::getenv("HOLD_ID"));
+  const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  return use(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ? fd : -1;
+}
+
+int serve(int witness) {
+  const int listener = server_socket(bind);
+  if (listen(listener, 4) != 0) return 1;
+  for (char order = 0;;) {
+    const int client = accept(listener, nullptr, nullptr);
+    if (read(client, &order, 1) == 1) {
+      order == 's' ? static_cast<void>(lock_what_we_hold(witness, F_UNLCK))
+                   : note_start(lock_what_we_hold(witness));
+      send(client, &order, 1, MSG_NOSIGNAL);
+    }
+    close(client);
+  }
+}
+
+// One in twenty fails, and one in twenty hangs.
+int tell_server(char order) {
+  if (getpid() % 20 == 0) return 1;
+  if (getpid() % 20 == 1) pause();
+  usleep(1000);
+  const int server = server_socket(connect);
+  return send(server, &order, 1, MSG_NOSIGNAL) == 1 && read(server, &order, 1) == 1 ? 0 : 1;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   if (argc < 2) return 2;
+  if (argv[1][0] == 's' || argv[1][0] == 'w') return tell_server(argv[1][0]);
   if (argc == 3) {
     const int witness = open("witness", O_WRONLY);
-    const bool is_alone = lock_what_we_hold(witness);
-    const char* id = std::getenv("HOLD_ID");
-    const char* label = std::getenv("GPU_HOLD_HELD_LABEL");
-    // A kill can tear a write that crosses a page, and lines of 64 bytes never do.
-    dprintf(open("journal", O_WRONLY | O_APPEND), "%-7s %-31s %-15s %7d\n",
-            is_alone ? "start" : "overlap", label != nullptr ? label : "-",
-            id != nullptr ? id : "-", getpgrp());
+    const bool sleeps = std::getenv("SLEEPS") != nullptr;
+    const bool is_cold =
+        std::getenv("COLD") == nullptr || lock_what_we_hold(witness, F_WRLCK, kServerLives);
+    note_start(lock_what_we_hold(witness) && is_cold);
+    if (sleeps) lock_what_we_hold(witness, F_WRLCK, kServerLives);
     if (std::atoi(argv[2]) > 0) leave_daemon(witness, argv[0], argv[2]);
+    if (sleeps) return serve(witness);
   }
   return usleep(static_cast<useconds_t>(std::atoi(argv[1])));
 }

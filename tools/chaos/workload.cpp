@@ -44,7 +44,21 @@ Words Workload::plain() {
   if (is_fair && words.back() != "all" && random.one_in(2))
     words = Words{"env", "HOLD_MAX_MEMBERS=2"} + words;
   if (is_fair && random.one_in(4)) words.emplace_back("--preemptible");
-  return words + Words{"--"};
+  return words + (random.one_in(10) ? Words{"--cold", "--", "COLD=1"} : Words{"--"});
+}
+
+// Nothing listens behind the door, so a request waits there until it is turned away.
+Words Workload::keeper(const std::string& name, const std::string& door) {
+  Words words{"hold-keeper", name, "--linger", "0"};
+  if (random.one_in(2)) {
+    words = words + Words{"--listen",    door,          "--upstream",  door + "1",
+                          "--ready-cmd", "sleep 0.002", "--busy-cmd",  "sleep 0.002; false",
+                          "--max-away",  "5ms",         "--min-serve", "3ms",
+                          "--door-wait", "40ms"};
+  }
+  if (random.one_in(3)) return words + Words{"--"};
+  return words + Words{"--sleep",      "payload sleep", "--wake", "payload wake",
+                       "--sleep-time", "50ms",          "--",     "SLEEPS=1"};
 }
 
 Words Workload::booked() {

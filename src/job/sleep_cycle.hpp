@@ -1,0 +1,48 @@
+#pragma once
+
+#include "device/card_memory.hpp"
+#include "job/device_hold.hpp"
+
+namespace hold {
+
+// In a keeper's guardian: lends the devices while the server lives on. The commands run as part of
+// the server's tree, and whatever goes wrong ends that tree before any device is released.
+class SleepCycle {
+ public:
+  // Call with the devices claimed, before the server starts.
+  SleepCycle(DeviceHolds& devices, os::Command server);
+
+  // At each event. It waits here for the devices when the server is to wake.
+  std::optional<Ending> act();
+  Instant next_act() const { return status_ ? now() : next_act_; }
+  void child_ended(Pid child, os::ExitStatus status);
+
+  bool is_asleep() const { return step_ == Step::kAsleep; }
+  WallTime awake_since() const { return awake_since_; }
+
+ private:
+  enum class Step { kAwake, kRunsSleep, kAwaitsMemory, kAsleep, kRunsWake };
+
+  Result<std::optional<Ending>> advance();
+  Result<> run(Step step, const std::string& command);
+  Result<bool> has_command_succeeded();
+  Result<bool> has_memory_come_back();
+  Result<> release();
+  Result<std::optional<Ending>> claim_again(KeeperLink::Order order);
+  Result<bool> wake_claims();
+
+  DeviceHolds& devices_;
+  DeviceHold& first_;
+  const Settings& settings_;
+  os::Command command_;
+  Cards cards_;
+  std::optional<CardMemory> memory_before_;
+  WallTime awake_since_ = wall_now();
+  Step step_ = Step::kAwake;
+  Pid child_{};
+  std::optional<os::ExitStatus> status_;
+  Instant step_ends_ = kNever;
+  Instant next_act_ = kNever;
+};
+
+}  // namespace hold

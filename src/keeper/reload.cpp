@@ -1,0 +1,96 @@
+#include "keeper/reload.hpp"
+
+#include <thread>
+#include <tuple>
+
+#include "base/limits.hpp"
+#include "os/system.hpp"
+
+namespace hold {
+namespace {
+
+constexpr Duration kTimeToAnswer = 30s;
+
+std::string request_name(const std::string& keeper) {
+  return ".reload." + keeper;
+}
+
+std::optional<Announcement::Found> keeper_named(const Paths& paths, const std::string& name) {
+  for (Announcement::Found& found : Announcement::find(paths)) {
+    if (found.text.name == name) return std::move(found);
+  }
+  return std::nullopt;
+}
+
+auto without_effect_on_the_server(auto& settings) {
+  return std::tie(settings.chosen, settings.other_stops, settings.linger, settings.ready_url,
+                  settings.ready_cmd, settings.busy_cmd, settings.drain, settings.door_wait,
+                  settings.door_queue, settings.idle, settings.max_away, settings.min_serve,
+                  settings.load_time, settings.health_path, settings.passive_paths,
+                  settings.host_header, settings.priority, settings.order, settings.backfill,
+                  settings.fair_delay, settings.max_members, settings.max_tickets);
+}
+
+}  // namespace
+
+Result<> ask_to_reload(const Paths& paths, const std::string& name) {
+  const auto keeper = keeper_named(paths, name);
+  if (!keeper)
+    return Error{
+        concat("no keeper '", name, "' runs on ", paths.device, "; start it without --reload")};
+  if (os::own_uid() != os::kRoot && os::own_uid() != keeper->account)
+    return Error{concat("REFUSED: the keeper runs as ", os::account_name(keeper->account),
+                        ", and only that account or root may reload it")};
+  const os::Dir queue = TRY(os::Dir::open(keeper->text.queue));
+  const std::string id = os::random_id();
+  TRY(queue.replace(request_name(name), id));
+  for (const Instant limit = now() + kTimeToAnswer; now() < limit;) {
+    const auto latest = keeper_named(paths, name);
+    if (latest && latest->text.reloaded == id) {
+      if (latest->text.reload_error.empty()) return {};
+      return Error{latest->text.reload_error + "; the keeper serves on as it was"};
+    }
+    std::this_thread::sleep_for(10ms);
+  }
+  best_effort(queue.remove(request_name(name)));
+  return Error{concat("the keeper (pid ", keeper->text.pid,
+                      ") does not answer; if it is stopped, or older than 0.3.0, restart it")};
+}
+
+std::optional<std::string> take_reload_request(const KeeperFiles& device) {
+  const os::Dir& queue = device.files->queue.dir();
+  const std::string name = request_name(device.text.name);
+  const auto file = queue.open_to_read(name);
+  if (!file || (file->info().owner != os::own_uid() && file->info().owner != os::kRoot))
+    return std::nullopt;
+  best_effort(queue.remove(name, file->inode()));
+  return file->read(limits::kKiB).value_or("");
+}
+
+Result<> require_reloadable(const Requests& running, const Requests& next) {
+  const auto device_of = [](const Request& request) { return request.paths.device; };
+  if (!std::ranges::equal(running, next, {}, device_of, device_of))
+    return Error{"its devices have changed, which takes a restart of the keeper"};
+  if (running[0].settings.listen != next[0].settings.listen)
+    return Error{"`listen` has changed, which takes a restart of the keeper"};
+  for (const Request& request : next) {
+    const auto own = fixed_members_of(request);
+    for (const Announcement::Found& other : Announcement::find(request.paths)) {
+      const Words& members = other.text.members;
+      if (own && other.text.pid != os::own_pid() && other.text.count == members.size() &&
+          std::ranges::find_first_of(members, own->members) != members.end())
+        return Error{concat("the keeper '", other.text.name, "' has one of those members")};
+    }
+  }
+  return {};
+}
+
+bool needs_new_server(const Requests& running, const Requests& next) {
+  return !std::ranges::equal(running, next, [](const Request& old, const Request& request) {
+    Settings rest = request.settings;
+    without_effect_on_the_server(rest) = without_effect_on_the_server(old.settings);
+    return rest == old.settings;
+  });
+}
+
+}  // namespace hold
