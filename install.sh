@@ -7,7 +7,7 @@ Installs the programs, man pages, completions, units and manual under DIR, which
 root and ~/.local for others. DESTDIR is put before every path. It can be run again.
   --profile NAME  write a config file with this profile, plain or fleet, unless there is one
   --systemd       in /usr/local or /usr, also create the keeper's account and the fleet directory
-  --uninstall     remove what was installed; the config, queues and history stay"
+  --uninstall     stop its keepers and remove what was installed; the config, queues and history stay"
 here=$(cd "$(dirname "$0")" && pwd)
 programs=(hold hold-keeper gpu-hold npu-hold)
 destdir=${DESTDIR:-} profile='' with_systemd=false uninstall=false
@@ -32,6 +32,7 @@ remove_installed() {
   local file name
   [[ -f $top/$manifest ]] || die "nothing is installed under $top; name its --prefix"
   [[ -w $top/bin ]] || die "cannot write in $top/bin; use sudo"
+  "$here/systemd/stop-keepers" "$top" || die "a keeper still runs, so nothing is removed"
   # A script that has since been put in a program's place is not ours.
   while IFS= read -r file; do
     if [[ $file != bin/* ]] || ! is_a_script "$top/$file"; then rm -f -- "$top/$file"; fi
@@ -40,6 +41,7 @@ remove_installed() {
   for name in "${programs[@]}"; do
     [[ ! -f $top/bin/$name.script || -e $top/bin/$name ]] || mv -v -- "$top/bin/$name.script" "$top/bin/$name"
   done
+  if [[ -z $destdir && -d /run/systemd/system ]] && is_for_the_system; then systemctl daemon-reload; fi
   echo "removed hold from $top; its config, queues and history stay"
 }
 
@@ -62,6 +64,7 @@ lay_out() {
   install -Dm 644 -t share/systemd/user -- "$here"/systemd/user/*
   install -Dm 644 -t lib/sysusers.d -- "$here"/systemd/sysusers.d/*
   install -Dm 644 -t lib/tmpfiles.d -- "$here"/systemd/tmpfiles.d/*
+  install -m 755 -t share/hold -- "$here/systemd/stop-keepers"
   chmod -R u=rwX,go=rX share/hold
   : >"$manifest"
   { find share lib ! -type d | sort && printf 'bin/%s\n' "${programs[@]}"; } >list
