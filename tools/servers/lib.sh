@@ -1,10 +1,13 @@
 # shellcheck shell=bash
 # What the checks share. It runs as root in a throw-away box, and installs hold there.
 set -Eeuo pipefail
-trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
+
+# Names the line of the check itself, which is the last before the scene that reads it.
+report() { echo "${BASH_SOURCE[-2]##*/}:${BASH_LINENO[-3]}: $*" >&2; }
+trap 'report "failed: $BASH_COMMAND"' ERR
 
 fail() {
-  echo "${BASH_SOURCE[-2]##*/}:${BASH_LINENO[-3]}: $*" >&2
+  report "$@"
   exit 1
 }
 
