@@ -130,6 +130,7 @@ void Machine::server_started(Instant now) {
   if (!has_guardian_ || (state_ != State::kWaiting && state_ != State::kAsleep)) return;
   state_ = state_ == State::kAsleep ? State::kWaking : State::kStarting;
   started_at_ = now;
+  quiet_since_.reset();  // after a crash, only the back-off counts
   if (turn_ == Turn::kQueued || (rules_.max_away == kForever && rules_.min_serve > 0s))
     turn_ = Turn::kRunning;
 }

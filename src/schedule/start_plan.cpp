@@ -280,6 +280,7 @@ bool StartPlan::must_yield(std::size_t running) const {
     return slots_[member].is_wanted || booking_within(member, 0s, hold.grace + 1ns);
   };
   if (std::ranges::any_of(hold.members, is_wanted)) return true;
+  if (hold.max_members == 0 || hold.kind != Running::Kind::kPreemptible) return false;
   // Those that are asked before this one may bring its account within `max_members`.
   const Held& held = held_.at(hold.account);
   std::size_t left = held.firmly + held.preemptibly;
@@ -289,7 +290,7 @@ bool StartPlan::must_yield(std::size_t running) const {
         (index < running || std::ranges::any_of(other.members, is_wanted)))
       left -= other.members.size();
   }
-  return hold.max_members > 0 && left > hold.max_members;
+  return left > hold.max_members;
 }
 
 }  // namespace hold

@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <ctime>
 #include <string>
 #include <thread>
@@ -80,7 +81,7 @@ class Session {
 
   bool count_body(const std::string& header) {
     if (header.find("Expect: 100") != std::string::npos) say("HTTP/1.1 100 Continue\r\n\r\n");
-    const std::size_t size = std::stoul(header.substr(header.find("Content-Length:") + 15));
+    const std::size_t size = std::stoul(strcasestr(header.c_str(), "Content-Length:") + 15);
     for (std::size_t got = take(size).size(); got < size; got += take(size - got).size()) {
       if (!read_more()) return false;
     }

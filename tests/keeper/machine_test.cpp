@@ -38,6 +38,16 @@ TEST_F(Clocked, EachTicketStartsTheLingerAnew) {
   EXPECT_EQ(machine.state(), KState::kWaiting);
 }
 
+TEST_F(Clocked, ACrashedServerDoesNotWaitOutTheLastLendsLinger) {
+  after_a(0s, kTicket);
+  machine.demand_changed(clock, true, clock);
+  EXPECT_EQ(after_a(0s), KOrder::kLaunch);
+  machine.server_started(clock);
+  machine.demand_changed(clock, false);
+  machine.guardian_ended(clock, true);
+  EXPECT_EQ(after_a(250ms), KOrder::kLaunch);
+}
+
 TEST_F(Clocked, ASlowLoadIsNoFailureAndATicketEndsItAtOnce) {
   after_a(2s);
   machine.server_started(clock);

@@ -170,6 +170,14 @@ TEST(Planning, APreemptibleHoldYieldsToAJobOnTwoDevicesThatMayPass) {
   EXPECT_TRUE(plan.must_yield(1));
 }
 
+TEST(Planning, OfTwoKeepersOnlyTheOneWhoseMemberIsWantedYields) {
+  constexpr auto kKeeper = Running::Kind::kKeeper;
+  StartPlan plan({2, {{.members = {0}, .kind = kKeeper}, {.members = {1}, .kind = kKeeper}}});
+  plan.add({.account = Uid{7}, .among = {1}});
+  EXPECT_FALSE(plan.must_yield(0));
+  EXPECT_TRUE(plan.must_yield(1));
+}
+
 TEST(Planning, ABookingStartsOnTimeAndNoAccountGetsMoreThanItsLimit) {
   check(
       [] {

@@ -42,7 +42,8 @@ Arena::Arena() : root_(fs::temp_directory_path() / "hold-chaos.XXXXXX") {
   fs::permissions(".", fs::perms(0755));
   for (const char* name : {"bin", "fleet", "fleet/npu-queue", "fleet/gpu-queue", "run"})
     create(name, 02775, true);
-  for (const char* name : {"witness", "journal", "stderr", "hold.toml"}) create(name, 0664, false);
+  for (const char* name : {"witness", "journal", "stderr", "hold.toml", "fleet/other.lock"})
+    create(name, 0664, false);
   // The checkout may be where only its owner can go.
   const char* other_build = std::getenv("HOLD");
   const std::string hold = other_build != nullptr ? other_build : HOLD_BIN "/hold";
