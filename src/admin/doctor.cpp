@@ -64,8 +64,7 @@ Result<Exit> run_doctor(const std::optional<std::string>& device, bool as_json) 
     findings.push_back({"config", loaded.error().message, "hold config  # once that is corrected"});
   const Config config = std::move(loaded).value_or({});
   for (const auto& [keeper, error] : config.keeper_errors)
-    findings.push_back({"config", error.message,
-                        concat("hold-keeper ", keeper, " --reload  # once that is corrected")});
+    findings.push_back({"config", error.message, "hold config  # once that is corrected"});
   if (device) TRY(require_known_device(*device, config));
   const Words devices = device ? Words{*device} : known_devices(config);
   for (const std::string& one : devices) {

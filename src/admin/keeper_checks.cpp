@@ -12,12 +12,12 @@ void check_running(const AnnouncementText& keeper, Findings& findings) {
   const std::string journal =
       concat("journalctl -u hold-keeper@", keeper.name, "  # or wherever its stderr goes");
   if (figures.is_failing) {
-    findings.push_back({"server",
-                        figures.failures == 0
-                            ? concat("the server of ", who, " is not ready after load_time")
-                            : concat("the server of ", who, " has failed ", figures.failures,
-                                     " times in a row: ", figures.last_failure),
-                        journal});
+    findings.push_back(
+        {"server",
+         concat("the server of ", who, " has failed ",
+                figures.failures == 1 ? "once" : concat(figures.failures, " times in a row"), ": ",
+                figures.last_failure),
+         journal});
   }
   if (!keeper.reload_error.empty())
     findings.push_back({"reload", concat(who, " runs on its old config: ", keeper.reload_error),

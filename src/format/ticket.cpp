@@ -47,6 +47,11 @@ Stamp stamp_at(WallTime time) {
   return static_cast<Stamp>(std::max<Duration>(time.time_since_epoch(), 0s) / 1ns);
 }
 
+bool is_a_keepers(std::string_view name) {
+  const WallTime newest = wall_now() - kKeeperHeadStart + 24h;
+  return stamp_of(name) <= stamp_at(newest) && stamp_of(name) > stamp_at(newest - 365 * 24h);
+}
+
 WallTime time_of(Stamp stamp) {
   constexpr Stamp kLatest = kBookingOffset - kPreemptibleOffset;
   for (const Stamp offset : {kBookingOffset, kPreemptibleOffset})

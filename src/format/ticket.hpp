@@ -32,6 +32,8 @@ constexpr Stamp kBookingOffset = 14'000'000'000'000'000'000U;
 inline bool is_a_bookings(std::string_view name) {
   return stamp_of(name) >= kBookingOffset;
 }
+// By its stamp alone.
+bool is_a_keepers(std::string_view name);
 Stamp stamp_at(WallTime time);
 // Without those offsets.
 WallTime time_of(Stamp stamp);

@@ -96,7 +96,7 @@ QueuedTicket DeviceHold::queued() const {
 
 bool DeviceHold::plans() const {
   return ticket && (request.settings.backfill || keeper != nullptr || max_members() > 0 ||
-                    is_behind_a_limit || who.preemptible || !ticket->bookings().empty());
+                    may_always_pass || who.preemptible || !ticket->bookings().empty());
 }
 
 void DeviceHold::let_keeper_stay() {

@@ -94,7 +94,7 @@ struct DeviceHold : HoldInfo {
   std::shared_ptr<const Blocker> own_blocker;  // as seen from the queue, if it lets others pass
   bool has_passed = false;
   bool has_waited = false;
-  bool is_behind_a_limit = false;  // of another account
+  bool may_always_pass = false;  // a ticket ahead: a keeper's, or one at its account's limit
   bool is_out_of_turn = false;
 
   // While it has a guardian.

@@ -24,8 +24,9 @@ void put_keepers_last(const Paths& paths, const DeviceHold& device,
   for (const auto& [keeper, account] : Announcement::find(paths)) {
     if (keeper.pid == device.who.pid || keeper.members.size() != keeper.count) continue;
     const Words& members = keeper.members;
-    std::ranges::stable_partition(
-        candidates, [&](const Candidate& one) { return !is_among(one.share.members[0], members); });
+    std::stable_partition(candidates.begin(), candidates.end(), [&](const Candidate& one) {
+      return !is_among(one.share.members[0], members);
+    });
   }
 }
 

@@ -168,6 +168,7 @@ Instant ClaimWatcher::next_watch() const {
 }
 
 bool ClaimWatcher::last_look_finds_fault() {
+  if (is_asleep()) return false;
   for (DeviceHold& device : devices_) act_on(device.watchdogs->last_look_at_log(), device);
   return has_seen_fault_;
 }

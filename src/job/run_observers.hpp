@@ -52,6 +52,9 @@ class ClaimWatcher final : public RunReporter {
   void service_is_up() override { devices_.front().keeper->tell(KeeperLink::News::kUp); }
   std::optional<Ending> act() override { return sleep_ ? sleep_->act() : std::nullopt; }
   Instant next_act() const override { return sleep_ ? sleep_->next_act() : kNever; }
+  std::optional<Pid> running_child() const override {
+    return sleep_ ? sleep_->running_child() : std::nullopt;
+  }
   void child_ended(Pid child, os::ExitStatus status) override {
     if (sleep_) sleep_->child_ended(child, status);
   }

@@ -33,7 +33,9 @@ std::optional<Ending> SleepCycle::act() {
 }
 
 void SleepCycle::child_ended(Pid child, os::ExitStatus status) {
-  if (child == child_) status_ = status;
+  if (child != child_) return;
+  child_.reset();
+  status_ = status;
 }
 
 Result<std::optional<Ending>> SleepCycle::advance() {
@@ -74,7 +76,6 @@ Result<bool> SleepCycle::has_command_succeeded() {
     return Error{concat(name, " took longer than ",
                         format_duration(std::min(settings_.sleep_time, settings_.stop_time)))};
   if (status->code != 0) return Error{concat(name, " exited ", status->code)};
-  child_ = {};
   next_act_ = kNever;
   return true;
 }
@@ -152,8 +153,13 @@ Result<bool> SleepCycle::wake_claims() {
     while (device != devices_.begin()) TRY((--device)->claim->fall_asleep());
     return is_ours;
   }
-  for (const DeviceHold& device : devices_)
+  for (DeviceHold& device : devices_) {
+    const Request& request = device.request;
     device.log.took(device.files->paths.token, 0s, device.temperature);
+    // What the kernel logged during the lend was not the server's doing.
+    device.watchdogs.emplace(request.paths.device, request.settings, request.hardware,
+                             device.grant.cards);
+  }
   return true;
 }
 

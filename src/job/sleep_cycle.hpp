@@ -15,6 +15,7 @@ class SleepCycle {
   // At each event. It waits here for the devices when the server is to wake.
   std::optional<Ending> act();
   Instant next_act() const { return status_ ? now() : next_act_; }
+  std::optional<Pid> running_child() const { return child_; }
   void child_ended(Pid child, os::ExitStatus status);
 
   bool is_asleep() const { return step_ == Step::kAsleep; }
@@ -39,7 +40,7 @@ class SleepCycle {
   std::optional<CardMemory> memory_before_;
   WallTime awake_since_ = wall_now();
   Step step_ = Step::kAwake;
-  Pid child_{};
+  std::optional<Pid> child_;
   std::optional<os::ExitStatus> status_;
   Instant step_ends_ = kNever;
   Instant next_act_ = kNever;

@@ -186,7 +186,10 @@ Position<Entry> Waiter::look(const Words& ahead) {
   if (passing.unverifiable) position = device_.position_behind(ahead);
 
   // Before we look at the device, so that no change goes unnoticed.
-  device_.is_behind_a_limit = position.blocker && position.blocker->text.max_members > 0;
+  const auto front = std::span(ahead).first(std::min<std::size_t>(ahead.size(), 16));
+  device_.may_always_pass =
+      (position.blocker && position.blocker->text.max_members > 0) ||
+      (device_.request.takes_members() && std::ranges::any_of(front, is_a_keepers));
   woken_ = position.blocker && device_.plans()
                ? files_->queue.listen_for_wake(device_.ticket->name())
                : os::Fd();

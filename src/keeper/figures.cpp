@@ -27,7 +27,7 @@ const KeeperFigures& FigureTracker::current(const Machine& machine, const Settin
   figures_.min_serve = settings.min_serve;
   figures_.is_queued = machine.is_queued();
   figures_.failures = machine.failures();
-  figures_.is_failing = machine.is_failing(now());
+  figures_.is_failing = machine.is_failing();
   const auto end = machine.turn_ends();
   if (std::exchange(turn_ends_, end) == end) return figures_;
   figures_.turn_ends.reset();

@@ -27,17 +27,19 @@ Result<Plan> checked_plan(const Request& request) {
   return plan;
 }
 
+// Only a server that is known to be drained may sleep, and asking takes a moment.
 // A reload waits longer for work in flight, but not until those at the door are turned away.
 Machine::Rules rules_of(const Settings& settings) {
   const bool knows_work = ProxyProcess::knows_work(settings);
-  return {.linger = settings.linger,
-          .drain = knows_work ? settings.drain : 0s,
-          .idle = settings.idle,
-          .max_away = settings.max_away,
-          .min_serve = settings.min_serve,
-          .load_time = settings.load_time,
-          .reload_drain = knows_work ? std::min<Duration>(settings.door_wait / 2, 1h) : 0s,
-          .can_sleep = settings.sleep.has_value()};
+  return {
+      .linger = settings.linger,
+      .drain = knows_work ? std::max<Duration>(settings.drain, settings.sleep ? 250ms : 0s) : 0s,
+      .idle = settings.idle,
+      .max_away = settings.max_away,
+      .min_serve = settings.min_serve,
+      .load_time = settings.load_time,
+      .reload_drain = knows_work ? std::min<Duration>(settings.door_wait / 2, 1h) : 0s,
+      .can_sleep = settings.sleep.has_value()};
 }
 
 // Gathers what the Machine needs to know, and carries out what it decides.
@@ -126,7 +128,7 @@ class Keeper {
   }
 
   void apply_settings(const Request& request) {
-    machine_.set_rules(rules_of(request.settings));
+    machine_.set_rules(now(), rules_of(request.settings));
     if (proxy_) proxy_->configure(DoorSettings::of(request));
   }
 
@@ -145,12 +147,14 @@ class Keeper {
 
   Result<> reload() {
     Requests next = TRY(source_());
-    TRY(checked_plan(next[0]));
+    const Plan plan = TRY(checked_plan(next[0]));
     TRY(require_reloadable(requests_, next));
     if (!proxy_ && ProxyProcess::is_needed(next[0].settings))
       return Error{"it had no probe, and the first takes a restart of the keeper"};
     must_restart_ = needs_new_server(requests_, next);
-    if (!must_restart_) apply_settings(next[0]);
+    must_restart_ ? machine_.forget_back_off() : apply_settings(next[0]);
+    if (next[0].settings.upstream != requests_[0].settings.upstream)
+      warn_if_upstream_is_taken(next[0].settings, plan);
     next_ = std::move(next);
     return {};
   }
@@ -180,10 +184,12 @@ class Keeper {
     const Instant looked = now();
     const bool was_draining = machine_.state() == KeeperState::kDraining;
     const bool was_asleep = machine_.state() == KeeperState::kAsleep;
+    const std::size_t failures = machine_.failures();
     const Machine::Order order = machine_.decide(looked, inputs);
+    if (machine_.failures() > failures) tell_of_slow_load();
     if (proxy_)
       proxy_->tell(machine_.state(),
-                   machine_.is_failing(looked));  // first, so that the door is shut
+                   machine_.is_failing());  // first, so that the door is shut
     carry_out(order);
     if (order == Machine::Order::kDismiss || order == Machine::Order::kSleep) {
       const bool cuts_work =
@@ -218,6 +224,13 @@ class Keeper {
     }
     inputs.is_wanted = wanted_by.has_value();
     return wanted_by;
+  }
+
+  void tell_of_slow_load() {
+    const std::string failure =
+        concat("the server is not ready after load_time, ", format_duration(settings().load_time));
+    figures_.server_failed(failure);
+    log().alarm(failure);
   }
 
   void carry_out(Machine::Order order) {

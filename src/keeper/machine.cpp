@@ -14,6 +14,10 @@ constexpr Duration kTimeToPassOn = 5s;
 
 }  // namespace
 
+void Machine::set_rules(Instant now, Rules rules) {
+  if (std::exchange(rules_, rules).idle == kForever && has_guardian_) last_demand_ = now;
+}
+
 Machine::Order Machine::decide(Instant now, const Inputs& inputs) {
   if (inputs.is_wanted || inputs.queue_has_changed || inputs.lacks_members) quiet_since_ = now;
   if (now >= proved_at()) failures_ = 0;
@@ -26,6 +30,11 @@ Machine::Order Machine::decide(Instant now, const Inputs& inputs) {
 // A server that is loading when its turn falls due takes it where it is.
 void Machine::update_turn(Instant now, const Inputs& inputs) {
   if (!inputs.is_wanted || inputs.a_job_has_started) owes_a_job_ = false;
+  const bool is_overdue = is_loading() && now >= after(*started_at_, rules_.load_time);
+  if (is_overdue && !std::exchange(is_overdue_, true)) {
+    has_missed_load_ = true;
+    ++failures_;
+  }
   if (is_loading() && !owes_a_job_ && now >= turn_due()) turn_ = Turn::kRunning;
   if (const auto end = turn_ends(); end && (now >= *end || inputs.is_paused)) turn_ = Turn::kNone;
 }
@@ -45,6 +54,7 @@ Machine::Order Machine::with_server(Instant now, const Inputs& inputs) {
   if (state_ == State::kDraining) {
     if (must_yield || must_end) state_ends_ = std::min(state_ends_, after(now, rules_.drain));
     if (!is_drained_ && now < state_ends_) return Order::kNone;
+    if (!is_drained_ && rules_.drain > 0s) return dismiss();  // it would work on in its sleep
   }
   if (must_end || inputs.must_restart || !rules_.can_sleep || !has_been_ready_) return dismiss();
   if (state_ == State::kFallingAsleep || state_ == State::kWaking) return Order::kNone;
@@ -64,7 +74,7 @@ Machine::Order Machine::without_device(Instant now, const Inputs& inputs) {
     has_guardian_ = is_told_to_wake_ = true;
     return Order::kQueue;
   }
-  const bool is_needed = rules_.idle == kForever || has_demand_ || is_failing(now);
+  const bool is_needed = rules_.idle == kForever || has_demand_ || is_failing();
   const bool has_lingered = !quiet_since_ || now >= after(*quiet_since_, rules_.linger) ||
                             (waiting_since_ && !inputs.lacks_members);
   const bool may_serve = is_needed && !inputs.is_wanted && has_lingered;
@@ -107,15 +117,20 @@ Instant Machine::proved_at() const {
   return *ready_at_ + std::clamp<Duration>(2 * served_before_failure_, 1s, kHealthyRun);
 }
 
-bool Machine::is_failing(Instant now) const {
-  return failures_ >= kFailuresInALoop ||
-         (is_loading() && now >= after(*started_at_, rules_.load_time));
+bool Machine::is_failing() const {
+  return failures_ >= kFailuresInALoop || has_missed_load_;
+}
+
+void Machine::forget_back_off() {
+  back_off_ = {};
+  if (state_ == State::kBackingOff) state_ = State::kWaiting;
 }
 
 Instant Machine::deadline(Instant now) const {
   const bool has_end = state_ == State::kDraining || state_ == State::kBackingOff;
   const bool may_linger = quiet_since_ && (state_ == State::kWaiting || state_ == State::kAsleep);
-  Instant next = awaits_a_job(now) ? now + 10ms : kNever;
+  Instant next =
+      awaits_a_job(now) ? now + std::clamp<Duration>((now - turn_due()) / 20, 10ms, 250ms) : kNever;
   for (const Instant time :
        {has_end ? state_ends_ : kNever, may_linger ? after(*quiet_since_, rules_.linger) : kNever,
         is_loading() ? after(*started_at_, rules_.load_time) : kNever, idle_at(), turn_due(),
@@ -130,6 +145,7 @@ void Machine::server_started(Instant now) {
   if (!has_guardian_ || (state_ != State::kWaiting && state_ != State::kAsleep)) return;
   state_ = state_ == State::kAsleep ? State::kWaking : State::kStarting;
   started_at_ = now;
+  is_overdue_ = false;
   quiet_since_.reset();  // after a crash, only the back-off counts
   if (turn_ == Turn::kQueued || (rules_.max_away == kForever && rules_.min_serve > 0s))
     turn_ = Turn::kRunning;
@@ -144,6 +160,7 @@ void Machine::server_is_ready(Instant now) {
   state_ = State::kServing;
   ready_at_ = now;
   has_been_ready_ = true;
+  has_missed_load_ = false;
 }
 
 void Machine::give_device_up() {

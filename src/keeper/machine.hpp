@@ -37,7 +37,7 @@ class Machine {
   enum class Order { kNone, kLaunch, kQueue, kSleep, kWake, kDismiss };
 
   explicit Machine(Rules rules) : rules_(rules) {}
-  void set_rules(Rules rules) { rules_ = rules; }
+  void set_rules(Instant now, Rules rules);
 
   KeeperState state() const { return state_; }
   bool is_drained() const { return is_drained_; }
@@ -50,7 +50,9 @@ class Machine {
   // A request has waited long enough, and only a job's start is missing.
   bool awaits_a_job(Instant now) const { return owes_a_job_ && now >= turn_due(); }
   std::size_t failures() const { return failures_; }
-  bool is_failing(Instant now) const;
+  bool is_failing() const;
+  // For a new server.
+  void forget_back_off();
 
   Order decide(Instant now, const Inputs& inputs);
   // When decide() could next say something new by the clock alone.
@@ -89,7 +91,9 @@ class Machine {
   bool owes_a_job_ = false;  // between two turns, so that jobs do not starve either
   bool has_guardian_ = false;
   bool is_told_to_wake_ = false;
-  bool has_been_ready_ = false;  // this server, which can therefore be put to sleep
+  bool has_been_ready_ = false;   // this server, which can therefore be put to sleep
+  bool is_overdue_ = false;       // this load
+  bool has_missed_load_ = false;  // any since the server was last ready
   bool is_drained_ = false;
   bool has_demand_ = false;
   std::optional<Instant> waiting_since_;

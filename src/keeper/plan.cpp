@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "base/escape.hpp"
+#include "os/log.hpp"
 #include "os/spawn.hpp"
 
 namespace hold {
@@ -98,6 +99,14 @@ Result<> check_commands(const Settings& settings, const Words& environment) {
     TRY(for_option(flag, os::find_program(words[0], environment)));
   }
   return {};
+}
+
+void warn_if_upstream_is_taken(const Settings& settings, const Plan& plan) {
+  if (settings.upstream &&
+      os::listen_on(plan.upstream, *settings.upstream).failed_with(EADDRINUSE)) {
+    os::say(concat("warning: something listens on ", *settings.upstream,
+                   " already; if that is an old server, stop it, or jobs will run beside it"));
+  }
 }
 
 Result<Plan> Plan::make(const Settings& settings) {

@@ -25,4 +25,6 @@ struct Plan {
   std::optional<Url> ready_url;
 };
 
+void warn_if_upstream_is_taken(const Settings& settings, const Plan& plan);
+
 }  // namespace hold

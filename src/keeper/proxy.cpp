@@ -75,8 +75,10 @@ struct Peer {
 class Connection {
  public:
   Connection(Proxy& proxy, Tcp::socket socket)
-      : proxy_(proxy), server_{Tcp::socket(socket.get_executor())}, client_{std::move(socket)} {}
-  ~Connection() { proxy_.gate.unpark(server_.socket); }
+      : proxy_(proxy), server_{Tcp::socket(socket.get_executor())}, client_{std::move(socket)} {
+    proxy_.gate.add(server_.socket);
+  }
+  ~Connection() { proxy_.gate.remove(server_.socket); }
 
   Task<> serve() {
     client_.prepare();

@@ -41,7 +41,7 @@ class Loop {
       if (error) break;
       if (!settings.empty()) configure(DoorSettings::parse(settings));
       proxy_.is_failing = order.is_failing;
-      if (order.number != number_) obey(order);
+      if (order.number != number_ || !settings.empty()) obey(order);
     }
     if (probe_) probe_->stop();
     gate_.close_for_good();
@@ -53,7 +53,6 @@ class Loop {
   void configure(DoorSettings door) {
     if (auto plan = Plan::make(door.settings)) context_.plan = plan.take();
     context_.door = std::move(door);
-    on_change();
   }
 
   void obey(ProxyProcess::Order order) {
@@ -62,6 +61,7 @@ class Loop {
     if (probe_) probe_->stop();
     probe_ = std::make_shared<ServerProbe>(io_, context_);
     order.state == KeeperState::kServing ? gate_.open() : gate_.close();
+    if (order.state == KeeperState::kFallingAsleep) gate_.cut_all();
     awaits_empty_ = order.state == KeeperState::kDraining;
     const Settings& settings = context_.door.settings;
     if (order.state == KeeperState::kStarting && ProxyProcess::knows_readiness(settings))

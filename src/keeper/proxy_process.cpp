@@ -31,11 +31,7 @@ Result<std::vector<os::Fd>> open_proxy(const Request& request, const Plan& plan)
   const bool has_keeper = twin != keepers.end();
   if (listeners.failed_with(EADDRINUSE) && has_keeper)
     return Announcement::refusal(request.paths, *twin);
-  if (listeners && !has_keeper &&
-      os::listen_on(plan.upstream, *settings.upstream).failed_with(EADDRINUSE)) {
-    os::say(concat("warning: something listens on ", *settings.upstream,
-                   " already; if that is an old server, stop it, or jobs will run beside it"));
-  }
+  if (listeners && !has_keeper) warn_if_upstream_is_taken(settings, plan);
   return listeners;
 }
 

@@ -25,6 +25,8 @@ std::optional<std::string> QueueWatcher::wanted_by() {
   is_paused_ = pause.has_value();
   if (pause) return "a pause: it was " + describe(*pause);
   saw_tickets_ = false;
+  std::erase_if(spared_until_,
+                [&](const auto& one) { return !files_.queue.dir().info(one.first); });
   if (auto label = demand_among(std::exchange(last_demand_, {}))) return label;
   if (auto label = demand_among(files_.queue.shown_to_keeper())) return label;
   if (auto sleeper = ExtraLocks::wanted_by(request_.settings)) return sleeper;
@@ -65,8 +67,9 @@ bool QueueWatcher::can_do_without_us(const Entry& ticket) {
   QueuePlan plan(files_.paths, members_of(request_.hardware), occupancy, {});
   const Verdict verdict = plan.add(QueuedTicket::of(ticket));
   if (plan.must_yield(*own->holder.id)) return false;
-  if (verdict.needs_a_yield || spared_.first != ticket.name) spared_ = {ticket.name, now() + 1s};
-  return now() < spared_.second;
+  Instant& until = spared_until_.try_emplace(ticket.name, now() + 1s).first->second;
+  if (verdict.needs_a_yield) until = now() + 1s;
+  return now() < until;
 }
 
 void QueueWatcher::note_that_it_holds() {
@@ -75,11 +78,20 @@ void QueueWatcher::note_that_it_holds() {
   unused_since_.reset();
 }
 
+// The server's heat may be what keeps it back, but its gate may also never open. So it gets a
+// minute, and after each further turn twice as long.
+bool QueueWatcher::has_had_time_to_cool(const std::string& ticket) {
+  if (cooling_.ticket != ticket) cooling_ = {ticket, last_held_, 1min};
+  if (std::exchange(cooling_.since, last_held_) != last_held_) cooling_.time *= 2;
+  return wall_now() >= last_held_ + cooling_.time;
+}
+
 // A script's ticket shows neither its start nor its gates.
 bool QueueWatcher::a_job_has_started() {
   constexpr Duration kLongerThanAScriptsPoll = 5s;
-  if (!yielded_to_.empty() && files_.queue.inspect(yielded_to_[0]).state != Entry::State::kWaiting)
-    return true;
+  const Entry ticket = yielded_to_.empty() ? Entry{} : files_.queue.inspect(yielded_to_[0]);
+  if (ticket.state == Entry::State::kGated) return has_had_time_to_cool(ticket.name);
+  if (!yielded_to_.empty() && ticket.state != Entry::State::kWaiting) return true;
   const std::vector<Holder> holders = find_holders(files_.paths, files_.token_rules);
   unused_since_ = holders.empty() ? std::optional(unused_since_.value_or(now())) : std::nullopt;
   return (unused_since_ && now() > *unused_since_ + kLongerThanAScriptsPoll) ||

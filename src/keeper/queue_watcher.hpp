@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "observe/device_files.hpp"
 #include "request/request.hpp"
 
@@ -30,6 +32,7 @@ class QueueWatcher {
 
  private:
   std::optional<std::string> demand_among(const Words& names);
+  bool has_had_time_to_cool(const std::string& ticket);
   bool can_do_without_us(const Entry& ticket);
 
   const Request& request_;
@@ -45,7 +48,12 @@ class QueueWatcher {
   Words yielded_to_;
   WallTime last_held_{};
   std::optional<Instant> unused_since_;
-  std::pair<std::string, Instant> spared_;  // for that ticket, until then
+  std::map<std::string, Instant> spared_until_;  // by ticket
+  struct {
+    std::string ticket;
+    WallTime since;
+    Duration time;
+  } cooling_{};
 };
 
 }  // namespace hold

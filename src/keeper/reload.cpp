@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/limits.hpp"
+#include "observe/keeper_check.hpp"
 #include "os/system.hpp"
 
 namespace hold {
@@ -74,11 +75,14 @@ Result<> require_reloadable(const Requests& running, const Requests& next) {
   if (running[0].settings.listen != next[0].settings.listen)
     return Error{"`listen` has changed, which takes a restart of the keeper"};
   for (const Request& request : next) {
+    TRY(require_keepers_see(request.paths, request.settings));
     const auto own = fixed_members_of(request);
     for (const Announcement::Found& other : Announcement::find(request.paths)) {
       const Words& members = other.text.members;
-      if (own && other.text.pid != os::own_pid() && other.text.count == members.size() &&
-          std::ranges::find_first_of(members, own->members) != members.end())
+      if (other.text.pid == os::own_pid()) continue;
+      if (!request.takes_members() || other.text.count == 0 ||
+          (own && other.text.count == members.size() &&
+           std::ranges::find_first_of(members, own->members) != members.end()))
         return Error{concat("the keeper '", other.text.name, "' has one of those members")};
     }
   }

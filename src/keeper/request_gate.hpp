@@ -57,6 +57,17 @@ class RequestGate {
     for (Tcp::socket* socket : parked_) socket->close(ignored);
   }
 
+  // No byte may reach a server that sleeps, not even on a passive path.
+  void cut_all() {
+    ErrorCode ignored;
+    for (Tcp::socket* socket : all_) socket->close(ignored);
+  }
+  void add(Tcp::socket& socket) { all_.insert(&socket); }
+  void remove(Tcp::socket& socket) {
+    all_.erase(&socket);
+    unpark(socket);
+  }
+
   void close_for_good() {
     close();
     is_closed_for_good_ = true;
@@ -90,6 +101,7 @@ class RequestGate {
   std::size_t in_flight_ = 0;
   std::size_t held_back_ = 0;
   std::list<asio::steady_timer*> waiting_;  // oldest first
+  std::set<Tcp::socket*> all_;              // to the server
   std::set<Tcp::socket*> parked_;
 };
 

@@ -61,6 +61,7 @@ Job job_of(const QueuedTicket& ticket, const Members& members) {
           .backfills = text.backfill,
           .can_pass = text.grace.has_value(),
           .is_preemptible = text.preemptible,
+          .is_a_keepers = text.head_start == kKeeperHeadStart,
           .is_due = text.booked_for && !is_a_bookings(ticket.name)};
 }
 

@@ -66,8 +66,6 @@ std::string keeper_line(const KeeperStatus& keeper, const DeviceStatus& device,
     parts.push_back(concat(figures.failures,
                            figures.failures == 1 ? " failure: " : " failures in a row: ",
                            cell(figures.last_failure, 200)));
-  if (figures.is_failing && figures.failures == 0)
-    parts.emplace_back("the server is not ready after load_time");
   if (parts.empty()) return "";
   return layout.line({{concat("  ", keeper_name(keeper, device), ": "),
                        figures.is_failing ? Style::kRed : Style::kCyan},

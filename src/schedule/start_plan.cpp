@@ -240,7 +240,7 @@ Verdict StartPlan::judge(const Job& job) const {
       held != held_.end() &&
       (held->second.is_at_limit || held_against(job) + job.count > job.max_members))
     return {Verdict::Kind::kAtLimit};
-  const bool backfills = job.backfills || job.is_preemptible || head_is_booked_out_;
+  const bool backfills = job.backfills || job.is_preemptible || head_may_be_passed_;
   if ((promise_ && !backfills) || (has_waiter_ && !job.can_pass)) return {Verdict::Kind::kInOrder};
   Verdict verdict = job.count > available_ ? Verdict{Verdict::Kind::kNoRoom} : fit(job);
   const bool starts = verdict.kind == Verdict::Kind::kStart;
@@ -264,7 +264,7 @@ void StartPlan::add(const Job& job, const Verdict& verdict) {
   }
   if (!verdict.is_head) return;
   has_waiter_ = true;
-  head_is_booked_out_ = verdict.kind == Verdict::Kind::kBooked;
+  head_may_be_passed_ = job.is_a_keepers || verdict.kind == Verdict::Kind::kBooked;
   promise_a_start(job);
 }
 

@@ -33,7 +33,8 @@ struct Job {
   bool backfills = false;
   bool can_pass = true;  // a script and an older build cannot
   bool is_preemptible = false;
-  bool is_due = false;  // a booking whose time has come
+  bool is_a_keepers = false;  // others have the members that it does not need, in any order
+  bool is_due = false;        // a booking whose time has come
   // With several devices: when the limits let it have the others.
   std::optional<Duration> others_free_in{};
 };
@@ -149,7 +150,7 @@ class StartPlan {
   std::optional<Job> head_;
   std::optional<Duration> promise_;
   bool has_waiter_ = false;
-  bool head_is_booked_out_ = false;  // of what is free now, which others may then have
+  bool head_may_be_passed_ = false;  // also without backfill
 };
 
 }  // namespace hold

@@ -141,7 +141,15 @@ Result<std::vector<TomlItem>> parse_around_keepers(std::string text, Config& con
       if (is_heading(current)) std::tie(keeper, from) = std::pair(keeper_in_heading(current), to);
       to = std::min(text.find('\n', to), text.size() - 1) + 1;
     }
-    if (!keeper || config.keeper_errors.size() > kMostBrokenKeepers) return error;
+    // A broken heading would take a device's settings along.
+    const auto is_broken_heading = [](std::string_view one) {
+      one = one.substr(0, one.find('#'));
+      return !contains(one, "=") && (contains(one, "device") || contains(one, "class"));
+    };
+    const auto lines = split(std::string_view(text).substr(from, to - from), '\n');
+    if (!keeper || config.keeper_errors.size() > kMostBrokenKeepers ||
+        std::any_of(lines.begin() + 1, lines.end(), is_broken_heading))
+      return error;
     config.keeper_errors.emplace(*keeper, error);
     for (; from < to; ++from) text[from] = text[from] == '\n' ? '\n' : ' ';
   }

@@ -52,6 +52,8 @@ class RunObserver {
   // As watch(), but only while the payload runs and has not been asked to end.
   virtual std::optional<Ending> act() { return std::nullopt; }
   virtual Instant next_act() const { return kNever; }
+  // One that act() has started, and that has not been reaped.
+  virtual std::optional<Pid> running_child() const { return std::nullopt; }
   // Of one that act() has started, or of an orphan.
   virtual void child_ended(Pid /*child*/, os::ExitStatus /*status*/) {}
 };

@@ -34,10 +34,9 @@ class ServiceRun final : public Supervisor {
   bool is_up_ = false;
 };
 
-// Or it could start the server just after the stop.
-void end_start_command(Pid pid, Tree& tree, const RunRules& rules) {
-  const auto command =
-      tree.reap() && !tree.watched_status() ? os::Process::find(pid) : std::nullopt;
+// Or a start or wake command could start the server just after the stop.
+void end_command(std::optional<Pid> unreaped, Tree& tree, const RunRules& rules) {
+  const auto command = unreaped ? os::Process::find(*unreaped) : std::nullopt;
   if (!command) return;
   Processes family = command->with_descendants(rules.spare);
   const auto living = [&] {
@@ -60,7 +59,8 @@ RunResult supervise_service(const os::Command& start, os::Events& events, const 
     tree.watch(*pid);
     observer.started();
     ending = ServiceRun(tree, events, rules, observer).watch();
-    end_start_command(*pid, tree, rules);
+    if (tree.reap() && !tree.watched_status()) end_command(*pid, tree, rules);
+    end_command(observer.running_child(), tree, rules);
   } else {
     os::say(pid.error().message);
   }

@@ -39,6 +39,7 @@ TEST_F(Refusal, ADeadKeeperRefusesNobody) {
   EXPECT_THAT(run("hold npu -- true"), Exits(2));
   keeper.signal(SIGKILL);
   keeper.wait();
+  await("the end of its guardian", [&] { return status()["keeper"].is_null(); });
   EXPECT_THAT(run("hold npu -- true"), Prints(""));
 }
 

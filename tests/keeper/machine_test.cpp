@@ -48,6 +48,13 @@ TEST_F(Clocked, ACrashedServerDoesNotWaitOutTheLastLendsLinger) {
   EXPECT_EQ(after_a(250ms), KOrder::kLaunch);
 }
 
+TEST_F(Clocked, ANewServerDoesNotWaitOutTheOldOnesBackOff) {
+  serve();
+  machine.guardian_ended(clock, true);
+  machine.forget_back_off();
+  EXPECT_EQ(after_a(0s), KOrder::kLaunch);
+}
+
 TEST_F(Clocked, ASlowLoadIsNoFailureAndATicketEndsItAtOnce) {
   after_a(2s);
   machine.server_started(clock);
@@ -147,10 +154,11 @@ TEST_F(ClockedTurn, MinServeCountsFromWhenTheServerIsReady) {
 TEST_F(ClockedTurn, ALoadHasABoundAndAJobComesBeforeTheNextTurn) {
   take_turn();
   EXPECT_EQ(after_a(599s, kTicket), KOrder::kNone);
-  EXPECT_TRUE(machine.is_failing(clock + 1s));
+  EXPECT_FALSE(machine.is_failing());
   EXPECT_EQ(after_a(1s, kTicket), KOrder::kDismiss);
   machine.guardian_ended(clock, false);
   EXPECT_EQ(after_a(1h, kTicket), KOrder::kNone);
+  EXPECT_TRUE(machine.is_failing()) << "also while it is away";
   EXPECT_EQ(after_a(0s, {.is_wanted = true, .a_job_has_started = true}), KOrder::kQueue);
 }
 
@@ -163,7 +171,7 @@ TEST_F(Clocked, WithoutMaxAwayMinServeIsForEveryStart) {
 
 TEST_F(Clocked, AServerThatCrashesSoonAfterItIsReadyKeepsFailing) {
   for (int round = 0; round < 4; ++round) {
-    EXPECT_EQ(machine.is_failing(clock), round == 3);
+    EXPECT_EQ(machine.is_failing(), round == 3);
     after_a(1min);
     machine.server_started(clock);
     machine.server_is_ready(clock);
@@ -173,9 +181,9 @@ TEST_F(Clocked, AServerThatCrashesSoonAfterItIsReadyKeepsFailing) {
   clock += 1min;
   serve();
   after_a(19s);
-  EXPECT_TRUE(machine.is_failing(clock));
+  EXPECT_TRUE(machine.is_failing());
   after_a(1s);
-  EXPECT_FALSE(machine.is_failing(clock));
+  EXPECT_FALSE(machine.is_failing());
 }
 
 }  // namespace

@@ -93,6 +93,19 @@ TEST_F(Keepers, AMistakeInOnesSectionStopsOnlyThatKeeperAndDoctor) {
   await_start("embed");
 }
 
+TEST_F(Keepers, ABrokenHeadingAfterOnesSectionIsAnErrorForAll) {
+  configure(2, "device.npu]\ncleanup = 'true'");
+  EXPECT_THAT(run("hold npu -- true"), Exits(2, {"device.npu]"}));
+}
+
+TEST_F(Keepers, AReloadOntoAnothersMembersIsRefused) {
+  configure(3);
+  start_both();
+  write("hold.toml", "[keeper.chat]\ndevice = 'gpu'\ncommand = 'job chat stay'");
+  EXPECT_THAT(run("hold-keeper chat --reload"), Exits(2, {"the keeper 'embed' has"}));
+  EXPECT_TRUE(lives(pid_of("chat")));
+}
+
 TEST_F(Keepers, TheSharedQueueIsMadeForTheDeviceAndNotForTheName) {
   configure(2);
   remove("fleet/gpu-queue");

@@ -68,6 +68,28 @@ TEST_F(Sleeper, AWakeThatFailsOrHangsEndsTheServerAndANewOneServes) {
   }
 }
 
+TEST_F(Sleeper, OneThatIsStillAtWorkIsEndedAndAPassiveRequestIsCut) {
+  keep_sleeper("--drain 0 --passive-paths /stream");
+  Client& passive = ask("/stream");
+  passive.await_text("first");
+  EXPECT_THAT(run("hold npu -- kill -0 $(cat pid.server)"), Exits(0));
+  EXPECT_THAT(passive.rest(), Not(HasSubstr("last")));
+  ask("/slow");
+  await_start("work", 2);
+  EXPECT_THAT(run("hold npu -- kill -0 $(cat pid.server)"), Exits(1));
+}
+
+TEST_F(Sleeper, AHungWakeIsEndedBeforeAServiceIsStopped) {
+  keep(
+      "--start true --sleep true --wake 'echo $$ >waking; exec sleep 600' --sleep-time 300ms "
+      "--stop '! kill -0 $(cat waking) || grep -q Z /proc/$(cat waking)/stat && touch stopped'");
+  await_state("serving");
+  EXPECT_THAT(run("hold npu -- true"), Exits(0));
+  await("a failure", [&] { return status()["keeper"]["failures"] > 0; });
+  EXPECT_THAT(status()["keeper"]["last_failure"].get<std::string>(), HasSubstr("its wake command"));
+  EXPECT_TRUE(exists("stopped"));
+}
+
 TEST_F(Sleeper, AJobWaitsForAWakeThatIsUnderWay) {
   keep_sleeper("--wake '" + server() + " /wake; " + server() + " /slow'");
   EXPECT_THAT(run("hold npu -- job a"), Exits(0));

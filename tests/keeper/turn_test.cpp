@@ -93,6 +93,37 @@ TEST_F(KeepersTurn, JobsAndTheServerAlternateWhenBothNeverStopAsking) {
   EXPECT_THAT(starts(), ElementsAre("a", "server", "work", "b", "server", "work", "c"));
 }
 
+TEST_F(KeepersTurn, AJobThatWaitsForTheBoxToCoolGetsItsTime) {
+  set_clock(0);
+  keep_server(door() + "--max-away 0");
+  await_state("serving");
+  set_temperature(85);
+  waiter("a", "HOLD_START_BELOW=80 hold npu").await_saying("85C");
+  await_state("waiting");
+  Client& client = ask("/");
+  await_waiting_requests(1);
+  EXPECT_FALSE(status()["keeper"]["queued"]);
+  EXPECT_THAT(starts(), ElementsAre("server"));
+  set_clock(61);
+  client.await_text("ok");
+}
+
+TEST_F(KeepersTurn, ItsTicketIdlesNoOtherMember) {
+  pool(2);
+  holder("a", "WITNESS=each hold gpu --member 0");
+  start("hold-keeper gpu --member 0 --max-away 0" + door() + "-- " + server())
+      .await_saying("keeping gpu");
+  Client& client = ask("/");
+  await_ticket("hold-keeper");
+  EXPECT_THAT(run("hold gpu -n -- printenv HOLD_MEMBERS"), Prints("1\n"));
+  holder("b", "WITNESS=each hold gpu");
+  waiter("c", "WITNESS=each hold gpu").await_saying("waiting for");
+  finish("b");
+  await_start("c");
+  finish("a");
+  client.await_text("ok");
+}
+
 TEST_F(KeepersTurn, ItGoesFirstUnderFairOrderAndBeforeAScriptToo) {
   write("hold.toml", "order = 'fair'\nmax_tickets = 2");
   holder("a");

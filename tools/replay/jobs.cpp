@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <boost/tokenizer.hpp>
 #include <cmath>
 #include <map>
 #include <random>
@@ -14,20 +15,21 @@ Duration from_seconds(double seconds) {
   return Duration(std::llround(seconds * 1e9));
 }
 
-Words cells_of(std::string_view line) {
-  Words cells(1);
-  for (const char c : line) c == ',' ? cells.emplace_back() : cells.back() += c;
-  for (std::string& cell : cells) {
-    std::erase(cell, '"');
-    cell = trim(cell);
-  }
+Words cells_of(std::string_view line, char separator) {
+  using Separator = boost::escaped_list_separator<char>;
+  const std::string text(line);
+  Words cells;
+  for (const std::string& cell :
+       boost::tokenizer<Separator>(text, Separator("", {separator}, "\"")))
+    cells.emplace_back(trim(cell));
   return cells;
 }
 
 Result<TraceJob> parse_job(const Words& names, const Words& cells,
                            std::map<std::string, std::size_t>& accounts) {
+  if (cells.size() > names.size()) return Error{"it has more cells than the first line has names"};
   std::map<std::string, std::string> row;
-  for (std::size_t at = 0; at < std::min(names.size(), cells.size()); ++at) {
+  for (std::size_t at = 0; at < cells.size(); ++at) {
     const std::string name = lower(names[at]);
     row[name == "cluster" ? "account" : (name == "gpus" ? "count" : name)] = cells[at];
   }
@@ -52,14 +54,17 @@ Result<Trace> parse_trace(std::string_view csv, std::size_t members) {
   if (csv.starts_with("\xef\xbb\xbf")) csv.remove_prefix(3);
   Trace trace;
   Words names;
+  char separator = ',';
   std::map<std::string, std::size_t> accounts;
   for (const std::string_view line : split(csv, '\n')) {
-    if (trim(line).empty()) continue;
+    if (line.find_first_not_of(",;- \t\r") == std::string_view::npos) continue;
     if (names.empty()) {
-      names = cells_of(line);
+      if (const std::size_t at = line.find_first_of(",;\t"); at != std::string_view::npos)
+        separator = line[at];
+      names = cells_of(line, separator);
       continue;
     }
-    auto job = parse_job(names, cells_of(line), accounts);
+    auto job = parse_job(names, cells_of(line, separator), accounts);
     if (job && (job->count == 0 || job->count > members))
       job = Error{concat("its count must be from 1 to ", members, "; --members sets that")};
     if (!job) return Error{concat("job ", trace.size() + 1, ": ", job.error().message)};
