@@ -37,10 +37,11 @@ TEST_F(Keepers, AJobTakesAnIdleCardFirstAndThenOnlyAsManyServersAsItNeeds) {
   finish("one");
   finish("idle");
   EXPECT_THAT(run("hold gpu --count all -- job all"), Exits(0));
-  await("both servers", [&] { return lives(pid_of("chat")) && lives(pid_of("embed")); });
-  const pid_t chat = pid_of("chat");
+  await("both servers", [&] { return status("gpu")["holders"].size() == 2; });
+  const Json before = status("gpu")["holders"];
+  const Json chat = before[before[0]["label"] == "hold-keeper-chat" ? 0 : 1]["id"];
   EXPECT_THAT(run("hold gpu --member 1 -- job named"), Exits(0));
-  EXPECT_TRUE(lives(chat));
+  EXPECT_EQ(status("gpu")["holders"][0]["id"], chat);
 }
 
 TEST_F(Keepers, TheMemberOfOneThatIsAwayIsTakenLastAndItWakesThere) {
