@@ -83,8 +83,8 @@ Result<std::vector<Fd>> listen_on(const std::vector<Address>& addresses, std::st
 std::vector<TcpSocket> tcp_sockets() {
   const auto port_in = [](std::string_view address) {
     unsigned port = 0;
-    std::from_chars(address.data() + address.find(':') + 1, address.data() + address.size(), port,
-                    16);
+    address.remove_prefix(address.find(':') + 1);
+    std::from_chars(address.data(), address.data() + address.size(), port, 16);
     return port;
   };
   std::vector<TcpSocket> sockets;
