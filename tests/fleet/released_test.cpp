@@ -50,7 +50,7 @@ TEST_F(Released, ItSharesAQueueWithFairOrderBookingsAndPreemptibleHolds) {
   waiter("booking", fair + " -p any -t 1h --at 'tomorrow 23:00'");
   holder("filler", fair + " --preemptible --count 2");
   holder("old", old + " gpu -t 5h");
-  brief_waiter("wide", old + " gpu --count 2");
+  brief_waiter("wide", old + " gpu --count 2 -t 1h");
   EXPECT_THAT(run(fair + " -n -t 1h -- job passes"), Exits(0));
   EXPECT_THAT(run(fair + " -n -t 9h -- job never"), Exits(75, {"kept for 'wide'"}));
   EXPECT_THAT(run(old + " status gpu").out, AllOf(HasSubstr("booked for"), HasSubstr("filler")));
@@ -111,8 +111,10 @@ TEST_F(Released, LiveTicketsAreShownAndSteered) {
 TEST_F(Released, ItsHistoryIsReadWhole) {
   run(old + " npu -l 'a \"b\"' -- true; " + old + " gpu,npu -- false; " + old +
       " npu -t 1ms -- sleep 600");
+  // The summary also counts an outcome that the release did not have.
   for (const std::string query : {" history --json", " history --summary --json"})
-    EXPECT_THAT(run("hold" + query), Prints(run(old + query).out));
+    EXPECT_THAT(run("hold" + query + " | sed 's/\"preempted\":0,//g'"),
+                Prints(run(old + query).out));
   EXPECT_EQ(lines_of(run("hold npu -- true; " + old + " history --json").out).size(), 4U);
 }
 
