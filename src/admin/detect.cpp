@@ -4,7 +4,7 @@
 #include <iterator>
 
 #include "base/escape.hpp"
-#include "device/hardware.hpp"
+#include "device/readings.hpp"
 #include "device/vendor.hpp"
 #include "os/log.hpp"
 #include "settings/config.hpp"
@@ -24,21 +24,31 @@ std::string toml_list(const Words& words) {
   return concat("[", join(quoted, ", "), "]");
 }
 
-// Only like cards make a pool: the vendor with the most has it, and an APU's beside them is left
-// out.
-std::string keys_for(const Cards& cards, CardKind kind, bool has_order) {
-  const auto of = [&](const Vendor* vendor) {
-    Cards own = cards;
-    std::erase_if(own,
-                  [&](const Card& card) { return card.kind != kind || card.vendor != vendor; });
-    return own;
-  };
-  const Cards most = of(*std::ranges::max_element(
-      Vendor::all(), {}, [&](const Vendor* vendor) { return of(vendor).size(); }));
-  if (most.size() < 2) return "";
-  Words indices;
-  for (const Card& card : most) indices.push_back(concat(card.index.value_or(0)));
-  return concat("vendor = \"", most[0].vendor->name(), "\"\nmembers = ", toml_list(indices),
+// A card that is cut into slices is used only through those.
+Words ids_of(const Cards& cards) {
+  Words ids;
+  for (const Card& card : cards) {
+    const auto is_its_slice = [&](const Card& other) {
+      return other.is_a_slice() && other.address == card.address;
+    };
+    if (card.is_a_slice()) {
+      ids.push_back(card.uuid);
+    } else if (std::ranges::none_of(cards, is_its_slice)) {
+      ids.push_back(concat(card.index.value_or(0)));
+    }
+  }
+  return ids;
+}
+
+// Only like cards make a pool, so the vendor with the most has it. One card beside its vendor's
+// integrated graphics is a pool too, since only a mask keeps a job off those.
+std::string keys_for(Cards cards, CardKind kind, bool has_order) {
+  std::erase_if(cards, [&](const Card& card) { return card.kind != kind; });
+  Cards members = without_integrated(cards);
+  const Vendor* vendor = commonest_vendor(members);
+  std::erase_if(members, [&](const Card& card) { return card.vendor != vendor; });
+  if (std::ranges::count(cards, vendor, &Card::vendor) < 2) return "";
+  return concat("vendor = \"", vendor->name(), "\"\nmembers = ", toml_list(ids_of(members)),
                 "  # in bus order\n", has_order ? "" : "order = \"fair\"\n");
 }
 
@@ -65,8 +75,8 @@ void add_device(std::string& text, const Config& config, const Cards& cards, Car
 }  // namespace
 
 Cards detect_cards() {
-  Cards cards = find_cards(CardKind::kGpu);
-  const auto asked = ask_for_nvidia_cards(20s);
+  Cards cards = with_partitions(find_cards(CardKind::kGpu));
+  const auto asked = ask_for_nvidia_cards(20s, true);
   if (!asked) os::say("NVML does not answer, so NVIDIA's GPUs may be missing here");
   if (asked && !asked->empty()) {
     std::erase_if(cards, [](const Card& card) { return card.vendor == &nvidia(); });
@@ -77,9 +87,14 @@ Cards detect_cards() {
 }
 
 std::string describe(const Card& card) {
-  return printable(trim(concat(
-      card.kind == CardKind::kGpu ? "gpu " : "npu ", card.index.value_or(0), ": ", card.driver, " ",
-      card.address.empty() ? "(no address)" : card.address, " ", card.uuid)));
+  const bool is_gpu = card.kind == CardKind::kGpu;
+  Words words{concat(is_gpu ? "gpu " : "npu ",
+                     card.is_a_slice() ? "slice" : concat(card.index.value_or(0)), ":"),
+              card.driver, card.address.empty() ? "(no address)" : card.address};
+  if (!card.uuid.empty()) words.push_back(card.uuid);
+  if (card.part && !card.is_a_slice()) words.push_back(concat("partition ", *card.part));
+  if (is_gpu && card.vendor->is_integrated(card)) words.emplace_back("(integrated)");
+  return printable(join(words, " "));
 }
 
 Result<std::string> completed_config(std::string text, const std::string& path,

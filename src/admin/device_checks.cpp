@@ -10,6 +10,8 @@
 #include "observe/occupancy.hpp"
 #include "observe/outsiders.hpp"
 #include "os/system.hpp"
+#include "settings/devices.hpp"
+#include "settings/settings.hpp"
 
 namespace hold {
 namespace {
@@ -21,7 +23,7 @@ void check_blocks(const Paths& paths, const Settings& settings, Findings& findin
     if (const auto* cleanup = left.as<CleanupFailed>()) {
       findings.push_back({"blocked", concat(paths.device, " is blocked ", why_blocked(*cleanup)),
                           resume + "  # or with --force, once you have checked the device"});
-    } else if (left.as<LostHold>()->blocks()) {
+    } else if (const auto* lost = left.as<LostHold>(); lost != nullptr && lost->blocks()) {
       findings.push_back({"blocked",
                           concat(paths.device, " is blocked: the lost hold ",
                                  quoted_label(record.text.who.label), " has left processes"),
@@ -39,7 +41,8 @@ void check_blocks(const Paths& paths, const Settings& settings, Findings& findin
 
 // Under the scripts' names it is always read, so even an unasked-for one is worth a note.
 void check_kernel_log(const Settings& settings, Findings& findings) {
-  const auto log = KernelLog::since(now(), settings);
+  KernelClock clock;
+  const auto log = KernelLog::since(now(), settings, clock);
   if (log) return;
   const bool is_stand_in = !hardware_path("").empty() && os::info_of(hardware_path("/dev/kmsg"));
   const bool lacks_rights = os::own_uid() != os::kRoot && os::info_of(hardware_path("/dev/kmsg"));
@@ -52,7 +55,67 @@ void check_kernel_log(const Settings& settings, Findings& findings) {
        settings.on_fault != "ignore" || settings.fault_window > 0s || is_stand_in});
 }
 
+void check_cards(const std::string& device, const Hardware& hardware, const CardReadings& cards,
+                 Findings& findings) {
+  const Cards real = hardware.is_pool() && hardware.kind == CardKind::kGpu
+                         ? without_integrated(find_cards(CardKind::kGpu))
+                         : Cards{};
+  for (std::size_t at = 0; at < cards.size(); ++at) {
+    const Card& card = cards[at].card;
+    const std::string name = hardware.is_pool()
+                                 ? concat("member ", hardware.pool[at].share.members[0])
+                                 : concat("the card ", card.name());
+    if (const auto& why = cards[at].lost)
+      findings.push_back({"lost", concat(name, " of ", device, " is lost: ", *why),
+                          "sudo dmesg | tail  # then reset the card, or restart the box"});
+    if (!real.empty() && card.vendor != nullptr && card.vendor->is_integrated(card) &&
+        std::ranges::count(real, card.address, &Card::address) == 0)
+      findings.push_back(
+          {"integrated", concat(name, " of ", device, " is integrated graphics beside a real card"),
+           "hold config  # names the file; take it out of members"});
+  }
+}
+
+// A slice or a partition is in the way of its whole card, and not of the card's other parts.
+bool are_one_card(const Card& a, const Card& b) {
+  if (a.vendor == nullptr || a.vendor != b.vendor || a.kind != b.kind) return false;
+  if (a.is_placeholder() || b.is_placeholder())
+    return a.vendor->can_be_asked(a) && b.vendor->can_be_asked(b);
+  if (a.is_a_part() && b.is_a_part()) return a.name() == b.name();
+  if (!a.address.empty() && !b.address.empty()) return a.address == b.address;
+  return (a.index && a.index == b.index) || (!a.uuid.empty() && a.uuid == b.uuid);
+}
+
 }  // namespace
+
+void check_shared_cards(const Words& devices, const Config& config, Findings& findings) {
+  struct Device {
+    std::string name;
+    Words with;
+    Cards cards;
+  };
+  std::vector<Device> all;
+  for (const std::string& name : known_devices(config)) {
+    const auto settings = resolve_settings({name, name}, config);
+    const auto hardware =
+        settings ? Hardware::of(name, settings->for_the_whole_device(), 3s) : Error{};
+    if (hardware && hardware->kind) all.push_back({name, settings->with, hardware->cards});
+  }
+  for (auto a = all.begin(); a != all.end(); ++a) {
+    for (auto b = a + 1; b != all.end(); ++b) {
+      const auto card = std::ranges::find_first_of(a->cards, b->cards, are_one_card);
+      if (card == a->cards.end() || is_among(a->name, b->with) || is_among(b->name, a->with) ||
+          (!is_among(a->name, devices) && !is_among(b->name, devices)))
+        continue;
+      findings.push_back(
+          {"same card",
+           concat(a->name, " and ", b->name, " name the same card",
+                  card->is_placeholder() ? "" : concat(", ", card->name()),
+                  ", so two holds can have it at once"),
+           "hold config  # names the file; list each card under the members of one device"});
+    }
+  }
+}
 
 void check_device(const Paths& paths, const Settings& settings, Findings& findings) {
   check_blocks(paths, settings, findings);
@@ -65,8 +128,11 @@ void check_device(const Paths& paths, const Settings& settings, Findings& findin
          concat("this box lacks the members ", join(hardware->missing, ", "), " of ", paths.device),
          "hold init --dry-run"});
   if (hardware->kind) check_kernel_log(settings, findings);
-  const auto outsiders = find_outsiders(paths, settings, hardware->cards);
-  if (!outsiders)
+  const CardReadings cards =
+      read_cards(without_placeholder(hardware->cards, 3s), ReadFor::kUse, 3s);
+  check_cards(paths.device, *hardware, cards, findings);
+  const auto outsiders = outsiders_on(cards, paths, settings);
+  if (!outsiders || !std::ranges::all_of(cards, &CardReading::has_answered))
     return findings.push_back({"driver", concat("the driver of ", paths.device, " does not answer"),
                                "sudo dmesg | tail"});
   for (const CardUser& user : *outsiders) {

@@ -75,6 +75,7 @@ Result<Exit> run_doctor(const std::optional<std::string>& device, bool as_json) 
                                       : "hold config " + one});
     }
   }
+  check_shared_cards(devices, config, findings);
   check_classes(config, findings);
   if (!os::can_set_mark())
     findings.push_back(

@@ -26,6 +26,8 @@ void check_directories(const Paths& paths, Findings& findings);
 void check_one_queue(const Paths& paths, const Settings& settings, Findings& findings);
 void check_scripts(const Paths& paths, const Settings& settings, Findings& findings);
 void check_keepers(const Paths& paths, const Config& config, Findings& findings);
+// Of all devices, where one of `devices` is concerned.
+void check_shared_cards(const Words& devices, const Config& config, Findings& findings);
 void check_device(const Paths& paths, const Settings& settings, Findings& findings);
 
 }  // namespace hold

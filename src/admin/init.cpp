@@ -39,6 +39,10 @@ class Setup {
     }
     if (cards.empty()) say("found no GPU or NPU; gpu and npu can be held all the same");
     TRY(plan_config(cards));
+    for (const std::string_view line : split(new_config_, '\n')) {
+      if (line.starts_with("members = ") && !contains(old_config_, line))
+        say(concat("a new pool has ", trim(line.substr(0, line.find('#')))));
+    }
     if (can_share_) TRY(make_group());
     if (new_config_ != old_config_)
       TRY(step("write " + config_path_, [&] { return write_config(); }));

@@ -3,18 +3,32 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace hold {
+
+// What a hold is charged for each of its members, in thousandths.
+constexpr std::size_t kWholeMember = 1000;
+
+inline std::size_t charge_for(Size vram, Size capacity) {
+  if (vram == Size{} || vram >= capacity) return kWholeMember;
+  const double part = static_cast<double>(vram) / static_cast<double>(capacity);
+  return std::max<std::size_t>(static_cast<std::size_t>(part * kWholeMember), 1);
+}
 
 // The part of a device that a hold has.
 struct Share {
   bool is_whole() const { return names.empty(); }
+  bool is_shared() const { return vram > Size{}; }
+  std::size_t charge() const { return charge_for(vram, capacity); }
   bool overlaps(const Share& other) const {
     return is_whole() || other.is_whole() ||
            std::ranges::any_of(
                names, [&](const std::string& name) { return is_among(name, other.names); });
   }
   void add(const Share& other) {
+    capacity = members.empty() ? other.capacity : std::min(capacity, other.capacity);
+    vram = other.vram;
     members.insert(members.end(), other.members.begin(), other.members.end());
     names.insert(names.end(), other.names.begin(), other.names.end());
   }
@@ -23,6 +37,9 @@ struct Share {
   // Each index, address and UUID that those are known by, so that configs which spell a card
   // differently still exclude each other.
   Words names;
+  // Of a hold that shares its members: what it may use of each, and what the smallest has.
+  Size vram{};
+  Size capacity{};
 };
 
 }  // namespace hold

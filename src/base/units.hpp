@@ -21,4 +21,14 @@ struct Temperature {
 // Of memory or of a file, in bytes.
 enum class Size : std::uint64_t {};
 
+constexpr Size operator+(Size a, Size b) {
+  const std::uint64_t sum = static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b);
+  return Size{sum} < a ? Size{~std::uint64_t{0}} : Size{sum};
+}
+
+// Nothing, if `b` is more.
+constexpr Size operator-(Size a, Size b) {
+  return b < a ? Size{static_cast<std::uint64_t>(a) - static_cast<std::uint64_t>(b)} : Size{};
+}
+
 }  // namespace hold

@@ -20,6 +20,27 @@ Result<DeviceLock::Site> open_runtime_site(const Paths& paths) {
   return Error{site.error().message + " (HOLD_RUNTIME_DIR moves the runtime directory)"};
 }
 
+struct Range {
+  os::Bytes bytes;
+  os::Lock kind;
+};
+
+std::vector<os::Bytes> admission_bytes(const Share& share) {
+  if (!share.is_shared()) return {};
+  Share admission;
+  for (const std::string& name : share.names) admission.names.push_back("admission " + name);
+  return bytes_of(admission);
+}
+
+std::vector<Range> ranges_of(const Share& share) {
+  std::vector<Range> ranges;
+  for (const os::Bytes bytes : admission_bytes(share))
+    ranges.push_back({bytes, os::Lock::kExclusive});
+  for (const os::Bytes bytes : bytes_of(share))
+    ranges.push_back({bytes, share.is_shared() ? os::Lock::kShared : os::Lock::kExclusive});
+  return ranges;
+}
+
 }  // namespace
 
 // Two names with one byte would only wait for each other.
@@ -41,8 +62,8 @@ Result<DeviceLock> DeviceLock::open(const Paths& paths) {
 
 Result<const DeviceLock::Site*> DeviceLock::try_acquire(const Share& share) const {
   for (const Site& site : sites_) {
-    for (const os::Bytes bytes : bytes_of(share)) {
-      const auto taken = os::try_lock(site.lock, bytes, os::Lock::kExclusive);
+    for (const auto [bytes, kind] : ranges_of(share)) {
+      const auto taken = os::try_lock(site.lock, bytes, kind);
       if (taken && *taken) continue;
       release(share);
       if (!taken) return taken.error();
@@ -54,9 +75,25 @@ Result<const DeviceLock::Site*> DeviceLock::try_acquire(const Share& share) cons
 
 void DeviceLock::lock_best_effort(const Share& share) const {
   for (const Site& site : sites_) {
-    for (const os::Bytes bytes : bytes_of(share))
-      best_effort(os::try_lock(site.lock, bytes, os::Lock::kExclusive));
+    for (const auto [bytes, kind] : ranges_of(share))
+      best_effort(os::try_lock(site.lock, bytes, kind));
   }
+  end_admission(share);
+}
+
+void DeviceLock::end_admission(const Share& share) const {
+  for (const Site& site : sites_) {
+    for (const os::Bytes bytes : admission_bytes(share)) os::unlock(site.lock, bytes);
+  }
+}
+
+// A read lock that cannot be made exclusive stays as it is.
+bool DeviceLock::try_to_be_alone(const Share& share) const {
+  return std::ranges::all_of(sites_, [&](const Site& site) {
+    return std::ranges::all_of(bytes_of(share), [&](os::Bytes bytes) {
+      return os::try_lock(site.lock, bytes, os::Lock::kExclusive).value_or(false);
+    });
+  });
 }
 
 Result<std::unique_ptr<os::LockSleeper>> DeviceLock::sleep_on(const Site& site) {
@@ -66,14 +103,14 @@ Result<std::unique_ptr<os::LockSleeper>> DeviceLock::sleep_on(const Site& site) 
 // Last first: the next in line sleeps on the first, and then finds the others free.
 void DeviceLock::release(const Share& share) const {
   for (auto site = sites_.rbegin(); site != sites_.rend(); ++site) {
-    for (const os::Bytes bytes : bytes_of(share)) os::unlock(site->lock, bytes);
+    for (const Range range : ranges_of(share)) os::unlock(site->lock, range.bytes);
   }
 }
 
 bool DeviceLock::is_held_by_another(const Share& share) const {
   const os::Bytes bytes = bytes_of(share).at(0);
   return std::ranges::any_of(sites_, [&](const Site& site) {
-    return os::would_block(site.lock, bytes, os::Lock::kShared);
+    return os::would_block(site.lock, bytes, os::Lock::kExclusive);
   });
 }
 

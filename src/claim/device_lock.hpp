@@ -29,8 +29,13 @@ class DeviceLock {
   const os::Dir& token_dir() const { return token_dir_; }
 
   // All or none. Returns the site that another holds, or null once we hold them all. A pool's
-  // member is a byte for each of its names, and the whole device is all bytes.
+  // member is a byte for each of its names, and the whole device is all bytes. Sharers read-lock
+  // their members, and have the members' admission bytes alone while they add up the memory.
   Result<const Site*> try_acquire(const Share& share = {}) const;
+  // Once a sharer's held record stands for it.
+  void end_admission(const Share& share) const;
+  // Whether no other sharer is left. None can come then.
+  bool try_to_be_alone(const Share& share) const;
   // As much of it as can be had.
   void lock_best_effort(const Share& share) const;
   static Result<std::unique_ptr<os::LockSleeper>> sleep_on(const Site& site);

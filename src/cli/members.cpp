@@ -3,6 +3,7 @@
 #include "cli/request.hpp"
 #include "device/gres.hpp"
 #include "device/masks.hpp"
+#include "device/needs.hpp"
 #include "os/log.hpp"
 #include "os/system.hpp"
 
@@ -72,9 +73,7 @@ Result<> take_typed_mask(Request& request) {
   return narrow(request, *members, source);
 }
 
-}  // namespace
-
-Result<> choose_hardware(Request& request, const Arguments& arguments) {
+Result<> choose_members(Request& request, const Arguments& arguments) {
   if (request.is_script()) request.settings = request.settings.for_the_whole_device();
   request.hardware = TRY(Hardware::of(request.paths.device, request.settings));
   if (!request.hardware.is_pool()) return {};
@@ -87,6 +86,19 @@ Result<> choose_hardware(Request& request, const Arguments& arguments) {
   TRY(take_slurms_gpus(request, arguments));
   // Within Slurm's cgroup, a mask chooses among the job's cards.
   return request.keeps_mask ? Done{} : take_typed_mask(request);
+}
+
+}  // namespace
+
+Result<> choose_hardware(Request& request, const Arguments& arguments) {
+  TRY(choose_members(request, arguments));
+  // A keeper waits for a card that is lost.
+  const bool has_no_choice = request.hardware.count == request.hardware.members.size();
+  if (request.is_script() || (request.program == Program::kKeeper && has_no_choice)) return {};
+  if (!request.hardware.is_pool()) request.keeps_mask = true;
+  request.hardware =
+      TRY(narrowed_to_needs(std::move(request.hardware), request.paths.device, request.settings));
+  return {};
 }
 
 }  // namespace hold

@@ -103,7 +103,8 @@ Result<> check_pool_options(const Requests& requests, const Arguments& arguments
   const bool asks =
       arguments.has("member") || (arguments.has("count") && requests[0].settings.count > 1U &&
                                   requests[0].settings.count != CountField::kAll);
-  if (!asks || std::ranges::any_of(requests, &Request::takes_members)) return {};
+  const auto is_a_pool = [](const Request& one) { return !one.settings.members.empty(); };
+  if (!asks || std::ranges::any_of(requests, is_a_pool)) return {};
   const std::string& device = requests[0].paths.device;
   return Error{concat(device,
                       " is one device and no pool, so --count and --member have nothing to choose "
@@ -118,6 +119,7 @@ void agree_on_limits(Requests& requests) {
     const Settings& one = request.settings;
     all.time = std::min(all.time, one.time);
     all.wait = std::min(all.wait, one.wait);
+    all.idle_limit = std::min(all.idle_limit, one.idle_limit);
     all.grace = std::max(all.grace, one.grace);
     all.settle = std::max(all.settle, one.settle);
     all.reraise = all.reraise || one.reraise;
@@ -129,21 +131,28 @@ void agree_on_limits(Requests& requests) {
   for (Request& request : requests) {
     request.priority = requests[0].priority;  // or the stamps would differ
     Settings& one = request.settings;
+    one.idle_limit = all.idle_limit;
     std::tie(one.time, one.wait, one.grace, one.settle, one.reraise, one.retry, one.with_parent,
              one.spare) = std::tie(all.time, all.wait, all.grace, all.settle, all.reraise,
                                    all.retry, all.with_parent, all.spare);
   }
 }
 
-Result<Request> make_request(Program program, const std::string& device, const std::string& first,
+Result<Request> make_request(Program program, const std::string& device, const Words& named,
                              const Arguments& arguments, const Config& config,
                              const std::optional<std::string>& keeper) {
+  const std::string& first = named[0];
+  // Of several devices, --vram, --model and the like mean the GPU.
+  const std::string chosen = is_among("gpu", named) ? "gpu" : first;
   Request request;
   request.program = program;
   request.where.device = device;
   if (const auto queue = arguments.value("queue"); queue && !queue->empty() && device == first)
     request.where.queue = queue;
   request.reenter = arguments.has("reenter");
+  request.divides = request.reenter && arguments.has("count");
+  if (request.reenter && arguments.has("idle_limit"))
+    return Error{"--idle does not work with --reenter; give it to the outer hold"};
   request.verbosity = verbosity_asked_for(arguments);
   if (program != Program::kKeeper) TRY(take_command(request, arguments.command));
   TRY(take_label(request, arguments.value("label")));
@@ -165,11 +174,13 @@ Result<Request> make_request(Program program, const std::string& device, const s
   }
   if (program == Program::kKeeper)
     TRY(take_command(request, TRY(server_command(arguments.command, request.settings))));
+  if (program == Program::kKeeper) request.settings.idle_limit = kForever;
+  if (program == Program::kKeeper || device != chosen) request.settings.forget_card_needs();
   TRY(choose_hardware(request, arguments));
   TRY(take_order_options(request, arguments, config));
   request.config_path = config.path;
   if (const auto info =
-          request.hardware.is_pool() && config.path ? os::info_of(*config.path) : Error{};
+          !request.settings.members.empty() && config.path ? os::info_of(*config.path) : Error{};
       info && info->is_regular())
     request.config_info = *info;
   return request;
@@ -184,12 +195,12 @@ Option option_for(std::string_view key) {
 
 Result<Requests> make_requests(Program program, Words devices, const Arguments& arguments,
                                const Config& config, const std::optional<std::string>& keeper) {
-  const std::size_t named = devices.size();
+  const Words named = devices;
   Requests requests;
   while (requests.size() < devices.size()) {
     Request request =
-        TRY(make_request(program, devices[requests.size()], devices[0], arguments, config, keeper));
-    request.is_added = requests.size() >= named;
+        TRY(make_request(program, devices[requests.size()], named, arguments, config, keeper));
+    request.is_added = requests.size() >= named.size();
     for (const std::string& other : request.paths.private_token ? Words{} : request.settings.with) {
       if (!is_among(other, devices)) devices.push_back(other);
     }

@@ -45,6 +45,12 @@ Result<Words> srun_options(const Arguments& arguments, const Words& devices,
                            const Settings& settings) {
   if (settings.count == CountField::kAll)
     return Error{"--count all is not known until Slurm has picked a node; give a number"};
+  for (const char* key : {"use_vram", "min_vram", "model", "linked"}) {
+    if (arguments.has(key))
+      return Error{concat(find_setting(key)->flag,
+                          " does not work with --slurm, since Slurm picks the cards; name a "
+                          "partition that has the right ones")};
+  }
   Words resources;
   for (const std::string& device : devices) {
     const bool is_counted = device == "gpu" || !is_among("gpu", devices);

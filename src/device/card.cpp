@@ -42,6 +42,12 @@ void add_node(Cards& cards, CardKind kind, const std::string& entry, const std::
   if (found.vendor != nullptr && !directory.empty()) card_at(cards, found).nodes.push_back(node);
 }
 
+Cards numbered(Cards cards) {
+  std::map<const Vendor*, std::size_t> counts;
+  for (Card& card : cards) card.index = counts[card.vendor]++;
+  return cards;
+}
+
 bool is_numbered(std::string_view name, std::string_view stem) {
   return name.starts_with(stem) && parse_number<unsigned>(name.substr(stem.size()));
 }
@@ -49,8 +55,15 @@ bool is_numbered(std::string_view name, std::string_view stem) {
 }  // namespace
 
 std::string Card::name() const {
-  if (!address.empty()) return address;
+  if (is_a_slice()) return uuid;
+  if (!address.empty()) return part > 0U ? concat(address, "/", *part) : address;
   return !uuid.empty() ? uuid : (index ? concat(*index) : "?");
+}
+
+bool Card::is_asleep() const {
+  const std::string state =
+      directory.empty() ? "" : read_attribute(directory + "/power/runtime_status");
+  return state == "suspended" || state == "suspending" || state == "resuming";
 }
 
 std::string hardware_path(std::string_view path) {
@@ -98,9 +111,28 @@ Cards find_cards(CardKind kind) {
   }
   std::ranges::sort(cards, {},
                     [](const Card& card) { return std::tie(card.address, card.directory); });
-  std::map<const Vendor*, std::size_t> counts;
-  for (Card& card : cards) card.index = counts[card.vendor]++;
-  return cards;
+  return numbered(std::move(cards));
+}
+
+Cards with_partitions(const Cards& cards) {
+  Cards all = cards;
+  for (const Vendor* vendor : Vendor::all()) {
+    if (std::ranges::count(cards, vendor, &Card::vendor) > 0) vendor->add_partitions(all);
+  }
+  return all.size() == cards.size() ? all : numbered(std::move(all));
+}
+
+Cards without_integrated(Cards cards) {
+  if (cards.size() < 2) return cards;
+  Cards others = cards;
+  std::erase_if(others, [](const Card& card) { return card.vendor->is_integrated(card); });
+  return others.empty() ? cards : others;
+}
+
+const Vendor* commonest_vendor(const Cards& cards) {
+  return *std::ranges::max_element(Vendor::all(), {}, [&](const Vendor* vendor) {
+    return std::ranges::count(cards, vendor, &Card::vendor);
+  });
 }
 
 Cards identified(const Cards& cards) {

@@ -17,7 +17,12 @@ enum class CardKind { kGpu, kNpu };
 struct Card {
   // Stands for all that the vendor's library may show.
   bool is_placeholder() const { return !index && address.empty() && uuid.empty(); }
-  // For people.
+  // A MIG slice, or a partition of an AMD card. It has that card's address.
+  bool is_a_part() const { return part || is_a_slice(); }
+  bool is_a_slice() const { return uuid.starts_with("MIG-"); }
+  // Its runtime power management has switched it off, and a reading would wake it or fail.
+  bool is_asleep() const;
+  // For people. No other card or part has it.
   std::string name() const;
 
   const Vendor* vendor = nullptr;
@@ -26,8 +31,9 @@ struct Card {
   std::string address{};               // as pci_address() writes it
   std::string uuid{};
   std::string driver{};
-  std::string directory{};  // in sysfs
-  Words nodes{};            // in /dev
+  std::string directory{};         // in sysfs
+  Words nodes{};                   // in /dev
+  std::optional<unsigned> part{};  // the number of its partition, or its GPU instance
 };
 using Cards = std::vector<Card>;
 
@@ -42,6 +48,11 @@ std::string pci_address(unsigned domain, unsigned bus, unsigned slot, unsigned f
 
 // From sysfs and /proc alone, in bus order. It calls no driver and loads no library.
 Cards find_cards(CardKind kind);
+// With each partitioned card replaced by its partitions, and numbered again.
+Cards with_partitions(const Cards& cards);
+// Integrated graphics count only where there is nothing else.
+Cards without_integrated(Cards cards);
+const Vendor* commonest_vendor(const Cards& cards);
 // With all that their vendors' libraries can add. It may hang.
 Cards identified(const Cards& cards);
 

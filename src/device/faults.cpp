@@ -1,8 +1,9 @@
 #include "device/faults.hpp"
 
+#include <algorithm>
 #include <array>
 
-#include "device/vendor.hpp"
+#include "device/fault_phrases.hpp"
 
 namespace hold {
 namespace {
@@ -32,14 +33,18 @@ bool has_phrase(std::string_view words, std::string_view phrase) {
   return true;
 }
 
+bool has_any_phrase(std::string_view words, Phrases phrases) {
+  return std::ranges::any_of(phrases, [&](std::string_view one) { return has_phrase(words, one); });
+}
+
 // A stack trace names the very functions that handle faults, an audit line quotes a command, and
-// an Xid also tells when a GPU needs no more recovery. A WARN's header is the event itself.
+// the kernel quotes the drivers' parameters. A WARN's header is the event itself.
 bool only_mentions_one(std::string_view line) {
   const bool is_a_frame =
       contains(line, "+0x") && contains(line, "/0x") && !contains(line, "WARNING: ");
   return is_a_frame || contains(line, "Workqueue:") || contains(line, "Modules linked in") ||
-         contains(line, " throttled") || contains(line, "audit(") ||
-         contains(line, "to 0x0 (None)") || contains(line, "set command timeout");
+         contains(line, "audit(") || contains(line, "ommand line") ||
+         contains(line, "unknown parameter");
 }
 
 // A journal's line begins with a time, which has no domain of four digits and no function.
@@ -48,17 +53,34 @@ bool has_shape_of_address(std::string_view word) {
   return colons == 2 ? word.find(':') >= 4 : colons == 1 && contains(word, ".");
 }
 
-std::optional<std::string> address_in(std::string_view line) {
+Words addresses_in(std::string_view line) {
   std::string text(line);
   std::ranges::replace_if(
-      text, [](char c) { return c == '\\' || c == '(' || c == ')' || c == '=' || c == ','; }, ' ');
+      text,
+      [](char c) {
+        return contains("\\()[]=,", {&c, 1});
+      },
+      ' ');
+  Words addresses;
   for (std::string_view word : split(text, ' ')) {
     if (word.starts_with("PCI:")) word.remove_prefix(4);
     if (word.ends_with(':')) word.remove_suffix(1);
     if (auto address = has_shape_of_address(word) ? pci_address(word) : std::nullopt)
-      return address;
+      addresses.push_back(std::move(*address));
   }
-  return std::nullopt;
+  return addresses;
+}
+
+std::optional<std::string> address_in(std::string_view line) {
+  const Words addresses = addresses_in(line);
+  return addresses.empty() ? std::nullopt : std::optional(addresses[0]);
+}
+
+// An IOMMU or a port speaks under its own address, and names the card's later.
+bool names_one_of(std::string_view line, const Cards& cards) {
+  const Words addresses = addresses_in(line);
+  return std::ranges::any_of(cards,
+                             [&](const Card& card) { return is_among(card.address, addresses); });
 }
 
 // In the scripts' words.
@@ -78,22 +100,52 @@ std::string_view class_of(std::string_view line) {
   return "a device fault";
 }
 
-bool is_harmless_xid(std::string_view line, const Settings& settings) {
-  const std::size_t end = line.find("):", line.find("Xid"));
-  return end != std::string_view::npos &&
-         is_among(leading_digits(trim(line.substr(end + 2))), settings.harmless_xids);
+// "Xid (PCI:0000:3b:00 GPU-I:05): 94, ..."
+struct XidLine {
+  std::string_view source;  // between the parentheses
+  std::string_view number;
+};
+
+std::optional<XidLine> xid_in(std::string_view line) {
+  constexpr std::string_view kStart = "Xid (";
+  const std::size_t start = line.find(kStart);
+  const std::size_t end = line.find("):", start);
+  if (end == std::string_view::npos) return std::nullopt;
+  return XidLine{line.substr(0, end).substr(start + kStart.size()),
+                 leading_digits(trim(line.substr(end + 2)))};
 }
 
-bool concerns(const Vendor& vendor, std::optional<std::string> address, const Hardware& hardware,
+// NVLink's Xids tell their own severity, and 154 also tells when a GPU needs no more recovery.
+bool is_harmless_xid(std::string_view line, const Settings& settings) {
+  const auto xid = xid_in(line);
+  if (!xid) return false;
+  const unsigned number = parse_number<unsigned>(xid->number).value_or(0);
+  return is_among(xid->number, settings.harmless_xids) ||
+         (number >= 144 && number <= 150 && contains(line, " Nonfatal ")) ||
+         (number == 154 && contains(line, "to 0x0 (None)"));
+}
+
+bool concerns(const Vendor& vendor, std::string_view line, const Hardware& hardware,
               const Cards& held) {
   if (hardware.vendor != nullptr && hardware.vendor != &vendor) return false;
-  if (address && std::ranges::count(held, *address, &Card::address) > 0) return true;
-  if (address && !held.empty() && std::ranges::count(held, "", &Card::address) == 0) return false;
-  if (!hardware.is_pool()) return true;
+  const auto address = address_in(line);
+  const auto instance = gpu_instance_in(line);
+  const auto is_named = [&](const Card& card) {
+    return card.address == address && (!instance || !card.part || card.part == instance);
+  };
+  if (std::ranges::any_of(held, is_named)) return true;
+  const bool knows_ours = !held.empty() && std::ranges::count(held, "", &Card::address) == 0;
+  if (knows_ours && (address || std::ranges::count(held, &vendor, &Card::vendor) == 0))
+    return false;
   // Else only if the line cannot be about any card but ours.
   const Cards all = find_cards(*hardware.kind);
   const auto in_box = static_cast<std::size_t>(std::ranges::count(all, &vendor, &Card::vendor));
-  return held.size() >= std::max(in_box, hardware.cards.size());
+  if (!hardware.is_pool()) {
+    const bool is_the_integrated =
+        !knows_ours && !held.empty() && &vendor != &nvidia() && in_box > 0;
+    return !is_the_integrated && (!knows_ours || held.size() >= in_box);
+  }
+  return (in_box == 1 && !instance) || held.size() >= std::max(in_box, hardware.cards.size());
 }
 
 }  // namespace
@@ -102,21 +154,25 @@ bool is_fault_of(std::string_view line, const Hardware& hardware, const Cards& h
                  const Settings& settings) {
   if (!hardware.kind || only_mentions_one(line)) return false;
   const std::string words = spaced_words(line);
-  // The IOMMU may name no driver.
-  if (contains(line, "IO_PAGE_FAULT") && hardware.kind == CardKind::kNpu &&
-      std::ranges::count(held, address_in(line).value_or("?"), &Card::address) > 0)
-    return true;
-  for (const Vendor* vendor : Vendor::all()) {
-    const auto is_it = [&](const FaultPhrase& fault) {
-      return fault.kind == hardware.kind &&
-             (!fault.needs_driver || has_phrase(words, fault.driver)) &&
-             has_phrase(words, fault.phrase);
-    };
-    if (std::ranges::any_of(vendor->faults(), is_it))
-      return !is_harmless_xid(line, settings) &&
-             concerns(*vendor, address_in(line), hardware, held);
+  const bool is_of_bus = has_any_phrase(words, bus_faults());
+  if (is_of_bus && names_one_of(line, held)) return true;
+  for (const DriverPhrases& driver : driver_phrases()) {
+    if (driver.kind != hardware.kind) continue;
+    const bool is_named = has_any_phrase(words, driver.names);
+    if ((is_named && (is_of_bus || has_any_phrase(words, driver.faults))) ||
+        has_any_phrase(words, driver.own_faults))
+      return !has_any_phrase(words, driver.harmless) && !is_harmless_xid(line, settings) &&
+             concerns(driver.vendor(), line, hardware, held);
   }
   return false;
+}
+
+std::optional<unsigned> gpu_instance_in(std::string_view line) {
+  constexpr std::string_view kKey = " GPU-I:";
+  const std::string_view source = xid_in(line).value_or(XidLine{}).source;
+  const std::size_t at = source.find(kKey);
+  if (at == std::string_view::npos) return std::nullopt;
+  return parse_number<unsigned>(leading_digits(source.substr(at + kKey.size())));
 }
 
 std::optional<std::string> process_named_in(std::string_view line) {

@@ -75,7 +75,12 @@ std::optional<Gated> Gates::heat(const Cards& cards, GateReading& reading) const
 std::optional<Gated> Gates::recent_fault(const Cards& cards, GateReading& reading) const {
   const Duration window = settings_.fault_window;
   if (window == 0s || !hardware_.kind) return std::nullopt;
-  auto lines = KernelLog::since(now() - window, settings_);
+  const KernelClock known = KernelClock::load(lock_directory_);
+  KernelClock clock = known;
+  auto lines = KernelLog::since(now() - window, settings_, clock);
+  const bool has_learnt =
+      !known.last_look || clock.newest != known.newest || now() > *known.last_look + 1s;
+  if (has_learnt && !only_looks_ && !settings_.kernel_log_file) clock.save(lock_directory_);
   if (!lines) reading.complaints.push_back(lines.error().message);
   std::vector<LogLine> faults = std::move(lines).value_or({});
   std::optional<std::string> process;

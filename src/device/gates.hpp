@@ -12,6 +12,7 @@
 #include "device/thermometer.hpp"
 #include "os/dir.hpp"
 #include "schedule/blocker.hpp"
+#include "settings/paths.hpp"
 
 namespace hold {
 
@@ -25,10 +26,15 @@ struct GateReading {
 // are notes in the queue, shared with the scripts.
 class Gates {
  public:
-  // Without a label there is no release wait.
-  Gates(std::string_view device, const Settings& settings, const Hardware& hardware,
-        std::optional<std::string> label)
-      : device_(device), settings_(settings), hardware_(hardware), label_(std::move(label)) {}
+  // Without a label there is no release wait. One that only looks writes nothing.
+  Gates(const Paths& paths, const Settings& settings, const Hardware& hardware,
+        std::optional<std::string> label, bool only_looks = false)
+      : device_(paths.device),
+        lock_directory_(paths.lock_directories().back()),
+        settings_(settings),
+        hardware_(hardware),
+        label_(std::move(label)),
+        only_looks_(only_looks) {}
 
   // All but those of the cards. `queue` may be null.
   GateReading read(const os::Dir* queue) const;
@@ -52,9 +58,11 @@ class Gates {
   std::optional<Gated> cooldown(const os::Dir& queue) const;
 
   std::string device_;
+  std::string lock_directory_;
   const Settings& settings_;
   const Hardware& hardware_;
   std::optional<std::string> label_;
+  bool only_looks_;
   mutable std::map<std::string, Thermometer> thermometers_;  // by their cards' names
 };
 

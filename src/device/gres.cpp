@@ -6,6 +6,7 @@
 #include "base/escape.hpp"
 #include "base/limits.hpp"
 #include "device/masks.hpp"
+#include "device/readings.hpp"
 #include "device/vendor.hpp"
 #include "os/file.hpp"
 #include "os/system.hpp"
@@ -76,12 +77,7 @@ Result<std::string> read_whole(const std::string& path, int depth) {
 
 // NVIDIA's minor numbers are in /proc, or else the library knows them.
 void add_nvidia_nodes(Cards& cards) {
-  for (Card& card : cards) {
-    const std::string text =
-        read_attribute(hardware_path("/proc/driver/nvidia/gpus/" + card.address + "/information"));
-    if (const auto minor = value_after(text, "Device Minor:"))
-      card.nodes.push_back(hardware_path(concat("/dev/nvidia", *minor)));
-  }
+  for (Card& card : cards) card.nodes = nvidia().nodes_of(card);
   const auto has_minor = [](const Card& card) {
     return !card.nodes.empty() && name_of(card.nodes.back()).starts_with("nvidia");
   };
@@ -90,7 +86,7 @@ void add_nvidia_nodes(Cards& cards) {
 }
 
 Cards cards_of_the_box(const Hardware& hardware) {
-  Cards cards = find_cards(CardKind::kGpu);
+  Cards cards = with_partitions(find_cards(CardKind::kGpu));
   std::erase_if(cards, [&](const Card& card) { return card.vendor != hardware.vendor; });
   if (hardware.vendor == &nvidia()) add_nvidia_nodes(cards);
   return cards;

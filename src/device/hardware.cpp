@@ -1,7 +1,7 @@
 #include "device/hardware.hpp"
 
+#include "device/readings.hpp"
 #include "os/file.hpp"
-#include "os/helper.hpp"
 
 namespace hold {
 namespace {
@@ -17,7 +17,7 @@ Card as_written(const std::string& id, const Vendor* vendor, CardKind kind) {
 const Card* find_card(const Cards& cards, const Card& written) {
   const auto fits = [&](const Card& card) {
     if (written.index) return card.index == written.index;
-    return written.uuid.empty() ? card.address == written.address
+    return written.uuid.empty() ? card.name() == written.address
                                 : lower(card.uuid).starts_with(lower(written.uuid));
   };
   return std::ranges::count_if(cards, fits) == 1 ? &*std::ranges::find_if(cards, fits) : nullptr;
@@ -36,11 +36,22 @@ const Vendor* detect_vendor(const Words& ids, const Cards& cards, CardKind kind)
   const auto count = [&](const Vendor* vendor) {
     return std::ranges::count(cards, vendor, &Card::vendor);
   };
-  const Vendor* most = *std::ranges::max_element(Vendor::all(), {}, count);
+  const bool is_mixed = count(cards[0].vendor) < std::ssize(cards);
+  const Vendor* most = commonest_vendor(is_mixed ? without_integrated(cards) : cards);
   // In a container, only their nodes may show NVIDIA's cards.
   const bool has_unlisted = kind == CardKind::kGpu && count(most) < std::ssize(ids) &&
                             os::info_of(hardware_path("/dev/nvidiactl"));
   return has_unlisted ? &nvidia() : most;
+}
+
+// Where no file lists an NVIDIA card, its library may yet show one.
+Cards gpus_of_a_plain_device(const Hardware& hardware) {
+  Cards cards = without_integrated(hardware.cards);
+  const bool may_be_nvidia = hardware.vendor == nullptr || hardware.vendor == &nvidia();
+  const bool has_unlisted = cards.size() == 1 && cards[0].vendor != &nvidia() &&
+                            os::info_of(hardware_path("/dev/nvidiactl")) &&
+                            cards[0].vendor->is_integrated(cards[0]);
+  return may_be_nvidia && (cards.empty() || has_unlisted) ? Cards{{.vendor = &nvidia()}} : cards;
 }
 
 bool is_a_slice(std::string_view id) {
@@ -56,25 +67,20 @@ Cards cards_for(const Hardware& hardware, const Settings& settings, Duration tim
     return written.index || is_a_slice(id) || find_card(hardware.cards, written) != nullptr;
   });
   const bool needs_addresses = settings.on_fault != "ignore" || settings.fault_window > 0s;
-  if (files_tell && !settings.mask_by_uuid && !(needs_addresses && hardware.cards.empty()))
+  const bool has_slices = std::ranges::any_of(ids, is_a_slice);
+  if (files_tell && !settings.mask_by_uuid &&
+      !(needs_addresses && (hardware.cards.empty() || has_slices)))
     return hardware.cards;
   if (!hardware.vendor->needs_library()) return identified(hardware.cards);
   Cards known = hardware.cards;
-  const Cards asked = ask_for_nvidia_cards(timeout).value_or(Cards{});
+  const Cards asked = ask_for_nvidia_cards(timeout, has_slices).value_or(Cards{});
   for (Card& card : known) {
     const auto same = std::ranges::find(asked, card.address, &Card::address);
     if (same != asked.end()) card.uuid = same->uuid;
   }
-  return known.empty() ? asked : known;
-}
-
-Member member_of(const std::string& id, const Card& card) {
-  Member member{{{id}, {}}, card};
-  for (const std::string& name :
-       {card.index ? concat(*card.index) : "", card.address, lower(card.uuid), lower(id)}) {
-    if (!name.empty() && !is_among(name, member.share.names)) member.share.names.push_back(name);
-  }
-  return member;
+  if (known.empty()) return asked;
+  std::ranges::copy_if(asked, std::back_inserter(known), &Card::is_a_slice);
+  return known;
 }
 
 // Nothing if the hardware has answered, and has no such card.
@@ -146,6 +152,17 @@ Result<> narrow_to_those_asked_for(Hardware& hardware, const std::string& device
 
 }  // namespace
 
+// A slice has its card's address, and so has each partition but the first.
+Member member_of(const std::string& id, const Card& card) {
+  Member member{{{id}, {}}, card};
+  for (const std::string& name :
+       {card.index ? concat(*card.index) : "", card.address.empty() ? "" : lower(card.name()),
+        lower(card.uuid), lower(id)}) {
+    if (!name.empty() && !is_among(name, member.share.names)) member.share.names.push_back(name);
+  }
+  return member;
+}
+
 Result<Hardware> Hardware::of(const std::string& device, const Settings& settings,
                               Duration timeout) {
   Hardware hardware;
@@ -158,11 +175,10 @@ Result<Hardware> Hardware::of(const std::string& device, const Settings& setting
   if (hardware.vendor != nullptr)
     std::erase_if(hardware.cards, [&](const Card& card) { return card.vendor != hardware.vendor; });
   if (settings.members.empty()) {
-    const bool may_be_nvidia = hardware.kind == CardKind::kGpu &&
-                               (hardware.vendor == nullptr || hardware.vendor == &nvidia());
-    if (hardware.cards.empty() && may_be_nvidia) hardware.cards.push_back({.vendor = &nvidia()});
+    if (hardware.kind == CardKind::kGpu) hardware.cards = gpus_of_a_plain_device(hardware);
     return hardware;
   }
+  hardware.cards = with_partitions(hardware.cards);
   const Cards known = hardware.vendor != nullptr ? cards_for(hardware, settings, timeout) : Cards{};
   TRY(add_members(hardware, device, settings, known));
   TRY(narrow_to_those_asked_for(hardware, device, settings, known));
@@ -177,29 +193,19 @@ Words Hardware::ids_of(const std::vector<Member>& members) {
 
 Words Hardware::mask(const Cards& held, const Settings& settings) const {
   const bool has_one = is_pool() && vendor != nullptr && kind == CardKind::kGpu;
-  return has_one ? vendor->mask(held, settings.mask_by_uuid) : Words{};
-}
-
-std::optional<Cards> ask_for_nvidia_cards(Duration timeout) {
-  const auto lines = os::Helper::ask(
-      [] {
-        for (const Card& card : identified({{.vendor = &nvidia()}}))
-          os::Helper::say(concat(card.address, " ", card.uuid, "\t", join(card.nodes, "\t")));
-      },
-      timeout);
-  if (!lines) return std::nullopt;
-  Cards cards;
-  for (const std::string& line : *lines) {
-    const auto parts = split(line, '\t');
-    const std::size_t space = parts[0].find(' ');
-    cards.push_back({.vendor = &nvidia(),
-                     .index = cards.size(),
-                     .address = std::string(parts[0].substr(0, space)),
-                     .uuid = std::string(parts[0].substr(space + 1)),
-                     .driver = "nvidia",
-                     .nodes = {parts.begin() + 1, parts.end()}});
+  if (!has_one) return {};
+  Words variables = vendor->mask(held, settings.mask_by_uuid);
+  Words addresses;
+  Words nodes;
+  for (const Card& card : held) {
+    if (!card.address.empty()) addresses.push_back(card.address);
+    for (const std::string& node : card.nodes) {
+      if (name_of(node).starts_with("renderD")) nodes.push_back(node);
+    }
   }
-  return cards;
+  variables.push_back("HOLD_PCI_ADDRESSES=" + join(addresses, ","));
+  variables.push_back("HOLD_RENDER_NODES=" + join(nodes, ","));
+  return variables;
 }
 
 }  // namespace hold

@@ -8,6 +8,7 @@
 #include "base/time.hpp"
 #include "device/card.hpp"
 #include "device/vendor.hpp"
+#include "schedule/locality.hpp"
 #include "settings/table.hpp"
 
 namespace hold {
@@ -15,6 +16,7 @@ namespace hold {
 struct Member {
   Share share;
   Card card;
+  Locality locality{};
 };
 
 // What a device's name stands for, and how much of that a hold asks for.
@@ -28,7 +30,7 @@ struct Hardware {
   static Words ids_of(const std::vector<Member>& members);
 
   bool is_pool() const { return !members.empty(); }
-  // What shows a payload only these members.
+  // What shows a payload only these members, with the vendor's variable first.
   Words mask(const Cards& held, const Settings& settings) const;
 
   std::optional<CardKind> kind;
@@ -38,9 +40,11 @@ struct Hardware {
   std::vector<Member> members{};   // that this hold may get, in the order of handing out
   std::size_t count = 0;           // how many of those it needs
   Words missing{};                 // members that the box does not have
+  Words lost{};                    // that a hold on all of them leaves out, each with why
+  Closeness closeness = Closeness::kAny;
 };
 
-// What NVML shows, by way of a helper. Nothing if it does not answer.
-std::optional<Cards> ask_for_nvidia_cards(Duration timeout);
+// With all the names by which other configs may know it.
+Member member_of(const std::string& id, const Card& card);
 
 }  // namespace hold

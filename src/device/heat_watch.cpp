@@ -39,6 +39,9 @@ HeatWatch::News HeatWatch::news() {
     if (readers_.empty()) note(sensors_[0], std::nullopt, news);
   }
   for (Reader& reader : readers_) {
+    // Its sensor hangs.
+    if (const auto die = reader.is_replaced ? reader.round[reader.next]->sense_die() : std::nullopt)
+      note(*reader.round[reader.next], die, news);
     for (const std::string& line : reader.helper.news()) {
       note(*reader.round[reader.next], Thermometer::decode(line), news);
       reader.next = (reader.next + 1) % reader.round.size();

@@ -1,20 +1,8 @@
-#include <array>
-
 #include "device/vendor.hpp"
 #include "os/file.hpp"
 
 namespace hold {
 namespace {
-
-constexpr std::array kIntelFaults{
-    FaultPhrase{"i915", CardKind::kGpu, "GPU HANG ecode", false},
-    FaultPhrase{"i915", CardKind::kGpu, "Resetting*for"},
-    FaultPhrase{"i915", CardKind::kGpu, "reset request timed out"},
-    FaultPhrase{"xe", CardKind::kGpu, "Engine reset"},
-    FaultPhrase{"xe", CardKind::kGpu, "Timedout job"},
-    FaultPhrase{"xe", CardKind::kGpu, "has declared device*as wedged"},
-    FaultPhrase{"intel_vpu", CardKind::kNpu, "Recovery triggered by"},
-    FaultPhrase{"intel_vpu", CardKind::kNpu, "Recovering the NPU", false}};
 
 class Intel final : public Vendor {
  public:
@@ -22,12 +10,25 @@ class Intel final : public Vendor {
   bool has_driver(std::string_view driver) const override {
     return driver == "i915" || driver == "xe" || driver == "intel_vpu";
   }
-  std::span<const FaultPhrase> faults() const override { return kIntelFaults; }
 
   // Only in a composite hierarchy is a number a card, and not one of its tiles.
   Words mask(const Cards& cards, bool /*by_uuid*/) const override {
     return {"ZE_AFFINITY_MASK=" + indices_of(cards, false), "ZE_ENABLE_PCI_ID_DEVICE_ORDER=1",
             "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE"};
+  }
+
+  // Intel has always put it there.
+  bool is_integrated(const Card& card) const override { return card.address == "0000:00:02.0"; }
+
+  std::optional<std::uint64_t> total_memory(const Card& card) const override {
+    std::uint64_t total = 0;
+    for (const char* tile : {"/tile0", "/tile1"}) {
+      const std::string text =
+          read_attribute(concat(card.directory, tile, "/physical_vram_size_bytes"));
+      if (text.starts_with("0x"))
+        total += parse_number<std::uint64_t>(text.substr(2), 16).value_or(0);
+    }
+    return total > 0 ? std::optional(total) : std::nullopt;
   }
 
   bool has_counter(const Card& card) const override {

@@ -40,8 +40,8 @@ std::vector<LogLine> parse_lines(const Words& lines, bool is_text) {
   return parsed;
 }
 
-// "[ 12.345678] host kernel: text"
-std::vector<LogLine> parse_journal(const Words& lines, Instant start) {
+// "[ 12.345678] host kernel: text". Only those that are stamped later than `position`.
+std::vector<LogLine> parse_journal(const Words& lines, Instant position = Instant::min()) {
   constexpr std::string_view kTag = "kernel: ";
   std::vector<LogLine> parsed;
   for (const std::string_view line : lines) {
@@ -50,7 +50,7 @@ std::vector<LogLine> parse_journal(const Words& lines, Instant start) {
                         ? instant_of(static_cast<std::int64_t>(*seconds * 1e6))
                         : std::nullopt;
     const std::size_t tag = line.find(kTag);
-    if (tag != std::string_view::npos && at.value_or(start) >= start)
+    if (tag != std::string_view::npos && (!at || *at > position))
       parsed.push_back({std::string(line.substr(tag + kTag.size())), at});
   }
   return parsed;
@@ -72,10 +72,12 @@ std::string since_option(Instant start) {
 }
 
 // Without access journalctl succeeds and shows nothing, and no boot is without a line.
-Result<> require_journal(const Error& kmsg, const Settings& settings) {
+Result<Instant> last_stamp_in_journal(const Error& kmsg, const Settings& settings) {
   const bool may_try =
       !settings.kernel_log_file && (kmsg.code != ENOENT || hardware_path("").empty());
-  if (may_try && !ask_journal({"-n", "1"}).value_or(Words{}).empty()) return {};
+  const Words last = may_try ? ask_journal({"-n", "1"}).value_or(Words{}) : Words{};
+  if (const auto lines = parse_journal(last); !last.empty())
+    return lines.empty() ? Instant{} : lines.back().at.value_or(Instant{});
   return Error{
       concat("the kernel log is unreadable, so faults go unseen (", kmsg.message, ")",
              may_try && kmsg.code != ENOENT && os::own_uid() != os::kRoot
@@ -83,19 +85,27 @@ Result<> require_journal(const Error& kmsg, const Settings& settings) {
                  : "")};
 }
 
+Result<std::vector<LogLine>> read_log(Instant start, const Settings& settings) {
+  auto tail = open_log(settings, From::kStart);
+  if (tail) return parse_lines(tail->news(), settings.kernel_log_file.has_value());
+  TRY(last_stamp_in_journal(tail.error(), settings));
+  if (const auto lines = ask_journal({since_option(start)})) return parse_journal(*lines);
+  return Error{"the kernel log is unreadable, so faults go unseen (journalctl does not answer)"};
+}
+
 }  // namespace
 
-Result<std::vector<LogLine>> KernelLog::since(Instant start, const Settings& settings) {
-  auto tail = open_log(settings, From::kStart);
-  if (!tail) {
-    TRY(require_journal(tail.error(), settings));
-    const auto lines = ask_journal({since_option(start)});
-    if (!lines)
-      return Error{
-          "the kernel log is unreadable, so faults go unseen (journalctl does not answer)"};
-    return parse_journal(*lines, start);
+Result<std::vector<LogLine>> KernelLog::since(Instant start, const Settings& settings,
+                                              KernelClock& clock) {
+  std::vector<LogLine> lines = TRY(read_log(start, settings));
+  std::vector<Instant> stamps;
+  for (const LogLine& line : lines) {
+    if (line.at) stamps.push_back(*line.at);
   }
-  std::vector<LogLine> lines = parse_lines(tail->news(), settings.kernel_log_file.has_value());
+  clock.note(now(), stamps);
+  for (LogLine& line : lines) {
+    if (line.at) *line.at -= clock.ahead;
+  }
   std::erase_if(lines, [&](const LogLine& line) { return line.at.value_or(start) < start; });
   return lines;
 }
@@ -106,19 +116,19 @@ Result<KernelLog> KernelLog::follow(const Settings& settings) {
   if (auto tail = open_log(settings, From::kEnd)) {
     log.tail_.emplace(tail.take());
   } else {
-    TRY(require_journal(tail.error(), settings));
+    log.position_ = TRY(last_stamp_in_journal(tail.error(), settings));
     log.journal_.emplace(TRY(run_journalctl({"-f", "--no-tail", since_option(log.start_)})));
   }
   return log;
 }
 
 std::vector<LogLine> KernelLog::news() {
-  return tail_ ? parse_lines(tail_->news(), is_text_) : parse_journal(journal_->news(), start_);
+  return tail_ ? parse_lines(tail_->news(), is_text_) : parse_journal(journal_->news(), position_);
 }
 
 std::vector<LogLine> KernelLog::last_news() {
   const auto all = tail_ ? std::nullopt : ask_journal({since_option(start_)});
-  return all ? parse_journal(*all, start_) : news();
+  return all ? parse_journal(*all, position_) : news();
 }
 
 }  // namespace hold

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/time.hpp"
+#include "device/kernel_clock.hpp"
 #include "os/helper.hpp"
 #include "os/tail.hpp"
 #include "settings/table.hpp"
@@ -20,7 +21,9 @@ struct LogLine {
 // that cannot be read is an error, and never an empty one.
 class KernelLog {
  public:
-  static Result<std::vector<LogLine>> since(Instant start, const Settings& settings);
+  // With their times by our clock. `clock` learns from them.
+  static Result<std::vector<LogLine>> since(Instant start, const Settings& settings,
+                                            KernelClock& clock);
   // From now on.
   static Result<KernelLog> follow(const Settings& settings);
 
@@ -34,6 +37,7 @@ class KernelLog {
   std::optional<os::Helper> journal_;
   bool is_text_ = false;
   Instant start_ = now();
+  Instant position_{};  // the stamp of the journal's last line at our start
 };
 
 }  // namespace hold

@@ -8,24 +8,16 @@
 #include "os/system.hpp"
 
 namespace hold {
-namespace {
 
-std::optional<std::string> read_fdinfo(Pid pid, const std::string& fd) {
-  const std::string path = concat("/proc/", pid, "/fdinfo/", fd);
-  auto text = os::read_file(hardware_path(path), 64 * limits::kKiB);
-  return text ? std::optional(text.take()) : std::nullopt;
-}
-
-}  // namespace
-
-Meter::Meter(const Cards& cards, Pid root) : root_(root) {
+Meter::Meter(const Cards& cards, Pid root) : root_(root), open_({}) {
+  const Cards known = identified(cards);
   Words nodes;
-  for (const Card& card : identified(cards)) {
-    std::ranges::copy(cards_.emplace_back(MeteredCard{card, real_nodes_of(card)}).nodes,
-                      std::back_inserter(nodes));
-    if (const auto node = card.vendor->uncounted_node(card))
-      uncounted_nodes_.push_back(os::real_path(*node));
+  for (const Card& card : known) {
+    cards_.push_back({card});
+    std::ranges::copy(card.nodes, std::back_inserter(nodes));
   }
+  std::erase_if(nodes, [](const std::string& node) { return !os::info_of(node); });
+  open_ = OpenCards(known);
   openings_ = os::watch_openings(nodes);
 }
 
@@ -44,10 +36,11 @@ std::optional<double> Meter::Delta::total() const {
 void Meter::sample() {
   const bool was_just_opened =
       openings_ && !os::read_available(openings_.get(), limits::kMiB).empty();
-  was_opened_ = was_opened_ || was_just_opened;
   const Instant time = now();
   for (MeteredCard& metered : cards_) read_card(metered, time - last_sample_.value_or(time));
+  was_opened_ = was_opened_ || was_just_opened;
   read_clients();
+  if (!was_opened_) last_unopened_ = time;
   for (MeteredCard& metered : cards_)
     look_for_others(metered, was_just_opened || !last_sample_ || !openings_);
   if (!last_sample_) missed_ = now() - began_;
@@ -55,53 +48,49 @@ void Meter::sample() {
 }
 
 void Meter::read_clients() {
-  const auto root = os::Process::find(root_);
   own_on_cards_.clear();
-  for (const os::Process& process : root ? root->with_descendants({std::string(os::Helper::kName)})
-                                         : std::vector<os::Process>{}) {
-    if (process.pid == root_ || process.is_dead()) continue;
+  for (const os::Process& process : payload_below(root_)) {
     own_.insert(process.pid);
-    const auto files = os::open_files_of(process.pid);
-    if (!files && process.still_lives()) counters_.note_uncounted();
-    for (const auto& [fd, path] : files.value_or(os::OpenFiles{})) {
-      if (is_among(path, uncounted_nodes_)) counters_.note_uncounted();
-      const auto metered = std::ranges::find_if(
-          cards_, [&node = path](const MeteredCard& one) { return is_among(node, one.nodes); });
-      if (metered == cards_.end()) continue;
+    const auto found = open_.of(process.pid);
+    if (found ? found->has_runtime : process.still_lives()) counters_.note_uncounted();
+    if (!found) continue;
+    for (const auto& [fd, index] : found->cards) {
+      const Card& card = cards_[index].card;
       own_on_cards_.insert(process.pid);
-      if (metered->card.vendor->needs_library()) continue;
+      if (card.vendor->needs_library()) continue;
       was_opened_ = true;
       const auto fdinfo = read_fdinfo(process.pid, fd);
       // The number may have been closed and used again meanwhile.
-      if (fdinfo && os::open_files_of(process.pid).value_or(os::OpenFiles{})[fd] == path)
-        counters_.note(metered->card.name(), *fdinfo, now());
+      const auto again = open_.of(process.pid);
+      if (fdinfo && again && again->cards.contains(fd) && again->cards.at(fd) == index)
+        counters_.note(card.name(), *fdinfo, now());
     }
   }
   if (own_.size() > 100'000) own_.clear();
 }
 
+// A card that sleeps gives no reading and draws next to nothing, so the sum goes on when it wakes.
 void Meter::read_card(MeteredCard& metered, Duration elapsed) {
-  const auto busy = metered.card.vendor->busy_time(metered.card);
+  const Card& card = metered.card;
+  const auto busy = card.vendor->busy_time(card);
   metered.busy.note(busy ? std::optional(in_seconds(*busy)) : std::nullopt);
-  const auto reading = metered.card.vendor->energy(metered.card);
-  metered.is_bad =
-      metered.is_bad || (reading && !reading->value && !metered.card.vendor->needs_library());
+  const bool was_asleep = card.is_asleep();
+  const auto reading = card.vendor->energy(card);
   if (reading) metered.source = trim(reading->source);
-  if (!reading || reading->unit == EnergyReading::Unit::kJoules)
-    return metered.energy.note(reading ? reading->value : std::nullopt);
+  const bool is_power = reading && reading->unit == EnergyReading::Unit::kWatts;
+  if (is_power && !reading->value &&
+      (was_asleep || card.is_asleep() || (!metered.energy.first && may_be_waking()))) {
+    metered.watts.reset();
+    return;
+  }
+  metered.is_bad = metered.is_bad || (reading && !reading->value && !card.vendor->needs_library());
+  if (!is_power) return metered.energy.note(reading ? reading->value : std::nullopt);
   if (!reading->value) metered.energy.went_back = true;
   const double watts = reading->value.value_or(0);
-  metered.energy.note(metered.energy.last.value_or(0) +
-                      (metered.watts.value_or(watts) + watts) / 2 * in_seconds(elapsed));
+  if (!metered.energy.first) metered.energy.note(0);
+  metered.energy.note(*metered.energy.last +
+                      (metered.watts ? (*metered.watts + watts) / 2 * in_seconds(elapsed) : 0));
   metered.watts = watts;
-}
-
-// ROCm opens every card, also those that its mask hides, so its clients are judged by the driver's
-// list alone.
-bool Meter::may_use_unlisted(Pid pid) const {
-  const os::OpenFiles files = os::open_files_of(pid).value_or(os::OpenFiles{});
-  const auto is_rocms = [&](const auto& file) { return is_among(file.second, uncounted_nodes_); };
-  return std::ranges::none_of(files, is_rocms);
 }
 
 void Meter::look_for_others(MeteredCard& metered, bool was_just_opened) {
@@ -112,17 +101,19 @@ void Meter::look_for_others(MeteredCard& metered, bool was_just_opened) {
   };
   if (const auto listed = metered.card.vendor->listed_clients(metered.card)) {
     // In a container the pids are the host's, and only their number can be compared.
-    const auto others = static_cast<std::size_t>(std::ranges::count_if(*listed, is_other));
+    const auto others =
+        static_cast<std::size_t>(std::ranges::count_if(*listed, is_other, &Client::pid));
     if (others > 0) read_clients();
     metered.is_shared =
         os::is_in_first_pid_namespace()
-            ? std::ranges::any_of(*listed,
-                                  [&](Pid pid) { return is_other(pid) && os::is_alive(pid); })
+            ? std::ranges::any_of(
+                  *listed, [&](Pid pid) { return is_other(pid) && os::is_alive(pid); },
+                  &Client::pid)
             : others > 0 && listed->size() > own_on_cards_.size();
   }
   if (metered.is_shared || !was_just_opened || metered.card.vendor->needs_library()) return;
-  metered.is_shared = std::ranges::any_of(find_users({metered.card}), [&](const CardUser& user) {
-    return user.process && is_other(user.pid) && may_use_unlisted(user.pid);
+  metered.is_shared = std::ranges::any_of(find_users({{metered.card}}), [&](const CardUser& user) {
+    return user.process && is_other(user.pid) && user.is_at_work;
   });
 }
 

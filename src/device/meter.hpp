@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "base/units.hpp"
-#include "device/card.hpp"
+#include "device/open_cards.hpp"
 #include "device/usage_counters.hpp"
 #include "device/vendor.hpp"
 #include "format/record.hpp"
@@ -40,7 +40,6 @@ class Meter {
   };
   struct MeteredCard {
     Card card;
-    Words nodes;
     Delta busy{};
     Delta energy{};
     std::string source{};
@@ -51,7 +50,7 @@ class Meter {
 
   void read_clients();
   void read_card(MeteredCard& metered, Duration elapsed);
-  bool may_use_unlisted(Pid pid) const;
+  bool may_be_waking() const { return !was_opened_ || now() < last_unopened_ + 3s; }
   void look_for_others(MeteredCard& metered, bool was_just_opened);
   std::optional<Duration> device_time() const;
 
@@ -59,9 +58,10 @@ class Meter {
   Instant began_ = now();
   Duration missed_{};  // before the first reading
   std::vector<MeteredCard> cards_;
-  Words uncounted_nodes_;
+  OpenCards open_;
   os::Fd openings_;
   bool was_opened_ = false;
+  Instant last_unopened_ = now();
   UsageCounters counters_;
   std::set<Pid> own_;           // that ever were in the tree
   std::set<Pid> own_on_cards_;  // that have a card open now

@@ -1,133 +1,73 @@
-#include <dlfcn.h>
-
 #include <algorithm>
-#include <array>
 #include <cstring>
-#include <map>
 
 #include "base/escape.hpp"
-#include "base/limits.hpp"
-#include "device/vendor.hpp"
+#include "device/nvml.hpp"
 
 namespace hold {
 namespace {
 
-constexpr std::array kNvidiaFaults{FaultPhrase{"NVRM", CardKind::kGpu, "Xid"},
-                                   FaultPhrase{"NVRM", CardKind::kGpu, "fallen off the bus"}};
-
-using Handle = void*;
-constexpr int kSuccess = 0;
-constexpr int kTooSmall = 7;
-constexpr int kNoSuchFunction = 13;
-
-// NVIDIA's management library, loaded at first use. Any call may hang, and a handle keeps its GPU
-// open, so only a helper may use it. What it cannot tell is unknown.
-void* function(const std::string& name) {
-  static void* const library = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
-  return library != nullptr ? dlsym(library, name.c_str()) : nullptr;
-}
-
-template <class... Arguments>
-int call(const std::string& name, Arguments... arguments) {
-  const auto target = reinterpret_cast<int (*)(Arguments...)>(function(name));
-  return target != nullptr ? target(arguments...) : kNoSuchFunction;
-}
-
-struct PciInfo {
-  std::array<char, 16> short_id;
-  unsigned domain, bus, device, ids, subsystem;
-  std::array<char, 32> id;
-};
-
-struct Gpu {
-  Card card;
-  Handle handle = nullptr;
-};
-
-Gpu open_gpu(unsigned number) {
-  Gpu gpu{.card = {.vendor = &nvidia(), .driver = "nvidia"}};
-  if (call("nvmlDeviceGetHandleByIndex_v2", number, &gpu.handle) != kSuccess) return {gpu.card};
-  std::array<char, 97> uuid{};
-  if (call("nvmlDeviceGetUUID", gpu.handle, uuid.data(), 96U) == kSuccess)
-    gpu.card.uuid = safe_name(uuid.data());
-  if (PciInfo pci{}; call("nvmlDeviceGetPciInfo_v3", gpu.handle, &pci) == kSuccess)
-    gpu.card.address = pci_address(pci.domain, pci.bus, pci.device, 0);
-  return gpu;
-}
-
-// NVML's own order can change at a reboot. A GPU whose address is unknown stays where it was.
-std::vector<Gpu> open_gpus() {
-  unsigned count = 0;
-  if (call("nvmlInit_v2") != kSuccess || call("nvmlDeviceGetCount_v2", &count) != kSuccess)
-    return {};
-  std::vector<Gpu> gpus;
-  std::multimap<std::string, Gpu> by_address;
-  for (unsigned number = 0; number < count && number < limits::kMembers; ++number) {
-    const Gpu& gpu = gpus.emplace_back(open_gpu(number));
-    if (!gpu.card.address.empty()) by_address.emplace(gpu.card.address, gpu);
-  }
-  auto next = by_address.begin();
-  for (std::size_t index = 0; index < gpus.size(); ++index) {
-    if (!gpus[index].card.address.empty()) gpus[index] = (next++)->second;
-    gpus[index].card.index = index;
-  }
-  return gpus;
-}
-
-// In bus order. One that is broken has an index and no more.
-const std::vector<Gpu>& gpus() {
-  static const std::vector<Gpu> all = open_gpus();
-  return all;
-}
-
-template <class... Arguments>
-int ask(const Card& card, const std::string& name, Arguments... arguments) {
-  const bool is_open =
-      card.index && *card.index < gpus().size() && gpus()[*card.index].handle != nullptr;
-  return is_open ? call(name, gpus()[*card.index].handle, arguments...) : kNoSuchFunction;
-}
+using nvml::kSuccess;
 
 // Some drivers write 32 bytes an entry where their header says 24, so there is always room for
 // more, and the other functions that they have tell which it was.
-std::optional<std::vector<Pid>> process_list(const Card& card, const std::string& stem) {
-  const bool is_wide = function("nvmlDeviceGetConfComputeMemSizeInfo") != nullptr &&
-                       function("nvmlDeviceGetRunningProcessDetailList") == nullptr;
+std::optional<std::vector<Client>> process_list(const nvml::Device& device,
+                                                const std::string& stem) {
+  const bool is_wide = nvml::function("nvmlDeviceGetConfComputeMemSizeInfo") != nullptr &&
+                       nvml::function("nvmlDeviceGetRunningProcessDetailList") == nullptr;
   for (const auto& [suffix, words] : {std::pair{"_v3", is_wide ? 4U : 3U}, {"_v2", 3U}, {"", 2U}}) {
-    if (function(stem + suffix) == nullptr) continue;
+    if (nvml::function(stem + suffix) == nullptr) continue;
     for (unsigned room = 64; room <= 65'536; room *= 4) {
       std::vector<std::uint64_t> entries(std::size_t{room} * 8);
       unsigned count = room;
-      const int result = ask(card, stem + suffix, &count, entries.data());
-      if (result == kTooSmall) continue;
+      const int result = device.ask(stem + suffix, &count, entries.data());
+      if (result == nvml::kTooSmall) continue;
       if (result != kSuccess) break;
-      std::vector<Pid> pids(std::min(count, room));
-      for (std::size_t at = 0; at < pids.size(); ++at)
-        std::memcpy(&pids[at], &entries[at * words], sizeof(Pid));
-      return pids;
+      std::vector<Client> clients(std::min(count, room));
+      for (std::size_t at = 0; at < clients.size(); ++at) {
+        std::memcpy(&clients[at].pid, &entries[at * words], sizeof(Pid));
+        if (const std::uint64_t bytes = entries[at * words + 1]; bytes != ~std::uint64_t{0})
+          clients[at].memory = bytes;
+      }
+      return clients;
     }
     break;
   }
   return std::nullopt;
 }
 
-std::optional<double> joules(const Card& card) {
-  unsigned long long millijoules = 0;
-  if (ask(card, "nvmlDeviceGetTotalEnergyConsumption", &millijoules) != kSuccess)
-    return std::nullopt;
-  return static_cast<double>(millijoules) / 1e3;
+// For the results that say something of the GPU, and not of the driver or of our rights.
+std::optional<std::string> meaning_of(int result) {
+  if (result == 8) return "its power cables are not attached";
+  if (result == 11) return "its interrupts do not work";
+  if (result == 15) return "it has fallen off the bus";
+  if (result == 16) return "it needs a reset";
+  return std::nullopt;
 }
 
-bool is_meant_by(const Card& card, const Card& wanted) {
-  if (!wanted.address.empty()) return card.address == wanted.address;
-  if (!wanted.uuid.empty()) return card.uuid == wanted.uuid;
-  return !wanted.index || card.index == wanted.index;
+Card with_names(Card card) {
+  const nvml::Device gpu = nvml::gpu_of(card);
+  if (nvml::PciInfo pci{};
+      card.address.empty() && gpu.ask("nvmlDeviceGetPciInfo_v3", &pci) == kSuccess)
+    card.address = pci.address();
+  if (unsigned minor = 0; gpu.ask("nvmlDeviceGetMinorNumber", &minor) == kSuccess) {
+    // The slices of a card all open its node.
+    const std::string node = hardware_path(concat("/dev/nvidia", minor));
+    if (!card.is_a_slice() && !is_among(node, card.nodes)) card.nodes.push_back(node);
+  }
+  const nvml::Device device = nvml::device_of(card);
+  if (const std::string uuid = device.ask_text("nvmlDeviceGetUUID"); !uuid.empty())
+    card.uuid = safe_name(uuid);
+  if (unsigned instance = 0;
+      card.is_a_slice() && device.ask("nvmlDeviceGetGpuInstanceId", &instance) == kSuccess)
+    card.part = instance;
+  return card;
 }
 
 class Nvidia final : public Vendor {
  public:
   std::string_view name() const override { return "nvidia"; }
   bool has_driver(std::string_view driver) const override { return driver == "nvidia"; }
-  std::span<const FaultPhrase> faults() const override { return kNvidiaFaults; }
 
   // CUDA's own order is fastest first, and some servers read the mask as integers.
   Words mask(const Cards& cards, bool by_uuid) const override {
@@ -135,22 +75,91 @@ class Nvidia final : public Vendor {
   }
 
   bool needs_library() const override { return true; }
+  bool can_be_asked(const Card& card) const override {
+    return !card.address.empty() || nvml::function("nvmlInit_v2") != nullptr;
+  }
   bool has_thermometer(const Card& /*card*/) const override { return true; }
   bool has_counter(const Card& /*card*/) const override { return false; }
   bool counts_all_work(const Card& /*card*/) const override { return false; }
+  std::optional<std::string> runtime_node(const Card& /*card*/) const override {
+    return hardware_path("/dev/nvidiactl");
+  }
 
-  // One that the kernel lists and the library does not is broken, and stays without an index.
   Cards identify(const Card& wanted) const override {
-    Cards found;
-    for (const Gpu& gpu : gpus()) {
-      if (!is_meant_by(gpu.card, wanted)) continue;
-      Card& card = found.emplace_back(gpu.card);
-      card.nodes = wanted.nodes;
-      if (unsigned minor = 0; ask(card, "nvmlDeviceGetMinorNumber", &minor) == kSuccess)
-        card.nodes.push_back(hardware_path(concat("/dev/nvidia", minor)));
+    if (!wanted.is_placeholder()) {
+      const bool exists = !wanted.address.empty() || nvml::gpu_of(wanted).result != nvml::kNotFound;
+      return exists ? Cards{with_names(wanted)} : Cards{};
     }
-    if (found.empty() && !wanted.address.empty()) found.emplace_back(wanted).index.reset();
-    return found;
+    Cards all = nvml::list_gpus();
+    for (Card& card : all) card = with_names(card);
+    return all;
+  }
+
+  Cards slices_of(const Card& card) const override {
+    Cards slices;
+    for (const nvml::Device& slice : nvml::gpu_of(card).slices()) {
+      slices.push_back(with_names({.vendor = this,
+                                   .address = card.address,
+                                   .uuid = slice.ask_text("nvmlDeviceGetUUID"),
+                                   .driver = card.driver}));
+    }
+    return slices;
+  }
+
+  Words nodes_of(const Card& card) const override {
+    if (card.is_a_slice()) return {};
+    Words nodes = card.nodes;
+    const std::string text =
+        read_attribute(hardware_path("/proc/driver/nvidia/gpus/" + card.address + "/information"));
+    if (const auto minor = value_after(text, "Device Minor:"))
+      nodes.push_back(hardware_path(concat("/dev/nvidia", *minor)));
+    for (const Card& listed : card.address.empty() ? nvml::list_gpus() : Cards{}) {
+      if (listed.index == card.index) return listed.nodes;
+    }
+    return nodes;
+  }
+
+  // The driver cannot even open one that has fallen off the bus, and then says "unknown error".
+  std::optional<std::string> why_lost(const Card& card) const override {
+    constexpr int kUnknownError = 999;
+    const nvml::Device gpu = nvml::gpu_of(card);
+    if (gpu.result == kUnknownError && !nvml::list_gpus().empty())
+      return "its driver cannot open it";
+    std::array<unsigned, 2> percents{};
+    const auto meaning = meaning_of(gpu.ask("nvmlDeviceGetUtilizationRates", percents.data()));
+    std::array<unsigned long long, 3> bytes{};
+    return meaning ? meaning : meaning_of(gpu.ask("nvmlDeviceGetMemoryInfo", bytes.data()));
+  }
+
+  std::optional<std::string> model(const Card& card) const override {
+    const std::string name = nvml::device_of(card).ask_text("nvmlDeviceGetName");
+    return name.empty() ? Vendor::model(card) : name;
+  }
+
+  // The cards behind an NVSwitch all name it, or name nothing. A slice has no links.
+  Words links(const Card& card) const override {
+    constexpr unsigned kMostLinks = 36;
+    const nvml::Device gpu = nvml::gpu_of(card);
+    Words links;
+    for (unsigned link = 0; link < kMostLinks && !card.is_a_slice(); ++link) {
+      if (int is_up = 0;
+          gpu.ask("nvmlDeviceGetNvLinkState", link, &is_up) != kSuccess || is_up == 0)
+        continue;
+      int kind = 0;  // of what is at its other end; 0 is a GPU
+      gpu.ask("nvmlDeviceGetNvLinkRemoteDeviceType", link, &kind);
+      nvml::PciInfo pci{};
+      const bool is_named = gpu.ask("nvmlDeviceGetNvLinkRemotePciInfo_v2", link, &pci) == kSuccess;
+      const std::string peer = is_named && kind != 2 ? pci.address() : "nvswitch";
+      if (!is_among(peer, links)) links.push_back(peer);
+    }
+    return links;
+  }
+
+  std::optional<unsigned> load(const Card& card) const override {
+    std::array<unsigned, 2> percents{};
+    if (nvml::device_of(card).ask("nvmlDeviceGetUtilizationRates", percents.data()) != kSuccess)
+      return std::nullopt;
+    return percents[0];
   }
 
   std::optional<Temperature> temperature(const Card& card) const override {
@@ -159,31 +168,43 @@ class Nvidia final : public Vendor {
       int sensor = 0;
       int degrees = 0;
     } reading;
-    const bool is_read = ask(card, "nvmlDeviceGetTemperature", 0, &reading.degrees) == kSuccess ||
-                         ask(card, "nvmlDeviceGetTemperatureV", &reading) == kSuccess;
+    const nvml::Device gpu = nvml::gpu_of(card);
+    const bool is_read = gpu.ask("nvmlDeviceGetTemperature", 0, &reading.degrees) == kSuccess ||
+                         gpu.ask("nvmlDeviceGetTemperatureV", &reading) == kSuccess;
     return is_read ? believable(std::int64_t{reading.degrees} * 1000) : std::nullopt;
   }
+
   std::optional<EnergyReading> energy(const Card& card) const override {
-    return EnergyReading{EnergyReading::Unit::kJoules, joules(card),
-                         concat("nvml ", card.name(), " ", card.uuid)};
+    if (card.is_a_slice()) return std::nullopt;
+    unsigned long long millijoules = 0;
+    const bool is_read =
+        nvml::gpu_of(card).ask("nvmlDeviceGetTotalEnergyConsumption", &millijoules) == kSuccess;
+    return EnergyReading{
+        EnergyReading::Unit::kJoules,
+        is_read ? std::optional(static_cast<double>(millijoules) / 1e3) : std::nullopt,
+        concat("nvml ", card.name(), " ", card.uuid)};
   }
+
   std::optional<CardMemory> memory(const Card& card) const override {
     struct {
       unsigned long long total = 0, free = 0, used = 0;
     } reading;
-    if (ask(card, "nvmlDeviceGetMemoryInfo", &reading) != kSuccess) return std::nullopt;
+    if (nvml::device_of(card).ask("nvmlDeviceGetMemoryInfo", &reading) != kSuccess)
+      return std::nullopt;
     return CardMemory{reading.used, reading.total};
   }
-  std::optional<std::vector<Pid>> listed_clients(const Card& card) const override {
-    auto pids = process_list(card, "nvmlDeviceGetComputeRunningProcesses");
-    if (!pids) return std::nullopt;
+
+  std::optional<std::vector<Client>> listed_clients(const Card& card) const override {
+    const nvml::Device device = nvml::device_of(card);
+    auto clients = process_list(device, "nvmlDeviceGetComputeRunningProcesses");
+    if (!clients) return std::nullopt;
     for (const char* other :
          {"nvmlDeviceGetGraphicsRunningProcesses", "nvmlDeviceGetMPSComputeRunningProcesses"}) {
-      for (const Pid pid : process_list(card, other).value_or(std::vector<Pid>{})) {
-        if (std::ranges::count(*pids, pid) == 0) pids->push_back(pid);
+      for (const Client& client : process_list(device, other).value_or(std::vector<Client>{})) {
+        if (std::ranges::count(*clients, client.pid, &Client::pid) == 0) clients->push_back(client);
       }
     }
-    return pids;
+    return clients;
   }
 };
 

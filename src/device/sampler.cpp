@@ -2,6 +2,7 @@
 
 #include "base/escape.hpp"
 #include "device/meter.hpp"
+#include "device/strays.hpp"
 #include "os/system.hpp"
 
 namespace hold {
@@ -15,6 +16,7 @@ constexpr Duration kSlowestPace = 1s;
 // Enough for a card that has to wake, on a box that is busy.
 constexpr Duration kFirstReading = 1s;
 constexpr const char* kNothingYet = "?|?|good";
+constexpr std::string_view kStray = "stray ";
 
 // "<nanoseconds>|<joules>|<good or bad>|<source>|...", with ? for what is unknown.
 std::string report_of(const Meter& meter) {
@@ -26,7 +28,8 @@ std::string report_of(const Meter& meter) {
 
 // Often at first and after a card is opened, so that a short job is seen; then so seldom that it
 // takes a thousandth of a core.
-void measure(const Cards& cards, Pid root) {
+void measure(const Cards& cards, const std::vector<Member>& others, Pid root) {
+  StrayFinder strays(others, root);
   Meter meter(cards, root);
   os::Helper::say(kNothingYet);  // the library is up, so the rest is worth waiting for
   Duration pace = 5ms;
@@ -34,6 +37,7 @@ void measure(const Cards& cards, Pid root) {
     const Duration before = os::own_cpu_time();
     meter.sample();
     os::Helper::say(report_of(meter));
+    for (const std::string& member : strays.news()) os::Helper::say(concat(kStray, member));
     if (reason == WakeReason::kFinish || !meter.has_cards()) return;
     const Duration affordable =
         std::clamp<Duration>(1200 * (os::own_cpu_time() - before), kSlowestPace, 30s);
@@ -44,7 +48,8 @@ void measure(const Cards& cards, Pid root) {
 
 }  // namespace
 
-Sampler::Sampler(Cards cards) : cards_(std::move(cards)) {
+Sampler::Sampler(Cards cards, std::vector<Member> others)
+    : cards_(std::move(cards)), others_(std::move(others)) {
   if (cards_.empty() || cards_[0].vendor == nullptr) return;
   start_at_ = now() + kHeadStart;
   if (std::ranges::none_of(cards_, [](const Card& card) { return card.vendor->has_counter(card); }))
@@ -64,7 +69,7 @@ void Sampler::start() {
   start_at_ = kNever;
   started_ = now();
   const Pid root = os::own_pid();
-  if (auto helper = os::Helper::start([&] { measure(cards_, root); }))
+  if (auto helper = os::Helper::start([&] { measure(cards_, others_, root); }))
     helper_.emplace(helper.take());
 }
 
@@ -74,7 +79,12 @@ void Sampler::look() {
 }
 
 void Sampler::take(const Words& lines) {
-  const auto parts = lines.empty() ? std::vector<std::string_view>{} : split(lines.back(), '|');
+  std::string_view report;
+  for (const std::string& line : lines) {
+    if (!line.starts_with(kStray)) report = line;
+    if (line.starts_with(kStray)) strayed_to_.push_back(line.substr(kStray.size()));
+  }
+  const auto parts = split(report, '|');
   if (parts.size() < 3) return;
   const auto nanoseconds = parse_number<std::int64_t>(parts[0]);
   latest_ = {nanoseconds ? std::optional(Duration(*nanoseconds)) : std::nullopt,

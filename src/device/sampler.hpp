@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/time.hpp"
-#include "device/card.hpp"
+#include "device/hardware.hpp"
 #include "format/record.hpp"
 #include "os/helper.hpp"
 
@@ -14,19 +14,24 @@ namespace hold {
 class Sampler {
  public:
   // Call before the payload starts. Only a card with a counter of its own costs anything then.
-  explicit Sampler(Cards cards);
+  // `others` are the members of the pool that the hold does not have.
+  Sampler(Cards cards, std::vector<Member> others);
 
   Instant next_look() const { return start_at_; }
   void look();
   // Once the payload is gone.
   DeviceUsage finish();
   const std::optional<std::string>& complaint() const { return complaint_; }
+  // Those of the other members that the payload was seen on.
+  const Words& strayed_to() const { return strayed_to_; }
 
  private:
   void start();
   void take(const Words& lines);
 
   Cards cards_;
+  std::vector<Member> others_;
+  Words strayed_to_;
   Instant start_at_ = kNever;
   Instant started_{};
   std::optional<os::Helper> helper_;

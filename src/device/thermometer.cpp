@@ -29,7 +29,16 @@ Thermometer::Thermometer(std::string_view device, const Settings& settings, cons
     if (wants_own && card.vendor != nullptr && card.vendor->has_thermometer(card))
       cards_.push_back(card);
   }
-  find_by_name(wants_own && settings.members.empty() ? drivers_of(device) : Words{});
+  const bool knows_cards =
+      std::ranges::any_of(cards, [](const Card& card) { return !card.address.empty(); });
+  // The box's other hwmon of that name may be the integrated graphics'.
+  const bool by_name = wants_own && settings.members.empty() && (device == "npu" || !knows_cards);
+  find_by_name(by_name ? drivers_of(device) : Words{});
+  const auto is_on_the_die = [](const Card& card) {
+    return card.kind == CardKind::kNpu || card.vendor->is_integrated(card);
+  };
+  if (die_ && device != "npu" && (cards_.empty() || !std::ranges::all_of(cards_, is_on_the_die)))
+    die_.reset();
 }
 
 // The numbers of hwmon directories change between boots.
@@ -41,11 +50,11 @@ void Thermometer::find_by_name(const Words& own_drivers) {
     const std::string name = read_attribute(concat(root, "/", monitor, "/name"));
     const std::string input = concat(root, "/", monitor, "/temp1_input");
     const bool is_own = is_among(name, own_drivers) && os::info_of(input);
-    if (!is_own && (name != "k10temp" || file_)) continue;
-    file_ = input;
-    is_die_ = !is_own;
-    if (is_own) return;
+    if (name == "k10temp" && !die_) die_ = input;
+    if (is_own && !file_) file_ = input;
   }
+  is_die_ = !file_ && die_;
+  if (is_die_) file_ = die_;
 }
 
 std::vector<Thermometer> Thermometer::parts() const {
@@ -61,28 +70,33 @@ std::string Thermometer::place() const {
 std::optional<Temperature> Thermometer::sense() const {
   const Cards cards = identified(cards_);
   if (is_users_file_ && !os::require_answer(*file_)) return std::nullopt;
-  if (cards.empty()) return file_ ? read_millidegrees(*file_) : std::nullopt;
-  std::optional<Temperature> hottest;
+  std::optional<Temperature> hottest =
+      cards.empty() && file_ ? read_millidegrees(*file_) : std::nullopt;
   for (const Card& card : cards) hottest = std::max(hottest, card.vendor->temperature(card));
-  return hottest;
+  return hottest ? hottest : sense_die();
+}
+
+std::optional<Temperature> Thermometer::sense_die() const {
+  return die_ ? read_millidegrees(*die_) : std::nullopt;
 }
 
 std::optional<Temperature> Thermometer::read() {
   if (!may_hang()) return sense();
-  if (now() < next_try_) return std::nullopt;
+  if (now() < next_try_) return sense_die();
   const bool is_slow =
       std::ranges::any_of(cards_, [](const Card& card) { return card.vendor->needs_library(); });
   const auto lines =
       os::Helper::ask([this] { os::Helper::say(encode(sense())); }, is_slow ? 3s : 1s);
   if (lines && !lines->empty()) return decode(lines->back());
   next_try_ = now() + 1min;  // each try may leave a process that cannot be killed
-  return std::nullopt;
+  return sense_die();
 }
 
 std::optional<std::string> Thermometer::complaint() const {
   const bool has_card =
       std::ranges::any_of(cards_, [](const Card& card) { return !card.is_placeholder(); });
   if (!has_card && !file_ && !is_asked_for_) return std::nullopt;
+  if (has_card && std::ranges::all_of(cards_, &Card::is_asleep)) return std::nullopt;
   const std::string source =
       has_card ? "the device's sensor" + place() : file_.value_or("any sensor of this box");
   return concat("no temperature can be read from ", source, ", so heat keeps nothing back");

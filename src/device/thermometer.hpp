@@ -26,6 +26,8 @@ class Thermometer {
   std::optional<Temperature> read();
   // The same without a deadline.
   std::optional<Temperature> sense() const;
+  // The CPU die's sensor, where the device is on that die and its own gives no reading.
+  std::optional<Temperature> sense_die() const;
   bool may_hang() const { return !cards_.empty() || (file_ && !is_die_); }
   // What to say when there is no reading, if anything: a box without a sensor is not worth a word
   // unless somebody has asked for a limit.
@@ -40,6 +42,7 @@ class Thermometer {
 
   Cards cards_;
   std::optional<std::string> file_;
+  std::optional<std::string> die_;
   bool is_die_ = false;
   bool is_users_file_;
   bool is_asked_for_;

@@ -2,65 +2,87 @@
 
 #include <algorithm>
 
-#include "device/vendor.hpp"
+#include "device/open_cards.hpp"
 #include "os/dir.hpp"
 #include "os/helper.hpp"
 #include "os/system.hpp"
 
 namespace hold {
 
-Words real_nodes_of(const Card& card) {
-  Words paths;
-  for (const std::string& node : card.nodes) {
-    if (std::string path = os::real_path(node); !path.empty()) paths.push_back(std::move(path));
-  }
-  return paths;
+namespace {
+
+bool lists(const CardReading& reading, Pid pid) {
+  return reading.clients && std::ranges::count(*reading.clients, pid, &Client::pid) > 0;
 }
 
-std::vector<CardUser> find_users(const Cards& cards) {
-  std::map<std::string, std::string> card_at;
-  for (const Card& card : cards) {
-    for (const std::string& path : real_nodes_of(card)) card_at[path] = card.name();
-  }
-  std::vector<CardUser> users;
-  const auto add = [&](CardUser user) {
-    const auto is_it = [&](const CardUser& known) {
-      return known.pid == user.pid && known.card == user.card;
-    };
-    if (std::ranges::none_of(users, is_it)) users.push_back(std::move(user));
-  };
-  for (const Pid pid :
-       card_at.empty() ? std::vector<Pid>{} : os::Process::all_pids().value_or({})) {
-    for (const auto& [fd, path] : os::open_files_of(pid).value_or(os::OpenFiles{})) {
-      const auto process = card_at.contains(path) ? os::Process::find(pid) : std::nullopt;
-      if (process && process->name != os::Helper::kName) add({pid, process, card_at[path]});
+Cards cards_of(const CardReadings& readings) {
+  Cards cards;
+  for (const CardReading& reading : readings) cards.push_back(reading.card);
+  return cards;
+}
+
+// Where the driver lists a process of the runtime, that list says which cards it is on.
+void add_by_descriptors(const CardReadings& cards, CardUsers& users) {
+  const OpenCards open(cards_of(cards));
+  if (!open.has_nodes()) return;
+  for (const Pid pid : os::Process::all_pids().value_or({})) {
+    const auto found = open.of(pid);
+    const auto process = found && !found->cards.empty() ? os::Process::find(pid) : std::nullopt;
+    if (!process || process->name == os::Helper::kName) continue;
+    const bool is_listed =
+        std::ranges::any_of(cards, [&](const CardReading& card) { return lists(card, pid); });
+    for (std::size_t index = 0; index < cards.size(); ++index) {
+      const bool is_at_work = !found->has_runtime || lists(cards[index], pid);
+      if (found->has(index) && (is_at_work || !is_listed))
+        users.push_back({pid, process, cards[index].card.name(), is_at_work});
     }
   }
+}
+
+}  // namespace
+
+bool are_our_pids(const std::vector<Client>& clients) {
+  return os::is_in_first_pid_namespace() ||
+         std::ranges::all_of(clients, [](const Client& one) { return os::is_alive(one.pid); });
+}
+
+CardUsers find_users(const CardReadings& cards) {
+  CardUsers users;
+  add_by_descriptors(cards, users);
   // Those of this namespace that we may look into have been found by now.
-  for (const Card& card : cards) {
-    for (const Pid pid : card.vendor->listed_clients(card).value_or(std::vector<Pid>{})) {
-      const auto process = os::is_in_first_pid_namespace() ? os::Process::find(pid) : std::nullopt;
-      add({pid, process, card.name()});
+  for (const CardReading& reading : cards) {
+    for (const Client& client : reading.clients.value_or(std::vector<Client>{})) {
+      const auto is_it = [&](const CardUser& known) {
+        return known.pid == client.pid && known.card == reading.card.name();
+      };
+      if (std::ranges::any_of(users, is_it)) continue;
+      users.push_back(
+          {client.pid,
+           os::is_in_first_pid_namespace() ? os::Process::find(client.pid) : std::nullopt,
+           reading.card.name()});
     }
   }
   return users;
 }
 
-std::optional<std::vector<CardUser>> ask_for_users(const Cards& cards) {
-  std::vector<CardUser> users;
-  if (std::ranges::count(cards, nullptr, &Card::vendor) == std::ssize(cards)) return users;
+std::optional<CardUsers> ask_for_users(const CardReadings& cards) {
+  if (std::ranges::all_of(cards, [](const CardReading& one) { return one.card.nodes.empty(); }))
+    return find_users(cards);
   const auto lines = os::Helper::ask(
       [&] {
-        for (const CardUser& user : find_users(identified(cards)))
-          os::Helper::say(concat(user.pid, " ", user.process ? "here " : "elsewhere ", user.card));
+        for (const CardUser& user : find_users(cards))
+          os::Helper::say(concat(user.pid, user.process ? " here" : " elsewhere",
+                                 user.is_at_work ? " working " : " open ", user.card));
       },
       2s);
   if (!lines) return std::nullopt;
+  CardUsers users;
   for (const std::string& line : *lines) {
     const auto words = split(line, ' ');
     const Pid pid = parse_number<Pid>(words.at(0)).value_or(Pid{});
     const auto process = words.at(1) == "here" ? os::Process::find(pid) : std::nullopt;
-    if (process || words[1] != "here") users.push_back({pid, process, std::string(words.at(2))});
+    if (process || words[1] != "here")
+      users.push_back({pid, process, std::string(words.at(3)), words[2] == "working"});
   }
   return users;
 }

@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "device/card.hpp"
+#include "device/readings.hpp"
 #include "os/process.hpp"
 
 namespace hold {
@@ -16,15 +16,17 @@ struct CardUser {
   Pid pid;
   std::optional<os::Process> process;  // none if the driver's pid may be another namespace's
   std::string card;
+  bool is_at_work = true;             // and has not just opened it along with all the others
+  std::optional<std::string> hold{};  // the label of its hold, if that has other members
 };
+using CardUsers = std::vector<CardUser>;
 
-// The paths that /proc shows for a card's nodes.
-Words real_nodes_of(const Card& card);
-// Among the processes whose descriptors we may see, and those that the driver lists. It takes
-// identified cards, and may hang.
-std::vector<CardUser> find_users(const Cards& cards);
+// Among the processes whose descriptors we may see, and those that the drivers have listed.
+CardUsers find_users(const CardReadings& cards);
 // The same by way of a helper; unknown if that does not answer.
-std::optional<std::vector<CardUser>> ask_for_users(const Cards& cards);
+std::optional<CardUsers> ask_for_users(const CardReadings& cards);
+// In a container a driver may list the host's pids, or ours.
+bool are_our_pids(const std::vector<Client>& clients);
 
 // What each of these has of an AMD card through ROCm, a line each, as the scripts log it at a
 // fault.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "device/product_names.hpp"
 #include "os/dir.hpp"
 #include "os/file.hpp"
 
@@ -53,6 +54,23 @@ bool Vendor::has_counter(const Card& card) const {
   return hwmon_file(card, "energy1_input").has_value();
 }
 
+// A device that has left the bus reads as all ones. One that sleeps would be woken.
+std::optional<std::string> Vendor::why_lost(const Card& card) const {
+  if (card.directory.empty() || card.is_asleep()) return std::nullopt;
+  if (os::read_file(card.directory + "/config", 8).value_or("") != std::string(8, '\xff'))
+    return std::nullopt;
+  return "it has fallen off the bus";
+}
+
+std::optional<std::string> Vendor::model(const Card& card) const {
+  return card.directory.empty() ? std::nullopt : product_name_of(card);
+}
+
+std::optional<std::uint64_t> Vendor::total_memory(const Card& card) const {
+  const auto all = memory(card);
+  return all && all->total > 0 ? std::optional(all->total) : std::nullopt;
+}
+
 // xe begins at the second.
 std::optional<Temperature> Vendor::temperature(const Card& card) const {
   auto file = hwmon_file(card, "temp1_input");
@@ -61,12 +79,16 @@ std::optional<Temperature> Vendor::temperature(const Card& card) const {
 }
 
 std::optional<EnergyReading> Vendor::energy(const Card& card) const {
+  if (card.is_a_part()) return std::nullopt;
   for (const std::string_view name : {"energy1_input", "power1_average", "power1_input"}) {
     const auto file = hwmon_file(card, name);
     if (!file) continue;
-    const auto millionths = parse_number<std::uint64_t>(read_attribute(*file));
+    const bool is_a_counter = name.starts_with("energy");
+    const auto millionths = !is_a_counter && card.is_asleep()
+                                ? std::nullopt
+                                : parse_number<std::uint64_t>(read_attribute(*file));
     return EnergyReading{
-        name.starts_with("energy") ? EnergyReading::Unit::kJoules : EnergyReading::Unit::kWatts,
+        is_a_counter ? EnergyReading::Unit::kJoules : EnergyReading::Unit::kWatts,
         millionths ? std::optional(static_cast<double>(*millionths) / 1e6) : std::nullopt,
         concat(card.driver, " ", card.name(), " ", name)};
   }

@@ -11,15 +11,6 @@
 
 namespace hold {
 
-// A line of the kernel log is a fault of `driver` if it has the words of `phrase`, in which `*`
-// stands for any words between.
-struct FaultPhrase {
-  std::string_view driver;
-  CardKind kind;
-  std::string_view phrase;
-  bool needs_driver = true;  // to be named in the line; some phrases are no other's
-};
-
 struct EnergyReading {
   enum class Unit { kJoules, kWatts };
   Unit unit;
@@ -32,6 +23,12 @@ struct CardMemory {
   std::uint64_t total = 0;  // 0 if unknown
 };
 
+// A process on a card, as the driver lists it. Its pid may be the host's.
+struct Client {
+  Pid pid;
+  std::optional<std::uint64_t> memory{};
+};
+
 // All that differs between NVIDIA, AMD and Intel. The defaults read hwmon.
 class Vendor {
  public:
@@ -41,31 +38,46 @@ class Vendor {
 
   virtual std::string_view name() const = 0;
   virtual bool has_driver(std::string_view driver) const = 0;
-  virtual std::span<const FaultPhrase> faults() const = 0;
   // What shows a program only these GPUs: NAME=value, or NAME to unset it.
   virtual Words mask(const Cards& cards, bool by_uuid) const = 0;
 
   virtual bool needs_library() const { return false; }
+  // Whether there is anything to ask about that card.
+  virtual bool can_be_asked(const Card& card) const { return !card.directory.empty(); }
+  virtual bool is_integrated(const Card& /*card*/) const { return false; }
+  virtual void add_partitions(Cards& /*cards*/) const {}
   virtual bool has_thermometer(const Card& card) const;
   // Whether it has a count that must be read before the payload starts.
   virtual bool has_counter(const Card& card) const;
   // Whether no work can reach it without showing in a client's fdinfo.
   virtual bool counts_all_work(const Card& /*card*/) const { return true; }
-  // A node through which it takes work that no fdinfo shows.
-  virtual std::optional<std::string> uncounted_node(const Card& /*card*/) const {
+  // The node of its compute runtime. That takes work which no fdinfo shows, and its programs open
+  // every card, also those that their mask hides.
+  virtual std::optional<std::string> runtime_node(const Card& /*card*/) const {
     return std::nullopt;
   }
 
   // These may hang, and are called in a helper.
   virtual Cards identify(const Card& card) const { return {card}; }
+  // Those that only its library knows.
+  virtual Cards slices_of(const Card& /*card*/) const { return {}; }
+  // Its files in /dev, without opening it.
+  virtual Words nodes_of(const Card& card) const { return card.nodes; }
+  // Why no job can run on it, if that is known.
+  virtual std::optional<std::string> why_lost(const Card& card) const;
+  virtual std::optional<std::string> model(const Card& card) const;
+  // The addresses of the cards that NVLink or XGMI joins it to, and a name for each switch or hive.
+  virtual Words links(const Card& /*card*/) const { return {}; }
+  // In percent, of the whole card.
+  virtual std::optional<unsigned> load(const Card& /*card*/) const { return std::nullopt; }
   virtual std::optional<Temperature> temperature(const Card& card) const;
   // Nothing if no rail is the card's alone.
   virtual std::optional<EnergyReading> energy(const Card& card) const;
   virtual std::optional<CardMemory> memory(const Card& /*card*/) const { return std::nullopt; }
+  virtual std::optional<std::uint64_t> total_memory(const Card& card) const;
   // Of the whole card, whoever its clients are.
   virtual std::optional<Duration> busy_time(const Card& /*card*/) const { return std::nullopt; }
-  // By the driver's own list, in which pids may be the host's.
-  virtual std::optional<std::vector<Pid>> listed_clients(const Card& /*card*/) const {
+  virtual std::optional<std::vector<Client>> listed_clients(const Card& /*card*/) const {
     return std::nullopt;
   }
 

@@ -15,7 +15,7 @@ constexpr std::size_t kMostFaults = 10;
 }  // namespace
 
 Watchdogs::Watchdogs(std::string_view device, const Settings& settings, const Hardware& hardware,
-                     Cards held)
+                     Cards held, const std::string& marker)
     : settings_(settings), hardware_(hardware), held_(std::move(held)) {
   if (settings.abort_at) heat_.emplace(Thermometer(device, settings, held_));
   if (settings.on_fault != "ignore" && hardware.kind) {
@@ -25,14 +25,17 @@ Watchdogs::Watchdogs(std::string_view device, const Settings& settings, const Ha
       complain(log.error().message);
     }
   }
-  if (heat_ || log_ || settings.abort_below_memory > Size{}) next_look_ = now() + 10ms;
+  if (settings.use_vram > Size{} || settings.idle_limit != kForever)
+    cards_.emplace(held_, CardWatch::Rules{settings.use_vram, settings.idle_limit, marker});
+  if (heat_ || log_ || cards_ || settings.abort_below_memory > Size{}) next_look_ = now() + 10ms;
 }
 
 std::optional<Danger> Watchdogs::look() {
   if (now() < next_look_) return std::nullopt;
-  next_look_ = now() + kLookPeriod;
+  next_look_ = now() + std::clamp<Duration>(settings_.idle_limit / 10, 50ms, kLookPeriod);
   std::optional<Danger> danger = log_ ? fault_in(log_->news()) : std::nullopt;
   if (!danger) danger = heat();
+  if (!danger) danger = vram();
   return danger ? danger : memory();
 }
 
@@ -47,6 +50,17 @@ std::optional<Danger> Watchdogs::heat() {
   return Danger{Danger::Kind::kHeat,
                 concat("ABORT die at ", hottest->temperature.celsius(), "C", hottest->place,
                        " (abort_at is ", settings_.abort_at->celsius(), "C)")};
+}
+
+std::optional<Danger> Watchdogs::vram() {
+  const auto excess = cards_ ? cards_->look() : std::nullopt;
+  if (cards_ && cards_->is_blind())
+    complain("the device does not tell whether it is in use, and is not taken for idle meanwhile");
+  if (!excess) return std::nullopt;
+  return Danger{
+      Danger::Kind::kMemory,
+      concat("ABORT it uses ", format_size(excess->used), " of the shared card ", excess->card,
+             ", and --vram is ", format_size(settings_.use_vram), "; ask for more")};
 }
 
 std::optional<Danger> Watchdogs::memory() {

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "device/card.hpp"
+#include "device/card_watch.hpp"
 #include "device/hardware.hpp"
 #include "device/heat_watch.hpp"
 #include "device/kernel_log.hpp"
@@ -23,15 +24,19 @@ struct Danger {
 class Watchdogs {
  public:
   // Call before the payload starts.
-  Watchdogs(std::string_view device, const Settings& settings, const Hardware& hardware,
-            Cards held);
+  Watchdogs(std::string_view device, const Settings& settings, const Hardware& hardware, Cards held,
+            const std::string& marker = "");
 
   Instant next_look() const { return next_look_; }
   std::optional<Danger> look();
   // A hung job may log nothing until it has exited.
   std::optional<Danger> last_look_at_log();
   // A sensor's helper keeps its GPU open.
-  void stop_sensing() { heat_.reset(); }
+  void stop_sensing() {
+    heat_.reset();
+    cards_.reset();
+  }
+  Duration idle_for() const { return cards_ ? cards_->idle_for() : 0s; }
 
   // The lines of the kernel log, also those that were only to be recorded.
   const Words& faults() const { return faults_; }
@@ -41,6 +46,7 @@ class Watchdogs {
  private:
   std::optional<Danger> heat();
   std::optional<Danger> memory();
+  std::optional<Danger> vram();
   std::optional<Danger> fault_in(const std::vector<LogLine>& lines);
   void complain(const std::optional<std::string>& text);
 
@@ -48,6 +54,7 @@ class Watchdogs {
   const Hardware& hardware_;
   Cards held_;
   std::optional<HeatWatch> heat_;
+  std::optional<CardWatch> cards_;
   std::optional<KernelLog> log_;
   Instant next_look_ = kNever;
   Words faults_;

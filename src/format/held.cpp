@@ -60,7 +60,10 @@ HeldText HeldText::parse(std::string_view text) {
   held.who.devices = fields.all("with");
   if (held.who.devices.empty()) held.who.devices = {held.who.device};
   held.who.attempt = fields.number<std::size_t>("attempt").value_or(1);
-  held.share = {fields.all("member"), fields.all("member_name")};
+  held.share = {fields.all("member"), fields.all("member_name"),
+                fields.number<Size>("vram").value_or(Size{}),
+                fields.number<Size>("capacity").value_or(Size{})};
+  held.cleanup_shared = fields.raw("cleanup_shared") == "1";
   held.survivors = processes_in(fields, "survivor");
   held.suspects = processes_in(fields, "suspect");
   held.who.priority = fields.text("class").value_or("");
@@ -101,6 +104,7 @@ std::string HeldText::format() const {
   if (max_members > 0) text += field("max_members", max_members);
   text += time_field("at", who.booked_for) + (grace ? grace_field(*grace) : "");
   if (!keeper_name.empty()) text += field("keeper_name", keeper_name);
+  if (cleanup_shared) text += field("cleanup_shared", 1);
   if (lease) text += field("lease", 1);
   text += fields("badge", env_markers);
   if (who.attempt > 1) text += field("attempt", who.attempt);
@@ -114,9 +118,12 @@ std::string HeldText::format() const {
 
 std::string HeldText::start_lines() const {
   if (!started) return "";
-  return concat(field("started", started->time_since_epoch() / 1ns), field("guardian", guardian),
-                field("token_line", token_line), fields("member", share.members),
-                fields("member_name", share.names), passed ? field("passed", *passed) : "");
+  return concat(
+      field("started", started->time_since_epoch() / 1ns), field("guardian", guardian),
+      field("token_line", token_line), fields("member", share.members),
+      fields("member_name", share.names),
+      share.is_shared() ? field("vram", share.vram) + field("capacity", share.capacity) : "",
+      passed ? field("passed", *passed) : "");
 }
 
 std::string HeldText::survivor_lines(const std::vector<Survivor>& survivors) {

@@ -48,9 +48,10 @@ struct Survivor {
 //   queue, token, private_token, keeper, cleanup, spare, mark     written before the claim
 //   version, host, badge, grace               the same, since 0.3.0
 //   with, attempt, class, lease, limit     the same, where they apply
-//   lane, preemptible, at, max_members, keeper_name      likewise
+//   lane, preemptible, at, max_members, keeper_name, cleanup_shared      likewise
 //   started (ns), guardian, token_line      at the claim
 //   member, member_name                     the same, in a pool
+//   vram, capacity                          the same, if it shares its members
 //   passed                                  the same, if it started before that waiter
 //   limit (ns)                              again, when it is extended; the last one counts
 //   mark                                    again, by each hold nested in this one
@@ -78,6 +79,8 @@ struct HeldText {
   bool is_from_another_boot() const;
   // Whether a clean-up must succeed before anyone starts. A reboot has cleaned up.
   bool needs_cleanup() const { return (cleanup || blocked) && !is_from_another_boot(); }
+  // A clean-up may reset the card, so a sharer's waits until the others have left.
+  bool cleans_up_alone() const { return share.is_shared() && !cleanup_shared; }
   bool has_mark(std::optional<Mark> mark) const;
 
   Identity who;
@@ -91,6 +94,7 @@ struct HeldText {
   std::string keeper_name{};  // unless it is its device's
   bool lease = false;
   bool cleanup = false;
+  bool cleanup_shared = false;
   Words env_markers{};  // a process with one of these in its environment is the hold's
   Words spare{};
   std::vector<Mark> marks{};

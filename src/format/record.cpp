@@ -13,7 +13,7 @@ void DeviceUsage::add(const DeviceUsage& other) {
 
 std::string Record::format() const {
   Json line = Json::object();
-  line.get_ref<Json::object_t&>().reserve(32);  // growing would copy every member
+  line.get_ref<Json::object_t&>().reserve(40);  // growing would copy every member
   line["v"] = kJsonVersion;
   line["id"] = who.id;
   line["devices"] = who.devices;
@@ -42,6 +42,9 @@ std::string Record::format() const {
   line["preemptible"] = who.preemptible;
   line["booked_for"] = json_of(who.booked_for);
   line["backfilled"] = backfilled;
+  line["vram_bytes"] = shared ? json_of(shared->vram) : nullptr;
+  line["card_share"] = shared ? Json(static_cast<double>(shared->charge()) / kWholeMember) : Json();
+  line["other_members"] = strayed_to;
   if (serving) {
     line["ready"] = json_of(serving->ready >= started ? serving->ready : std::nullopt);
     line["requests_waited"] = serving->requests_waited;

@@ -20,11 +20,12 @@ enum class Outcome {
   kMemory,
   kFault,
   kPreempted,
+  kIdle,
   kLost
 };
-constexpr std::array<std::string_view, 10> kOutcomeNames{
-    "ok",   "failed", "timeout", "gave-up",   "cancelled",
-    "heat", "memory", "fault",   "preempted", "lost"};
+constexpr std::array<std::string_view, 11> kOutcomeNames{
+    "ok",     "failed", "timeout",   "gave-up", "cancelled", "heat",
+    "memory", "fault",  "preempted", "idle",    "lost"};
 
 struct DeviceUsage {
   // A sum with an unknown part is unknown.
@@ -59,6 +60,8 @@ struct Record {
   Words faults{};
   Words notes{};
   bool backfilled = false;
+  std::optional<Share> shared{};  // if it shared its members
+  Words strayed_to{};             // members that it used and did not have
   std::optional<ServingPeriod> serving{};
 };
 

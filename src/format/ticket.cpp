@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/share.hpp"
 #include "format/fields.hpp"
 
 namespace hold {
@@ -99,6 +100,10 @@ TicketText TicketText::parse(std::string_view text) {
   ticket.inside = own.all("inside");
   ticket.count = own.number<std::size_t>("count").value_or(0);
   ticket.members = own.all("member");
+  ticket.vram = own.number<Size>("vram").value_or(Size{});
+  for (const std::string& bytes : ticket.vram > Size{} ? own.all("capacity") : Words{})
+    ticket.capacities.push_back(parse_number<Size>(bytes).value_or(Size{}));
+  if (ticket.count > 1) ticket.linked = own.all("linked");
   ticket.lease = own.raw("lease") == "1";
   ticket.acquirer = own.number<Pid>("acquirer");
   ticket.released = own.raw("released") == "1";
@@ -119,6 +124,8 @@ std::string TicketText::format(WallTime enqueued) const {
   if (head_start > 0s) text += field("head_start", head_start / 1ns);
   if (!priority.empty()) text += field("class", priority);
   if (count > 0) text += field("count", count) + fields("member", members);
+  if (vram > Size{}) text += field("vram", vram) + fields("capacity", capacities);
+  text += fields("linked", linked);
   if (devices.size() > 1) text += fields("with", devices);
   if (lease) text += field("lease", 1);
   if (acquirer) text += field("acquirer", *acquirer);
@@ -150,6 +157,10 @@ std::optional<WallTime> TicketText::arrival(std::string_view name) const {
   if (arrived) return arrived;
   const auto stamp = parse_epoch(leading_digits(name), 1ns);
   return stamp && *stamp <= wall_now() + 24h ? std::optional(*stamp + head_start) : std::nullopt;
+}
+
+std::size_t TicketText::charge() const {
+  return capacities.empty() ? kWholeMember : charge_for(vram, std::ranges::min(capacities));
 }
 
 Duration TicketText::limit() const {

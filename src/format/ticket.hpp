@@ -54,6 +54,8 @@ WallTime time_of(Stamp stamp);
 //   head_start=NANOSECONDS   by which the stamp lies before its arrival
 //   inside=ID                for each hold around it
 //   count=2, member=ID       in a pool: how many it needs, of which
+//   vram=BYTES, capacity=    if it shares: what it uses of a member, and what each of those has
+//   linked=ID,ID             with --linked: each set of members that it may choose from
 //   with=DEVICE              each of its devices, if it has several
 //   time=NS, cap=NS, class=  its limit, and its class's cap on that
 //   grace=NS                 since 0.3.0, which can also start out of turn
@@ -79,6 +81,8 @@ struct TicketText {
 
   // With its extensions, and within its cap.
   Duration limit() const;
+  // For each member, wherever it may come to run.
+  std::size_t charge() const;
   // When the ticket of that name was taken.
   std::optional<WallTime> arrival(std::string_view name) const;
 
@@ -103,6 +107,9 @@ struct TicketText {
   Words inside{};
   std::size_t count = 0;
   Words members{};
+  Size vram{};
+  std::vector<Size> capacities{};
+  Words linked{};
   Words devices{};
   Duration time = kForever;
   Duration cap = kForever;

@@ -51,8 +51,7 @@ DeviceHold::DeviceHold(const HoldInfo& info, const Request& request, os::Events&
       events(events),
       log(log),
       files(&files),
-      gates(request.paths.device, request.settings, request.hardware,
-            label_for_release_wait(request)),
+      gates(request.paths, request.settings, request.hardware, label_for_release_wait(request)),
       lets_keeper_stay(who.devices.size() > 1 || request.hardware.is_pool() || request.booked_for ||
                        gates.read_timers(files.queue.dir())) {
   who.device = request.paths.device;
@@ -130,6 +129,7 @@ HeldText DeviceHold::held_text() const {
     text.grace =
         std::min<Duration>(*text.grace, 24h) + std::min<Duration>(request.settings.drain, 24h);
   text.cleanup = cleanup_command(text, request.settings).has_value();
+  text.cleanup_shared = request.settings.cleanup_shared;
   text.env_markers =
       request.lease ? request.lease->env_markers(who.id) : Words{env_marker_of(who.id)};
   if (request.lease) text.env_markers.push_back(reentry_marker_of(who.id));

@@ -106,6 +106,7 @@ struct DeviceHold : HoldInfo {
   std::optional<Watchdogs> watchdogs;
   std::optional<Sampler> sampler;
   std::optional<CleanupResult> cleanup;
+  bool has_deferred_cleanup = false;
 };
 
 // The first is that of the device that was named first.

@@ -30,6 +30,15 @@ void put_keepers_last(const Paths& paths, const DeviceHold& device,
   }
 }
 
+// So that whole cards stay free.
+void pack_sharers(const DeviceFiles& files, std::vector<Candidate>& candidates) {
+  const Occupancy occupancy{observe_holders(files.paths, files.token_rules)};
+  std::ranges::stable_sort(candidates, {}, [&](const Candidate& one) {
+    const auto left = occupancy.vram_left_on(one.share);
+    return std::pair(!left, left);
+  });
+}
+
 }  // namespace
 
 // Under plain backfill the first in line needs no plan: it takes whatever is free.
@@ -61,7 +70,9 @@ Result<AdmissionResult> DeviceProbe::try_within(const Turn* turn, bool expects_h
   if (const Words own = device_.members_of_sleeper(); !own.empty())
     std::erase_if(candidates,
                   [&](const Candidate& one) { return !is_among(one.share.members[0], own); });
-  count_ = device_.request.takes_members() ? (*hardware)->count : 1;
+  if (device_.request.shares()) pack_sharers(files_, candidates);
+  need_ = device_.request.takes_members() ? Need{(*hardware)->count, {}, (*hardware)->closeness}
+                                          : Need{};
   expects_holder_ = expects_holder;
   has_recovered_ = false;
   occupancy_.blocked.clear();
@@ -97,16 +108,13 @@ Result<std::optional<Blocker>> DeviceProbe::run_place(const std::vector<Candidat
   knows_holders_ = false;
   busy_site_ = nullptr;
   DeviceView view;
-  for (const Candidate& candidate : candidates) view.members.push_back({candidate.share});
+  for (const Candidate& candidate : candidates)
+    view.members.push_back({candidate.share, {}, {}, candidate.locality});
   for (;;) {
-    Step step = place({count_}, view);
+    Step step = place(need_, view);
     if (auto* blocker = std::get_if<Blocker>(&step)) return {std::move(*blocker)};
     if (const auto* start = std::get_if<Start>(&step)) {
-      device_.grant = {};
-      for (const std::size_t index : start->members) {
-        device_.grant.share.add(candidates[index].share);
-        std::ranges::copy(candidates[index].cards, std::back_inserter(device_.grant.cards));
-      }
+      take(*start, candidates, view);
       return {std::nullopt};
     }
     const Probe probe = std::get<Probe>(step);
@@ -118,7 +126,46 @@ Result<std::optional<Blocker>> DeviceProbe::run_place(const std::vector<Candidat
       found = device_.blocker_in(device_.gates.read_cards(candidates[probe.member].cards));
     if (probe.what == Probe::What::kGates) found = device_.blocker_in(device_.gates.read(&queue));
     if (probe.what == Probe::What::kTimers) found = device_.gates.read_timers(queue);
-    probe.in(view) = {true, std::move(found)};
+    const bool is_ours = probe.what == Probe::What::kMember && !found;
+    probe.in(view) = is_ours ? check_card(candidates[probe.member], candidates)
+                             : Reading{true, std::move(found)};
+  }
+}
+
+// With its lock in hand, which we keep unless the card is lost. A pool of one has no other to give,
+// and nor has a server that sleeps.
+Reading DeviceProbe::check_card(const Candidate& member, const std::vector<Candidate>& candidates) {
+  if (member.share.is_whole() || device_.request.hardware.pool.size() < 2 ||
+      !device_.members_of_sleeper().empty())
+    return {true};
+  const Card& card = member.cards[0];
+  if (card.vendor == nullptr || !card.vendor->can_be_asked(card)) return {true};
+  Cards free;
+  for (const Candidate& one : candidates) {
+    if (one.share.is_shared() || !files_.lock.is_held_by_another(one.share))
+      free.push_back(one.cards[0]);
+  }
+  const auto [lost, is_last_resort] =
+      card_check_.of(card, free.size() > need_.count, need_.count > 1 ? free : Cards{});
+  if (!lost) return {true, std::nullopt, is_last_resort};
+  files_.lock.release(member.share);
+  device_.log.complain(
+      concat("member ", member.share.members[0], " of ", device_.who.device, " is lost: ", *lost));
+  return {true, CardLost{*lost}};
+}
+
+// We may have locked more than we take, to choose among them.
+void DeviceProbe::take(const Start& start, const std::vector<Candidate>& candidates,
+                       const DeviceView& view) {
+  device_.grant = {};
+  for (const std::size_t index : start.members) {
+    device_.grant.share.add(candidates[index].share);
+    std::ranges::copy(candidates[index].cards, std::back_inserter(device_.grant.cards));
+  }
+  for (const MemberView& member : view.members) {
+    if (member.state.is_made && !member.state.blocker &&
+        !member.share.overlaps(device_.grant.share))
+      files_.lock.release(member.share);
   }
 }
 
@@ -164,7 +211,10 @@ std::optional<Blocker> DeviceProbe::ask_sleeper_to_end() const {
     return ServerAsleep{who.label};
   }
   // It may have lost its keeper since the records were read.
-  return recovery_.check_records(device_.grant.share, false).value_or({});
+  auto blocker = recovery_.check_records(device_.grant.share, false).value_or({});
+  // The memory was added up for each member, and this adds it up over all.
+  const auto* held = blocker ? blocker->as<Held>() : nullptr;
+  return held != nullptr && held->vram_left ? std::nullopt : blocker;
 }
 
 bool DeviceProbe::holders_remain() const {

@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "job/card_check.hpp"
 #include "job/planner.hpp"
 #include "observe/current_hardware.hpp"
 #include "recover/recovery.hpp"
@@ -20,6 +21,7 @@ class DeviceProbe {
       : device_(device),
         files_(*device.files),
         hardware_(device.request),
+        card_check_(files_.paths, device.request.settings),
         recovery_(device.recovery_context()) {}
 
   // Once admitted, the device has its grant. `expects_holder` spares a look at who has the lock.
@@ -36,17 +38,20 @@ class DeviceProbe {
   Result<std::optional<Blocker>> run_place(const std::vector<Candidate>& candidates);
   Result<std::optional<Blocker>> read_member(const Candidate& member, DeviceView& view);
   Result<std::optional<Blocker>> read_under_lock(const Candidate& member, DeviceView& view);
+  Reading check_card(const Candidate& member, const std::vector<Candidate>& candidates);
+  void take(const Start& start, const std::vector<Candidate>& candidates, const DeviceView& view);
   std::optional<Blocker> ask_sleeper_to_end() const;
   std::optional<Blocker> who_has(const Share& share);
 
   DeviceHold& device_;
   const DeviceFiles& files_;
   CurrentHardware hardware_;
+  CardCheck card_check_;
   Recovery recovery_;
   Duration unexplained_pause_{};
 
   // Of this try.
-  std::size_t count_ = 1;
+  Need need_;
   bool expects_holder_ = false;
   bool has_recovered_ = false;
   Occupancy occupancy_;

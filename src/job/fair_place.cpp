@@ -22,7 +22,8 @@ Duration length_of(const DeviceHold& device, const TicketText& text) {
 
 Result<Stamp> take_fair_place(const DeviceHolds& devices, std::vector<TicketText>& texts) {
   const DeviceHold& first = devices.front();
-  const Duration length = length_of(first, texts[0]);
+  const Duration length =
+      charged(length_of(first, texts[0]), texts.size() == 1 ? texts[0].charge() : kWholeMember);
   std::vector<std::vector<Holder>> holders;
   for (const DeviceHold& device : devices)
     holders.push_back(find_holders(device.files->paths, device.files->token_rules));

@@ -9,6 +9,7 @@
 #include "job/take.hpp"
 #include "os/system.hpp"
 #include "recover/leftover_killer.hpp"
+#include "recover/recovery.hpp"
 #include "request/environment.hpp"
 #include "request/exit_code.hpp"
 #include "supervise/lease.hpp"
@@ -67,7 +68,7 @@ WorkResult GuardianJob::run() {
   TRY(first_.reentry->join(first_.mark, first_.request.settings.spare));
   const Result<bool> is_ours = publish_claims();
   if (is_ours && *is_ours) return {hold()};
-  first_.reentry->leave(false);
+  first_.reentry->leave_leases(false);
   if (first_.keeper != nullptr) drop_keepers_tickets(devices_);
   return is_ours ? WorkResult{} : is_ours.error();
 }
@@ -88,7 +89,12 @@ Ending GuardianJob::hold() {
   first_.reentry->leave(!run.survivors.empty());
   if (run.survivors.empty()) first_.extra_locks.release();
   for (DeviceHold& device : devices_) release(device, run);
-  for (const DeviceHold& device : devices_) device.trim_logs();
+  for (const DeviceHold& device : devices_) {
+    if (device.claim->text().cleans_up_alone() && device.claim->text().cleanup &&
+        !device.cleanup_failure() && run.survivors.empty())
+      best_effort(Recovery(device.recovery_context()).run_deferred_cleanups(device.grant.share));
+    device.trim_logs();
+  }
   tell_caller(first_.request, record, first_.log);
   return run.ending;
 }
@@ -100,6 +106,7 @@ Result<bool> GuardianJob::publish_claims() {
     while (device != devices_.begin()) (--device)->claim->withdraw();
     return published;
   }
+  for (const DeviceHold& device : devices_) device.files->lock.end_admission(device.grant.share);
   return true;
 }
 
@@ -113,6 +120,7 @@ void GuardianJob::add_grants() {
     if (grant.share.members.empty()) continue;
     std::ranges::copy(grant.share.members, std::back_inserter(members));
     masks.push_back(members_entry(request.paths.device, grant.share.members));
+    if (grant.share.is_shared()) masks.push_back(concat("HOLD_VRAM_BYTES=", grant.share.vram));
     const Words mask =
         request.keeps_mask ? Words{} : request.hardware.mask(grant.cards, request.settings);
     const auto replaced =
@@ -134,8 +142,13 @@ RunResult GuardianJob::run_payload() {
       device.log.detail(
           concat("starting before ", quoted_label(*device.passed), ", which cannot start yet"));
     read_out_note(device.files->queue.dir(), device.log);
-    device.watchdogs.emplace(request.paths.device, request.settings, request.hardware, grant.cards);
-    if (request.program != Program::kKeeper && !request.lease) device.sampler.emplace(grant.cards);
+    device.watchdogs.emplace(request.paths.device, request.settings, request.hardware, grant.cards,
+                             env_marker_of(device.who.id));
+    std::vector<Member> others = request.hardware.pool;
+    std::erase_if(others,
+                  [&](const Member& one) { return one.share.overlaps(device.grant.share); });
+    if (request.program != Program::kKeeper && !request.lease)
+      device.sampler.emplace(grant.cards, std::move(others));
   }
   add_grants();
   const HeldText& held = devices_.front().claim->text();
@@ -183,8 +196,12 @@ Record GuardianJob::record_of(const RunResult& run, Duration waited) {
   for (DeviceHold& device : devices_) {
     std::ranges::copy(device.grant.share.members, std::back_inserter(record.members));
     record.backfilled = record.backfilled || device.passed;
+    if (device.grant.share.is_shared()) record.shared = device.grant.share;
     if (!device.sampler) continue;
     record.device_usage.add(device.sampler->finish());
+    if (record.shared) record.device_usage.add({.time = 0s});  // the energy is the whole card's
+    watcher_.tell_of_strays(device);
+    std::ranges::copy(device.sampler->strayed_to(), std::back_inserter(record.strayed_to));
     if (const auto& complaint = device.sampler->complaint()) device.log.complain(*complaint);
   }
   if (!devices_.front().sampler) record.device_usage = {};
@@ -197,6 +214,10 @@ void GuardianJob::clean_up() {
   for (DeviceHold& device : devices_) device.watchdogs->stop_sensing();
   for (DeviceHold& device : devices_) {
     if (!device.claim->text().cleanup || device.cleanup) continue;
+    device.has_deferred_cleanup =
+        device.claim->text().cleans_up_alone() &&
+        !Recovery(device.recovery_context()).try_to_be_alone(device.grant.share);
+    if (device.has_deferred_cleanup) continue;
     os::end_helpers();  // they may have a GPU open that it is to reset
     const bool has_run = device.claim->text().keeper && devices_.front().cleanup;
     device.cleanup = has_run ? devices_.front().cleanup
@@ -265,7 +286,7 @@ void GuardianJob::release(DeviceHold& device, const RunResult& run) {
                              whole_seconds(device.request.settings.cooldown), "s (any label)"));
   }
   const std::optional<std::string> blocked = device.cleanup_failure();
-  if (run.survivors.empty() && !blocked) {
+  if (run.survivors.empty() && !blocked && !device.has_deferred_cleanup) {
     device.claim->withdraw();
   } else {
     if (!run.survivors.empty()) leave_note_of(run.survivors, queue);

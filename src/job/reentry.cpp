@@ -12,14 +12,11 @@
 namespace hold {
 namespace {
 
-Cards cards_asked_for(const OuterHold& outer, const Request& request, Words& members) {
-  Cards cards;
-  for (const Member& member : request.hardware.members) {
-    if (cards.size() == request.hardware.count || !outer.share.overlaps(member.share)) continue;
-    cards.push_back(member.card);
-    members.push_back(member.share.members[0]);
-  }
-  return cards;
+std::vector<Member> members_asked_for(const OuterHold& outer, const Request& request) {
+  std::vector<Member> members = request.hardware.members;
+  std::erase_if(members, [&](const Member& one) { return !outer.share.overlaps(one.share); });
+  members.resize(std::min(members.size(), request.hardware.count));
+  return members;
 }
 
 std::vector<HeldRecord> records_of(const Paths& paths, const std::string& id) {
@@ -46,18 +43,26 @@ bool is_reentered_by_older_build(const HeldRecord& record) {
 
 }  // namespace
 
+void Reentry::add_masks_for(const Request& request, const std::vector<Member>& members) {
+  const Words ids = Hardware::ids_of(members);
+  const std::string entry = members_entry(request.paths.device, ids);
+  if (request.settings.members.empty() || members.empty() || is_among(entry, masks_)) return;
+  Cards cards;
+  for (const Member& member : members) cards.push_back(member.card);
+  std::ranges::copy(ids, std::back_inserter(members_));
+  masks_.push_back(entry);
+  if (!request.keeps_mask)
+    std::ranges::move(request.hardware.mask(cards, request.settings), std::back_inserter(masks_));
+}
+
 Result<> Reentry::add(const OuterHold& outer, const Request& request) {
-  // One that names no members has all of the outer hold's, and its mask.
-  Words members;
-  const Cards cards = request.settings.member.empty() || request.is_added
-                          ? Cards{}
-                          : cards_asked_for(outer, request, members);
-  if (const std::string entry = members_entry(request.paths.device, members);
-      !cards.empty() && !is_among(entry, masks_)) {
-    std::ranges::copy(members, std::back_inserter(members_));
-    masks_.push_back(entry);
-    if (!request.keeps_mask)
-      std::ranges::move(request.hardware.mask(cards, request.settings), std::back_inserter(masks_));
+  const auto is_its = [&](const Division& one) { return &one.request() == &request; };
+  if (request.divides && !request.is_added) {
+    if (std::ranges::none_of(divisions_, is_its))
+      divisions_.push_back(TRY(Division::open(outer, request)));
+  } else if (!request.settings.member.empty() && !request.is_added) {
+    // One that names no members has all of the outer hold's, and its mask.
+    add_masks_for(request, members_asked_for(outer, request));
   }
   if (!outer.is_lease) return {};
 
@@ -74,29 +79,44 @@ Result<> Reentry::add(const OuterHold& outer, const Request& request) {
 }
 
 // On all or on none.
-bool Reentry::try_for_turn() const {
+std::optional<Blocker> Reentry::try_for_turn() {
+  for (Division& division : divisions_) {
+    if (division.try_to_take()) continue;
+    for (Division& other : divisions_) {
+      if (&other != &division) other.release();
+    }
+    return HeldBySiblings{division.count()};
+  }
   const auto is_ours = [](const LeaseRecord& one) {
     return !one.takes_turns || os::try_flock(one.record.file);
   };
-  if (std::ranges::all_of(leases_, is_ours)) return true;
+  if (std::ranges::all_of(leases_, is_ours)) return std::nullopt;
   for (const LeaseRecord& one : leases_) os::end_flock(one.record.file);
-  return false;
+  return HeldInJob{};
 }
 
 std::optional<Ending> Reentry::await_turn(const Request& request, ProgressLog& log,
-                                          os::Events& events) const {
-  const Blocker blocker = HeldInJob{};
+                                          os::Events& events) {
+  // Siblings that come together line up for a moment, and that is no wait.
+  const Duration least_wait = divisions_.empty() ? 0s : 100ms;
   std::optional<Ending> ending;
-  for (const Instant arrived = now(); !ending && !try_for_turn() && require_leases();) {
-    if (now() >= after(arrived, request.settings.wait)) {
+  for (const Instant arrived = now(); !ending && require_leases();) {
+    const std::optional<Blocker> found = try_for_turn();
+    if (!found) break;
+    const Blocker& blocker = *found;
+    if (now() >= after(arrived, std::max(request.settings.wait, least_wait))) {
       log.gave_up(request.paths.device, now() - arrived, describe(blocker), "none", "the job's");
       return Ending{Ending::Cause::kGaveUp};
     }
-    log.waiting(1, blocker);
+    if (now() >= arrived + least_wait) log.waiting(1, blocker);
     ending =
         interruption(events.wait(std::min(now() + blocker.effect().recheck, log.still_waiting())));
   }
   log.stop_waiting();
+  for (const Division& division : divisions_) {
+    add_masks_for(division.request(), division.taken());
+    masks_.push_back(division.scope_entry());
+  }
   return ending;
 }
 
@@ -105,6 +125,7 @@ void Reentry::add_masks(Words& environment) const {
 }
 
 void Reentry::make_findable(os::Command& command) const {
+  for (const Division& division : divisions_) command.inherited_fds.push_back(division.fd());
   for (const LeaseRecord& one : leases_) {
     command.inherited_fds.push_back(one.inherited_fd.fd());
     add_members(command.environment, {}, {reentry_marker_of(one.record.text.who.id)});
@@ -149,6 +170,13 @@ void Reentry::apply_time_limit(Ending& ending) const {
 }
 
 void Reentry::leave(bool has_survivors) const {
+  for (const Division& division : divisions_) {
+    if (!has_survivors) division.unlock();
+  }
+  leave_leases(has_survivors);
+}
+
+void Reentry::leave_leases(bool has_survivors) const {
   for (const LeaseRecord& one : leases_) {
     if (!has_survivors) os::unlock(one.inherited_fd, kPayloadByte);
     os::unlock(one.record.file, kReentryByte);

@@ -1,14 +1,13 @@
 #pragma once
 
 #include "claim/held_record.hpp"
+#include "job/division.hpp"
 #include "notify/progress_log.hpp"
 #include "os/spawn.hpp"
 #include "request/request.hpp"
 #include "supervise/ending.hpp"
 
 namespace hold {
-
-struct OuterHold;
 
 // The devices that a hold uses without taking them, since a hold around it has them. An outer
 // command's guardian ends us as it does any descendant. A lease is no ancestor, so we watch it and
@@ -20,9 +19,8 @@ class Reentry {
   bool has_lease() const { return !leases_.empty(); }
 
   // The holds of one Slurm job have not asked to share, so they take turns, unless one is inside
-  // another. A pool's members are Slurm's to hand out.
-  std::optional<Ending> await_turn(const Request& request, ProgressLog& log,
-                                   os::Events& events) const;
+  // another. A pool's members are Slurm's to hand out. So do the holds that divide an outer one.
+  std::optional<Ending> await_turn(const Request& request, ProgressLog& log, os::Events& events);
 
   // The members that it asked for.
   void add_masks(Words& environment) const;
@@ -35,6 +33,8 @@ class Reentry {
   void apply_time_limit(Ending& ending) const;
   // Once it has ended. The leases then deal with any survivors.
   void leave(bool has_survivors) const;
+  // For one that tries again.
+  void leave_leases(bool has_survivors) const;
 
  private:
   struct LeaseRecord {
@@ -43,9 +43,11 @@ class Reentry {
     bool takes_turns;
   };
 
-  bool try_for_turn() const;
+  void add_masks_for(const Request& request, const std::vector<Member>& members);
+  std::optional<Blocker> try_for_turn();
 
   std::vector<LeaseRecord> leases_;
+  std::vector<Division> divisions_;
   Words members_;
   Words masks_;
 };

@@ -130,8 +130,10 @@ std::optional<Ending::Cause> ClaimWatcher::watch() {
   std::optional<Ending::Cause> cause = RunReporter::watch();
   for (DeviceHold& device : devices_) {
     if (device.sampler) device.sampler->look();
+    tell_of_strays(device);
     if (const auto found = act_on(device.watchdogs->look(), device)) cause = found;
   }
+  if (!cause && has_idled_too_long()) cause = Ending::Cause::kIdle;
   std::optional<Ticket>& ticket = devices_.front().ticket;
   if (const auto news = cause || !ticket ? std::nullopt : ticket->news()) cause = obey(*news);
   const auto wanted_by = cause || !preemption_ ? std::nullopt : preemption_->wanted_by();
@@ -139,6 +141,31 @@ std::optional<Ending::Cause> ClaimWatcher::watch() {
   note("preempted by " + *wanted_by);
   preemption_.reset();
   return Ending::Cause::kPreempted;
+}
+
+void ClaimWatcher::tell_of_strays(const DeviceHold& device) {
+  if (!device.sampler) return;
+  for (const std::string& member : device.sampler->strayed_to())
+    note(concat("the command uses member ", member, " of ", device.who.device,
+                ", and this hold has only ", join(device.grant.share.members, ",")));
+}
+
+bool ClaimWatcher::has_idled_too_long() {
+  const Duration limit = devices_.front().request.settings.idle_limit;
+  if (limit == kForever || has_aborted_) return false;
+  Duration idle = kForever;
+  for (const DeviceHold& device : devices_) idle = std::min(idle, device.watchdogs->idle_for());
+  const bool is_late = idle >= limit - std::min<Duration>(limit / 2, 5min);
+  const bool was_warned = std::exchange(has_warned_of_idling_, is_late);
+  if (is_late && !was_warned) {
+    devices_.front().log.notice(concat(join(devices_.front().who.devices, ","),
+                                       " has been idle for ", roughly(idle),
+                                       "; the hold ends if that lasts ", format_duration(limit)));
+  }
+  if (idle < limit || !was_warned) return false;
+  note(concat("ending the hold: it has left the device idle for ", format_duration(limit)),
+       Verbosity::kQuiet);
+  return has_aborted_ = true;
 }
 
 std::optional<Ending::Cause> ClaimWatcher::obey(const TicketText& ticket) {

@@ -71,6 +71,7 @@ class ClaimWatcher final : public RunReporter {
   bool is_asleep() const { return sleep_ && sleep_->is_asleep(); }
 
   void keep_files();
+  void tell_of_strays(const DeviceHold& device);
   void check_token(const DeviceHold& device);
   // Whether the kernel log has a fault that is to end the hold.
   bool last_look_finds_fault();
@@ -78,6 +79,7 @@ class ClaimWatcher final : public RunReporter {
  private:
   std::optional<Ending::Cause> act_on(const std::optional<Danger>& danger, DeviceHold& device);
 
+  bool has_idled_too_long();
   std::optional<Ending::Cause> obey(const TicketText& ticket);
 
   DeviceHolds& devices_;
@@ -87,6 +89,7 @@ class ClaimWatcher final : public RunReporter {
   std::optional<SleepCycle> sleep_;
   bool is_cancelled_ = false;
   bool has_aborted_ = false;
+  bool has_warned_of_idling_ = false;
   bool has_seen_fault_ = false;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/card_memory.hpp"
+#include "device/readings.hpp"
 #include "job/device_hold.hpp"
 
 namespace hold {

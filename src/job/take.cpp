@@ -25,7 +25,8 @@ Result<Requests> still_to_take(const Requests& requests, const std::vector<Outer
     }
     if (!outer->proved || !(request.reenter || request.is_added || outer->is_slurms))
       return outer->refusal(request.program);
-    if (!request.is_added) TRY(outer->require_members_for(request));
+    TRY(outer->require_same_sharing(request));
+    if (!request.is_added && !request.divides) TRY(outer->require_members_for(request));
     Words added;
     for (const OuterHold& copy : outer_holds) {
       if (copy.id != outer->id || !copy.blocks(request.paths) ||

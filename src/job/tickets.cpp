@@ -1,6 +1,7 @@
 #include "job/tickets.hpp"
 
 #include "base/escape.hpp"
+#include "base/limits.hpp"
 #include "job/fair_place.hpp"
 #include "observe/bookings.hpp"
 #include "observe/occupancy.hpp"
@@ -8,6 +9,21 @@
 
 namespace hold {
 namespace {
+
+void add_needs(const Request& request, TicketText& text) {
+  text.vram = request.settings.use_vram;
+  std::vector<Neighbour> members;
+  for (const Member& member : request.hardware.members) {
+    if (request.shares()) text.capacities.push_back(member.share.capacity);
+    members.push_back({member.share.members[0], &member.locality});
+  }
+  if (request.hardware.closeness != Closeness::kLinked) return;
+  for (const Indices& group : linked_groups(members)) {
+    Words ids;
+    for (const std::size_t at : group) ids.emplace_back(members[at].id);
+    if (ids.size() >= text.count) text.linked.push_back(join(ids, ","));
+  }
+}
 
 TicketText text_for(const DeviceHold& device) {
   const Identity& who = device.who;
@@ -35,6 +51,7 @@ TicketText text_for(const DeviceHold& device) {
     text.count = request.hardware.count;
     text.members = device.members_of_sleeper();
     if (text.members.empty()) text.members = Hardware::ids_of(request.hardware.members);
+    add_needs(request, text);
   }
   if (device.keeper != nullptr) {
     text.head_start = kKeeperHeadStart;
@@ -90,9 +107,10 @@ Result<> publish_all(const DeviceHolds& devices, const std::vector<TicketText>& 
   return {};
 }
 
-Result<> require_within_max_members(const DeviceHold& device) {
+Result<> require_within_max_members(const DeviceHold& device, const TicketText& text) {
   const std::size_t most = device.max_members();
-  if (most == 0 || device.request.count() <= most) return {};
+  const std::size_t needed = device.request.count() * text.charge();
+  if (most == 0 || needed <= std::min(most, limits::kMembers) * kWholeMember) return {};
   return Error{concat("REFUSED: this hold needs ", device.request.count(), " members of ",
                       device.who.device, ", and max_members allows an account ", most,
                       "; ask for --count ", most, " at most, or have max_members raised")};
@@ -142,9 +160,9 @@ Result<> require_within_quota(const DeviceHold& device) {
 }  // namespace
 
 Result<> take_tickets(DeviceHolds& devices) {
-  for (const DeviceHold& device : devices) TRY(require_within_max_members(device));
   std::vector<TicketText> texts;
-  for (const DeviceHold& device : devices) texts.push_back(text_for(device));
+  for (const DeviceHold& device : devices)
+    TRY(require_within_max_members(device, texts.emplace_back(text_for(device))));
   const std::optional<Stamp> stamp = TRY(choose_stamp(devices, texts));
   std::vector<std::optional<Ticket>> tickets;
   TRY(publish_all(devices, texts, {stamp, stamp.has_value()}, tickets));

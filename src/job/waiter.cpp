@@ -208,7 +208,7 @@ void Waiter::look_at_device(bool reads_gates) {
   DeviceView view = view_for(device_.request, occupancy_);
   view.closed = observe_pause(*files_);
   if (!view.closed && occupancy_.holders.empty()) view.closed = observe_full_disk(files_->paths);
-  const auto placed = place_by_what_is_known({device_.request.count()}, view);
+  const auto placed = place_by_what_is_known(need_of(device_.request), view);
   const auto* blocker = std::get_if<Blocker>(&placed);
   at_head_ = blocker != nullptr ? std::make_shared<Blocker>(*blocker) : nullptr;
   device_.own_blocker = at_head_ && at_head_->effect().lets_others_pass ? at_head_ : nullptr;
@@ -298,7 +298,8 @@ bool Waiter::are_all_members_held() const {
   std::size_t members = 0;
   for (const Held& held : occupancy_.holders) {
     const Share& share = held.holder.share;
-    if (held.holder.is_keeper || !files_->lock.is_held_by_another(share)) return false;
+    if (held.holder.is_keeper || share.is_shared() || !files_->lock.is_held_by_another(share))
+      return false;
     members += share.members.size();
   }
   return members >= device_.request.hardware.pool.size();

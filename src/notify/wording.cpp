@@ -1,6 +1,7 @@
 #include "notify/wording.hpp"
 
 #include "base/escape.hpp"
+#include "base/size.hpp"
 #include "os/system.hpp"
 #include "schedule/fair.hpp"
 
@@ -17,6 +18,10 @@ std::string resume_command(const std::string& device, std::string_view option = 
 
 Wording word(const Held& held) {
   const Holder& holder = held.holder;
+  if (held.vram_left) {
+    return fixed(concat("shared by ", quoted_label(holder.label), ", with ",
+                        format_size(*held.vram_left), " of its memory left"));
+  }
   return {concat("held ", holder.pid.value_or(Pid{}), " ", holder.limit / 1ms),
           (held.will_yield || held.is_preempted) && holder.share.is_whole() ? ", which is yielding"
                                                                             : "",
@@ -99,6 +104,15 @@ Wording word(const CleanupFailed& cleanup) {
   return fixed(concat("blocked ", why_blocked(cleanup), remedy_for(cleanup)));
 }
 
+Wording word(const CleanupDeferred& cleanup) {
+  return fixed(concat("kept for the clean-up after ", quoted_label(cleanup.label),
+                      ", which runs when the card's sharers have left (see cleanup_shared)"));
+}
+
+Wording word(const CardLost& card) {
+  return fixed("lost: " + card.why);
+}
+
 Wording word(const LostHold& lost) {
   using Kind = LostHold::Kind;
   const std::string hold = "the hold " + quoted_label(lost.label);
@@ -151,6 +165,12 @@ Wording word(const HeldInJob& /*held*/) {
   return fixed("another hold of this Slurm job has it");
 }
 
+Wording word(const HeldBySiblings& held) {
+  return fixed(concat("it needs ", held.needed,
+                      " of the outer hold's members, and others under "
+                      "that hold have them or are ahead"));
+}
+
 Wording word(const FileLocked& lock) {
   return fixed(concat(lock.path, " is locked by ",
                       lock.process.empty() ? "another process" : lock.process, " (also_lock)"));
@@ -191,9 +211,10 @@ Wording word(const TooFewMembers& shortage) {
   }
   if (shortage.taken > told.size())
     told.push_back(concat(shortage.taken - told.size(), " more in `hold status`"));
-  wording.text = concat("it needs ", shortage.needed, shortage.needed == 1 ? " member" : " members",
-                        " and ", shortage.free, shortage.free == 1 ? " is" : " are",
-                        " free: ", shorten(join(told, "; "), 1000));
+  wording.text =
+      concat("it needs ", shortage.needed, shortage.must_be_linked ? " linked" : "",
+             shortage.needed == 1 ? " member" : " members", " and ", shortage.free,
+             shortage.free == 1 ? " is" : " are", " free: ", shorten(join(told, "; "), 1000));
   return wording;
 }
 
@@ -266,6 +287,10 @@ std::string in_brief(const Blocker& blocker) {
   const auto* shortage = blocker.as<TooFewMembers>();
   if (shortage == nullptr || !shortage->combined.is_in_use || shortage->examples.size() > 1)
     return blocker.as<Behind>() ? "others are ahead" : describe(blocker);
+  if (const auto* held = shortage->examples[0].blocker->as<Held>(); held && held->vram_left)
+    return "needs more memory than a shared card has left";
+  if (shortage->must_be_linked)
+    return concat("needs ", shortage->needed, " linked members; ", shortage->free, " free");
   if (shortage->needed == 1 && shortage->taken == 1)
     return "needs member " + shortage->examples[0].member;
   return concat("needs ", shortage->needed, " of its members; ", shortage->free, " free");
@@ -297,7 +322,8 @@ std::string how_it_started(const Holder& holder) {
   if (holder.is_preemptible) return "preemptible";
   if (holder.is_in_turn) return "in its turn";
   if (holder.passed) return "backfilled before " + quoted_label(*holder.passed);
-  return holder.booked_for ? "booked" : "";
+  if (holder.booked_for) return "booked";
+  return holder.share.is_shared() ? "sharing " + format_size(holder.share.vram) : "";
 }
 
 std::string describe(const Holder& holder) {

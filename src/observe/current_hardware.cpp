@@ -1,5 +1,6 @@
 #include "observe/current_hardware.hpp"
 
+#include "device/needs.hpp"
 #include "os/mounts.hpp"
 #include "settings/settings.hpp"
 
@@ -29,6 +30,8 @@ Result<const Hardware*> CurrentHardware::get() {
       settings.members = *members;
       changed_ = members->empty() ? Error{device + " is no longer a pool"}
                                   : Hardware::of(device, settings);
+      if (*changed_ && !request_.is_script())
+        changed_ = narrowed_to_needs(changed_->take(), device, settings);
     }
   }
   if (!changed_) return &request_.hardware;

@@ -111,6 +111,8 @@ Words warnings_about(const Request& request) {
     warnings.push_back(concat("the config gives ", request.paths.device,
                               " members that this box lacks (", join(missing, ", "),
                               "); the others serve"));
+  for (const std::string& lost : request.hardware.lost)
+    warnings.push_back(concat("member ", lost, "; the others serve"));
   for (const std::string& home : request.settings.keeper_homes) {
     if (!os::require_answer(home) || !os::info_of(home + "/.").failed_with(EACCES)) continue;
     warnings.push_back(concat("cannot look into ", home,

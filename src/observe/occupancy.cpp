@@ -35,9 +35,22 @@ CleanupFailed cleanup_needed_by(const HeldText& hold, const Paths& paths) {
   return {paths.device, hold.who.label, hold.share, hold.keeper, hold.blocked};
 }
 
+bool defers_cleanup(const HeldRecord& lost, const Paths& paths) {
+  const HeldText& hold = lost.text;
+  if (!hold.cleans_up_alone() || !hold.needs_cleanup() || hold.blocked ||
+      (!hold.swept && lost.has_payload() && hold.spare.empty()))
+    return false;
+  return std::ranges::any_of(HeldRecord::all_in(paths.lock_directories()),
+                             [&](const HeldRecord& other) {
+                               return other.text.share.is_shared() &&
+                                      other.text.share.overlaps(hold.share) && other.has_owner();
+                             });
+}
+
 Blocker left_by(const HeldRecord& lost, const Paths& paths) {
   using Kind = LostHold::Kind;
   const HeldText& hold = lost.text;
+  if (defers_cleanup(lost, paths)) return CleanupDeferred{hold.who.label};
   if (hold.needs_cleanup()) return cleanup_needed_by(hold, paths);
   const std::string& label = hold.who.label;
   if (hold.who.id.empty()) return LostHold{label, Kind::kDamagedRecord};
@@ -57,8 +70,11 @@ Occupancy observe_occupancy(const Paths& paths, FoundToken::Rules rules) {
   const Holder* first = occupancy.holders.empty() ? nullptr : &occupancy.holders[0].holder;
   if (first != nullptr && first->id && first->share.is_whole() && first->label != kCleanupLabel)
     return occupancy;
+  Words deferred;  // each has two records
   for (const HeldRecord& record : HeldRecord::lost_in(paths)) {
+    if (is_among(record.text.who.id, deferred)) continue;
     Blocker blocker = left_by(record, paths);
+    if (blocker.as<CleanupDeferred>()) deferred.push_back(record.text.who.id);
     if (const auto* lost = blocker.as<LostHold>(); lost == nullptr || lost->blocks())
       occupancy.blocked.push_back({record.text.share, std::move(blocker)});
   }
@@ -78,14 +94,15 @@ std::optional<Blocker> observe_full_disk(const Paths& paths) {
 DeviceView view_for(const Request& request, const Occupancy& occupancy) {
   DeviceView view;
   for (const Candidate& member : candidates_in(request.hardware, request.takes_members()))
-    view.members.push_back({member.share, {true, occupancy.blocker_of(member.share)}});
+    view.members.push_back(
+        {member.share, {true, occupancy.blocker_of(member.share)}, {}, member.locality});
   return view;
 }
 
 bool has_room(const Request& request, const DeviceFiles& files) {
   const Occupancy occupancy{observe_holders(files.paths, files.token_rules)};
   DeviceView view = view_for(request, occupancy);
-  return std::holds_alternative<Start>(place_by_what_is_known({request.count()}, view)) &&
+  return std::holds_alternative<Start>(place_by_what_is_known(need_of(request), view)) &&
          (request.takes_members() || !files.lock.is_held_by_another());
 }
 

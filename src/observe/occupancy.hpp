@@ -11,6 +11,8 @@ Held held_by(Holder holder, const Paths& paths, const std::optional<FoundToken>&
 std::vector<Held> observe_holders(const Paths& paths, FoundToken::Rules rules);
 
 CleanupFailed cleanup_needed_by(const HeldText& hold, const Paths& paths);
+// Whether all that is left to do for this lost hold is a clean-up that waits for living sharers.
+bool defers_cleanup(const HeldRecord& lost, const Paths& paths);
 // What a record without an owner means for whoever comes next.
 Blocker left_by(const HeldRecord& lost, const Paths& paths);
 
@@ -18,6 +20,9 @@ Occupancy observe_occupancy(const Paths& paths, FoundToken::Rules rules);
 std::optional<Blocker> observe_pause(const DeviceFiles& files);
 std::optional<Blocker> observe_full_disk(const Paths& paths);
 
+inline Need need_of(const Request& request) {
+  return {request.count(), {}, request.hardware.closeness};
+}
 // Of the members that `request` may get, with no gate read.
 DeviceView view_for(const Request& request, const Occupancy& occupancy);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/escape.hpp"
+#include "base/size.hpp"
 #include "claim/held_record.hpp"
 #include "claim/token.hpp"
 #include "os/mark.hpp"
@@ -111,6 +112,14 @@ Result<> OuterHold::require_members_for(const Request& request) const {
   return Error{concat("REFUSED: the hold around this one, ", quoted_label(label), ", has only ",
                       device, " ", join(share.members, ","),
                       "; give it the --count or --member that this one needs")};
+}
+
+Result<> OuterHold::require_same_sharing(const Request& request) const {
+  if (!share.is_shared() || (request.shares() && request.settings.use_vram <= share.vram))
+    return {};
+  return Error{concat("REFUSED: the hold around this one, ", quoted_label(label), ", shares its ",
+                      device, " and has ", format_size(share.vram),
+                      " of it; give this one --vram with that much at most")};
 }
 
 std::vector<OuterHold> find_outer_holds(const Paths& paths) {

@@ -15,6 +15,8 @@ struct OuterHold {
   Error refusal(Program program) const;
   // Under this hold a command has its members, and no others.
   Result<> require_members_for(const Request& request) const;
+  // One that has not asked to share is alone on its card, and a sharer stays within its memory.
+  Result<> require_same_sharing(const Request& request) const;
 
   std::string device;
   std::string label;

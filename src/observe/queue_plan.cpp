@@ -28,6 +28,25 @@ std::vector<Held> in_order_of_yielding(std::vector<Held> holders) {
   return holders;
 }
 
+// By member of the pool. Where the ticket spells them differently, the least goes for all.
+std::vector<Size> capacities_of(const TicketText& text, const Indices& among, std::size_t members) {
+  if (text.capacities.empty()) return {};
+  std::vector<Size> capacities(members, std::max(std::ranges::min(text.capacities), text.vram));
+  for (std::size_t at = 0; at < std::min(among.size(), text.capacities.size()); ++at)
+    capacities[among[at]] = std::max(text.capacities[at], text.vram);
+  return capacities;
+}
+
+std::vector<Indices> linked_sets_of(const TicketText& text, const Members& members) {
+  std::vector<Indices> sets;
+  for (const std::string& list : text.linked) {
+    const auto ids = split(list, ',');
+    Indices set = indices_of({ids.begin(), ids.end()}, members);
+    if (set.size() >= text.count) sets.push_back(std::move(set));
+  }
+  return sets;
+}
+
 }  // namespace
 
 Members members_of(const Hardware& hardware) {
@@ -51,6 +70,7 @@ Job job_of(const QueuedTicket& ticket, const Members& members) {
   const TicketText& text = ticket.text;
   Indices among = text.count == 0 ? Indices{} : indices_of(text.members, members);
   const std::size_t most = among.empty() ? members.size() : among.size();
+  std::vector<Size> capacities = capacities_of(text, among, members.size());
   if (among.size() == members.size() && std::ranges::is_sorted(among)) among.clear();
   return {.account = ticket.account,
           .count = text.count == 0 ? most : std::min(text.count, most),
@@ -62,7 +82,11 @@ Job job_of(const QueuedTicket& ticket, const Members& members) {
           .can_pass = text.grace.has_value(),
           .is_preemptible = text.preemptible,
           .is_a_keepers = text.head_start == kKeeperHeadStart,
-          .is_due = text.booked_for && !is_a_bookings(ticket.name)};
+          .is_due = text.booked_for && !is_a_bookings(ticket.name),
+          .vram = capacities.empty() ? Size{} : text.vram,
+          .capacities = std::move(capacities),
+          .charge = text.charge(),
+          .linked = linked_sets_of(text, members)};
 }
 
 Running running_of(const Held& held, const Members& members) {
@@ -73,7 +97,9 @@ Running running_of(const Held& held, const Members& members) {
                   .members = indices_within(holder.share, members),
                   .kind = holder.is_preemptible ? Kind::kPreemptible : Kind::kHold,
                   .grace = grace,
-                  .max_members = holder.max_members};
+                  .max_members = holder.max_members,
+                  .vram = holder.share.vram,
+                  .charge = holder.share.charge()};
   if (holder.is_keeper && !holder.is_in_turn)
     running.kind = held.will_yield ? Kind::kKeeper : Kind::kOutOfUse;
   if (const Duration length = with_grace(holder.limit, grace); length != kForever)
@@ -105,9 +131,11 @@ QueuePlan::QueuePlan(const Paths& paths, Members members, const Occupancy& occup
 PoolState QueuePlan::pool_state(const Occupancy& occupancy) const {
   PoolState pool{members_.size()};
   for (const Held& held : holders_) pool.running.push_back(running_of(held, members_));
-  for (const BlockedShare& blocked : occupancy.blocked)
+  for (const BlockedShare& blocked : occupancy.blocked) {
+    if (blocked.blocker.as<CleanupDeferred>()) continue;  // its card's sharers stand for it
     pool.running.push_back(
         {.members = indices_within(blocked.share, members_), .kind = Running::Kind::kOutOfUse});
+  }
   for (const QueuedTicket& booking : bookings_)
     pool.bookings.push_back({job_of(booking, members_), *booking.text.booked_for - wall_now()});
   return pool;
@@ -192,7 +220,9 @@ std::optional<Blocker> QueuePlan::blocker_for(const QueuedTicket& ticket,
                                               const Verdict& verdict) const {
   using Kind = Verdict::Kind;
   if (verdict.kind == Kind::kAtLimit)
-    return AtMemberLimit{plan_.held_against(job_of(ticket, members_)), ticket.text.max_members};
+    return AtMemberLimit{
+        (plan_.held_against(job_of(ticket, members_)) + kWholeMember - 1) / kWholeMember,
+        ticket.text.max_members};
   if (verdict.kind == Kind::kPromised)
     return Reserved{head_->text.label, std::nullopt, verdict.room};
   if (verdict.kind != Kind::kBooked) return std::nullopt;

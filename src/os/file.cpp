@@ -93,6 +93,20 @@ Result<FileInfo> info_of(const std::string& path) {
   return FileInfo(raw);
 }
 
+Result<Inode> node_at(const std::string& path, std::optional<int> directory) {
+  struct statx raw {};
+  if (statx(directory.value_or(AT_FDCWD), path.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO,
+            &raw) != 0)
+    return failure("look at", path);
+  if (S_ISCHR(raw.stx_mode)) return node_numbered(raw.stx_rdev_major, raw.stx_rdev_minor);
+  return Inode{makedev(raw.stx_dev_major, raw.stx_dev_minor), raw.stx_ino};
+}
+
+// No file system has the device 0.
+Inode node_numbered(unsigned major, unsigned minor) {
+  return {0, makedev(major, minor)};
+}
+
 bool is_directory(const std::string& path) {
   const auto info = info_of(path);
   return info && info->is_directory();

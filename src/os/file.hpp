@@ -69,6 +69,9 @@ class File {
 // The functions below follow links. They are for paths that the user or the kernel chose; what
 // lies in a shared directory is reached through Dir.
 Result<FileInfo> info_of(const std::string& path);
+// A device node by its number, so that all nodes of one device are equal. It waits for no mount.
+Result<Inode> node_at(const std::string& path, std::optional<int> directory = {});
+Inode node_numbered(unsigned major, unsigned minor);
 bool is_directory(const std::string& path);
 bool is_writable(const std::string& path);
 bool is_same_file(const std::string& a, const std::string& b);

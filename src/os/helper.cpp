@@ -92,7 +92,8 @@ Words Helper::await_news(Duration timeout) {
 std::optional<Words> Helper::last_words(Duration timeout) {
   for (const Instant limit = now() + timeout;;) {
     pollfd state{lines_.get(), POLLIN, 0};
-    const int ready = poll(&state, 1, 50);
+    const Duration nap = std::clamp<Duration>(limit - now(), 1ms, 50ms);
+    const int ready = poll(&state, 1, static_cast<int>(nap / 1ms));
     if (ready == 1 && (state.revents & POLLHUP) != 0) return news();
     if (now() >= limit || (ready == 0 && is_told_to_end())) return std::nullopt;
     unread_ += read_available(lines_.get(), limits::kMiB);

@@ -85,6 +85,12 @@ bool would_block(const File& file, Bytes bytes, Lock kind) {
   return fcntl(file.fd(), F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
 }
 
+std::optional<Bytes> lock_over(const File& file, off_t byte) {
+  struct flock lock = request({byte, 1}, F_WRLCK);
+  if (fcntl(file.fd(), F_OFD_GETLK, &lock) != 0 || lock.l_type == F_UNLCK) return std::nullopt;
+  return Bytes{lock.l_start, lock.l_len};
+}
+
 Result<std::unique_ptr<LockSleeper>> LockSleeper::start(const File& file,
                                                         std::optional<Bytes> bytes, Lock kind) {
   std::unique_ptr<LockSleeper> sleeper(new LockSleeper(file, bytes, kind));

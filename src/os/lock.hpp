@@ -30,6 +30,9 @@ void unlock(const File& file, Bytes bytes);
 // Whether taking `kind` would have to wait. If the kernel cannot tell, it would.
 bool would_block(const File& file, Bytes bytes, Lock kind);
 
+// The bytes of another's lock that has this one.
+std::optional<Bytes> lock_over(const File& file, off_t byte);
+
 // flock(2) stands apart from those locks, and is exclusive also on a file that we may only read.
 bool try_flock(const File& file, Lock kind = Lock::kExclusive);
 void end_flock(const File& file);

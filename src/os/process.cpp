@@ -189,6 +189,19 @@ std::optional<OpenFiles> open_files_of(Pid pid) {
   return files;
 }
 
+std::optional<std::map<std::string, Inode>> open_nodes_of(Pid pid) {
+  const auto dir = Dir::open(proc_path(pid, "fd"));
+  if (dir.failed_with(EACCES)) return std::nullopt;
+  std::map<std::string, Inode> nodes;
+  if (!dir) return nodes;
+  for (const std::string& number : dir->names_starting("").value_or({})) {
+    const auto node = node_at(number, dir->fd());
+    if (node) nodes[number] = *node;
+    if (node.failed_with(EACCES) && !open_files_of(pid)) return std::nullopt;
+  }
+  return nodes;
+}
+
 bool has_any_in_environment(Pid pid, std::span<const std::string> entries) {
   const std::string block = entries.empty() ? "" : read_proc(pid, "environ");
   return std::ranges::any_of(split(block, '\0'),

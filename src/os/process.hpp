@@ -76,6 +76,9 @@ std::string describe(const std::vector<Process>& processes);
 using OpenFiles = std::map<std::string, std::string>;
 std::optional<OpenFiles> open_files_of(Pid pid);
 
+// The same as what they are, whatever name a container has for them.
+std::optional<std::map<std::string, Inode>> open_nodes_of(Pid pid);
+
 // A process that we may not see or signal counts as alive.
 bool is_alive(Pid pid);
 // Whether it was sent to make a process end, and not to tell it something.

@@ -18,8 +18,9 @@ constexpr Duration kLongestLength = 10 * 365 * 24h;
 
 FairTicket fair_ticket_of(const TicketText& text, Uid account, std::size_t members) {
   const Duration limit = text.limit();
-  const Duration length =
-      text.fair ? text.fair->length : (limit == kForever ? kAssumedLength : limit);
+  const Duration length = text.fair
+                              ? text.fair->length
+                              : charged(limit == kForever ? kAssumedLength : limit, text.charge());
   return {.account = account,
           .lane = stable_hash(text.lane),
           .count = text.count == 0 ? members : std::min(text.count, members),
@@ -55,9 +56,11 @@ FairIndex::FairIndex(const Queue& queue, std::size_t members, const std::vector<
     if (row == rows_.end() || row->ticket.state == FairState::kGone) continue;
     FairTicket& ticket = row->ticket;
     ticket.state = FairState::kRunning;
+    const std::size_t charge = holder.share.charge();
+    const auto left = holder.left(wall_now());
     ticket.length = std::clamp<Duration>(
-        holder.left(wall_now()).value_or(ticket.length - holder.used(wall_now())), 0s,
-        kLongestLength);
+        left ? charged(*left, charge) : ticket.length - charged(holder.used(wall_now()), charge),
+        0s, kLongestLength);
   }
 }
 

@@ -86,12 +86,15 @@ Result<CleanupResult> retry_cleanup(const RecoveryContext& context, const HeldTe
   // What it leaves must not be taken for the command that we may go on to run on another member.
   text.marks = {os::new_mark(context.files.paths.lock_directories().back())};
   text.env_markers = {};
+  text.started.reset();
   text.keeper = false;
   text.cleanup = false;  // the earlier record asks for that
   text.recorded = true;  // it is no hold
   Claim claim = TRY(Claim::prepare(context.files.paths, context.files.lock, text));
   std::vector<os::File> inherited_fds = TRY(claim.open_inherited_fds());
-  if (!TRY(claim.publish(earlier.share)))
+  Share share = earlier.share;
+  if (earlier.cleans_up_alone()) share.vram = {};
+  if (!TRY(claim.publish(share)))
     return CleanupResult{{}, "its clean-up has not run, since a script took the token"};
 
   RunObserver nobody;

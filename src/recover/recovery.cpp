@@ -11,7 +11,7 @@ namespace {
 
 bool has_same_cleanup(const HeldText& a, const HeldText& b) {
   return a.keeper == b.keeper && a.keeper_name == b.keeper_name &&
-         a.share.members == b.share.members;
+         a.share.members == b.share.members && (!a.share.is_shared() || a.who.id == b.who.id);
 }
 
 Blocker held_by_record(const HeldRecord& record, const DeviceFiles& files) {
@@ -28,6 +28,7 @@ Record lost_record(const HeldText& hold, Uid account) {
                 .ended = wall_now(),
                 .members = hold.share.members,
                 .backfilled = hold.passed.has_value()};
+  if (hold.share.is_shared()) record.shared = hold.share;
   if (hold.started)
     record.waited =
         std::max<Duration>(*hold.started - hold.who.booked_for.value_or(hold.who.enqueued), 0s);
@@ -39,9 +40,15 @@ bool Recovery::is_pending(const HeldRecord& record) const {
          !is_among(record.file.path(), irremovable_);
 }
 
+bool Recovery::is_deferred(const HeldRecord& lost) const {
+  return (lost.text.swept || is_among(lost.file.path(), recorded_)) &&
+         defers_cleanup(lost, files_.paths);
+}
+
 bool Recovery::has_work() const {
-  return std::ranges::any_of(HeldRecord::lost_in(files_.paths),
-                             [&](const HeldRecord& record) { return is_pending(record); });
+  return std::ranges::any_of(HeldRecord::lost_in(files_.paths), [&](const HeldRecord& record) {
+    return is_pending(record) && !is_deferred(record);
+  });
 }
 
 Result<std::vector<Recovery::Found>> Recovery::find(const Share& share) const {
@@ -56,23 +63,54 @@ Result<std::vector<Recovery::Found>> Recovery::find(const Share& share) const {
 }
 
 Result<std::optional<Blocker>> Recovery::check_records(const Share& share, bool anywhere) const {
+  Occupancy sharers;
+  Words counted;  // each has two records
   for (const Found& found : TRY(find(anywhere ? Share{} : share))) {
     const HeldText& hold = found.record.text;
-    if (!found.record.has_owner()) return {LostHold{hold.who.label, LostHold::Kind::kNothing}};
-    if (hold.share.overlaps(share)) return {held_by_record(found.record, files_)};
+    const bool lives = found.record.has_owner();
+    if (!lives && !is_deferred(found.record))
+      return {LostHold{hold.who.label, LostHold::Kind::kNothing}};
+    if (!hold.share.overlaps(share) || is_among(hold.who.id, counted)) continue;
+    if (lives && !(share.is_shared() && hold.share.is_shared()))
+      return {held_by_record(found.record, files_)};
+    counted.push_back(hold.who.id);
+    if (lives) sharers.holders.push_back({holder_of(found.record)});
+    if (!lives) sharers.blocked.push_back({hold.share, CleanupDeferred{hold.who.label}});
   }
-  return {std::nullopt};
+  return sharers.blocker_of(share);
 }
 
-Result<Recovery::Progress> Recovery::clear(RecoveryStep step) {
-  std::map<Words, Share> shares;
-  for (const Found& found : TRY(find({}))) {
-    if (!found.record.has_owner()) shares[found.record.text.share.names] = found.record.text.share;
+bool Recovery::try_to_be_alone(const Share& share) const {
+  const auto may_still_run = [&](const HeldRecord& lost) {
+    return lost.text.share.overlaps(share) && !lost.text.swept &&
+           !is_among(lost.file.path(), recorded_);
+  };
+  return files_.lock.try_to_be_alone(share) &&
+         std::ranges::none_of(HeldRecord::lost_in(files_.paths), may_still_run);
+}
+
+// What fails stays for the first in line.
+Result<> Recovery::run_deferred_cleanups(const Share& share) {
+  for (;;) {
+    const Progress progress = TRY(clear(RecoveryStep::kCleanUp, share));
+    for (const BlockedShare& left : progress.blocked) {
+      if (left.blocker.as<CleanupFailed>()) context_.log.alarm(describe(left.blocker));
+    }
+    if (!progress.has_run_cleanup || progress.interrupted) return {};
+  }
+}
+
+Result<Recovery::Progress> Recovery::clear(RecoveryStep step, const Share& within) {
+  std::map<std::pair<Words, bool>, Share> shares;
+  for (const Found& found : TRY(find(within))) {
+    const Share& share = found.record.text.share;
+    if (!found.record.has_owner() && !is_deferred(found.record))
+      shares[{share.names, share.is_shared()}] = share;
   }
   Progress progress;
-  for (const auto& [names, share] : shares) {
+  for (const auto& [key, share] : shares) {
     auto blocker = TRY(files_.lock.try_acquire(share)) == nullptr
-                       ? clear(share, step, progress)
+                       ? clear_locked(share, step, progress)
                        : std::optional<Blocker>(BeingRecovered{
                              share.is_whole(), context_.request.settings.cleanup_time});
     files_.lock.release();
@@ -82,9 +120,15 @@ Result<Recovery::Progress> Recovery::clear(RecoveryStep step) {
   return progress;
 }
 
-Result<std::optional<Blocker>> Recovery::clear(const Share& share, RecoveryStep step,
-                                               Progress& progress) {
-  const std::vector<Found> all = TRY(find(share));
+Result<std::optional<Blocker>> Recovery::clear_locked(const Share& share, RecoveryStep step,
+                                                      Progress& progress) {
+  std::vector<Found> all = TRY(find(share));
+  // A sharer's lock leaves the others running, and those are none of our business.
+  std::erase_if(all, [&](const Found& found) {
+    const Share& other = found.record.text.share;
+    return share.is_shared() &&
+           (!other.is_shared() || other.names != share.names || found.record.has_owner());
+  });
   for (const Found& found : all) {
     if (found.record.has_owner()) return {held_by_record(found.record, files_)};
     const bool is_copy_of_first = &found != &all.front() && !found.record.has_payload() &&
@@ -98,6 +142,13 @@ Result<std::optional<Blocker>> Recovery::clear(const Share& share, RecoveryStep 
   const auto dirty = std::ranges::find_if(
       all, [](const Found& found) { return found.record.text.needs_cleanup(); });
   const bool must_clean = dirty != all.end() && step != RecoveryStep::kForce;
+  if (must_clean && dirty->record.text.cleans_up_alone() && !try_to_be_alone(share)) {
+    for (const Found& found : all) {
+      if (!found.record.text.needs_cleanup()) remove(found);
+    }
+    if (is_deferred(dirty->record)) return {std::nullopt};
+    return {BeingRecovered{false, context_.request.settings.cleanup_time}};
+  }
   if (must_clean && step == RecoveryStep::kEndProcesses) {
     CleanupFailed needed = cleanup_needed_by(dirty->record.text, files_.paths);
     needed.remedy = CleanupFailed::Remedy::kPutOff;
@@ -112,12 +163,16 @@ Result<std::optional<Blocker>> Recovery::clear(const Share& share, RecoveryStep 
     const HeldText& hold = found.record.text;
     if (must_clean && hold.needs_cleanup() && !has_same_cleanup(hold, dirty->record.text))
       continue;  // the next look runs that one's
-    // One that stays is cleared again by the next holder.
-    const std::string& path = found.record.file.path();
-    if (!found.dir->remove(name_of(path))) irremovable_.push_back(path);
+    remove(found);
   }
   if (must_clean && irremovable == irremovable_.size()) progress.has_run_cleanup = true;
   return {std::nullopt};
+}
+
+// One that stays is cleared again by the next holder.
+void Recovery::remove(const Found& found) {
+  const std::string& path = found.record.file.path();
+  if (!found.dir->remove(name_of(path))) irremovable_.push_back(path);
 }
 
 // Drops its token, and writes its history.

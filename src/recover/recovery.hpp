@@ -29,10 +29,14 @@ class Recovery {
 
   bool has_work() const;
   // Takes the lock of each lost hold's members in turn, and returns with no lock held.
-  Result<Progress> clear(RecoveryStep step);
+  Result<Progress> clear(RecoveryStep step, const Share& within = {});
+  // With a sharer's lock: whether no other sharer is left, and none that is lost may still run.
+  bool try_to_be_alone(const Share& share) const;
+  // For a sharer that has left, and may have been the last.
+  Result<> run_deferred_cleanups(const Share& share);
 
-  // With the lock of `share` held: whether a record stands in the way. One without an owner is a
-  // LostHold, also where it is another member's if `anywhere`.
+  // With the lock of `share` held: whether a record stands in the way, or sharers leave too little
+  // memory. One without an owner is a LostHold, also where it is another member's if `anywhere`.
   Result<std::optional<Blocker>> check_records(const Share& share, bool anywhere) const;
   // The same for a holder that our locks do not keep out, as a script. It drops a stale token, once
   // what its script left running is gone.
@@ -52,7 +56,10 @@ class Recovery {
   std::optional<Blocker> clear_token(const Share& share);
   bool is_pending(const HeldRecord& record) const;
   Result<std::vector<Found>> find(const Share& share) const;
-  Result<std::optional<Blocker>> clear(const Share& share, RecoveryStep step, Progress& progress);
+  Result<std::optional<Blocker>> clear_locked(const Share& share, RecoveryStep step,
+                                              Progress& progress);
+  bool is_deferred(const HeldRecord& lost) const;
+  void remove(const Found& found);
   void record_loss(const Found& found);
   bool belongs_in_our_history(const Found& found) const;
   Result<std::optional<Blocker>> clean_up_after(const HeldText& hold, Progress& progress);

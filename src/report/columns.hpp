@@ -18,6 +18,8 @@ class Layout {
   // In colour and cut to its width if that is a terminal.
   static Layout for_stdout();
 
+  std::size_t width() const { return screen_ ? screen_->columns : SIZE_MAX; }
+
   using Pieces = std::vector<std::pair<std::string, Style>>;
   std::string line(const Pieces& pieces) const;
   // Aligned. A column that is empty below its heading is left out, and so are as many of `spare` as

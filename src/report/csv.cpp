@@ -7,7 +7,7 @@ namespace {
 
 enum class Cell { kText, kNumber, kList, kCommand, kFlag };
 
-constexpr std::array<std::pair<std::string_view, Cell>, 25> kColumns{
+constexpr std::array<std::pair<std::string_view, Cell>, 26> kColumns{
     {{"id", Cell::kText},          {"devices", Cell::kList},
      {"members", Cell::kList},     {"user", Cell::kText},
      {"uid", Cell::kNumber},       {"label", Cell::kText},
@@ -20,7 +20,7 @@ constexpr std::array<std::pair<std::string_view, Cell>, 25> kColumns{
      {"preemptible", Cell::kFlag}, {"booked_for", Cell::kText},
      {"cpu_s", Cell::kNumber},     {"max_rss_bytes", Cell::kNumber},
      {"device_s", Cell::kNumber},  {"energy_j", Cell::kNumber},
-     {"command", Cell::kCommand}}};
+     {"command", Cell::kCommand},  {"vram_bytes", Cell::kNumber}}};
 
 std::string csv_number(std::optional<double> number) {
   return number ? format_decimal(*number) : "";

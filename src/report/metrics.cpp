@@ -10,7 +10,7 @@ namespace hold {
 namespace {
 
 // All are gauges: the history is trimmed, so a total of it would not only rise.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 27> kMetrics{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 37> kMetrics{
     {{"readable", "1 if the device's queue and history could be read."},
      {"device_state", "1 for the state that the device is in."},
      {"holders", "Holds that run now, without the keeper."},
@@ -18,6 +18,16 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 27> kMetrics
      {"longest_wait_seconds", "How long the oldest waiter has waited."},
      {"longest_hold_seconds", "How long the oldest holder has held."},
      {"members", "Members of a pool, by state."},
+     {"card_info", "1, with the card's model."},
+     {"card_state", "1 for the state that the card is in."},
+     {"card_answers", "1 if its driver has answered in time."},
+     {"card_holders", "Holds on it, with the keeper."},
+     {"card_left_seconds", "How long their limits let them stay."},
+     {"card_load_ratio", "Its load, from 0 to 1."},
+     {"card_memory_used_bytes", "Its memory that is in use."},
+     {"card_memory_total_bytes", "All its memory."},
+     {"card_temperature_celsius", "Its temperature."},
+     {"card_outsiders", "Processes that have it open outside a hold on it."},
      {"keeper_up", "1 if the device has a keeper."},
      {"keeper_running", "1 if that keeper runs, and 0 if it is only configured."},
      {"keeper_state", "1 for the state that it is in."},
@@ -73,9 +83,32 @@ class Samples {
   std::map<std::string_view, std::map<std::string, double>> values_;
 };
 
+void add_card(Samples& samples, const DeviceStatus::CardStatus& card) {
+  const CardReading& reading = card.reading;
+  const std::string id = label("card", card.id);
+  if (reading.model)
+    samples.count("card_info", 1, id + label("model", shorten(*reading.model, 100)));
+  for (const std::string_view state : DeviceStatus::kStateNames)
+    samples.count("card_state", state == name_of(card.state) ? 1 : 0, id + label("state", state));
+  samples.count("card_answers", reading.has_answered ? 1 : 0, id);
+  samples.count("card_holders", card.holders.size(), id);
+  if (const auto left = card.time_left()) samples.add("card_left_seconds", in_seconds(*left), id);
+  if (reading.load) samples.add("card_load_ratio", *reading.load / 100.0, id);
+  if (const auto size = reading.used_memory)
+    samples.add("card_memory_used_bytes", static_cast<double>(*size), id);
+  if (const auto size = reading.total_memory)
+    samples.add("card_memory_total_bytes", static_cast<double>(*size), id);
+  if (const auto heat = reading.temperature)
+    samples.add("card_temperature_celsius", heat->millidegrees / 1e3, id);
+  if (card.outsiders) samples.count("card_outsiders", card.outsiders->size(), id);
+}
+
 void add_present(Samples& samples, const DeviceStatus& device) {
-  for (const std::string_view state : DeviceStatus::kStateNames) {
+  for (const auto& card : device.cards) add_card(samples, card);
+  for (const std::string_view state :
+       std::span(DeviceStatus::kStateNames).first(DeviceStatus::kDeviceStates))
     samples.count("device_state", state == name_of(device.state) ? 1 : 0, label("state", state));
+  for (const std::string_view state : DeviceStatus::kStateNames) {
     if (!device.members.empty() && state != "paused")
       samples.count("members", 0, label("state", state));
   }

@@ -193,8 +193,9 @@ void Totals::add(const PastHold& hold) {
   wait_s += hold.number("wait_s").value_or(0);
   run_s += ran;
   const std::size_t members = std::max<std::size_t>(hold.words("members").size(), 1);
-  held_s += ran * static_cast<double>(members +
-                                      std::max<std::size_t>(hold.words("devices").size(), 1) - 1);
+  const std::size_t others = std::max<std::size_t>(hold.words("devices").size(), 1) - 1;
+  const double share = std::clamp(hold.number("card_share").value_or(1), 0.0, 1.0);
+  held_s += ran * (static_cast<double>(members) * share + static_cast<double>(others));
   if (const auto busy = hold.number("device_s")) device_s = device_s.value_or(0) + *busy;
   if (const auto joules = hold.number("energy_j")) {
     energy_j = energy_j.value_or(0) + *joules;

@@ -20,6 +20,9 @@ using State = DeviceStatus::State;
 // Further back, whether one is stopped changes nothing yet, and asking would be most of our time.
 constexpr std::size_t kCloselyWatched = 100;
 
+// For all of a device's cards.
+constexpr Duration kTimeToAnswer = 800ms;
+
 // What the reasons and the estimates rest on.
 struct DeviceReading {
   Members members;
@@ -36,6 +39,7 @@ std::string why_first_waits(const Entry& entry, const DeviceStatus& status, Devi
       !status.holders[0].is_in_turn)
     return "the keeper is " + status.keepers[0].text.state;
   if (!ticket.reason.empty() && !status.pause) return ticket.reason;
+  if (ticket.vram > Size{}) return "starting";
   const std::size_t all = view.members.size();
   const auto placed = place_by_what_is_known({ticket.count == 0 ? all : std::min(ticket.count, all),
                                               indices_of(ticket.members, device.members)},
@@ -171,8 +175,47 @@ std::optional<Duration> time_to_serve(const AnnouncementText& keeper, const Memb
 
 State state_under(const std::optional<Blocker>& blocker) {
   if (!blocker || blocker->effect().is_own || blocker->as<Outsider>()) return State::kFree;
+  if (blocker->as<CardLost>()) return State::kLost;
   const auto* held = blocker->as<Held>();
-  return held == nullptr ? State::kBlocked : (held->holder.is_keeper ? State::kKept : State::kHeld);
+  if (held == nullptr) return State::kBlocked;
+  if (held->holder.share.is_shared()) return State::kShared;
+  return held->holder.is_keeper ? State::kKept : State::kHeld;
+}
+
+State for_the_device(State member) {
+  if (member == State::kShared) return State::kHeld;
+  return member == State::kLost ? State::kBlocked : member;
+}
+
+// After add_state(), which knows nothing of outsiders.
+void add_cards(DeviceStatus& status, const CardReadings& readings,
+               const std::optional<CardUsers>& outsiders) {
+  for (const CardReading& reading : readings) {
+    auto* member = status.members.empty() ? nullptr : &status.members[status.cards.size()];
+    const Card& card = reading.card;
+    auto& row = status.cards.emplace_back(
+        DeviceStatus::CardStatus{member != nullptr ? member->id : concat(card.index.value_or(0)),
+                                 member != nullptr ? member->state : status.state,
+                                 reading,
+                                 {},
+                                 std::nullopt});
+    const Share names = member_of(row.id, card).share;
+    for (const Holder& holder : status.holders) {
+      if (member == nullptr || holder.share.overlaps(names)) row.holders.push_back(holder);
+    }
+    if (outsiders && reading.has_answered) {
+      std::ranges::copy_if(*outsiders, std::back_inserter(row.outsiders.emplace()),
+                           [&](const CardUser& user) { return user.card == card.name(); });
+    }
+    if (row.state == State::kHeld && !row.holders.empty() && row.holders[0].share.is_shared())
+      row.state = State::kShared;
+    if (row.state == State::kFree && outsiders && is_occupied(reading, *outsiders))
+      row.state = State::kOccupied;
+    if (reading.lost) row.state = State::kLost;
+    if (member != nullptr) member->state = row.state;
+    if (member == nullptr && reading.lost && !status.reason)
+      status.reason = concat("card ", row.id, ": ", describe(CardLost{*reading.lost}));
+  }
 }
 
 // A lost hold that blocks nothing is still worth a word.
@@ -195,12 +238,17 @@ DeviceStatus::MemberStatus status_of(const MemberView& member, const std::vector
 }
 
 // A library may take seconds for each card of a pool, so it is asked only when somebody waits.
-DeviceView read_device(const DeviceStatus& status, const Occupancy& occupancy,
-                       const Settings& settings, const Hardware& hardware) {
-  const Gates gates(status.paths.device, settings, hardware, std::nullopt);
+DeviceView read_device(const DeviceStatus& status, const Occupancy& occupancy, Settings settings,
+                       const Hardware& hardware, const CardReadings& cards) {
+  // A driver that does not answer would keep us for as long again at each gate.
+  if (!std::ranges::all_of(cards, &CardReading::has_answered)) settings.start_below.reset();
+  const Gates gates(status.paths, settings, hardware, std::nullopt, true);
   DeviceView view;
   for (const Candidate& member : candidates_in(hardware, hardware.is_pool())) {
     std::optional<Blocker> blocker = occupancy.blocker_of(member.share);
+    if (const auto lost = member.share.is_whole() ? std::nullopt : cards[view.members.size()].lost;
+        lost && !blocker)
+      blocker = CardLost{*lost};
     const Vendor* vendor = member.share.is_whole() ? nullptr : member.cards[0].vendor;
     if (!blocker &&
         (vendor == nullptr || !vendor->needs_library() || !Queue::is_empty(status.paths)))
@@ -224,8 +272,9 @@ void add_state(DeviceStatus& status, const DeviceView& view) {
   for (const MemberView& member : view.members) {
     auto one = status_of(member, lost, status.paths);
     constexpr std::array kRank{State::kHeld, State::kKept, State::kFree, State::kBlocked};
-    if (std::ranges::find(kRank, one.state) < std::ranges::find(kRank, status.state))
-      status.state = one.state;
+    if (const State state = for_the_device(one.state);
+        std::ranges::find(kRank, state) < std::ranges::find(kRank, status.state))
+      status.state = state;
     if (!member.share.is_whole()) one.id = member.share.members[0];
     if (one.reason)
       reasons.push_back(one.id.empty() ? *one.reason
@@ -249,10 +298,17 @@ Result<DeviceStatus> DeviceStatus::look(const std::string& device, const Config&
   const Paths& paths = status.paths;
   const Settings settings =
       TRY(resolve_settings({paths.device, device}, config)).for_the_whole_device();
-  auto found = Hardware::of(paths.device, settings, 2s);
+  const Instant deadline = now() + kTimeToAnswer;
+  auto found = Hardware::of(paths.device, settings, kTimeToAnswer / 2);
   if (!found) status.reason = found.error().message;
   const Hardware hardware = std::move(found).value_or({});
-  status.outsiders = find_outsiders(paths, settings, hardware.cards);
+  const Cards cards = without_placeholder(hardware.cards, kTimeToAnswer / 2);
+  CardReadings readings = read_cards(cards, ReadFor::kStatus, deadline - now());
+  for (CardReading& card : readings) {
+    if (!card.total_memory && settings.vram > Size{}) card.total_memory = settings.vram;
+  }
+  const std::optional<CardUsers> outsiders = outsiders_on(readings, paths, settings);
+  if (std::ranges::all_of(readings, &CardReading::has_answered)) status.outsiders = outsiders;
   Occupancy occupancy = observe_occupancy(paths, FoundToken::Rules::of(paths, settings));
   status.pause = Pause::find(paths);
   for (const Announcement::Found& keeper : Announcement::find(paths))
@@ -265,11 +321,9 @@ Result<DeviceStatus> DeviceStatus::look(const std::string& device, const Config&
     status.reason = "through " + other->through;
   }
   for (const Held& held : occupancy.holders) status.holders.push_back(held.holder);
-  // A driver that does not answer would keep us for as long again at each gate.
-  Settings quick = settings;
-  if (!status.outsiders) quick.start_below.reset();
-  DeviceView view = read_device(status, occupancy, quick, hardware);
+  DeviceView view = read_device(status, occupancy, settings, hardware, readings);
   add_state(status, view);
+  add_cards(status, readings, outsiders);
   TRY(add_waiters(status, {members_of(hardware), std::move(occupancy), std::move(view)}));
   if (status.state == State::kFree && !status.reason && !status.waiters.empty()) {
     const WaiterStatus& head = status.waiters[0];
@@ -282,6 +336,13 @@ Result<DeviceStatus> DeviceStatus::look(const std::string& device, const Config&
 
 std::optional<Duration> KeeperStatus::queues_in() const {
   return time_to_queue(text.figures);
+}
+
+std::optional<Duration> DeviceStatus::CardStatus::time_left() const {
+  Duration longest{};
+  for (const Holder& holder : holders)
+    longest = std::max(longest, holder.left(wall_now()).value_or(kForever));
+  return holders.empty() || longest == kForever ? std::nullopt : std::optional(longest);
 }
 
 std::size_t DeviceStatus::free_members() const {

@@ -40,15 +40,29 @@ struct KeeperStatus : Announcement::Found {
 
 // One device as it is now. Looking takes no lock and writes nothing.
 struct DeviceStatus {
-  enum class State { kFree, kHeld, kKept, kPaused, kBlocked };
-  static constexpr std::array<std::string_view, 5> kStateNames{"free", "held", "kept", "paused",
-                                                               "blocked"};
+  enum class State { kFree, kHeld, kKept, kPaused, kBlocked, kOccupied, kShared, kLost };
+  static constexpr std::array<std::string_view, 8> kStateNames{
+      "free", "held", "kept", "paused", "blocked", "occupied", "shared", "lost"};
+  // The others are only a member's.
+  static constexpr std::size_t kDeviceStates = 5;
 
   struct MemberStatus {
     std::string id;
     State state;
     std::optional<std::string> reason;
     bool is_gated = false;
+  };
+
+  // A member of a pool, or a card of any other device.
+  struct CardStatus {
+    // Until the last of its holders' limits. Nothing if one has none.
+    std::optional<Duration> time_left() const;
+
+    std::string id;
+    State state;
+    CardReading reading;
+    std::vector<Holder> holders;
+    std::optional<CardUsers> outsiders;
   };
 
   static Result<DeviceStatus> look(const std::string& device, const Config& config);
@@ -61,6 +75,7 @@ struct DeviceStatus {
   std::vector<Holder> holders{};
   std::vector<WaiterStatus> waiters{};
   std::vector<MemberStatus> members{};
+  std::vector<CardStatus> cards{};
   std::vector<KeeperStatus> keepers{};
   std::optional<Pause> pause{};
   std::optional<std::vector<CardUser>> outsiders{};  // unknown if the driver does not answer
@@ -71,8 +86,16 @@ inline std::string_view name_of(DeviceStatus::State state) {
   return DeviceStatus::kStateNames.at(static_cast<std::size_t>(state));
 }
 
+inline Style style_of(DeviceStatus::State state) {
+  constexpr std::array kStyles{Style::kGreen, Style::kYellow, Style::kCyan,   Style::kRed,
+                               Style::kRed,   Style::kRed,    Style::kYellow, Style::kRed};
+  return kStyles.at(static_cast<std::size_t>(state));
+}
+
 // One that cannot be read is left out with a word on stderr, unless that leaves none.
 Result<Statuses> look_at(const Words& devices, const Config& config);
+// At most 80 columns wide.
+std::string card_table(const DeviceStatus& device, const Layout& layout);
 std::string status_text(const Statuses& devices, const Layout& layout);
 std::string status_json(const Statuses& devices);
 

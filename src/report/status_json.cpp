@@ -23,6 +23,7 @@ Json ticket_json(std::string_view device, const TicketText& ticket, const std::s
   json["lane"] = text_or_null(ticket.lane);
   json["preemptible"] = ticket.preemptible;
   json["booked_for"] = json_of(ticket.booked_for);
+  json["vram_bytes"] = ticket.vram > Size{} ? Json(ticket.vram) : Json();
   return json;
 }
 
@@ -31,6 +32,7 @@ Json holder_json(std::string_view device, const Holder& holder) {
                              .label = holder.label,
                              .command = holder.command.value_or(""),
                              .id = holder.id.value_or(""),
+                             .vram = holder.share.vram,
                              .devices = holder.devices,
                              .time = holder.limit,
                              .priority = holder.priority,
@@ -89,9 +91,33 @@ Json outsiders_json(const std::vector<CardUser>& users) {
     list.push_back({{"pid", user.pid},
                     {"name", user.process ? Json(user.process->name) : Json()},
                     {"user", account ? Json(os::account_name(*account)) : Json()},
-                    {"card", user.card}});
+                    {"card", user.card},
+                    {"hold", json_of(user.hold)}});
   }
   return list;
+}
+
+Json card_json(const DeviceStatus::CardStatus& card) {
+  const CardReading& reading = card.reading;
+  Json holders = Json::array();
+  for (const Holder& holder : card.holders)
+    holders.push_back({{"id", json_of(holder.id)},
+                       {"label", holder.label},
+                       {"user", os::account_name(holder.account)},
+                       {"left_s", json_of(holder.left(wall_now()))}});
+  const auto heat = reading.temperature;
+  return {{"id", card.id},
+          {"state", name_of(card.state)},
+          {"answers", reading.has_answered},
+          {"address", text_or_null(reading.card.address)},
+          {"uuid", text_or_null(reading.card.uuid)},
+          {"model", json_of(reading.model)},
+          {"load_percent", json_of(reading.load)},
+          {"memory_used_bytes", json_of(reading.used_memory)},
+          {"memory_total_bytes", json_of(reading.total_memory)},
+          {"temperature_c", heat ? Json(heat->celsius()) : Json()},
+          {"holders", std::move(holders)},
+          {"outsiders", card.outsiders ? outsiders_json(*card.outsiders) : Json()}};
 }
 
 Json device_json(const DeviceStatus& device) {
@@ -113,10 +139,14 @@ Json device_json(const DeviceStatus& device) {
                        ? Json()
                        : keeper_json(own != device.keepers.end() ? *own : device.keepers[0]);
   json["keepers"] = std::move(keepers);
+  Json cards = Json::array();
+  for (const auto& card : device.cards) cards.push_back(card_json(card));
   Json& members = json["members"] = Json::array();
-  for (const auto& member : device.members)
-    members.push_back(
-        {{"id", member.id}, {"state", name_of(member.state)}, {"reason", json_of(member.reason)}});
+  for (const auto& member : device.members) {
+    members.push_back(cards[members.size()]);
+    members.back()["reason"] = json_of(member.reason);
+  }
+  json["cards"] = std::move(cards);
   json["outsiders"] = device.outsiders ? outsiders_json(*device.outsiders) : Json();
   const auto& pause = device.pause;
   json["pause"] = pause ? Json{{"by", pause->by},

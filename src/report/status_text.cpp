@@ -1,4 +1,5 @@
 #include "base/escape.hpp"
+#include "base/size.hpp"
 #include "observe/outsiders.hpp"
 #include "os/system.hpp"
 #include "report/status.hpp"
@@ -12,6 +13,12 @@ std::string cell(std::string_view text, std::size_t width) {
 
 std::string pid_text(std::optional<Pid> pid) {
   return pid ? concat(*pid) : "?";
+}
+
+std::string wants(const TicketText& ticket) {
+  if (ticket.vram == Size{}) return ticket.count > 0 ? concat("wants ", ticket.count) : "";
+  return concat("wants ", ticket.count > 1 ? concat(ticket.count, "x") : "",
+                format_size(ticket.vram));
 }
 
 std::vector<Words> rows_of(const DeviceStatus& device) {
@@ -32,7 +39,7 @@ std::vector<Words> rows_of(const DeviceStatus& device) {
     rows.push_back({waiter.is_a_booking() ? "booking" : concat(rows.size() - device.holders.size()),
                     cell(ticket.label, 60), cell(ticket.id.empty() ? "script" : ticket.id, 16),
                     waiter.user, pid_text(ticket.pid), cell(ticket.priority, 16),
-                    cell(ticket.lane, 16), ticket.count > 0 ? concat("wants ", ticket.count) : "",
+                    cell(ticket.lane, 16), wants(ticket),
                     roughly(std::max<Duration>(time - waiter.since, 0s)), "",
                     waiter.eta ? "in " + roughly(*waiter.eta) : "", cell(waiter.reason, 100),
                     cell(ticket.command, 60)});
@@ -73,8 +80,6 @@ std::string keeper_line(const KeeperStatus& keeper, const DeviceStatus& device,
 }
 
 std::string heading_of(const DeviceStatus& device, const Layout& layout) {
-  constexpr std::array kStyles{Style::kGreen, Style::kYellow, Style::kCyan, Style::kRed,
-                               Style::kRed};
   std::string rest;
   if (!device.members.empty()) {
     rest += concat(", ", device.free_members(), " of ", device.members.size(), " members free");
@@ -87,11 +92,10 @@ std::string heading_of(const DeviceStatus& device, const Layout& layout) {
     rest += concat(", ", keeper_name(keeper, device), " (pid ", keeper.text.pid, ") ",
                    cell(keeper.text.state, 32));
   if (device.reason) rest += concat(" (", *device.reason, ")");
-  return layout.line(
-      {{device.paths.device, Style::kBold},
-       {": ", Style::kPlain},
-       {std::string(name_of(device.state)), kStyles.at(static_cast<std::size_t>(device.state))},
-       {rest, Style::kPlain}});
+  return layout.line({{device.paths.device, Style::kBold},
+                      {": ", Style::kPlain},
+                      {std::string(name_of(device.state)), style_of(device.state)},
+                      {rest, Style::kPlain}});
 }
 
 }  // namespace
@@ -99,13 +103,15 @@ std::string heading_of(const DeviceStatus& device, const Layout& layout) {
 std::string status_text(const Statuses& devices, const Layout& layout) {
   std::string text;
   for (const DeviceStatus& device : devices) {
-    text += heading_of(device, layout) +
+    text += heading_of(device, layout) + card_table(device, layout) +
             layout.table(rows_of(device), "  ", {"PID", "CLASS", "LANE", "ID"});
     for (const KeeperStatus& keeper : device.keepers) text += keeper_line(keeper, device, layout);
     if (!device.outsiders) text += layout.line({{"  its driver does not answer", Style::kRed}});
-    for (const CardUser& user : device.outsiders.value_or(std::vector<CardUser>{}))
-      text += layout.line(
-          {{"  in use without a ticket: ", Style::kRed}, {describe(user), Style::kPlain}});
+    for (const DeviceStatus::CardStatus& card : device.cards) {
+      for (const CardUser& user : card.outsiders.value_or(CardUsers{}))
+        text += layout.line(
+            {{"  in use without a ticket: ", Style::kRed}, {describe(user), Style::kPlain}});
+    }
   }
   return text;
 }

@@ -14,6 +14,7 @@ std::string gist_of(const Statuses& devices) {
   for (const DeviceStatus& device : devices) {
     gist += concat(name_of(device.state), device.reason.has_value() ? "!" : "",
                    device.outsiders ? device.outsiders->size() : 0);
+    for (const auto& card : device.cards) gist += name_of(card.state);
     for (const KeeperStatus& keeper : device.keepers)
       gist += concat(keeper.text.state, keeper.text.figures.waiting, " ");
     for (const Holder& holder : device.holders)

@@ -26,6 +26,8 @@ Exit exit_for(const Ending& ending, const Request& request) {
       return as_the_payload(ending.payload, request);
     case Cause::kTimeLimit:
       return {script && ending.payload.code != kTerminated ? ending.payload.code : kExitTimeLimit};
+    case Cause::kIdle:
+      return {kExitTimeLimit};
     case Cause::kHeat:
     case Cause::kMemory:
       return {script ? kTerminated : kExitHeatOrMemory};
@@ -57,6 +59,8 @@ Outcome outcome_of(const Ending& ending) {
       return Outcome::kFailed;
     case Cause::kTimeLimit:
       return Outcome::kTimeout;
+    case Cause::kIdle:
+      return Outcome::kIdle;
     case Cause::kHeat:
       return Outcome::kHeat;
     case Cause::kMemory:

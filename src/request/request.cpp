@@ -8,7 +8,8 @@ namespace hold {
 std::vector<Candidate> candidates_in(const Hardware& hardware, bool by_member) {
   if (!by_member) return {{{Hardware::ids_of(hardware.members), {}}, hardware.cards}};
   std::vector<Candidate> candidates;
-  for (const Member& member : hardware.members) candidates.push_back({member.share, {member.card}});
+  for (const Member& member : hardware.members)
+    candidates.push_back({member.share, {member.card}, member.locality});
   return candidates;
 }
 

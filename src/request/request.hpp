@@ -36,6 +36,7 @@ struct Lease {
 struct Candidate {
   Share share;
   Cards cards;
+  Locality locality{};
 };
 std::vector<Candidate> candidates_in(const Hardware& hardware, bool by_member);
 
@@ -47,6 +48,7 @@ struct Request {
   bool takes_members() const { return hardware.is_pool() && !is_script(); }
   // How many candidates it needs.
   std::size_t count() const { return takes_members() ? hardware.count : 1; }
+  bool shares() const { return settings.use_vram > Size{}; }
 
   Program program = Program::kHold;
   Verbosity verbosity = Verbosity::kNormal;
@@ -65,6 +67,7 @@ struct Request {
   std::optional<Lease> lease;
   bool keeps_mask = false;  // Slurm's, or one that is not ours to replace
   bool reenter = false;
+  bool divides = false;  // it reenters with --count, and so takes turns with its siblings
   bool is_preemptible = false;
   std::optional<WallTime> booked_for;
 };

@@ -49,7 +49,8 @@ struct Held {
   bool will_yield = false;  // a keeper that sees our queue
   std::string token{};
   std::optional<std::string> token_line{};
-  bool is_preempted = false;  // for the hold that meets it, once that could start
+  bool is_preempted = false;        // for the hold that meets it, once that could start
+  std::optional<Size> vram_left{};  // beside all its sharers, for one more that does not fit
 };
 
 // The lock is free: its file was deleted, or the holder is in the last moments of being killed.
@@ -190,6 +191,22 @@ struct CleanupFailed {
   Duration recheck = 250ms;
 };
 
+// A sharer has ended, and its clean-up waits until the others have left.
+struct CleanupDeferred {
+  // After so many, the card gets no more sharers, so that the clean-ups can run.
+  static constexpr std::size_t kMost = 16;
+
+  static Effect effect() { return {.wake = Effect::Wake::kAtRecordChange, .is_in_use = true}; }
+
+  std::string label;
+};
+
+struct CardLost {
+  static Effect effect() { return {.lets_others_pass = true, .needs_operator = true}; }
+
+  std::string why;
+};
+
 // A hold whose `hold` and guardian are dead, as those see it who only look.
 struct LostHold {
   enum class Kind { kNothing, kDamagedRecord, kEarlierBoot, kProcesses, kSurvivors };
@@ -254,6 +271,13 @@ struct HeldInJob {
   static Effect effect() { return {.recheck = 200ms}; }
 };
 
+// So do those that divide an outer hold.
+struct HeldBySiblings {
+  static Effect effect() { return {.recheck = 10ms}; }
+
+  std::size_t needed;
+};
+
 // A file of `also_lock`.
 struct FileLocked {
   static Effect effect() { return {.wake = Effect::Wake::kAtFlock}; }
@@ -298,6 +322,7 @@ struct TooFewMembers {
   std::size_t taken;
   std::vector<Example> examples;  // one that is out of use, and one that is in use
   Effect combined;
+  bool must_be_linked = false;  // `free` then counts the largest linked set
 };
 
 // A ticket is ahead of ours.
@@ -323,8 +348,9 @@ struct Behind {
 using BlockerVariant =
     std::variant<Held, HeldByRecord, HeldByToken, HeldElsewhere, HeldByMark, ChangingHands,
                  ServerAsleep, StaleToken, Paused, Gated, Stopped, Outsider, CleanupFailed,
-                 LostHold, LeftRunning, BeingRecovered, ConfigChanged, DiskFull, HeldInJob,
-                 FileLocked, AtMemberLimit, Reserved, NotDueYet, TooFewMembers, Behind>;
+                 CleanupDeferred, CardLost, LostHold, LeftRunning, BeingRecovered, ConfigChanged,
+                 DiskFull, HeldInJob, HeldBySiblings, FileLocked, AtMemberLimit, Reserved,
+                 NotDueYet, TooFewMembers, Behind>;
 
 struct Blocker : BlockerVariant {
   using BlockerVariant::BlockerVariant;

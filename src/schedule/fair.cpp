@@ -4,6 +4,8 @@
 #include <map>
 #include <vector>
 
+#include "base/share.hpp"
+
 namespace hold {
 namespace {
 
@@ -77,6 +79,11 @@ std::size_t count_ahead(const FairTicket& own, std::span<const FairTicket> queue
 }
 
 }  // namespace
+
+Duration charged(Duration length, std::size_t charge) {
+  if (charge >= kWholeMember) return length;
+  return length / static_cast<std::int64_t>(kWholeMember) * static_cast<std::int64_t>(charge);
+}
 
 // Twice the length, times the cube root of the count. A wide job also has to wait for all its
 // members at once, and a larger factor let it wait too long in replays of real jobs. The root is

@@ -30,6 +30,9 @@ struct FairTicket {
   WallTime account_stamp{};  // by what its account is owed: its turn against other accounts
 };
 
+// What a hold counts as that has only a part of its members.
+Duration charged(Duration length, std::size_t charge);
+
 // By how much a ticket is put back for its own size, up to `fair_delay`.
 Duration delay_for_size(std::size_t count, Duration length);
 

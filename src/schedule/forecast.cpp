@@ -47,7 +47,8 @@ PoolState Forecast::pool() const {
 bool Forecast::start_next() {
   std::size_t busy = 0;
   for (const Hold& hold : holds_)
-    busy += hold.running.kind == Running::Kind::kHold ? hold.running.members.size() : 0;
+    if (hold.running.kind == Running::Kind::kHold && hold.running.vram == Size{})
+      busy += hold.running.members.size();
   if (waiters_.empty() || busy == members_) return false;
   StartPlan plan(pool());
   std::size_t seen = 0;
@@ -61,14 +62,15 @@ bool Forecast::start_next() {
     const Job& job = waiter->job;
     verdict.members.resize(job.count);
     std::erase_if(holds_, [&](const Hold& hold) {
-      return std::ranges::find_first_of(hold.running.members, verdict.members) !=
-             hold.running.members.end();
+      const bool may_stay = hold.running.kind == Running::Kind::kHold || !verdict.needs_a_yield;
+      return !may_stay && std::ranges::find_first_of(hold.running.members, verdict.members) !=
+                              hold.running.members.end();
     });
     if (waiter->length > 0s) {
-      add_running(
-          {job.account, std::move(verdict.members), job.length(),
-           job.is_preemptible ? Running::Kind::kPreemptible : Running::Kind::kHold, job.grace},
-          waiter->length);
+      add_running({job.account, std::move(verdict.members), job.length(),
+                   job.is_preemptible ? Running::Kind::kPreemptible : Running::Kind::kHold,
+                   job.grace, 0, job.vram, job.charge},
+                  waiter->length);
     }
     starts_[waiter->number] = time_;
     waiters_.erase(waiter);

@@ -33,10 +33,11 @@ class MemberCount {
     if (effect.refusal) all_.refusal = effect.refusal;
   }
 
-  Blocker blocker(std::size_t free, std::size_t needed) const {
+  Blocker blocker(std::size_t free, const Need& need) const {
+    const std::size_t needed = need.count;
     if (const MemberView* only = used_ ? used_ : unusable_; only && only->share.is_whole())
       return blocker_of(*only);
-    TooFewMembers shortage{needed, free, taken_, {}, all_};
+    TooFewMembers shortage{needed, free, taken_, {}, all_, need.closeness == Closeness::kLinked};
     for (const MemberView* member : {unusable_, used_}) {
       if (member)
         shortage.examples.push_back(
@@ -66,8 +67,33 @@ class MemberCount {
   std::size_t soon_free_ = 0;
 };
 
-Step choose_members(const Need& need, const DeviceView& view) {
+std::vector<Neighbour> neighbours(const Indices& members, const DeviceView& view) {
+  std::vector<Neighbour> all;
+  for (const std::size_t index : members)
+    all.push_back({view.members[index].share.members[0], &view.members[index].locality});
+  return all;
+}
+
+// How many of them could serve together.
+std::size_t usable(const Indices& free, const Need& need, const DeviceView& view) {
+  return need.closeness == Closeness::kLinked ? largest_linked_group(neighbours(free, view))
+                                              : free.size();
+}
+
+Start best_of(Indices free, const Need& need, const DeviceView& view) {
+  if (need.closeness == Closeness::kAny) {
+    free.resize(need.count);
+    return {free};
+  }
   Start start;
+  for (const std::size_t at : closest_among(neighbours(free, view), need.count))
+    start.members.push_back(free[at]);
+  return start;
+}
+
+Step choose_members(const Need& need, const DeviceView& view) {
+  Indices free;
+  Indices last_resorts;
   MemberCount taken;
   bool has_gated = false;
   std::optional<std::size_t> unread;
@@ -76,15 +102,22 @@ Step choose_members(const Need& need, const DeviceView& view) {
     const std::size_t index = need.among.empty() ? at : need.among[at];
     const MemberView& member = view.members[index];
     if (!member.state.is_made) return Probe{Probe::What::kMember, index};
-    member.state.blocker ? taken.add(member) : start.members.push_back(index);
-    if (start.members.size() == need.count) return start;
-    if (!member.state.blocker) continue;
+    if (!member.state.blocker) {
+      (member.state.is_last_resort ? last_resorts : free).push_back(index);
+      if (free.size() == need.count && need.closeness == Closeness::kAny) return Start{free};
+      continue;
+    }
+    taken.add(member);
     has_gated = has_gated || member.state.blocker->as<Gated>();
     if (member.state.blocker->as<Held>() && !member.gates.is_made) unread = index;
   }
+  for (auto next = last_resorts.begin();; free.push_back(*next++)) {
+    if (usable(free, need, view) >= need.count) return best_of(free, need, view);
+    if (next == last_resorts.end()) break;
+  }
   // A gate keeps a free member from us. If it would do so for those in use too, others may pass.
   if (has_gated && unread) return Probe{Probe::What::kCards, *unread};
-  return taken.blocker(start.members.size(), need.count);
+  return taken.blocker(usable(free, need, view), need);
 }
 
 }  // namespace
@@ -141,13 +174,36 @@ std::optional<Blocker> Occupancy::blocker_of(const Share& share) const {
     if (one.holder.share.overlaps(share) && (held == nullptr || held->holder.is_keeper))
       held = &one;
   }
+  const auto is_deferred = [&](const BlockedShare& one) {
+    return one.blocker.as<CleanupDeferred>() && one.share.overlaps(share);
+  };
+  const auto deferred = static_cast<std::size_t>(std::ranges::count_if(blocked, is_deferred));
   for (const BlockedShare& one : blocked) {
-    const bool says_less = one.blocker.as<BeingRecovered>() || one.blocker.as<LostHold>();
+    if (is_deferred(one) && share.is_shared()) {
+      if (deferred >= CleanupDeferred::kMost) return one.blocker;
+      continue;
+    }
+    const bool says_less =
+        one.blocker.as<BeingRecovered>() || one.blocker.as<LostHold>() || is_deferred(one);
     if (one.share.overlaps(share) &&
         (!says_less || held == nullptr || held->holder.label == kCleanupLabel))
       return one.blocker;
   }
-  return held != nullptr ? std::optional<Blocker>(*held) : std::nullopt;
+  if (held == nullptr) return std::nullopt;
+  Held found = *held;
+  if (share.is_shared()) found.vram_left = vram_left_on(share);
+  return found.vram_left >= share.vram ? std::nullopt : std::optional<Blocker>(found);
+}
+
+std::optional<Size> Occupancy::vram_left_on(const Share& member) const {
+  std::optional<Size> left;
+  for (const Held& one : holders) {
+    const Share& other = one.holder.share;
+    if (!other.overlaps(member)) continue;
+    if (!other.is_shared()) return std::nullopt;
+    left = left.value_or(member.capacity) - other.vram;
+  }
+  return left;
 }
 
 }  // namespace hold

@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "schedule/blocker.hpp"
+#include "schedule/locality.hpp"
 
 // Whether the first in line may start, and on which members. A device that is no pool is a pool of
 // one member, whose share is the whole device; so is a pool, for a hold that locks all of it.
@@ -11,18 +12,21 @@ namespace hold {
 struct Need {
   std::size_t count = 1;
   std::vector<std::size_t> among{};  // in the order of handing out; none for any member
+  Closeness closeness = Closeness::kAny;
 };
 
 // Some take a lock or a driver's time, so each is made only when it would change the answer.
 struct Reading {
   bool is_made = false;
   std::optional<Blocker> blocker{};
+  bool is_last_resort = false;  // an outsider is at work on it, or its driver does not answer
 };
 
 struct MemberView {
   Share share;
   Reading state{};
   Reading gates{};  // of its cards, while it is in use
+  Locality locality{};
 };
 
 struct DeviceView {
@@ -66,7 +70,11 @@ struct BlockedShare {
 
 // Who has which members, and which a lost hold has left unfit.
 struct Occupancy {
+  // For a hold that asks for `share`.
   std::optional<Blocker> blocker_of(const Share& share) const;
+  // Of a member that only sharers have: the memory that they leave. Sharers are packed, so the
+  // member with the least goes first, and those without any go last.
+  std::optional<Size> vram_left_on(const Share& member) const;
 
   std::vector<Held> holders{};
   std::vector<BlockedShare> blocked{};

@@ -14,6 +14,19 @@ Duration sum(Duration a, Duration b) {
   return b >= kForever - a ? kForever : a + b;
 }
 
+// Against `max_members`.
+std::size_t weight_of(const Running& hold) {
+  return hold.members.size() * hold.charge;
+}
+
+std::size_t weight_of(const Job& job) {
+  return job.count * job.charge;
+}
+
+bool exceeds(std::size_t weight, std::size_t max_members) {
+  return (weight + kWholeMember - 1) / kWholeMember > max_members;
+}
+
 Indices first_indices(std::size_t count) {
   Indices all(count);
   std::iota(all.begin(), all.end(), 0);
@@ -32,14 +45,12 @@ StartPlan::StartPlan(PoolState pool)
     const Running& hold = pool_.running[index];
     for (const std::size_t member : hold.members) {
       Slot& slot = slots_[member];
-      if (hold.kind == Kind::kKeeper || hold.kind == Kind::kPreemptible) {
-        slot.yielding = index;
-      } else {
-        slot.free_in = std::max({slot.free_in, hold.ends_in, 1ns});
-      }
+      const bool yields = hold.kind == Kind::kKeeper || hold.kind == Kind::kPreemptible;
+      if (yields) slot.yielding = index;
+      occupy(slot, hold.vram, hold.ends_in, yields);
     }
-    if (hold.kind == Kind::kHold) held_[hold.account].firmly += hold.members.size();
-    if (hold.kind == Kind::kPreemptible) held_[hold.account].preemptibly += hold.members.size();
+    if (hold.kind == Kind::kHold) held_[hold.account].firmly += weight_of(hold);
+    if (hold.kind == Kind::kPreemptible) held_[hold.account].preemptibly += weight_of(hold);
   }
   available_ = static_cast<std::size_t>(std::ranges::count(slots_, 0ns, &Slot::free_in));
   // One that names its members has no choice, so it chooses first.
@@ -51,17 +62,62 @@ StartPlan::StartPlan(PoolState pool)
   for (const std::size_t booking : order) reserve_for(booking);
 }
 
+void StartPlan::occupy(Slot& slot, Size vram, Duration ends_in, bool yields) {
+  ends_in = std::max(ends_in, 1ns);
+  if (!yields) slot.free_in = std::max(slot.free_in, ends_in);
+  if (!yields && vram == Size{}) slot.shareable_in = std::max(slot.shareable_in, ends_in);
+  if (vram == Size{}) return;
+  has_sharers_ = true;
+  slot.sharers.insert(std::ranges::upper_bound(slot.sharers, ends_in, {}, &Sharer::ends_in),
+                      {vram, ends_in, yields});
+}
+
+// Of its linked sets, the one that has enough members first, and best with nobody to yield.
 Indices StartPlan::choices_of(const Job& job) const {
-  return job.among.empty() ? first_indices(slots_.size()) : job.among;
+  if (job.linked.empty()) return job.among.empty() ? first_indices(slots_.size()) : job.among;
+  return *std::ranges::min_element(job.linked, {}, [&](const Indices& members) {
+    std::vector<std::tuple<Duration, bool, bool>> states;
+    for (const std::size_t member : members) {
+      const bool is_kept =
+          slots_[member].promised_from < job.length() || booking_within(member, 0s, job.length());
+      states.emplace_back(free_in(job, member), is_kept, yielding_for(job, member).has_value());
+    }
+    std::ranges::sort(states);
+    return states[job.count - 1];
+  });
+}
+
+Size StartPlan::vram_left(const Job& job, std::size_t member, bool with_those_that_yield) const {
+  Size left = job.capacities[member];
+  for (const Sharer& sharer : slots_[member].sharers) {
+    if (with_those_that_yield || !sharer.yields) left = left - sharer.vram;
+  }
+  return left;
+}
+
+// A sharer that fits beside the others needs nobody to go.
+std::optional<std::size_t> StartPlan::yielding_for(const Job& job, std::size_t member) const {
+  const std::optional<std::size_t> hold = slots_[member].yielding;
+  const bool fits_beside = hold && job.vram > Size{} && pool_.running[*hold].vram > Size{} &&
+                           vram_left(job, member, true) >= job.vram;
+  return fits_beside ? std::nullopt : hold;
 }
 
 // One preemptible hold does not yield to another.
 Duration StartPlan::free_in(const Job& job, std::size_t member) const {
   const Slot& slot = slots_[member];
-  const Running* hold = slot.yielding ? &pool_.running[*slot.yielding] : nullptr;
-  return job.is_preemptible && hold != nullptr && hold->kind == Running::Kind::kPreemptible
-             ? std::max({slot.free_in, hold->ends_in, 1ns})
-             : slot.free_in;
+  Duration time = job.vram > Size{} ? slot.shareable_in : slot.free_in;
+  // It waits for the first sharer that does not fit beside it and those that stay longer.
+  Size needed = job.vram;
+  for (auto one = slot.sharers.rbegin(); job.vram > Size{} && one != slot.sharers.rend(); ++one) {
+    if (!one->yields) needed = needed + one->vram;
+    if (needed > job.capacities[member]) time = std::max(time, one->ends_in);
+  }
+  const auto yielding = job.is_preemptible ? yielding_for(job, member) : std::nullopt;
+  const Running* hold = yielding ? &pool_.running[*yielding] : nullptr;
+  return hold != nullptr && hold->kind == Running::Kind::kPreemptible
+             ? std::max({time, hold->ends_in, 1ns})
+             : time;
 }
 
 const StartPlan::Reservation* StartPlan::booking_within(std::size_t member, Duration from,
@@ -163,7 +219,7 @@ void StartPlan::promise_a_start(const Job& job) {
 // The head would lose its promise if its account reached `max_members`.
 bool StartPlan::would_put_head_at_limit(const Job& job) const {
   return head_ && head_->max_members > 0 && head_->account == job.account && !job.is_preemptible &&
-         held_against(job) + job.count + head_->count > head_->max_members;
+         exceeds(held_against(job) + weight_of(job) + weight_of(*head_), head_->max_members);
 }
 
 Verdict StartPlan::fit(const Job& job) const {
@@ -173,14 +229,21 @@ Verdict StartPlan::fit(const Job& job) const {
     Duration room;
     const Reservation* booked;  // if that is what bounds it
     bool fits;
+    Size vram_left;
   };
   std::vector<Option> options;
   Duration time_to_yield{};
   for (const std::size_t member : choices_of(job)) {
-    const Slot& slot = slots_[member];
     if (free_in(job, member) > 0s) continue;
-    if (slot.yielding) time_to_yield = std::max(time_to_yield, pool_.running[*slot.yielding].grace);
-    options.push_back({member, slot.yielding ? *slot.yielding + 1 : 0, {}, nullptr, false});
+    const auto yielding = yielding_for(job, member);
+    if (yielding) time_to_yield = std::max(time_to_yield, pool_.running[*yielding].grace);
+    const bool joins = job.vram > Size{} && !slots_[member].sharers.empty();
+    options.push_back({member,
+                       yielding ? *yielding + 1 : 0,
+                       {},
+                       nullptr,
+                       false,
+                       joins ? vram_left(job, member, true) : Size{~std::uint64_t{0}}});
   }
   if (options.size() < job.count || job.others_free_in > 0s) return {Verdict::Kind::kNoRoom};
   if (would_put_head_at_limit(job)) return {Verdict::Kind::kPromised};
@@ -199,6 +262,7 @@ Verdict StartPlan::fit(const Job& job) const {
   // Of those that fit, the tightest, which keeps the others for longer jobs.
   std::ranges::stable_sort(options, {}, [](const Option& option) {
     return std::tuple(!option.fits, option.fits ? option.cost : 0,
+                      option.fits ? option.vram_left : Size{},
                       option.fits ? option.room : -option.room);
   });
   Verdict verdict{Verdict::Kind::kStart};
@@ -220,11 +284,11 @@ Verdict StartPlan::fit(const Job& job) const {
 void StartPlan::start(const Job& job, const Verdict& verdict) {
   for (std::size_t at = 0; at < job.count; ++at) {
     Slot& slot = slots_[verdict.members[at]];
-    slot.free_in = std::max(job.length(), 1ns);
+    if (slot.free_in == 0s) --available_;
+    occupy(slot, job.vram, job.length(), false);
   }
-  available_ -= job.count;
   Held& held = held_[job.account];
-  (job.is_preemptible ? held.preemptibly : held.firmly) += job.count;
+  (job.is_preemptible ? held.preemptibly : held.firmly) += weight_of(job);
 }
 
 // An account's own preemptible holds would yield.
@@ -238,11 +302,12 @@ Verdict StartPlan::judge(const Job& job) const {
   // Its account's later jobs wait too, or small ones would keep a large one back for ever.
   if (const auto held = job.max_members > 0 ? held_.find(job.account) : held_.end();
       held != held_.end() &&
-      (held->second.is_at_limit || held_against(job) + job.count > job.max_members))
+      (held->second.is_at_limit || exceeds(held_against(job) + weight_of(job), job.max_members)))
     return {Verdict::Kind::kAtLimit};
   const bool backfills = job.backfills || job.is_preemptible || head_may_be_passed_;
   if ((promise_ && !backfills) || (has_waiter_ && !job.can_pass)) return {Verdict::Kind::kInOrder};
-  Verdict verdict = job.count > available_ ? Verdict{Verdict::Kind::kNoRoom} : fit(job);
+  Verdict verdict =
+      job.count > available_ && job.vram == Size{} ? Verdict{Verdict::Kind::kNoRoom} : fit(job);
   const bool starts = verdict.kind == Verdict::Kind::kStart;
   // The booking may be weeks away, so such a job is promised nothing and keeps nobody back.
   const Reservation* booked = starts ? nullptr : booking_in_the_way(job);
@@ -259,7 +324,7 @@ void StartPlan::add(const Job& job, const Verdict& verdict) {
   if (verdict.kind == Verdict::Kind::kBooked) has_waiter_ = true;
   if (verdict.kind == Verdict::Kind::kStart) {
     for (const std::size_t member : std::span(verdict.members).first(job.count))
-      slots_[member].is_wanted = true;
+      slots_[member].is_wanted = slots_[member].is_wanted || yielding_for(job, member);
     if (!verdict.is_tentative) start(job, verdict);
   }
   if (!verdict.is_head) return;
@@ -288,9 +353,9 @@ bool StartPlan::must_yield(std::size_t running) const {
     const Running& other = pool_.running[index];
     if (other.account == hold.account && other.kind == Running::Kind::kPreemptible &&
         (index < running || std::ranges::any_of(other.members, is_wanted)))
-      left -= other.members.size();
+      left -= weight_of(other);
   }
-  return left > hold.max_members;
+  return exceeds(left, hold.max_members);
 }
 
 }  // namespace hold

@@ -4,15 +4,14 @@
 #include <optional>
 #include <vector>
 
+#include "base/share.hpp"
 #include "base/time.hpp"
-#include "base/units.hpp"
+#include "schedule/locality.hpp"
 
 // Who may start out of turn, and who must not start in turn: backfill, bookings, `max_members` and
 // preemption. It only proposes. Whoever it names still goes through place() and takes the locks.
 // All times count from now.
 namespace hold {
-
-using Indices = std::vector<std::size_t>;
 
 // A grace of a year or more is no limit either.
 inline Duration with_grace(Duration limit, Duration grace) {
@@ -37,6 +36,11 @@ struct Job {
   bool is_due = false;        // a booking whose time has come
   // With several devices: when the limits let it have the others.
   std::optional<Duration> others_free_in{};
+  // If it shares its members: what it uses of each, and by member what there is.
+  Size vram{};
+  std::vector<Size> capacities{};
+  std::size_t charge = kWholeMember;
+  std::vector<Indices> linked{};  // if it has any, all its members are of one of these sets
 };
 
 struct Running {
@@ -48,6 +52,8 @@ struct Running {
   Kind kind = Kind::kHold;
   Duration grace{};  // in which it yields, if it does
   std::size_t max_members = 0;
+  Size vram{};  // if it shares its members
+  std::size_t charge = kWholeMember;
 };
 
 struct Booking {
@@ -98,7 +104,7 @@ class StartPlan {
   Verdict add(const Job& job);
 
   // Whether nobody further back could start.
-  bool is_full() const { return available_ == 0; }
+  bool is_full() const { return available_ == 0 && !has_sharers_; }
   // How soon the limits let the head start; kForever if one in its way has no limit.
   std::optional<Duration> promise() const { return promise_; }
   // The same for a booking. It is its own time unless it is late.
@@ -107,7 +113,7 @@ class StartPlan {
   bool is_overbooked(std::size_t booking) const { return overbooked_[booking]; }
   // Whether a waiter so far, or a booking, needs this one of `pool.running` to go.
   bool must_yield(std::size_t running) const;
-  // How many members count against an account's `max_members`, for this job.
+  // What counts against an account's `max_members` for this job, in thousandths of a member.
   std::size_t held_against(const Job& job) const;
 
  private:
@@ -116,12 +122,19 @@ class StartPlan {
     Duration until;
     std::size_t booking;
   };
+  struct Sharer {
+    Size vram;
+    Duration ends_in;
+    bool yields;
+  };
   struct Slot {
     Duration free_in{};                     // 0 also if its hold would yield
     std::optional<std::size_t> yielding{};  // that hold
     bool is_wanted = false;                 // by a start of this plan
     Duration promised_from = kForever;      // to the head
     std::vector<Reservation> booked{};      // in order
+    Duration shareable_in{};                // by its holds that do not share
+    std::vector<Sharer> sharers{};          // in the order of their ends
   };
   struct Held {
     std::size_t firmly = 0;
@@ -130,7 +143,10 @@ class StartPlan {
   };
 
   Indices choices_of(const Job& job) const;
+  void occupy(Slot& slot, Size vram, Duration ends_in, bool yields);
   Duration free_in(const Job& job, std::size_t member) const;
+  Size vram_left(const Job& job, std::size_t member, bool with_those_that_yield) const;
+  std::optional<std::size_t> yielding_for(const Job& job, std::size_t member) const;
   const Reservation* booking_within(std::size_t member, Duration from, Duration length) const;
   void prefer_those_that_come_free_last(const Job& job, Indices& members) const;
   void reserve_for(std::size_t booking);
@@ -150,6 +166,7 @@ class StartPlan {
   std::optional<Job> head_;
   std::optional<Duration> promise_;
   bool has_waiter_ = false;
+  bool has_sharers_ = false;
   bool head_may_be_passed_ = false;  // also without backfill
 };
 

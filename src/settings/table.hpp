@@ -36,7 +36,13 @@ struct Settings {
     Settings whole = *this;
     whole.count.reset();
     whole.member.clear();
+    whole.forget_card_needs();
     return whole;
+  }
+  void forget_card_needs() {
+    use_vram = min_vram = {};
+    model.reset();
+    linked = false;
   }
 
   std::vector<std::string_view> chosen;
@@ -67,6 +73,7 @@ struct Settings {
   Words spare;
   std::optional<std::string> cleanup;
   Duration cleanup_time{};
+  bool cleanup_shared = false;
   Duration survive_wait{};
   Duration token_grace{};
 
@@ -97,6 +104,12 @@ struct Settings {
   bool mask_by_uuid = false;
   std::optional<std::size_t> count;
   Words member;
+  Size vram{};
+  Size use_vram{};
+  Size min_vram{};
+  std::optional<std::string> model;
+  bool linked = false;
+  Duration idle_limit{};
 
   Words device;
   Words command;

@@ -14,6 +14,7 @@ struct Ending {
     // The payload ran.
     kExited,
     kTimeLimit,
+    kIdle,
     kHeat,
     kMemory,
     kFault,

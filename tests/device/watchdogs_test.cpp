@@ -1,4 +1,3 @@
-#include "device/faults.hpp"
 #include "support/box.hpp"
 #include "support/rig.hpp"
 
@@ -232,53 +231,6 @@ TEST_F(Guards, ASensorThatIsAskedForAndMissingGetsOneWarning) {
   EXPECT_THAT(lines_of(output.err), ElementsAre(HasSubstr("no temperature can be read")));
   write("sysroot/proc/meminfo", "MemAvailable: lots\n");
   EXPECT_THAT(run("hold npu --need-memory 1G -- true"), Exits(0, {"MemAvailable cannot be read"}));
-}
-
-TEST(Faults, EachDriversLinesAreToldFromHarmlessOnes) {
-  const auto verdict = [](const std::string& line) {
-    hold::Settings settings;
-    settings.harmless_xids = {"43", "63"};
-    const auto is_of = [&](CardKind kind) {
-      return is_fault_of(line, {.kind = kind}, {}, settings);
-    };
-    return std::string(is_of(CardKind::kGpu) ? "gpu" : "") + (is_of(CardKind::kNpu) ? "npu" : "");
-  };
-  for (const char* line :
-       {"amdgpu 0000:c5:00.0: amdgpu: [gfxhub] page fault (src_id:0 ring:24 vmid:8 pasid:32770)",
-        "[drm:amdgpu_job_timedout [amdgpu]] *ERROR* ring sdma0 timeout, signaled seq=5",
-        "amdgpu 0000:c5:00.0: amdgpu: MES failed to respond to msg=REMOVE_QUEUE",
-        "amdgpu 0000:c5:00.0: amdgpu: GPU reset begin!", "[drm] VRAM is lost due to GPU reset!",
-        "amdgpu 0000:c5:00.0: MES(0) failed to respond to msg=SUSPEND",
-        R"(NVRM: The NVIDIA GPU 0000:3b:00.0\x0aNVRM: has fallen off the\x0aNVRM: bus)",
-        "i915 0000:00:02.0: [drm] GPU HANG: ecode 12:1:85dffffb",
-        "i915 0000:00:02.0: [drm] Resetting chip for stopped heartbeat",
-        "xe 0000:03:00.0: [drm] GT0: Engine reset: engine_class=ccs",
-        "xe 0000:03:00.0: [drm] GT0: Timedout job: seqno=4",
-        "NVRM: Xid (PCI:0000:3b:00): 119, pid=1, name=a, Timeout", "NVRM: Xid (0000:3b:00): 430, x",
-        "NVRM: GPU 0000:3b:00.0: GPU has fallen off the bus."})
-    EXPECT_EQ(verdict(line), "gpu") << line;
-  for (const char* line :
-       {"amdxdna 0000:c6:00.1: AMD-Vi: Event logged [IO_PAGE_FAULT domain=0x0001]",
-        "amdxdna 0000:c6:00.1: Device isn't making progress... Count 1",
-        "amdxdna 0000:c6:00.1: Wait for completion timeout",
-        "amdxdna 0000:c6:00.1: NPU power-cycle done",
-        "intel_vpu 0000:00:0b.0: [drm] *ERROR* Recovery triggered by TDR"})
-    EXPECT_EQ(verdict(line), "npu") << line;
-  for (const char* line :
-       {"amdgpu 0000:c5:00.0: amdgpu: ring gfx_0.0.0 uses VM inv eng 0 on hub 0",
-        "amdgpu: power state changed to default",
-        "amdxdna 0000:c6:00.1: TDR recovery throttled: last power-cycle 45560 ms ago",
-        " amdgpu_device_gpu_reset+0x1c/0x50 [amdgpu]", "Workqueue: amdgpu-reset-dev ring timeout",
-        "NVRM: Xid (PCI:0000:3b:00): 43, pid=1, Ch 08",
-        "nvme nvme0: I/O 5 QID 2 command timeout, reset controller",
-        "r8169 0000:02:00.0 eth0: RTL8168h, XID 541",
-        "nvme 0000:01:00.0: AMD-Vi: Event logged [IO_PAGE_FAULT domain=0x0009]",
-        "a.exe: Engine reset",
-        "NVRM: Xid (PCI:0000:3b:00): 154, GPU recovery action changed from 0x1 to 0x0 (None)",
-        "amdxdna 0000:c6:00.1: set command timeout to 2s",
-        "audit: type=1400 audit(1.2:3): comm=\"amdgpu-gpu-reset\"",
-        "NVRM: loading NVIDIA UNIX x86_64 Kernel Module"})
-    EXPECT_EQ(verdict(line), "") << line;
 }
 
 }  // namespace

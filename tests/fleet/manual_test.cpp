@@ -40,7 +40,7 @@ class Manual : public Box {
 
 TEST_F(Manual, NoOtherPageHasCommands) {
   EXPECT_THAT(run("cd $SOURCE; grep -c '^```sh' README.md docs/*.md | grep -v :0 | xargs"),
-              Prints("README.md:3 docs/ci.md:1 docs/containers.md:2 docs/devices.md:1 "
+              Prints("README.md:3 docs/ci.md:1 docs/containers.md:3 docs/devices.md:1 "
                      "docs/glossary.md:1 docs/keeper.md:2 "
                      "docs/operating.md:3 docs/order.md:4 docs/protocol.md:1 docs/reference.md:1 "
                      "docs/scripts.md:1 "

@@ -60,6 +60,23 @@ TEST_F(Released, ItSharesAQueueWithFairOrderBookingsAndPreemptibleHolds) {
   EXPECT_THAT(run(old + " history gpu"), Exits(0));
 }
 
+TEST_F(Released, ItIsNeverBesideASharer) {
+  for (const std::string members : {"members = [0]", ""}) {
+    write("hold.toml", "[device.gpu]\n" + members);
+    const std::string sharing = "HOLD_VRAM=8G hold gpu --vram 1G";
+    Child& sharer = holder("sharer" + members.substr(0, 1), sharing);
+    lose_hold("lost" + members.substr(0, 1), "WITNESS=-lost " + sharing);
+    EXPECT_THAT(run(old + " gpu -w 0.3 -- job never"), Exits(75));
+    finish("sharer" + members.substr(0, 1));
+    EXPECT_THAT(sharer.wait(), Exits(0));
+    Child& alone = holder("old" + members.substr(0, 1), old + " gpu");
+    EXPECT_FALSE(lives(pid_of("lost" + members.substr(0, 1))));
+    EXPECT_THAT(run(sharing + " -n -- job never"), Exits(75));
+    finish("old" + members.substr(0, 1));
+    alone.wait();
+  }
+}
+
 TEST_F(Released, EachRecoversTheOthersLostHoldAndYieldsItsKeeper) {
   env.erase("WITNESS");
   for (const auto& [one, other] :

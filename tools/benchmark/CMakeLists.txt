@@ -8,6 +8,7 @@ endforeach()
 target_compile_definitions(hold-bench PRIVATE
   HOLD_BINARY="${HOLD_BIN}/hold" PAYLOAD_BINARY="$<TARGET_FILE:hold-bench-payload>"
   SERVER_BINARY="$<TARGET_FILE:model-server>"
+  NVML="$<TARGET_FILE_DIR:nvml>"
   FLOOR_BINARY="$<TARGET_FILE:hold-bench-floor>"
   POLLING_CLIENT="${PROJECT_SOURCE_DIR}/tests/support/bin/polling-hold")
-add_dependencies(hold-bench hold hold-keeper hold-bench-payload hold-bench-floor model-server)
+add_dependencies(hold-bench hold hold-keeper hold-bench-payload hold-bench-floor model-server nvml)

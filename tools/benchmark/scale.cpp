@@ -156,9 +156,51 @@ void measure_guards(const Bench& bench) {
   const Crowd holder(bench, 0, "gpu");
   for (const auto& [name, value] : guards) unsetenv(name.c_str());
   const auto processes = holder.processes(0);
-  if (processes.size() != 4) throw std::runtime_error("the sensors' helpers do not run");
+  if (std::ranges::count(processes, "hold-sensor", &os::Process::name) != 2)
+    throw std::runtime_error("the sensors' helpers do not run");
   std::printf("| a hold with all guards and sampling, its %zu processes | %.3f%% of a core |\n",
               processes.size(), footprint_of(processes, 30s).cpu_percent);
+}
+
+// Eight made-up NVIDIA cards behind the tests' stand-in for NVML, which answers at once.
+void measure_cards(const Bench& bench) {
+  const std::string root = bench.memory / "cards";
+  for (int number = 0; number < 8; ++number) {
+    const std::map<std::string, std::string> files{{"bus", concat(number + 1)},
+                                                   {"uuid", concat("GPU-", number)},
+                                                   {"minor", concat(number)},
+                                                   {"name", "NVIDIA H100"},
+                                                   {"memory", "0"},
+                                                   {"load", "0"},
+                                                   {"temperature", "40"}};
+    for (const auto& [name, text] : files)
+      write_file(concat(root, "/nvml/", number, "/", name), text);
+    write_file(concat(root, "/proc/driver/nvidia/gpus/0000:0", number + 1, ":00.0/information"),
+               "");
+    write_file(concat(root, "/dev/nvidia", number), "");
+  }
+  write_file(root + "/hold.toml", "[device.gpu]\nmembers = [0, 1, 2, 3, 4, 5, 6, 7]\n");
+  const Words bare{"env", "HOLD_CONFIG=" + root + "/hold.toml", bench.hold};
+  const Words real{
+      "env", bare[1], "BOX=" + root, "HOLD_SYSROOT=" + root, "LD_LIBRARY_PATH=" NVML, bench.hold};
+  const auto compare = [&](const char* row, const Words& arguments) {
+    std::array<Samples, 2> times;
+    for (int round = 0; round < 200; ++round) {
+      Words command = round % 2 == 0 ? bare : real;
+      command.insert(command.end(), arguments.begin(), arguments.end());
+      times.at(static_cast<std::size_t>(round % 2)).push_back(cost_of(command, 1).times.at(0));
+    }
+    std::printf("| %s | %.1f ms, and %.1f ms on a pool without cards |\n", row,
+                quantile_ms(times[1], 0.5), quantile_ms(times[0], 0.5));
+  };
+  compare("running `true` on one of 8 idle cards", {"gpu", "--", "true"});
+  const std::string config = std::getenv("HOLD_CONFIG");
+  setenv("HOLD_CONFIG", (root + "/hold.toml").c_str(), 1);
+  setenv("HOLD_COUNT", "all", 1);
+  const Crowd crowd(bench, 1000, "gpu");
+  unsetenv("HOLD_COUNT");
+  setenv("HOLD_CONFIG", config.c_str(), 1);
+  compare("status of 8 cards with 1,000 waiters", {"status", "gpu"});
 }
 
 }  // namespace
@@ -206,6 +248,7 @@ void measure_scale(const Bench& bench) {
   for (const int holds : {100'000, 1'000'000}) {
     if (bench.wants("summary and report")) measure_history(bench, holds);
   }
+  if (bench.wants("8 cards")) measure_cards(bench);
   if (bench.wants("guards")) measure_guards(bench);
 }
 

@@ -120,7 +120,9 @@ Arena::GuardianResult Arena::judge() {
   bool is_dirty = false;
   std::ifstream journal("journal");
   for (std::string event, label, id, group; journal >> event >> label >> id >> group;) {
-    ++(event == "start" ? verdict.starts : verdict.overlaps);
+    ++(event != "overlap" ? verdict.starts : verdict.overlaps);
+    if (event == "shares" || event == "joins") ++verdict.sharers;
+    if (event == "joins") ++verdict.joiners;
     if ((label == kJobLabel || label == kDirtyLabel) && !records.contains(id))
       ++verdict.wrong_records;
     if (label == "script") continue;                           // it knows of no block

@@ -28,6 +28,8 @@ class Arena {
   struct GuardianResult {
     std::size_t starts = 0;
     std::size_t overlaps = 0;
+    std::size_t sharers = 0;
+    std::size_t joiners = 0;  // those of them that found another there
     std::size_t lost = 0;
     std::size_t sweeps = 0;  // times that recovery had a survivor to kill
     std::size_t backfilled = 0;

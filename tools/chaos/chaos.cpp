@@ -1,9 +1,9 @@
-// hold-chaos [KILLS [SEED [pool|fair]]]: holds, nested holds and leases of two accounts and root,
-// keepers that sleep and take turns, and a polling script share a queue, and are killed and stopped
-// at random. Clean-ups fail now and then. The seed fixes the choices, but not the timing. With
-// `pool` the NPU has three members, and there is no script. `fair` adds to that fair order, lanes,
-// backfill, `max_members`, preemptible holds, bookings and `also_lock`. HOLD names another build to
-// try.
+// hold-chaos [KILLS [SEED [pool|fair]]]: holds, sharers, nested holds and leases of two accounts
+// and root, keepers that sleep and take turns, and a polling script share a queue, and are killed
+// and stopped at random. Clean-ups fail now and then. The seed fixes the choices, but not the
+// timing. With `pool` the NPU has three members, and there is no script. `fair` adds to that fair
+// order, lanes, backfill, `max_members`, preemptible holds, bookings and `also_lock`. HOLD names
+// another build to try.
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -50,6 +50,8 @@ class Chaos : Random {
       setenv("HOLD_CLEANUP", "none", 1);
       if (cleans_up) set_cleanup("payload 500 0 && test $(($$ % 40)) != 0");
       workload_.label = cleans_up && !workload_.is_pool ? kDirtyLabel : kJobLabel;
+      // With sharers, a start may rightly come before an earlier hold's clean-up.
+      workload_.may_share = workload_.label != kDirtyLabel && one_in(2);
       sole_account_ = std::nullopt;
       if (one_in(2) || os::own_uid() != os::kRoot) sole_account_ = any_account().value_or(0);
       while (kills_ < goal) step();
@@ -329,8 +331,9 @@ class Chaos : Random {
 
 int run(long kills, unsigned seed, std::string_view mode) {
   Arena arena;
+  std::ofstream("hold.toml") << "vram = '4G'\n";
   if (!mode.empty())
-    std::ofstream("hold.toml")
+    std::ofstream("hold.toml", std::ios::app)
         << "[keeper.second]\ndevice = 'npu'\nmember = [2]\n[device.npu]\nmembers = [0, 1, 2]\n";
   if (mode == "fair") {
     std::ofstream("hold.toml", std::ios::app)
@@ -357,11 +360,14 @@ int run(long kills, unsigned seed, std::string_view mode) {
   for (const auto& [state, count] : chaos.keepers_killed())
     states.push_back(concat(count, " ", state));
   std::printf("keepers killed: %s\n", join(states, ", ").c_str());
+  std::printf("%zu sharers started, %zu of them beside another\n", verdict.sharers,
+              verdict.joiners);
   if (mode == "fair")
     std::printf("%zu backfilled, %zu preempted, %zu booked\n", verdict.backfilled,
                 verdict.preempted, verdict.booked);
-  const bool proved_nothing =
-      verdict.starts == 0 || verdict.sweeps == 0 || (mode == "fair" && verdict.backfilled == 0);
+  const bool proved_nothing = verdict.starts == 0 || verdict.sweeps == 0 ||
+                              (kills >= 2000 && verdict.joiners == 0) ||
+                              (mode == "fair" && verdict.backfilled == 0);
   if (!stalled && !proved_nothing && chaos.crashes() == 0 &&
       verdict.overlaps + verdict.skipped_cleanups + verdict.wrong_records +
               verdict.leftovers.size() ==

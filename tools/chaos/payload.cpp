@@ -3,6 +3,7 @@
 // daemon that hides as well as it can, and keeps that lock for so many microseconds.
 // With SLEEPS set it is a server, which `payload sleep` and `payload wake` tell to give that lock
 // up and to take it again. With COLD set, such a server on its members counts as an overlap.
+// A sharer read-locks its members, and locks a byte for each GiB that it may use of their four.
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -11,6 +12,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -37,6 +39,27 @@ bool lock_what_we_hold(int witness, short kind = F_WRLCK, int offset = 0) {
   return is_alone;
 }
 
+// Others give theirs back while we look, so one look may miss some.
+const char* share_what_we_hold(int witness, long gib) {
+  constexpr int kMemory = 1024;
+  const char* members = std::getenv("HOLD_MEMBERS");
+  bool is_first = true;
+  for (const char member : std::string(members != nullptr ? members : "0")) {
+    unsigned ours = 0;
+    for (int look = 0; look < 12 && std::popcount(ours) < gib && member != ','; ++look) {
+      struct flock lock {
+        F_WRLCK, SEEK_SET, kMemory + member * 4 + look % 4, 1, 0
+      };
+      const bool is_free = fcntl(witness, F_OFD_SETLK, &lock) == 0;
+      is_first = is_first && is_free;
+      if (is_free) ours |= 1U << (look % 4);
+    }
+    if (member != ',' && std::popcount(ours) < gib) return "overlap";
+  }
+  if (!lock_what_we_hold(witness, F_RDLCK)) return "overlap";
+  return is_first ? "shares" : "joins";
+}
+
 void leave_daemon(int witness, char* program, char* lifetime) {
   if (fork() != 0) return;
   setsid();
@@ -49,13 +72,16 @@ void leave_daemon(int witness, char* program, char* lifetime) {
   _exit(1);
 }
 
-void note_start(bool is_alone) {
+void note(const char* event) {
   const char* id = std::getenv("HOLD_ID");
   const char* label = std::getenv("GPU_HOLD_HELD_LABEL");
   // A kill can tear a write that crosses a page, and lines of 64 bytes never do.
-  dprintf(open("journal", O_WRONLY | O_APPEND), "%-7s %-31s %-15s %7d\n",
-          is_alone ? "start" : "overlap", label != nullptr ? label : "-", id != nullptr ? id : "-",
-          getpgrp());
+  dprintf(open("journal", O_WRONLY | O_APPEND), "%-7s %-31s %-15s %7d\n", event,
+          label != nullptr ? label : "-", id != nullptr ? id : "-", getpgrp());
+}
+
+void note_start(bool is_alone) {
+  note(is_alone ? "start" : "overlap");
 }
 
 // An abstract socket, named after the keeper's hold.
@@ -96,11 +122,13 @@ int main(int argc, char** argv) {
   if (argc < 2) return 2;
   if (argv[1][0] == 's' || argv[1][0] == 'w') return tell_server(argv[1][0]);
   if (argc == 3) {
-    const int witness = open("witness", O_WRONLY);
+    const int witness = open("witness", O_RDWR);
     const bool sleeps = std::getenv("SLEEPS") != nullptr;
     const bool is_cold =
         std::getenv("COLD") == nullptr || lock_what_we_hold(witness, F_WRLCK, kServerLives);
-    note_start(lock_what_we_hold(witness) && is_cold);
+    const char* bytes = std::getenv("HOLD_VRAM_BYTES");
+    bytes != nullptr ? note(share_what_we_hold(witness, std::atol(bytes) >> 30))
+                     : note_start(lock_what_we_hold(witness) && is_cold);
     if (sleeps) lock_what_we_hold(witness, F_WRLCK, kServerLives);
     if (std::atoi(argv[2]) > 0) leave_daemon(witness, argv[0], argv[2]);
     if (sleeps) return serve(witness);

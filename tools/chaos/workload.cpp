@@ -38,6 +38,11 @@ Words Workload::share() {
 }
 
 Words Workload::plain() {
+  if (may_share && random.one_in(2)) {
+    return hold("npu") + share() +
+           Words{"--vram", random.any_of(std::array{"1G", "1G", "2G", "3G"})} +
+           (is_fair && random.one_in(6) ? Words{"--preemptible", "--"} : Words{"--"});
+  }
   Words words =
       hold(is_pool ? random.any_of(std::array{"npu", "npu", "npu,gpu", "gpu,npu"}) : "npu") +
       share();
@@ -75,7 +80,8 @@ Words Workload::inner_holds() {
   for (int depth = 1 + random.below(2); depth > 0; --depth) {
     const bool takes_gpu = random.one_in(2);
     has_gpu = has_gpu || takes_gpu;
-    words = words + hold(takes_gpu ? "gpu,npu" : "npu") + Words{"--reenter"} + passing_settings();
+    words = words + hold(takes_gpu ? "gpu,npu" : "npu") + Words{"--reenter"} +
+            (random.one_in(3) ? Words{"--count", "1"} : Words{}) + passing_settings();
   }
   return words + Words{has_gpu ? "USES=npu,gpu" : "USES=npu"};
 }

@@ -19,6 +19,7 @@ struct Workload {
   bool is_pool;
   bool is_fair;
   std::string label;
+  bool may_share = true;
 
  private:
   Words hold(const char* devices);

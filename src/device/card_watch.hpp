@@ -1,0 +1,35 @@
+#pragma once
+
+#include "device/card.hpp"
+#include "os/helper.hpp"
+
+namespace hold {
+
+// Follows, by way of a helper, how much memory a hold has on its cards and whether they are idle.
+class CardWatch {
+ public:
+  struct Rules {
+    Size vram;            // 0 if it has them alone
+    Duration idle_limit;  // sets the pace
+    std::string marker;   // in the environment of the hold's processes that are not below us
+  };
+  struct Excess {
+    Size used;
+    std::string card;
+  };
+
+  CardWatch(const Cards& cards, const Rules& rules);
+
+  std::optional<Excess> look();
+  // For how long each reading has said so. A card that does not tell is not idle.
+  Duration idle_for() const { return idle_since_ ? last_heard_ - *idle_since_ : 0s; }
+  bool is_blind() const { return unknown_readings_ > 3; }
+
+ private:
+  Result<os::Helper> helper_;
+  std::optional<Instant> idle_since_;
+  Instant last_heard_ = now();
+  std::size_t unknown_readings_ = 0;  // in a row
+};
+
+}  // namespace hold

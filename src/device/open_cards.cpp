@@ -1,0 +1,72 @@
+#include "device/open_cards.hpp"
+
+#include <algorithm>
+
+#include "base/limits.hpp"
+#include "device/vendor.hpp"
+#include "os/helper.hpp"
+
+namespace hold {
+namespace {
+
+// Our own /dev may lack a node that a container has.
+std::optional<os::Inode> number_of(const std::string& node) {
+  constexpr unsigned kNvidiasMajor = 195;
+  const std::string name = name_of(node);
+  if (const auto minor =
+          name.starts_with("nvidia") ? parse_number<unsigned>(name.substr(6)) : std::nullopt)
+    return os::node_numbered(kNvidiasMajor, *minor);
+  const std::string text = read_attribute(hardware_path(
+      concat("/sys/class/", name.starts_with("accel") ? "accel/" : "drm/", name, "/dev")));
+  const auto parts = split(text, ':');
+  const auto major = parts.size() == 2 ? parse_number<unsigned>(parts[0]) : std::nullopt;
+  const auto minor = major ? parse_number<unsigned>(parts[1]) : std::nullopt;
+  return minor ? std::optional(os::node_numbered(*major, *minor)) : std::nullopt;
+}
+
+}  // namespace
+
+bool OpenCards::Found::has(std::size_t card) const {
+  return std::ranges::any_of(cards, [&](const auto& one) { return one.second == card; });
+}
+
+OpenCards::OpenCards(const Cards& cards) {
+  for (std::size_t index = 0; index < cards.size(); ++index) {
+    const Card& card = cards[index];
+    for (const std::string& path : card.nodes) {
+      if (const auto node = os::node_at(path)) nodes_.emplace_back(*node, index);
+      if (const auto number = number_of(path)) nodes_.emplace_back(*number, index);
+    }
+    const auto path = card.vendor != nullptr ? card.vendor->runtime_node(card) : std::nullopt;
+    if (const auto node = path ? os::node_at(*path) : Error{}) runtimes_.push_back(*node);
+  }
+}
+
+std::optional<OpenCards::Found> OpenCards::of(Pid pid) const {
+  const auto files = os::open_nodes_of(pid);
+  if (!files) return std::nullopt;
+  Found found;
+  for (const auto& [fd, file] : *files) {
+    found.has_runtime = found.has_runtime || std::ranges::count(runtimes_, file) > 0;
+    for (const auto& [node, card] : nodes_) {
+      if (node == file) found.cards[fd] = card;
+    }
+  }
+  return found;
+}
+
+std::vector<os::Process> payload_below(Pid root) {
+  const auto top = os::Process::find(root);
+  if (!top) return {};
+  std::vector<os::Process> all = top->with_descendants({std::string(os::Helper::kName)});
+  std::erase_if(all, [&](const os::Process& one) { return one.pid == root || one.is_dead(); });
+  return all;
+}
+
+std::optional<std::string> read_fdinfo(Pid pid, const std::string& fd) {
+  auto text =
+      os::read_file(hardware_path(concat("/proc/", pid, "/fdinfo/", fd)), 64 * limits::kKiB);
+  return text ? std::optional(text.take()) : std::nullopt;
+}
+
+}  // namespace hold

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+
+#include "device/card.hpp"
+#include "os/process.hpp"
+
+namespace hold {
+
+// Tells which of some cards a process has open, by their device numbers.
+class OpenCards {
+ public:
+  struct Found {
+    bool has(std::size_t card) const;
+
+    std::map<std::string, std::size_t> cards;  // by descriptor
+    // It has their compute runtime open, and so may have opened a card only to count it.
+    bool has_runtime = false;
+  };
+
+  explicit OpenCards(const Cards& cards);
+
+  bool has_nodes() const { return !nodes_.empty(); }
+  // Nothing if we may not look.
+  std::optional<Found> of(Pid pid) const;
+
+ private:
+  std::vector<std::pair<os::Inode, std::size_t>> nodes_;
+  std::vector<os::Inode> runtimes_;
+};
+
+// Those below `root` that live, without our helpers.
+std::vector<os::Process> payload_below(Pid root);
+// Of a descriptor that is open on a card.
+std::optional<std::string> read_fdinfo(Pid pid, const std::string& fd);
+
+}  // namespace hold

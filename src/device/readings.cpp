@@ -1,0 +1,160 @@
+#include "device/readings.hpp"
+
+#include <algorithm>
+#include <list>
+
+#include "device/nvml.hpp"
+#include "format/fields.hpp"
+#include "os/helper.hpp"
+
+namespace hold {
+namespace {
+
+// A helper says each field as soon as it has it.
+template <class Value>
+void tell(std::string_view key, const std::optional<Value>& value) {
+  if (value) os::Helper::say(concat(key, "=", percent_encode(concat(*value))));
+}
+
+std::string card_fields(const Card& card) {
+  return concat(field("address", card.address), field("uuid", card.uuid),
+                card.part ? field("part", *card.part) : "", fields("node", card.nodes));
+}
+
+void take_card(const Fields& said, Card& card) {
+  if (!said.raw("address")) return;
+  card.address = said.text("address").value_or("");
+  card.uuid = said.text("uuid").value_or("");
+  card.part = said.number<unsigned>("part");
+  card.nodes = said.all("node");
+}
+
+void tell_clients(const Card& card) {
+  const auto clients = card.vendor->listed_clients(card);
+  if (!clients) return;
+  std::string lines;
+  for (const Client& client : *clients) lines += field("client", client.pid);
+  os::Helper::say(lines + "listed=1");
+}
+
+void tell_all(const Card& wanted, ReadFor purpose) {
+  const Vendor& vendor = *wanted.vendor;
+  const Cards known = vendor.identify(wanted);
+  if (known.empty()) return;
+  const Card& card = known[0];
+  os::Helper::say(card_fields(card));
+  if (purpose != ReadFor::kUse) tell("model", vendor.model(card));
+  const auto lost = vendor.why_lost(card);
+  tell("lost", lost);
+  if (lost) return;
+  tell_clients(card);
+  if (purpose != ReadFor::kUse) tell("total", vendor.total_memory(card));
+  if (purpose == ReadFor::kChoice) {
+    const std::string directory = card.directory.empty()
+                                      ? hardware_path("/sys/bus/pci/devices/" + card.address)
+                                      : card.directory;
+    tell("numa", parse_number<unsigned>(read_attribute(directory + "/numa_node")));
+    os::Helper::say(fields("link", vendor.links(card)));
+  }
+  if (purpose != ReadFor::kStatus) return;
+  if (const auto memory = vendor.memory(card)) tell("used", std::optional(memory->used));
+  tell("load", vendor.load(card));
+  if (const auto heat =
+          card.is_asleep() && !vendor.needs_library() ? std::nullopt : vendor.temperature(card))
+    tell("heat", std::optional(heat->millidegrees));
+}
+
+void take_all(const Words& lines, CardReading& reading) {
+  const std::string text = join(lines, "\n");
+  const Fields said(text);
+  take_card(said, reading.card);
+  reading.has_answered = said.raw("done").has_value();
+  reading.lost = said.text("lost");
+  if (said.raw("listed")) reading.clients.emplace();
+  for (const std::string& pid : reading.clients ? said.all("client") : Words{})
+    reading.clients->push_back({parse_number<Pid>(pid).value_or(Pid{})});
+  reading.model = said.text("model");
+  reading.total_memory = said.number<Size>("total");
+  reading.links = said.all("link");
+  reading.numa_node = said.number<unsigned>("numa");
+  reading.used_memory = said.number<Size>("used");
+  reading.load = said.number<unsigned>("load");
+  if (const auto heat = said.number<int>("heat")) reading.temperature = Temperature{*heat};
+}
+
+// Of lines that say "card=<index>" after the fields of each.
+Cards cards_in(const Words& lines) {
+  Cards cards;
+  std::string text;
+  for (const std::string& line : lines) {
+    text += line + "\n";
+    if (!line.starts_with("card=")) continue;
+    const Fields said(text);
+    take_card(said, cards.emplace_back(Card{.vendor = &nvidia(),
+                                            .index = said.number<std::size_t>("card"),
+                                            .driver = "nvidia"}));
+    text.clear();
+  }
+  return cards;
+}
+
+void tell_cards(const Cards& cards) {
+  for (const Card& card : cards)
+    os::Helper::say(concat(card_fields(card), "card=", card.index ? concat(*card.index) : ""));
+}
+
+}  // namespace
+
+CardReadings read_cards(const Cards& cards, ReadFor purpose, Duration timeout) {
+  const Instant deadline = now() + timeout;
+  CardReadings readings;
+  std::list<std::pair<std::size_t, os::Helper>> helpers;
+  for (const Card& card : cards) {
+    const bool is_asked = card.vendor != nullptr && card.vendor->can_be_asked(card);
+    readings.push_back({card, !is_asked});
+    auto helper = !is_asked || card.is_placeholder() ? Error{} : os::Helper::start([&] {
+      tell_all(card, purpose);
+      os::Helper::say("done=1");
+    });
+    if (helper) helpers.emplace_back(readings.size() - 1, helper.take());
+  }
+  for (auto& [index, helper] : helpers) {
+    const auto lines = helper.last_words(deadline - now());
+    take_all(lines ? *lines : helper.news(), readings[index]);
+  }
+  helpers.clear();
+  os::reap_helpers(20ms);  // or a waiter would keep them as zombies
+  return readings;
+}
+
+Cards without_placeholder(const Cards& cards, Duration timeout) {
+  if (cards.size() != 1 || !cards[0].is_placeholder()) return cards;
+  if (!nvidia().can_be_asked(cards[0])) return {};
+  const auto lines = os::Helper::ask([] { tell_cards(nvml::list_gpus()); }, timeout);
+  return lines ? cards_in(*lines) : cards;
+}
+
+std::optional<Cards> ask_for_nvidia_cards(Duration timeout, bool with_slices) {
+  const auto lines = os::Helper::ask(
+      [&] {
+        for (const Card& card : identified({{.vendor = &nvidia()}})) {
+          tell_cards({card});
+          if (with_slices) tell_cards(nvidia().slices_of(card));
+        }
+      },
+      timeout);
+  return lines ? std::optional(cards_in(*lines)) : std::nullopt;
+}
+
+std::optional<CardMemory> ask_for_memory(const Cards& cards) {
+  const CardReadings readings = read_cards(without_placeholder(cards, 5s), ReadFor::kStatus, 5s);
+  CardMemory all;
+  for (const CardReading& reading : readings) {
+    if (!reading.used_memory) return std::nullopt;
+    all.used += static_cast<std::uint64_t>(*reading.used_memory);
+    all.total += static_cast<std::uint64_t>(reading.total_memory.value_or(Size{}));
+  }
+  return readings.empty() ? std::nullopt : std::optional(all);
+}
+
+}  // namespace hold

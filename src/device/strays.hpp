@@ -1,0 +1,27 @@
+#pragma once
+
+#include "device/hardware.hpp"
+#include "device/open_cards.hpp"
+
+namespace hold {
+
+// Notices a payload on members of its pool that its hold does not have. It opens none of them, so
+// that they can be reset meanwhile. It may hang, so it lives in a helper.
+class StrayFinder {
+ public:
+  StrayFinder(const std::vector<Member>& others, Pid root);
+
+  // The members that it is on for the first time, as the config spells them.
+  Words news();
+
+ private:
+  bool is_at_work(Pid pid, const OpenCards::Found& found, std::size_t card) const;
+
+  Pid root_;
+  Words ids_;
+  Cards cards_;
+  OpenCards open_;
+  Words known_;
+};
+
+}  // namespace hold

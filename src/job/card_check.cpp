@@ -1,0 +1,31 @@
+#include "job/card_check.hpp"
+
+#include "observe/outsiders.hpp"
+
+namespace hold {
+
+bool CardCheck::knows(const Card& card) const {
+  const auto known = known_.find(card.name());
+  return known != known_.end() && now() < known->second.expires;
+}
+
+CardCheck::Fitness CardCheck::of(const Card& card, bool has_choice, const Cards& next) {
+  if (card.vendor == nullptr || !card.vendor->can_be_asked(card)) return {};
+  if (!has_choice && !card.vendor->needs_library()) return {card.vendor->why_lost(card)};
+  if (knows(card)) return known_.at(card.name()).fitness;
+  Cards cards{card};
+  std::ranges::copy_if(next, std::back_inserter(cards),
+                       [&](const Card& one) { return one.name() != card.name() && !knows(one); });
+  const CardReadings readings = read_cards(cards, ReadFor::kUse, 2s);
+  const auto outsiders = has_choice ? outsiders_on(readings, paths_, settings_) : std::nullopt;
+  for (std::size_t at = 0; at < cards.size(); ++at) {
+    const CardReading& reading = readings[at];
+    // Each try at one that hangs may leave a process that cannot be killed.
+    known_[cards[at].name()] = {
+        {reading.lost, !reading.has_answered || (outsiders && is_occupied(reading, *outsiders))},
+        now() + (reading.has_answered ? 3s : 60s)};
+  }
+  return known_.at(card.name()).fitness;
+}
+
+}  // namespace hold

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+
+#include "request/request.hpp"
+
+namespace hold {
+
+// Asks the drivers whether a pool's free members are fit to be handed out. A waiter looks often,
+// so an answer stands for a while.
+class CardCheck {
+ public:
+  struct Fitness {
+    std::optional<std::string> lost{};
+    bool is_last_resort = false;
+  };
+
+  CardCheck(const Paths& paths, const Settings& settings) : paths_(paths), settings_(settings) {}
+
+  // Outsiders are looked for only if there is a choice. The cards that will be asked for `next`
+  // are read at the same time.
+  Fitness of(const Card& card, bool has_choice, const Cards& next);
+
+ private:
+  struct Known {
+    Fitness fitness;
+    Instant expires;
+  };
+
+  bool knows(const Card& card) const;
+
+  const Paths& paths_;
+  const Settings& settings_;
+  std::map<std::string, Known> known_;  // by the card's name
+};
+
+}  // namespace hold

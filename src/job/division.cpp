@@ -1,0 +1,100 @@
+#include "job/division.hpp"
+
+#include "os/dir.hpp"
+#include "os/system.hpp"
+
+namespace hold {
+namespace {
+
+// Room for any pid.
+constexpr unsigned kPidBits = 23;
+
+std::string scope_variable(const Request& request) {
+  return "HOLD_PART_" + as_variable(request.paths.device);
+}
+
+}  // namespace
+
+Result<Division> Division::open(const OuterHold& outer, const Request& request) {
+  const os::Dir dir = TRY(os::Dir::open_or_create(outer.record ? parent_of(*outer.record)
+                                                               : lock_directory_of(outer.token)));
+  Division division(TRY(dir.open_common("parts.lock", os::Dir::Writes::kNever)), request);
+  const std::string outermost = outer.id.empty() ? concat(outer.pid) : outer.id;
+  const std::string inherited = os::variable(scope_variable(request)).value_or("");
+  const bool is_within_a_part = inherited.starts_with(outermost + ".");
+  division.scope_ = is_within_a_part ? inherited : outermost;
+  if (!request.hardware.is_pool()) {
+    division.members_ = {{{{""}, {""}}, {}}};
+    return division;
+  }
+  const std::string part =
+      os::variable("HOLD_MEMBERS_" + as_variable(request.paths.device)).value_or("");
+  for (const Member& member : request.hardware.members) {
+    const bool is_in_part = std::ranges::count(split(part, ','), member.share.members[0]) > 0;
+    if (outer.share.overlaps(member.share) && (!is_within_a_part || is_in_part))
+      division.members_.push_back(member);
+  }
+  const std::size_t there = division.members_.size();
+  division.count_ = request.settings.count == CountField::kAll ? there : request.hardware.count;
+  std::vector<Neighbour> all;
+  for (const Member& one : division.members_) all.push_back({one.share.members[0], &one.locality});
+  const bool must_be_linked = request.hardware.closeness == Closeness::kLinked;
+  const std::size_t most = must_be_linked ? largest_linked_group(all) : there;
+  if (most >= std::max<std::size_t>(division.count_, 1)) return division;
+  if (!is_within_a_part) TRY(outer.require_members_for(request));
+  return Error{concat("REFUSED: --count ", request.hardware.count, " is more than the ", most,
+                      must_be_linked ? " linked" : "", " members of ", request.paths.device,
+                      " that it may have of the hold around it; give that hold a larger --count")};
+}
+
+os::Bytes Division::byte_of(std::string_view name) const {
+  return {static_cast<off_t>(stable_hash(concat(name, " ", scope_)) >> (kPidBits + 2) << kPidBits),
+          1};
+}
+
+bool Division::try_to_lock(os::Bytes bytes) const {
+  return os::try_lock(file_, bytes, os::Lock::kExclusive).value_or(false);
+}
+
+// The length of the lock tells the others our pid.
+bool Division::is_next() const {
+  const off_t turn = byte_of("next in line").first;
+  if (try_to_lock({turn, static_cast<off_t>(os::own_pid())})) return true;
+  const auto lock = os::lock_over(file_, turn);
+  const auto sibling = lock ? os::Process::find(Pid{static_cast<int>(lock->count)}) : std::nullopt;
+  return sibling && sibling->is_stopped();
+}
+
+bool Division::try_to_take() {
+  if (!taken_.empty()) return true;
+  if (!is_next()) return false;
+  std::vector<Member> free;
+  std::vector<Neighbour> neighbours;
+  for (const Member& member : members_) {
+    if (os::would_block(file_, byte_of(member.share.names[0]), os::Lock::kExclusive)) continue;
+    free.push_back(member);
+    neighbours.push_back({member.share.members[0], &member.locality});
+  }
+  const bool must_be_linked = request_->hardware.closeness == Closeness::kLinked;
+  if ((must_be_linked ? largest_linked_group(neighbours) : free.size()) < count_) return false;
+  for (const std::size_t at : closest_among(neighbours, count_)) {
+    if (!try_to_lock(byte_of(free[at].share.names[0]))) {
+      release();
+      return false;
+    }
+    taken_.push_back(free[at]);
+  }
+  os::unlock(file_, {byte_of("next in line").first, off_t{1} << kPidBits});
+  return true;
+}
+
+void Division::release() {
+  unlock();
+  taken_.clear();
+}
+
+std::string Division::scope_entry() const {
+  return concat(scope_variable(*request_), "=", scope_, ".", os::random_id());
+}
+
+}  // namespace hold

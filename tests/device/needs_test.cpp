@@ -1,0 +1,147 @@
+#include "support/machine.hpp"
+
+namespace hold::test {
+namespace {
+
+using Needs = Machine;
+
+TEST_F(Needs, MemoryAndModelChooseAmongUnlikeCards) {
+  mixed_workstation();
+  EXPECT_EQ(given("--min-vram 40G"), "2");
+  EXPECT_EQ(given("--min-vram 24G --count all"), "0,2") << "a 4090 shows a little less";
+  EXPECT_EQ(given("--model a10 --count all"), "1");
+  EXPECT_EQ(given("--model 'rtx4090'"), "0");
+  EXPECT_EQ(given("--model 'A100 SXM4'"), "2");
+  holder("a", "hold gpu --model A100");
+  EXPECT_EQ(given("--min-vram 40G"), "exit 75");
+}
+
+TEST_F(Needs, WhatNoCardCanMeetIsRefusedWithWhatThereIs) {
+  mixed_workstation();
+  holder("a", "hold gpu --count all");
+  for (const std::string options : {"--min-vram 100G", "--vram 81G", "--model H100", "--model 090",
+                                    "--count 2 --min-vram 40G", "--count 2 --linked"}) {
+    EXPECT_THAT(run("hold gpu " + options + " -- true"),
+                Exits(2, {"0 (NVIDIA GeForce RTX 4090, 23.988GiB", "2 (NVIDIA A100"}))
+        << options;
+  }
+  EXPECT_THAT(run("hold gpu --member 0 --model A100 -- true"), Exits(2, {"--member names 0"}));
+  EXPECT_THAT(run("hold npu --vram 1G -- true"), Exits(2, {"unknown memory", "set `vram`"}));
+  EXPECT_EQ(history("fleet/gpu-queue").size(), 0U);
+}
+
+TEST_F(Needs, ADeviceThatIsNoPoolIsCheckedToo) {
+  core_with_geforce();
+  EXPECT_THAT(run("hold gpu --min-vram 12G --model 3060 -- true"), Exits(0));
+  EXPECT_THAT(run("hold npu,gpu --min-vram 16G -- true"), Exits(2, {"RTX 3060, 12GiB"}));
+  nvidia(2, "NVIDIA T4", 15360);
+  EXPECT_THAT(run("hold gpu --vram 1G -- true"), Exits(2, {"has 2 cards and is no pool"}));
+}
+
+TEST_F(Needs, LinkedCardsArePreferredAndWaitedForOnRequest) {
+  bridged_pairs();
+  EXPECT_EQ(given("--count 2"), "0,2");
+  EXPECT_EQ(given("--count 3 --linked"), "exit 2");
+  holder("a", "hold gpu --member 0");
+  EXPECT_EQ(given("--count 2"), "1,3");
+  holder("b", "hold gpu --member 1");
+  EXPECT_EQ(given("--count 2"), "2,3");
+  Child& pair = waiting("pair", "hold gpu --count 2 --linked");
+  pair.await_saying("it needs 2 linked members");
+  finish("b");
+  await_start("pair");
+  EXPECT_EQ(row_of("pair")["members"], Json({"1", "3"}));
+}
+
+TEST_F(Needs, OthersBackfillWhileTheHeadWaitsForALinkedPair) {
+  bridged_pairs();
+  fair_pool(4);
+  holder("a", "hold gpu --member 0 -t 2h");
+  holder("b", "hold gpu --member 1 -t 9h");
+  waiting("pair", "HOLD_FAIR_DELAY=0 hold gpu --count 2 --linked -t 1h");
+  EXPECT_THAT(run("hold gpu -t 5h -- printenv HOLD_MEMBERS").out, "3\n");
+  EXPECT_NEAR(row_of("pair")["eta_s"], 7200, 60);
+}
+
+TEST_F(Needs, OneNumaNodeIsPreferred) {
+  two_socket_server();
+  EXPECT_EQ(given("--count 2"), "1,2");
+}
+
+TEST_F(Needs, ASwitchLinksAllItsCards) {
+  hgx();
+  holder("a", "hold gpu --count 3");
+  EXPECT_EQ(given("--count 2 --linked"), "4,5");
+  EXPECT_EQ(given("--count 5 --linked --min-vram 80G"), "3,4,5,6,7");
+}
+
+using Idle = Machine;
+
+TEST_F(Idle, AHoldOnUnusedCardsIsWarnedAndThenEnded) {
+  mixed_workstation();
+  const Output output = run("hold gpu --idle 300ms -- sleep 600");
+  EXPECT_THAT(output, Exits(124));
+  EXPECT_THAT(lines_of(output.err),
+              ElementsAre(HasSubstr("has been idle for"), HasSubstr("ending the hold")));
+  EXPECT_EQ(last_record("gpu")["outcome"], "idle");
+}
+
+TEST_F(Idle, OneBusyCardOrOneThatDoesNotTellKeepsTheHold) {
+  mixed_workstation();
+  write("nvml/1/load", "3");
+  Child& hold = holder("a", "hold gpu --count 2 --idle 100ms");
+  for (int round = 0; round < 4; ++round) await_readings("nvml/0/load");
+  remove("nvml/1/load");
+  hold.await_saying("does not tell whether it is in use");
+  for (int round = 0; round < 4; ++round) await_readings("nvml/0/load");
+  EXPECT_FALSE(hold.has_ended());
+  write("nvml/1/load", "0");
+  EXPECT_THAT(hold.wait(), Exits(124));
+}
+
+TEST_F(Idle, AnNpuIsIdleByItsCounterAndALeaseEndsToo) {
+  lunar_lake();
+  write("hold.toml", "[device.npu]\nidle_limit = '200ms'\n");
+  EXPECT_THAT(run("hold npu -- sleep 600"), Exits(124));
+  run("hold acquire npu --pid " + std::to_string(start("sleep 600").pid()) + " >/dev/null 2>&1");
+  await("the lease's end", [&] { return history().size() == 2; });
+  EXPECT_EQ(history()[1]["outcome"], "idle");
+}
+
+using CardRows = Machine;
+
+TEST_F(CardRows, FitEightyColumnsWhateverTheLabel) {
+  hgx();
+  write("nvml/0/load", "100");
+  write("nvml/0/memory", std::to_string(61 * kGiB));
+  write("nvml/7/processes", std::to_string(start("sleep 600").pid()) + "\n");
+  start("hold gpu -t 3h -l \"$(printf 'a\\033[31m語%070d' 0)\" -- job a stay");
+  await_start("a");
+  const Lines lines = lines_of(run("hold status gpu").out);
+  for (std::size_t at = 1; at <= 9; ++at) {
+    EXPECT_LE(lines.at(at).size(), 83U) << "80 columns, of which some are not ASCII";
+    EXPECT_THAT(lines[at], Not(HasSubstr("\x1b")));
+  }
+  EXPECT_THAT(lines[2], testing::ContainsRegex("0 H100.* held .* 3h +100% 61/80G +40C"));
+  EXPECT_THAT(lines[9], testing::ContainsRegex("7 H100.* occupied .* (sleep|[0-9]+)$"));
+  EXPECT_THAT(run("hold metrics gpu").out,
+              AllOf(HasSubstr("hold_card_load_ratio{device=\"gpu\",card=\"0\"} 1\n"),
+                    HasSubstr("card=\"7\",state=\"occupied\"} 1\n")));
+}
+
+TEST_F(CardRows, OneThatDoesNotAnswerIsUnknownAndSpoilsNoOther) {
+  mixed_workstation();
+  write("nvml/1/hang", "");
+  const Json cards = status("gpu")["cards"];
+  EXPECT_EQ(cards[1]["answers"], false);
+  EXPECT_EQ(cards[1]["load_percent"], nullptr);
+  EXPECT_EQ(cards[2]["temperature_c"], 40);
+  EXPECT_EQ(cards[2]["outsiders"], Json::array());
+  EXPECT_THAT(lines_of(run("hold status gpu").out).at(3), HasSubstr("unknown"));
+  EXPECT_THAT(run("hold metrics gpu").out, Not(HasSubstr("load_ratio{device=\"gpu\",card=\"1\"")));
+  holder("a", "hold gpu");
+  EXPECT_EQ(given(""), "2") << "it is handed out last";
+}
+
+}  // namespace
+}  // namespace hold::test

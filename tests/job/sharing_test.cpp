@@ -1,0 +1,270 @@
+#include "support/machine.hpp"
+
+namespace hold::test {
+namespace {
+
+class Sharing : public Machine {
+ protected:
+  void cards(int count, const std::string& more_keys = "") {
+    pool(count, "vram = '10G'\n" + more_keys);
+  }
+  // Each has a witness of its own, since they may run side by side.
+  static std::string sharing(const std::string& name, const std::string& options) {
+    return "WITNESS=-" + name + " hold gpu --vram " + options;
+  }
+  Child& sharer(const std::string& name, const std::string& options) {
+    return holder(name, sharing(name, options));
+  }
+};
+
+TEST_F(Sharing, SharersFitWithinTheCardsMemoryAndNobodyElseJoins) {
+  cards(1);
+  sharer("a", "6G");
+  sharer("b", "3G");
+  EXPECT_EQ(given("--vram 1G", "HOLD_VRAM_BYTES"), std::to_string(kGiB));
+  EXPECT_EQ(given(""), "exit 75");
+  EXPECT_THAT(run("gpu-hold -w 0 true"), Exits(75));
+  EXPECT_EQ(status("gpu")["members"][0]["state"], "shared");
+  waiter("c", sharing("c", "2G")).await_saying("with 1GiB of its memory left");
+  finish("b");
+  await_start("c");
+  await("b's record", [&] { return last_record("gpu")["label"] == "b"; });
+  EXPECT_EQ(last_record("gpu")["card_share"], 0.3);
+}
+
+TEST_F(Sharing, ASharerNeverJoinsAHoldThatDidNotAsk) {
+  cards(1);
+  holder("alone", "hold gpu");
+  EXPECT_EQ(given("--vram 1M"), "exit 75");
+}
+
+TEST_F(Sharing, ArePackedSoThatWholeCardsStayFree) {
+  cards(3);
+  sharer("a", "4G --member 1");
+  sharer("b", "7G --member 2");
+  EXPECT_EQ(given("--vram 3G"), "2");
+  EXPECT_EQ(given("--vram 5G"), "1");
+  EXPECT_EQ(given("--vram 7G"), "0");
+  EXPECT_EQ(given("--vram 3G --count 2"), "2,1");
+}
+
+TEST_F(Sharing, ManyAtOnceNeverExceedTheMemory) {
+  cards(1);
+  write("take", "touch on.$$; sleep 0.02; set -- on.*; rm on.$$; [ $# -le 3 ]");
+  EXPECT_THAT(run("seq 24 | xargs -P 8 -I{} hold gpu --quiet --vram 3G -- sh take"), Exits(0));
+  EXPECT_THAT(leftovers(), IsEmpty());
+}
+
+TEST_F(Sharing, AnExclusiveWaiterAtTheHeadStopsNewSharers) {
+  cards(1);
+  sharer("a", "1G");
+  waiting("whole", "hold gpu");
+  waiting("late", sharing("late", "1G"));
+  finish("a");
+  await_start("whole");
+  finish("whole");
+  await_start("late");
+  EXPECT_THAT(journal(), ElementsAre("start a", "end a", "start whole", "end whole", "start late"));
+}
+
+TEST_F(Sharing, WorksOnADeviceOfOneCardBesideItsKeeper) {
+  core_with_geforce();
+  start("hold-keeper gpu --linger 0 -- job server stay");
+  await_start("server");
+  sharer("a", "6G");
+  sharer("b", "6G");
+  EXPECT_EQ(given("--vram 1G"), "exit 75");
+  EXPECT_EQ(card(0)["state"], "shared");
+  Child& whole = brief_waiter("whole", "hold gpu");
+  finish("a");
+  finish("b");
+  EXPECT_THAT(whole.wait(), Exits(0));
+  await_start("server", 2);
+}
+
+TEST_F(Sharing, RecoveryOfOneSharerTouchesNoOther) {
+  cards(1);
+  Child& sound = sharer("sound", "5G");
+  lose_hold("lost", sharing("lost", "5G"));
+  EXPECT_THAT(run(sharing("lost", "5G") + " -- job next"), Exits(0, {"killed what"}));
+  EXPECT_FALSE(lives(pid_of("lost")));
+  finish("sound");
+  EXPECT_THAT(sound.wait(), Prints(""));
+  EXPECT_THAT(read("journal"), Not(HasSubstr("overlap")));
+  EXPECT_THAT(leftovers(), IsEmpty());
+}
+
+TEST_F(Sharing, ACleanupWaitsForTheLastSharerAndRunsForEach) {
+  cards(1, "cleanup = 'echo $HOLD_ID >>$BOX/cleaned'");
+  Child& last = sharer("last", "5G");
+  EXPECT_THAT(run("hold gpu --vram 5G -- true && hold gpu --vram 5G -- true"), Exits(0));
+  lose_hold("lost", sharing("lost", "5G"));
+  EXPECT_THAT(run("hold gpu --vram 5G -- true"), Exits(0, {"killed what"}));
+  EXPECT_FALSE(exists("cleaned"));
+  EXPECT_EQ(status("gpu")["members"][0]["state"], "shared");
+  finish("last");
+  EXPECT_THAT(last.wait(), Exits(0));
+  Lines ids;
+  for (const Json& record : history("fleet/gpu-queue")) ids.push_back(record["id"]);
+  EXPECT_EQ(ids.size(), 5U);
+  EXPECT_THAT(lines_of(read("cleaned")), testing::UnorderedElementsAreArray(ids));
+  EXPECT_THAT(leftovers(), IsEmpty());
+}
+
+TEST_F(Sharing, NoCleanupRunsBesideWhatALostSharerHasLeft) {
+  cards(1, "cleanup = 'flock -n $BOX/witness-lost true || echo overlap >>$BOX/journal'");
+  Child& last = sharer("last", "5G");
+  lose_hold("lost", sharing("lost", "4G"));
+  finish("last");
+  EXPECT_THAT(last.wait(), Exits(0, {"killed what"}));
+  EXPECT_THAT(run("hold gpu -- true"), Exits(0));
+  EXPECT_THAT(read("journal"), Not(HasSubstr("overlap")));
+}
+
+TEST_F(Sharing, TooManyWaitingCleanupsDrainTheCard) {
+  cards(1, "cleanup = 'true'");
+  sharer("last", "1G");
+  EXPECT_THAT(run("seq 16 | xargs -I{} hold gpu -n --vram 1G -- true"), Exits(0));
+  EXPECT_THAT(run("hold gpu -n --vram 1G -- true"), Exits(75, {"cleanup_shared"}));
+}
+
+TEST_F(Sharing, NobodyGetsAMemberWhoseCleanupWaitsForAnotherMember) {
+  cards(2, "cleanup = 'true'");
+  sharer("last", "1G");
+  EXPECT_EQ(given("--vram 1G --count 2"), "0,1");
+  EXPECT_EQ(given("--member 1"), "exit 75");
+}
+
+TEST_F(Sharing, ACleanupThatMayRunBesideSharersDoesSoAtOnce) {
+  cards(1, "cleanup = 'echo $HOLD_ID >>$BOX/cleaned'\ncleanup_shared = true");
+  sharer("a", "5G");
+  run("hold gpu --vram 5G -- true");
+  EXPECT_THAT(lines_of(read("cleaned")), ElementsAre(last_record("gpu")["id"]));
+}
+
+TEST_F(Sharing, OneThatUsesMoreIsEndedAndItsNeighbourIsNot) {
+  mixed_workstation();
+  Child& modest = sharer("modest", "4G");
+  Child& greedy = sharer("greedy", "2G");
+  write("nvml/0/processes", std::to_string(pid_of("modest")) + " " + std::to_string(4 * kGiB) +
+                                "\n" + std::to_string(pid_of("greedy")) + " " +
+                                std::to_string(3 * kGiB) + "\n");
+  EXPECT_THAT(greedy.wait(), Exits(79, {"it uses 3GiB", "--vram is 2GiB"}));
+  EXPECT_EQ(last_record("gpu")["outcome"], "memory");
+  EXPECT_EQ(last_record("gpu")["energy_j"], nullptr);
+  await_readings("nvml/0/processes");
+  finish("modest");
+  EXPECT_THAT(modest.wait(), Exits(0));
+}
+
+TEST_F(Sharing, OnARadeonTheMemoryIsThatOfItsClients) {
+  radeon("03", "W7900", 48);
+  write("fdinfo", "drm-client-id: 4\ndrm-memory-gtt: 9000 MiB\ndrm-memory-vram: 3145728 KiB\n");
+  write("client",
+        "mkdir -p sysroot/proc/$$/fdinfo; for n in 3 4; do cp fdinfo sysroot/proc/$$/fdinfo/$n; "
+        "done\nexec sleep 600 3<sysroot/dev/dri/renderD128 4<&3\n");
+  EXPECT_THAT(run("hold gpu --vram 2G -- sh client"), Exits(79, {"it uses 3GiB"}));
+}
+
+TEST_F(Sharing, FairOrderAndMaxMembersChargeASharerItsPart) {
+  fair_pool(1, "vram = '10G'\nmax_members = 1");
+  holder("first", "hold gpu -t 1h");
+  waiting("whole", "hold gpu -t 1h");
+  waiting("a", sharing("a", "1G -t 4h"));
+  waiting("b", sharing("b", "1G -t 4h"));
+  EXPECT_THAT(in_line("gpu"), ElementsAre("a", "b", "whole"));
+  finish("first");
+  await_start("a");
+  await_start("b");
+}
+
+TEST_F(Sharing, OneBackfillsOnlyIfItEndsBeforeTheOthersWould) {
+  fair_pool(1, "vram = '10G'\nfair_delay = 0");
+  sharer("a", "1G -t 2h");
+  waiting("whole", "hold gpu -t 1h");
+  EXPECT_EQ(given("--vram 1G -t 3h"), "exit 75");
+  EXPECT_THAT(run("hold gpu --vram 1G -t 1h -- true"), Exits(0));
+}
+
+TEST_F(Sharing, APreemptibleSharerYieldsOnlyForWhatDoesNotFit) {
+  cards(1);
+  Child& spare = sharer("spare", "4G --preemptible");
+  sharer("a", "4G");
+  EXPECT_THAT(history("fleet/gpu-queue"), IsEmpty());
+  sharer("b", "4G");
+  spare.await_saying("preempted by 'b'");
+}
+
+TEST_F(Sharing, AHoldInsideASharerMustSayThatItShares) {
+  cards(1);
+  const std::string outer = "hold gpu --vram 2G -- hold gpu --reenter ";
+  EXPECT_THAT(run(outer + "-- true"), Exits(2, {"shares its gpu"}));
+  EXPECT_THAT(run(outer + "--vram 3G -- true"), Exits(2));
+  EXPECT_THAT(run(outer + "--vram 2G -- true"), Exits(0));
+}
+
+class Dividing : public Machine {
+ protected:
+  // Runs the script under a hold on members 1 to 3.
+  Child& outer(const std::string& script) {
+    pool(4);
+    write("script", script + "\nwait\n");
+    return start("hold gpu --member 1,2,3 -- bash script");
+  }
+  static std::string part(int count) {
+    return "hold gpu --reenter --count " + std::to_string(count) + " -- ";
+  }
+};
+
+TEST_F(Dividing, SiblingsNeverHaveAMemberAtOnce) {
+  Child& hold = outer("for n in {1..6}; do " + part(1) + "job a$n & " + part(2) +
+                      "job b$n & done; wait; " + part(1) + "printenv CUDA_VISIBLE_DEVICES");
+  EXPECT_EQ(hold.wait().out, "1\n");
+  EXPECT_EQ(starts().size(), 12U);
+  EXPECT_THAT(read("journal"), Not(HasSubstr("overlap")));
+  EXPECT_EQ(history("fleet/gpu-queue").size(), 1U);
+}
+
+TEST_F(Dividing, AWideOneIsNotPassedUnlessItIsStopped) {
+  run("mkfifo go");
+  const std::string narrow = "hold gpu --reenter --count 1 -n -- true; echo $?; ";
+  Child& hold =
+      outer(part(1) + "job a stay & read <go; " + part(3) + "job wide & read <go; " + narrow +
+            "kill -STOP $!; hold gpu --reenter --count 1 -- job passes; kill -CONT $!");
+  await_start("a");
+  run("echo >go");
+  hold.await_saying("it needs 3 of the outer hold's members");
+  run("echo >go");
+  await_start("passes");
+  finish("a");
+  EXPECT_EQ(hold.wait().out, "75\n");
+  EXPECT_THAT(starts(), ElementsAre("a", "passes", "wide"));
+}
+
+TEST_F(Dividing, APartCanBeDividedAgainButNotExceeded) {
+  Child& hold = outer(part(1) + "hold gpu --reenter -- " + part(1) + "printenv HOLD_MEMBERS\n" +
+                      part(2) + part(3) + "true; echo $?\n" + part(4) + "true; echo $?\n" +
+                      "hold gpu --reenter --count all -- printenv HOLD_MEMBERS\n"
+                      "HOLD_COUNT=1 hold gpu --reenter -- printenv HOLD_MEMBERS");
+  EXPECT_EQ(hold.wait().out, "1\n2\n2\n1,2,3\n1,2,3\n");
+}
+
+TEST_F(Dividing, ACommandKeepsItsMemberWhenItsHoldIsKilled) {
+  Child& hold =
+      outer(part(1) + "sh -c 'echo $PPID >guardian; exec job a stay' & echo $! >inner; " +
+            "HOLD_DEVICES=npu HOLD_MEMBERS= job go stay; " + part(1) + "printenv HOLD_MEMBERS");
+  await_start("a");
+  await_start("go");
+  kill_together({std::stoi(read("inner")), std::stoi(read("guardian"))});
+  finish("go");
+  EXPECT_EQ(hold.wait().out, "2\n");
+}
+
+TEST_F(Dividing, OnADeviceThatIsNoPoolSiblingsTakeTurns) {
+  EXPECT_THAT(run("hold npu -- sh -c 'seq 6 | xargs -P 3 -I{} hold npu --reenter --count 1 -- "
+                  "flock -n turn sleep 0.02'"),
+              Exits(0));
+}
+
+}  // namespace
+}  // namespace hold::test
