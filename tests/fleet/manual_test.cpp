@@ -100,7 +100,7 @@ TEST_F(Manual, Containers) {
   program("stand-ins/stat", "echo 0");
   program("bench", "exec job bench");
   EXPECT_THAT(follow("docs/containers.md"), Exits(0));
-  EXPECT_EQ(history("fleet/gpu-queue").size(), 2U);
+  EXPECT_EQ(history("fleet/gpu-queue").size(), 3U);
 }
 
 TEST_F(Manual, TheKeeper) {

@@ -1,3 +1,5 @@
+#include <sys/wait.h>
+
 #include "support/machine.hpp"
 
 namespace hold::test {
@@ -255,7 +257,9 @@ TEST_F(Dividing, ACommandKeepsItsMemberWhenItsHoldIsKilled) {
             "HOLD_DEVICES=npu HOLD_MEMBERS= job go stay; " + part(1) + "printenv HOLD_MEMBERS");
   await_start("a");
   await_start("go");
-  kill_together({std::stoi(read("inner")), std::stoi(read("guardian"))});
+  const std::vector<pid_t> both{std::stoi(read("inner")), std::stoi(read("guardian"))};
+  kill_together(both);
+  for (const pid_t pid : both) waitpid(pid, nullptr, __WALL);  // a tracer is told first
   finish("go");
   EXPECT_EQ(hold.wait().out, "2\n");
 }
