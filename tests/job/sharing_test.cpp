@@ -258,7 +258,7 @@ TEST_F(Dividing, ACommandKeepsItsMemberWhenItsHoldIsKilled) {
   await_start("a");
   await_start("go");
   const std::vector<pid_t> both{std::stoi(read("inner")), std::stoi(read("guardian"))};
-  kill_together(both);
+  kill_together({both[0], both[1]});
   for (const pid_t pid : both) waitpid(pid, nullptr, __WALL);  // a tracer is told first
   finish("go");
   EXPECT_EQ(hold.wait().out, "2\n");
