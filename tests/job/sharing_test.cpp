@@ -251,9 +251,9 @@ TEST_F(Dividing, APartCanBeDividedAgainButNotExceeded) {
   EXPECT_EQ(hold.wait().out, "1\n2\n2\n1,2,3\n1,2,3\n");
 }
 
-TEST_F(Dividing, ACommandKeepsItsMemberWhenItsHoldIsKilled) {
+TEST_F(Dividing, AChildOfTheCommandKeepsItsMemberWhenItsHoldIsKilled) {
   Child& hold =
-      outer(part(1) + "sh -c 'echo $PPID >guardian; exec job a stay' & echo $! >inner; " +
+      outer(part(1) + "sh -c 'echo $PPID >guardian; job a stay; :' & echo $! >inner; " +
             "HOLD_DEVICES=npu HOLD_MEMBERS= job go stay; " + part(1) + "printenv HOLD_MEMBERS");
   await_start("a");
   await_start("go");
