@@ -55,14 +55,19 @@ class CardLooker {
   }
 
   void tell_of_excess(Size limit) const {
+    bool is_measured = true;
     for (std::size_t at = 0; at < cards_.size(); ++at) {
       Size by_fdinfo{};
       for (const auto& [id, fdinfo] : states_[at].clients)
         by_fdinfo = by_fdinfo + memory_in(fdinfo, states_[at].has_own_memory);
+      const Card& card = cards_[at];
+      const std::optional<Size> listed = listed_memory(card);
+      if (!listed && card.vendor->needs_library()) is_measured = false;
       // ROCm's memory shows in both.
-      if (const Size used = std::max(by_fdinfo, listed_memory(cards_[at])); used > limit)
-        os::Helper::say(concat("excess ", used, " ", cards_[at].name()));
+      if (const Size used = std::max(by_fdinfo, listed.value_or(Size{})); used > limit)
+        os::Helper::say(concat("excess ", used, " ", card.name()));
     }
+    os::Helper::say(is_measured ? "measured" : "unmeasured");
   }
 
   std::string_view activity() {
@@ -80,15 +85,17 @@ class CardLooker {
     std::optional<Duration> busy_time{};
   };
 
-  Size listed_memory(const Card& card) const {
+  std::optional<Size> listed_memory(const Card& card) const {
     const auto clients = card.vendor->listed_clients(card);
-    if (!clients || !are_our_pids(*clients)) return {};
+    if (!clients || !are_our_pids(*clients)) return std::nullopt;
     Size used{};
     for (const Client& client : *clients) {
       const auto process = os::Process::find(client.pid);
-      if (process &&
-          (process->descends_from(root_) || os::has_any_in_environment(client.pid, markers_)))
-        used = used + Size{client.memory.value_or(0)};
+      if (!process ||
+          !(process->descends_from(root_) || os::has_any_in_environment(client.pid, markers_)))
+        continue;
+      if (!client.memory) return std::nullopt;
+      used = used + Size{*client.memory};
     }
     return used;
   }
@@ -123,7 +130,8 @@ CardWatch::CardWatch(const Cards& cards, const Rules& rules)
           if (rules.vram > Size{}) looker.tell_of_excess(rules.vram);
           if (rules.idle_limit != kForever) os::Helper::say(looker.activity());
         }
-      })) {}
+      })),
+      last_measured_(rules.vram > Size{} ? now() : kNever) {}
 
 std::optional<CardWatch::Excess> CardWatch::look() {
   constexpr Duration kLongestGap = 5s;
@@ -131,6 +139,11 @@ std::optional<CardWatch::Excess> CardWatch::look() {
   for (const std::string& line : helper_ ? helper_->news() : Words{"unknown"}) {
     if (const auto words = split(line, ' '); words.size() == 3) {
       excess = {parse_number<Size>(words[1]).value_or(Size{}), std::string(words[2])};
+      continue;
+    }
+    if (line.ends_with("measured")) {
+      last_measured_ = now();
+      unmeasured_ = line == "measured" ? 0 : unmeasured_ + 1;
       continue;
     }
     if (line != "idle" || now() > last_heard_ + kLongestGap) idle_since_.reset();

@@ -24,12 +24,15 @@ class CardWatch {
   // For how long each reading has said so. A card that does not tell is not idle.
   Duration idle_for() const { return idle_since_ ? last_heard_ - *idle_since_ : 0s; }
   bool is_blind() const { return unknown_readings_ > 3; }
+  bool is_memory_unknown() const { return unmeasured_ > 3 || now() > after(last_measured_, 15s); }
 
  private:
   Result<os::Helper> helper_;
   std::optional<Instant> idle_since_;
   Instant last_heard_ = now();
   std::size_t unknown_readings_ = 0;  // in a row
+  Instant last_measured_;
+  std::size_t unmeasured_ = 0;  // in a row
 };
 
 }  // namespace hold

@@ -43,10 +43,10 @@ bool is_of_the_kind(const CardReading& card, const Settings& settings) {
          (!settings.model || has_in_its_name(card.model.value_or(""), *settings.model));
 }
 
-bool are_linked(const CardReading& a, const CardReading& b, const CardReadings& all) {
+// A switch or a hive joins its cards. A third card does not.
+bool are_linked(const CardReading& a, const CardReading& b) {
   const auto is_common = [&](const std::string& link) {
-    const auto is_its = [&](const CardReading& one) { return one.card.address == link; };
-    return is_among(link, b.links) && std::ranges::none_of(all, is_its);
+    return is_among(link, b.links) && !pci_address(link);
   };
   return is_among(b.card.address, a.links) || is_among(a.card.address, b.links) ||
          std::ranges::any_of(a.links, is_common);
@@ -56,7 +56,7 @@ void add_locality(std::vector<Member>& members, const CardReadings& cards) {
   for (std::size_t at = 0; at < members.size(); ++at) {
     members[at].locality.numa_node = cards[at].numa_node;
     for (std::size_t other = 0; other < members.size(); ++other) {
-      if (other != at && are_linked(cards[at], cards[other], cards))
+      if (other != at && are_linked(cards[at], cards[other]))
         members[at].locality.links.push_back(members[other].share.members[0]);
     }
   }
@@ -156,16 +156,20 @@ Result<Hardware> narrowed_to_needs(Hardware hardware, const std::string& device,
       chooses ? read_cards(cards, ReadFor::kChoice, kTimeToAnswer) : read_health(cards);
   add_locality(all, readings);
   std::vector<Member> fit;
+  std::vector<Member> sound;
   for (std::size_t at = 0; at < all.size(); ++at) {
     CardReading& card = readings[at];
     if (!card.total_memory && settings.vram > Size{}) card.total_memory = settings.vram;
     if (card.lost && needs_each)
       hardware.lost.push_back(concat(all[at].share.members[0], " is lost: ", *card.lost));
+    if (takes_all && !card.has_answered && !is_of_the_kind(card, settings))
+      hardware.lost.push_back(all[at].share.members[0] + " does not answer");
     // One that is lost now may be back by the hold's turn.
     if (!is_of_the_kind(card, settings) || (card.lost && needs_each)) continue;
     Share& share = fit.emplace_back(all[at]).share;
     share.vram = settings.use_vram;
     share.capacity = card.total_memory.value_or(Size{});
+    if (!card.lost) sound.push_back(fit.back());
   }
 
   std::size_t count = takes_all ? std::max<std::size_t>(fit.size(), 1) : hardware.count;
@@ -173,7 +177,7 @@ Result<Hardware> narrowed_to_needs(Hardware hardware, const std::string& device,
   if (fit.size() < count && !chooses)
     return Error{concat("member ", join(hardware.lost, ", and member "),
                         "; ask for other members of ", device, ", or for fewer")};
-  if (fit.size() < count || (settings.linked && most_linked(fit) < count))
+  if (sound.size() < count || (settings.linked && most_linked(sound) < count))
     return cannot_be_met(device, settings, hardware.is_pool() ? count : 1, all, readings);
   if (!hardware.is_pool() && settings.use_vram == Size{}) return hardware;
   if (!hardware.is_pool()) hardware.pool = all;

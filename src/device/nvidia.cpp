@@ -56,8 +56,11 @@ Card with_names(Card card) {
     if (!card.is_a_slice() && !is_among(node, card.nodes)) card.nodes.push_back(node);
   }
   const nvml::Device device = nvml::device_of(card);
-  if (const std::string uuid = device.ask_text("nvmlDeviceGetUUID"); !uuid.empty())
-    card.uuid = safe_name(uuid);
+  if (const std::string uuid = device.ask_text("nvmlDeviceGetUUID"); !uuid.empty()) {
+    Words parts;  // older drivers name a slice MIG-GPU-<uuid>/1/0
+    for (const std::string_view part : split(uuid, '/')) parts.push_back(safe_name(part));
+    card.uuid = join(parts, "/");
+  }
   if (unsigned instance = 0;
       card.is_a_slice() && device.ask("nvmlDeviceGetGpuInstanceId", &instance) == kSuccess)
     card.part = instance;
@@ -146,9 +149,11 @@ class Nvidia final : public Vendor {
           gpu.ask("nvmlDeviceGetNvLinkState", link, &is_up) != kSuccess || is_up == 0)
         continue;
       int kind = 0;  // of what is at its other end; 0 is a GPU
-      gpu.ask("nvmlDeviceGetNvLinkRemoteDeviceType", link, &kind);
+      const bool knows_kind =
+          gpu.ask("nvmlDeviceGetNvLinkRemoteDeviceType", link, &kind) == kSuccess;
       nvml::PciInfo pci{};
       const bool is_named = gpu.ask("nvmlDeviceGetNvLinkRemotePciInfo_v2", link, &pci) == kSuccess;
+      if (!is_named && knows_kind && kind == 0) continue;
       const std::string peer = is_named && kind != 2 ? pci.address() : "nvswitch";
       if (!is_among(peer, links)) links.push_back(peer);
     }

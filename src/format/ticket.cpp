@@ -110,6 +110,9 @@ TicketText TicketText::parse(std::string_view text) {
   ticket.was_first = own.raw("first") == "1";
   if (const Words reasons = own.all("reason"); !reasons.empty()) ticket.reason = reasons.back();
   if (const Words gates = own.all("gate"); !gates.empty()) ticket.gate = gates.back();
+  if (const Words lists = own.all("lost"); !lists.empty() && !lists.back().empty()) {
+    for (const std::string_view id : split(lists.back(), ',')) ticket.lost.emplace_back(id);
+  }
   parse_order(own, ticket);
   return ticket;
 }
@@ -143,6 +146,10 @@ std::string TicketText::was_first_line(WallTime listed) {
 
 std::string TicketText::gate_line(std::string_view reason) {
   return field("gate", reason);
+}
+
+std::string TicketText::lost_line(const Words& members) {
+  return field("lost", join(members, ","));
 }
 
 std::string TicketText::extend_line(Duration more, std::string_view by) {

@@ -68,12 +68,14 @@ WallTime time_of(Stamp stamp);
 //   extend=NS WHO            appended by `hold extend`
 //   cancelled=...            appended by `hold cancel`: by whom, and why
 //   gate=...                 appended when a gate keeps it back; the last one counts
+//   lost=ID,ID               appended: members that it has found lost; the last one counts
 //   first=1                  appended when it starts with no live ticket before it
 //   listed=NS                with that: no script that came before then is waiting
 struct TicketText {
   static TicketText parse(std::string_view text);
   std::string format(WallTime enqueued) const;
   static std::string gate_line(std::string_view reason);
+  static std::string lost_line(const Words& members);
   static std::string was_first_line(WallTime listed);
   static std::string released_line();
   static std::string extend_line(Duration more, std::string_view by);
@@ -110,6 +112,7 @@ struct TicketText {
   Size vram{};
   std::vector<Size> capacities{};
   Words linked{};
+  Words lost{};
   Words devices{};
   Duration time = kForever;
   Duration cap = kForever;

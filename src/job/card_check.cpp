@@ -9,13 +9,16 @@ bool CardCheck::knows(const Card& card) const {
   return known != known_.end() && now() < known->second.expires;
 }
 
-CardCheck::Fitness CardCheck::of(const Card& card, bool has_choice, const Cards& next) {
+CardCheck::Fitness CardCheck::of(const Card& card, const Cards& free, std::size_t count) {
+  const bool has_choice = free.size() > count;
   if (card.vendor == nullptr || !card.vendor->can_be_asked(card)) return {};
   if (!has_choice && !card.vendor->needs_library()) return {card.vendor->why_lost(card)};
   if (knows(card)) return known_.at(card.name()).fitness;
   Cards cards{card};
-  std::ranges::copy_if(next, std::back_inserter(cards),
-                       [&](const Card& one) { return one.name() != card.name() && !knows(one); });
+  // After one that would not do, all may hang, and their times should not add up.
+  if (count > 1 || !known_.empty())
+    std::ranges::copy_if(free, std::back_inserter(cards),
+                         [&](const Card& one) { return one.name() != card.name() && !knows(one); });
   const CardReadings readings = read_cards(cards, ReadFor::kUse, 2s);
   const auto outsiders = has_choice ? outsiders_on(readings, paths_, settings_) : std::nullopt;
   for (std::size_t at = 0; at < cards.size(); ++at) {

@@ -17,9 +17,9 @@ class CardCheck {
 
   CardCheck(const Paths& paths, const Settings& settings) : paths_(paths), settings_(settings) {}
 
-  // Outsiders are looked for only if there is a choice. The cards that will be asked for `next`
-  // are read at the same time.
-  Fitness of(const Card& card, bool has_choice, const Cards& next);
+  // For a hold that needs `count` of the `free` cards. Outsiders are looked for only if it has a
+  // choice.
+  Fitness of(const Card& card, const Cards& free, std::size_t count);
 
  private:
   struct Known {

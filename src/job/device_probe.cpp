@@ -145,8 +145,8 @@ Reading DeviceProbe::check_card(const Candidate& member, const std::vector<Candi
     if (one.share.is_shared() || !files_.lock.is_held_by_another(one.share))
       free.push_back(one.cards[0]);
   }
-  const auto [lost, is_last_resort] =
-      card_check_.of(card, free.size() > need_.count, need_.count > 1 ? free : Cards{});
+  const auto [lost, is_last_resort] = card_check_.of(card, free, need_.count);
+  if (device_.ticket) device_.ticket->mark_lost(member.share.members[0], lost.has_value());
   if (!lost) return {true, std::nullopt, is_last_resort};
   files_.lock.release(member.share);
   device_.log.complain(
@@ -172,7 +172,9 @@ void DeviceProbe::take(const Start& start, const std::vector<Candidate>& candida
 // We keep its lock only if nothing is in the way.
 Result<std::optional<Blocker>> DeviceProbe::read_member(const Candidate& member, DeviceView& view) {
   const auto is_blocked = [&](const BlockedShare& one) { return one.share.overlaps(member.share); };
-  if (std::ranges::any_of(occupancy_.blocked, is_blocked)) return who_has(member.share);
+  if (std::ranges::any_of(occupancy_.blocked, is_blocked)) {
+    if (auto blocker = who_has(member.share)) return blocker;
+  }
   const DeviceLock::Site* busy = TRY(files_.lock.try_acquire(member.share));
   if (busy == nullptr) {
     auto blocker = TRY(read_under_lock(member, view));

@@ -13,27 +13,41 @@ std::string scope_variable(const Request& request) {
   return "HOLD_PART_" + as_variable(request.paths.device);
 }
 
+std::string scope_of(const OuterHold& outer) {
+  return outer.id.empty() ? concat(outer.pid) : outer.id;
+}
+
+std::string inherited_scope(const Request& request) {
+  return os::variable(scope_variable(request)).value_or("");
+}
+
 }  // namespace
+
+bool is_within_a_part(const OuterHold& outer, const Request& request) {
+  return inherited_scope(request).starts_with(scope_of(outer) + ".");
+}
+
+std::vector<Member> members_within(const OuterHold& outer, const Request& request) {
+  const std::string part =
+      os::variable("HOLD_MEMBERS_" + as_variable(request.paths.device)).value_or("");
+  std::vector<Member> members = request.hardware.members;
+  std::erase_if(members, [&](const Member& member) {
+    const bool is_in_part = std::ranges::count(split(part, ','), member.share.members[0]) > 0;
+    return !outer.share.overlaps(member.share) || (is_within_a_part(outer, request) && !is_in_part);
+  });
+  return members;
+}
 
 Result<Division> Division::open(const OuterHold& outer, const Request& request) {
   const os::Dir dir = TRY(os::Dir::open_or_create(outer.record ? parent_of(*outer.record)
                                                                : lock_directory_of(outer.token)));
   Division division(TRY(dir.open_common("parts.lock", os::Dir::Writes::kNever)), request);
-  const std::string outermost = outer.id.empty() ? concat(outer.pid) : outer.id;
-  const std::string inherited = os::variable(scope_variable(request)).value_or("");
-  const bool is_within_a_part = inherited.starts_with(outermost + ".");
-  division.scope_ = is_within_a_part ? inherited : outermost;
-  if (!request.hardware.is_pool()) {
+  division.scope_ = is_within_a_part(outer, request) ? inherited_scope(request) : scope_of(outer);
+  if (request.settings.members.empty()) {
     division.members_ = {{{{""}, {""}}, {}}};
     return division;
   }
-  const std::string part =
-      os::variable("HOLD_MEMBERS_" + as_variable(request.paths.device)).value_or("");
-  for (const Member& member : request.hardware.members) {
-    const bool is_in_part = std::ranges::count(split(part, ','), member.share.members[0]) > 0;
-    if (outer.share.overlaps(member.share) && (!is_within_a_part || is_in_part))
-      division.members_.push_back(member);
-  }
+  division.members_ = members_within(outer, request);
   const std::size_t there = division.members_.size();
   division.count_ = request.settings.count == CountField::kAll ? there : request.hardware.count;
   std::vector<Neighbour> all;
@@ -41,7 +55,7 @@ Result<Division> Division::open(const OuterHold& outer, const Request& request) 
   const bool must_be_linked = request.hardware.closeness == Closeness::kLinked;
   const std::size_t most = must_be_linked ? largest_linked_group(all) : there;
   if (most >= std::max<std::size_t>(division.count_, 1)) return division;
-  if (!is_within_a_part) TRY(outer.require_members_for(request));
+  if (!is_within_a_part(outer, request)) TRY(outer.require_members_for(request));
   return Error{concat("REFUSED: --count ", request.hardware.count, " is more than the ", most,
                       must_be_linked ? " linked" : "", " members of ", request.paths.device,
                       " that it may have of the hold around it; give that hold a larger --count")};

@@ -5,6 +5,11 @@
 
 namespace hold {
 
+// Whether a hold between us and `outer` has taken a part of it.
+bool is_within_a_part(const OuterHold& outer, const Request& request);
+// Those of the request's members that `outer` has, or that part.
+std::vector<Member> members_within(const OuterHold& outer, const Request& request);
+
 // The part of an outer hold that `--reenter --count` takes. Siblings lock a byte for each member in
 // "parts.lock". The command inherits the lock, so it lasts also if we are killed.
 class Division {

@@ -68,7 +68,7 @@ WorkResult GuardianJob::run() {
   TRY(first_.reentry->join(first_.mark, first_.request.settings.spare));
   const Result<bool> is_ours = publish_claims();
   if (is_ours && *is_ours) return {hold()};
-  first_.reentry->leave_leases(false);
+  first_.reentry->leave(false);
   if (first_.keeper != nullptr) drop_keepers_tickets(devices_);
   return is_ours ? WorkResult{} : is_ours.error();
 }

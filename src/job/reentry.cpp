@@ -12,9 +12,11 @@
 namespace hold {
 namespace {
 
-std::vector<Member> members_asked_for(const OuterHold& outer, const Request& request) {
-  std::vector<Member> members = request.hardware.members;
-  std::erase_if(members, [&](const Member& one) { return !outer.share.overlaps(one.share); });
+Result<std::vector<Member>> members_asked_for(const OuterHold& outer, const Request& request) {
+  std::vector<Member> members = members_within(outer, request);
+  if (members.size() < request.hardware.count && is_within_a_part(outer, request))
+    return Error{concat("REFUSED: --member names members of ", request.paths.device,
+                        " that the hold around it lacks; leave it out, or give it to that hold")};
   members.resize(std::min(members.size(), request.hardware.count));
   return members;
 }
@@ -62,7 +64,7 @@ Result<> Reentry::add(const OuterHold& outer, const Request& request) {
       divisions_.push_back(TRY(Division::open(outer, request)));
   } else if (!request.settings.member.empty() && !request.is_added) {
     // One that names no members has all of the outer hold's, and its mask.
-    add_masks_for(request, members_asked_for(outer, request));
+    add_masks_for(request, TRY(members_asked_for(outer, request)));
   }
   if (!outer.is_lease) return {};
 
@@ -169,14 +171,11 @@ void Reentry::apply_time_limit(Ending& ending) const {
   }
 }
 
-void Reentry::leave(bool has_survivors) const {
-  for (const Division& division : divisions_) {
-    if (!has_survivors) division.unlock();
-  }
-  leave_leases(has_survivors);
+void Reentry::give_back_parts() const {
+  for (const Division& division : divisions_) division.unlock();
 }
 
-void Reentry::leave_leases(bool has_survivors) const {
+void Reentry::leave(bool has_survivors) const {
   for (const LeaseRecord& one : leases_) {
     if (!has_survivors) os::unlock(one.inherited_fd, kPayloadByte);
     os::unlock(one.record.file, kReentryByte);

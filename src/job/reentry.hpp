@@ -33,8 +33,8 @@ class Reentry {
   void apply_time_limit(Ending& ending) const;
   // Once it has ended. The leases then deal with any survivors.
   void leave(bool has_survivors) const;
-  // For one that tries again.
-  void leave_leases(bool has_survivors) const;
+  // After its last try, if nothing survives. A spared daemon would otherwise keep them.
+  void give_back_parts() const;
 
  private:
   struct LeaseRecord {

@@ -54,6 +54,7 @@ WorkResult run_command(const Request& request, const HoldInfo& info, os::Events&
   auto [ending, survivors] = supervise(command, events, run_rules(request), reporter);
   reentry.apply_time_limit(ending);
   reentry.leave(!survivors.empty());
+  if (survivors.empty()) reentry.give_back_parts();
   Record record = info.record_of(ending, request);
   record.started = started;
   record.ran = info.waited() - waited;
@@ -145,7 +146,10 @@ Result<Ending> take_or_reenter(const Requests& requests, os::Events& events) {
     return run_reentered(first, info_for(requests, 1), events);
   }
   TRY(attempt.emplace(left, events).open());
-  return take_with_retries(left, attempt, info_for, events);
+  const Ending ending = TRY(take_with_retries(left, attempt, info_for, events));
+  if (ending.cause != Ending::Cause::kSurvivors && ending.cause != Ending::Cause::kLost)
+    reentry->give_back_parts();
+  return ending;
 }
 
 }  // namespace

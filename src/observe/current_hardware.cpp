@@ -15,6 +15,16 @@ Result<Words> configured_members(const std::string& device) {
   return TRY(resolve_settings({device, device}, TRY(Config::load()))).members;
 }
 
+Result<Hardware> with_members(const Request& request, const Words& members) {
+  const std::string& device = request.paths.device;
+  if (members.empty()) return Error{device + " is no longer a pool"};
+  Settings settings = request.settings;
+  settings.members = members;
+  Hardware hardware = TRY(Hardware::of(device, settings));
+  if (request.is_script()) return hardware;
+  return narrowed_to_needs(std::move(hardware), device, settings);
+}
+
 }  // namespace
 
 // A file that is missing, empty or wrong may be in the middle of an edit, and changes nothing.
@@ -24,15 +34,13 @@ Result<const Hardware*> CurrentHardware::get() {
   const auto info = os::info_of(*request_.config_path);
   if (info && info->size > 0 && !is_same_version(*info, *read_)) {
     read_ = *info;
-    const std::string& device = request_.paths.device;
-    if (const auto members = configured_members(device)) {
-      Settings settings = request_.settings;
-      settings.members = *members;
-      changed_ = members->empty() ? Error{device + " is no longer a pool"}
-                                  : Hardware::of(device, settings);
-      if (*changed_ && !request_.is_script())
-        changed_ = narrowed_to_needs(changed_->take(), device, settings);
-    }
+    const auto members = configured_members(request_.paths.device);
+    if (members && std::exchange(members_, *members) != *members) next_try_ = now();
+  }
+  // Choosing asks the cards, and one that fails to answer may do so later.
+  if (now() >= next_try_) {
+    changed_ = with_members(request_, members_);
+    next_try_ = *changed_ ? kNever : now() + 10s;
   }
   if (!changed_) return &request_.hardware;
   if (!*changed_) return Error{"the config has changed: " + changed_->error().message};

@@ -8,7 +8,7 @@ namespace hold {
 class CurrentHardware {
  public:
   explicit CurrentHardware(const Request& request)
-      : request_(request), read_(request.config_info) {}
+      : request_(request), read_(request.config_info), members_(request.settings.members) {}
 
   // An error while the request cannot be met, or the file does not answer.
   Result<const Hardware*> get();
@@ -16,6 +16,8 @@ class CurrentHardware {
  private:
   const Request& request_;
   std::optional<os::FileInfo> read_;
+  Words members_;
+  Instant next_try_ = kNever;
   std::optional<Result<Hardware>> changed_;
 };
 

@@ -37,13 +37,25 @@ std::vector<Size> capacities_of(const TicketText& text, const Indices& among, st
   return capacities;
 }
 
+// One that cannot do without them waits for them.
+Indices without_lost(const Indices& choices, const TicketText& text, const Members& members) {
+  const Indices lost = indices_of(text.lost, members);
+  Indices left = choices;
+  std::erase_if(left, [&](std::size_t member) { return std::ranges::count(lost, member) > 0; });
+  return left.size() >= text.count ? left : choices;
+}
+
 std::vector<Indices> linked_sets_of(const TicketText& text, const Members& members) {
   std::vector<Indices> sets;
   for (const std::string& list : text.linked) {
     const auto ids = split(list, ',');
     Indices set = indices_of({ids.begin(), ids.end()}, members);
-    if (set.size() >= text.count) sets.push_back(std::move(set));
+    if (set.size() >= text.count) sets.push_back(without_lost(set, text, members));
   }
+  const auto lacks_one = [lost = indices_of(text.lost, members)](const Indices& set) {
+    return std::ranges::find_first_of(set, lost) != set.end();
+  };
+  if (!std::ranges::all_of(sets, lacks_one)) std::erase_if(sets, lacks_one);
   return sets;
 }
 
@@ -71,6 +83,7 @@ Job job_of(const QueuedTicket& ticket, const Members& members) {
   Indices among = text.count == 0 ? Indices{} : indices_of(text.members, members);
   const std::size_t most = among.empty() ? members.size() : among.size();
   std::vector<Size> capacities = capacities_of(text, among, members.size());
+  if (!text.lost.empty()) among = without_lost(among, text, members);
   if (among.size() == members.size() && std::ranges::is_sorted(among)) among.clear();
   return {.account = ticket.account,
           .count = text.count == 0 ? most : std::min(text.count, most),
@@ -132,9 +145,24 @@ PoolState QueuePlan::pool_state(const Occupancy& occupancy) const {
   PoolState pool{members_.size()};
   for (const Held& held : holders_) pool.running.push_back(running_of(held, members_));
   for (const BlockedShare& blocked : occupancy.blocked) {
-    if (blocked.blocker.as<CleanupDeferred>()) continue;  // its card's sharers stand for it
-    pool.running.push_back(
-        {.members = indices_within(blocked.share, members_), .kind = Running::Kind::kOutOfUse});
+    Running out{.members = indices_within(blocked.share, members_),
+                .kind = Running::Kind::kOutOfUse};
+    if (blocked.blocker.as<CleanupDeferred>()) {
+      // Until the sharers have left, only a sharer can have its other members, and nobody any of
+      // them once too many wait.
+      const auto for_a_sharer = occupancy.blocker_of(blocked.share);
+      const bool drains = for_a_sharer && for_a_sharer->as<CleanupDeferred>();
+      out.vram = Size{drains ? 0U : 1U};
+      out.ends_in = 0s;
+      for (std::size_t at = 0; at < holders_.size(); ++at) {
+        if (!holders_[at].holder.share.overlaps(blocked.share)) continue;
+        Running& sharer = pool.running[at];
+        if (drains) sharer.vram = Size{};
+        out.ends_in = std::max(out.ends_in, sharer.ends_in);
+        for (const std::size_t member : sharer.members) std::erase(out.members, member);
+      }
+    }
+    pool.running.push_back(std::move(out));
   }
   for (const QueuedTicket& booking : bookings_)
     pool.bookings.push_back({job_of(booking, members_), *booking.text.booked_for - wall_now()});

@@ -154,6 +154,14 @@ bool Ticket::mark_open() {
   return true;
 }
 
+void Ticket::mark_lost(const std::string& member, bool is_lost) const {
+  Words lost = text().lost;
+  if (is_among(member, lost) == is_lost) return;
+  if (std::erase(lost, member) == 0) lost.push_back(member);
+  append(TicketText::lost_line(lost));
+  queue_.wake_watchers();
+}
+
 void Ticket::mark_wanting_keeper_out(bool wants) {
   if (!lets_keeper_stay_ || (std::exchange(wants_keeper_out_, wants) && wants)) return;
   if (!wants)

@@ -44,6 +44,8 @@ class Ticket {
   void mark_gated(const std::string& key, std::string_view reason);
   // Returns whether it was gated.
   bool mark_open();
+  // So that nobody's plan counts on that member for us.
+  void mark_lost(const std::string& member, bool is_lost) const;
   // For status.
   void show_reason(const std::string& key, std::string_view reason);
   void mark_wanting_keeper_out(bool wants);

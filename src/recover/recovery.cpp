@@ -62,6 +62,21 @@ Result<std::vector<Recovery::Found>> Recovery::find(const Share& share) const {
   return all;
 }
 
+// A sharer's lock leaves the others running. They may write their records, or remove them and go,
+// until we have seen them without an owner, so we read them again after that.
+Result<std::vector<Recovery::Found>> Recovery::find_lost_sharers(const Share& share) const {
+  Words ownerless;
+  for (const Found& found : TRY(find(share))) {
+    const Share& other = found.record.text.share;
+    if (other.is_shared() && other.names == share.names && !found.record.has_owner())
+      ownerless.push_back(found.record.file.path());
+  }
+  std::vector<Found> all = TRY(find(share));
+  std::erase_if(all,
+                [&](const Found& one) { return !is_among(one.record.file.path(), ownerless); });
+  return all;
+}
+
 Result<std::optional<Blocker>> Recovery::check_records(const Share& share, bool anywhere) const {
   Occupancy sharers;
   Words counted;  // each has two records
@@ -74,19 +89,25 @@ Result<std::optional<Blocker>> Recovery::check_records(const Share& share, bool 
     if (lives && !(share.is_shared() && hold.share.is_shared()))
       return {held_by_record(found.record, files_)};
     counted.push_back(hold.who.id);
-    if (lives) sharers.holders.push_back({holder_of(found.record)});
-    if (!lives) sharers.blocked.push_back({hold.share, CleanupDeferred{hold.who.label}});
+    if (lives) {
+      sharers.holders.push_back({holder_of(found.record)});
+      sharers.holders.back().is_preempted = hold.who.preemptible && !context_.own.who.preemptible;
+    } else {
+      sharers.blocked.push_back({hold.share, CleanupDeferred{hold.who.label}});
+    }
   }
   return sharers.blocker_of(share);
 }
 
 bool Recovery::try_to_be_alone(const Share& share) const {
-  const auto may_still_run = [&](const HeldRecord& lost) {
-    return lost.text.share.overlaps(share) && !lost.text.swept &&
-           !is_among(lost.file.path(), recorded_);
+  // The lock says nothing of a lost hold, nor of one whose lock file has been deleted.
+  const auto may_still_run = [&](const HeldRecord& other) {
+    if (!other.text.share.overlaps(share)) return false;
+    if (other.has_owner()) return other.text.who.id != context_.own.who.id;
+    return !other.text.swept && !is_among(other.file.path(), recorded_);
   };
   return files_.lock.try_to_be_alone(share) &&
-         std::ranges::none_of(HeldRecord::lost_in(files_.paths), may_still_run);
+         std::ranges::none_of(HeldRecord::all_in(files_.paths.lock_directories()), may_still_run);
 }
 
 // What fails stays for the first in line.
@@ -122,13 +143,7 @@ Result<Recovery::Progress> Recovery::clear(RecoveryStep step, const Share& withi
 
 Result<std::optional<Blocker>> Recovery::clear_locked(const Share& share, RecoveryStep step,
                                                       Progress& progress) {
-  std::vector<Found> all = TRY(find(share));
-  // A sharer's lock leaves the others running, and those are none of our business.
-  std::erase_if(all, [&](const Found& found) {
-    const Share& other = found.record.text.share;
-    return share.is_shared() &&
-           (!other.is_shared() || other.names != share.names || found.record.has_owner());
-  });
+  const std::vector<Found> all = TRY(share.is_shared() ? find_lost_sharers(share) : find(share));
   for (const Found& found : all) {
     if (found.record.has_owner()) return {held_by_record(found.record, files_)};
     const bool is_copy_of_first = &found != &all.front() && !found.record.has_payload() &&

@@ -178,21 +178,23 @@ std::optional<Blocker> Occupancy::blocker_of(const Share& share) const {
     return one.blocker.as<CleanupDeferred>() && one.share.overlaps(share);
   };
   const auto deferred = static_cast<std::size_t>(std::ranges::count_if(blocked, is_deferred));
+  std::optional<Blocker> unless_held;
   for (const BlockedShare& one : blocked) {
+    if (!one.share.overlaps(share)) continue;
     if (is_deferred(one) && share.is_shared()) {
       if (deferred >= CleanupDeferred::kMost) return one.blocker;
       continue;
     }
     const bool says_less =
         one.blocker.as<BeingRecovered>() || one.blocker.as<LostHold>() || is_deferred(one);
-    if (one.share.overlaps(share) &&
-        (!says_less || held == nullptr || held->holder.label == kCleanupLabel))
-      return one.blocker;
+    if (!says_less || held == nullptr || held->holder.label == kCleanupLabel) return one.blocker;
+    unless_held = one.blocker;
   }
   if (held == nullptr) return std::nullopt;
   Held found = *held;
   if (share.is_shared()) found.vram_left = vram_left_on(share);
-  return found.vram_left >= share.vram ? std::nullopt : std::optional<Blocker>(found);
+  const bool fits = found.vram_left && *found.vram_left >= share.vram;
+  return fits ? unless_held : found;
 }
 
 std::optional<Size> Occupancy::vram_left_on(const Share& member) const {

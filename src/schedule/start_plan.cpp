@@ -38,6 +38,7 @@ Indices first_indices(std::size_t count) {
 StartPlan::StartPlan(PoolState pool)
     : pool_(std::move(pool)),
       slots_(pool_.members),
+      is_wanted_(pool_.running.size()),
       bookings_start_in_(pool_.bookings.size()),
       overbooked_(pool_.bookings.size()) {
   using Kind = Running::Kind;
@@ -45,9 +46,8 @@ StartPlan::StartPlan(PoolState pool)
     const Running& hold = pool_.running[index];
     for (const std::size_t member : hold.members) {
       Slot& slot = slots_[member];
-      const bool yields = hold.kind == Kind::kKeeper || hold.kind == Kind::kPreemptible;
-      if (yields) slot.yielding = index;
-      occupy(slot, hold.vram, hold.ends_in, yields);
+      if (hold.yields()) slot.yielding = index;
+      occupy(slot, hold.vram, hold.ends_in, hold.yields());
     }
     if (hold.kind == Kind::kHold) held_[hold.account].firmly += weight_of(hold);
     if (hold.kind == Kind::kPreemptible) held_[hold.account].preemptibly += weight_of(hold);
@@ -281,6 +281,20 @@ Verdict StartPlan::fit(const Job& job) const {
           .booking = is_booked ? tightest.booked->booking : 0};
 }
 
+// A sharer asks only as many sharers as it takes.
+void StartPlan::ask_to_yield(const Job& job, std::size_t member) {
+  if (!yielding_for(job, member)) return;
+  Size needed = job.vram;
+  for (const Sharer& sharer : slots_[member].sharers) needed = needed + sharer.vram;
+  for (std::size_t index = 0; index < pool_.running.size(); ++index) {
+    const Running& hold = pool_.running[index];
+    if (!hold.yields() || std::ranges::count(hold.members, member) == 0) continue;
+    if (job.vram > Size{} && hold.vram > Size{} && needed <= job.capacities[member]) continue;
+    is_wanted_[index] = true;
+    needed = needed - hold.vram;
+  }
+}
+
 void StartPlan::start(const Job& job, const Verdict& verdict) {
   for (std::size_t at = 0; at < job.count; ++at) {
     Slot& slot = slots_[verdict.members[at]];
@@ -324,7 +338,7 @@ void StartPlan::add(const Job& job, const Verdict& verdict) {
   if (verdict.kind == Verdict::Kind::kBooked) has_waiter_ = true;
   if (verdict.kind == Verdict::Kind::kStart) {
     for (const std::size_t member : std::span(verdict.members).first(job.count))
-      slots_[member].is_wanted = slots_[member].is_wanted || yielding_for(job, member);
+      ask_to_yield(job, member);
     if (!verdict.is_tentative) start(job, verdict);
   }
   if (!verdict.is_head) return;
@@ -341,10 +355,13 @@ Verdict StartPlan::add(const Job& job) {
 
 bool StartPlan::must_yield(std::size_t running) const {
   const Running& hold = pool_.running[running];
-  const auto is_wanted = [&](std::size_t member) {
-    return slots_[member].is_wanted || booking_within(member, 0s, hold.grace + 1ns);
+  const auto is_wanted = [&](std::size_t index) {
+    return is_wanted_[index] ||
+           std::ranges::any_of(pool_.running[index].members, [&](std::size_t member) {
+             return booking_within(member, 0s, hold.grace + 1ns) != nullptr;
+           });
   };
-  if (std::ranges::any_of(hold.members, is_wanted)) return true;
+  if (is_wanted(running)) return true;
   if (hold.max_members == 0 || hold.kind != Running::Kind::kPreemptible) return false;
   // Those that are asked before this one may bring its account within `max_members`.
   const Held& held = held_.at(hold.account);
@@ -352,7 +369,7 @@ bool StartPlan::must_yield(std::size_t running) const {
   for (std::size_t index = 0; index < pool_.running.size(); ++index) {
     const Running& other = pool_.running[index];
     if (other.account == hold.account && other.kind == Running::Kind::kPreemptible &&
-        (index < running || std::ranges::any_of(other.members, is_wanted)))
+        (index < running || is_wanted(index)))
       left -= weight_of(other);
   }
   return exceeds(left, hold.max_members);

@@ -46,6 +46,8 @@ struct Job {
 struct Running {
   enum class Kind { kHold, kPreemptible, kKeeper, kOutOfUse };
 
+  bool yields() const { return kind == Kind::kKeeper || kind == Kind::kPreemptible; }
+
   Uid account{};
   Indices members{};
   Duration ends_in = kForever;  // by its limit and its grace
@@ -130,7 +132,6 @@ class StartPlan {
   struct Slot {
     Duration free_in{};                     // 0 also if its hold would yield
     std::optional<std::size_t> yielding{};  // that hold
-    bool is_wanted = false;                 // by a start of this plan
     Duration promised_from = kForever;      // to the head
     std::vector<Reservation> booked{};      // in order
     Duration shareable_in{};                // by its holds that do not share
@@ -155,10 +156,12 @@ class StartPlan {
   void promise_a_start(const Job& job);
   bool would_put_head_at_limit(const Job& job) const;
   Verdict fit(const Job& job) const;
+  void ask_to_yield(const Job& job, std::size_t member);
   void start(const Job& job, const Verdict& verdict);
 
   PoolState pool_;
   std::vector<Slot> slots_;
+  std::vector<bool> is_wanted_;  // by running hold: whether a start of this plan needs it to go
   std::map<Uid, Held> held_;
   std::vector<Duration> bookings_start_in_;
   std::vector<bool> overbooked_;

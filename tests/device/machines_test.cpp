@@ -95,6 +95,17 @@ TEST_F(Machines, AWaiterForALostCardKeepsNobodyBackAndGetsItWhenItReturns) {
   EXPECT_THAT(patient.wait(), Exits(0));
 }
 
+TEST_F(Machines, APreemptibleHoldYieldsWhenTheOnlyFreeCardIsLost) {
+  two_socket_server();
+  write("nvml/0/error", "15");
+  holder("a", "hold gpu --member 1,2");
+  Child& spare = holder("spare", "hold gpu --preemptible");
+  holder("b", "hold gpu");
+  spare.await_saying("preempted by 'b'");
+  write("nvml/1/error", "15");
+  EXPECT_THAT(run("hold gpu --count 3 -- true"), Exits(2, {"lost"}));
+}
+
 TEST_F(Machines, ARadeonThatReadsAsAllOnesIsLost) {
   write(radeon("03", "W7900", 48) + "/config", std::string(64, '\xff'));
   radeon("04", "W7900", 48);

@@ -63,6 +63,12 @@ TEST_F(Needs, OthersBackfillWhileTheHeadWaitsForALinkedPair) {
   EXPECT_NEAR(row_of("pair")["eta_s"], 7200, 60);
 }
 
+TEST_F(Needs, ACardOutsideThePoolLinksNoTwoOthers) {
+  bridged_pairs();
+  write("nvml/1/links", read("nvml/0/links"));
+  EXPECT_EQ(given("--member 0,1 --linked"), "exit 2");
+}
+
 TEST_F(Needs, OneNumaNodeIsPreferred) {
   two_socket_server();
   EXPECT_EQ(given("--count 2"), "1,2");

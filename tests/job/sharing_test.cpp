@@ -197,6 +197,40 @@ TEST_F(Sharing, APreemptibleSharerYieldsOnlyForWhatDoesNotFit) {
   spare.await_saying("preempted by 'b'");
 }
 
+TEST_F(Sharing, OnlyAsManyPreemptibleSharersYieldAsItTakes) {
+  cards(1);
+  sharer("older", "4G --preemptible");
+  Child& newer = sharer("newer", "4G --preemptible");
+  sharer("a", "4G");
+  newer.await_saying("preempted by 'a'");
+  EXPECT_TRUE(lives(pid_of("older")));
+  EXPECT_EQ(starts(), Lines({"older", "newer", "a"}));
+}
+
+TEST_F(Sharing, NoCleanupRunsBesideASharerWhoseLockFilesWereDeleted) {
+  cards(1, "cleanup = 'touch $BOX/cleaned'");
+  sharer("a", "5G");
+  EXPECT_THAT(run("find . -name '*.lock' -delete; hold gpu --vram 5G -- true"), Exits(0));
+  EXPECT_FALSE(exists("cleaned"));
+}
+
+TEST_F(Sharing, OthersBackfillWhileACardIsDrainedForItsCleanups) {
+  fair_pool(2, "vram = '10G'\ncleanup = 'true'\nfair_delay = 0");
+  sharer("last", "1G -t 2h --member 0");
+  run("seq 16 | xargs -I{} hold gpu --member 0 --vram 1G -- true");
+  waiting("next", sharing("next", "1G -t 1h --member 0"));
+  EXPECT_THAT(run("hold gpu -t 1h -w 10 -- printenv HOLD_MEMBERS").out, "1\n");
+}
+
+TEST_F(Sharing, OneWhoseMemoryIsUnknownIsToldSo) {
+  mixed_workstation();
+  Child& hold = sharer("a", "4G");
+  write("nvml/0/processes", std::to_string(pid_of("a")) + " 18446744073709551615\n");
+  hold.await_saying("--vram is not enforced");
+  finish("a");
+  EXPECT_THAT(hold.wait(), Exits(0));
+}
+
 TEST_F(Sharing, AHoldInsideASharerMustSayThatItShares) {
   cards(1);
   const std::string outer = "hold gpu --vram 2G -- hold gpu --reenter ";
@@ -249,6 +283,32 @@ TEST_F(Dividing, APartCanBeDividedAgainButNotExceeded) {
                       "hold gpu --reenter --count all -- printenv HOLD_MEMBERS\n"
                       "HOLD_COUNT=1 hold gpu --reenter -- printenv HOLD_MEMBERS");
   EXPECT_EQ(hold.wait().out, "1\n2\n2\n1,2,3\n1,2,3\n");
+}
+
+TEST_F(Dividing, AMemberOutsideItsPartIsRefused) {
+  Child& hold = outer("for m in 1 2; do " + part(1) +
+                      "hold gpu --reenter --member $m -- true; echo $?; done");
+  EXPECT_EQ(hold.wait().out, "0\n2\n");
+}
+
+TEST_F(Dividing, APartIsKeptOverARetry) {
+  pool(1);
+  write("meminfo", "MemAvailable: 1 kB\n");
+  write("try",
+        "[ -e tried ] && exec job again stay\ntouch tried\n"
+        "cp meminfo sysroot/proc/meminfo\nexec sleep 600\n");
+  write("sysroot/proc/meminfo", "MemAvailable: 99999999 kB\n");
+  write("hold.toml", read("hold.toml") +
+                         "\n[device.npu]\nabort_below_memory = '1G'\n"
+                         "cleanup = 'echo MemAvailable: 99999999 kB >$BOX/sysroot/proc/meminfo'\n");
+  run("mkfifo go");
+  write("script",
+        "hold gpu,npu --reenter --count 1 --retry 1 -- sh try & read <go\n"
+        "hold gpu --reenter --count 1 -n -- true; echo $?\n");
+  Child& hold = start("hold gpu -- bash script");
+  await_start("again");
+  run("echo >go");
+  EXPECT_EQ(hold.wait().out, "75\n");
 }
 
 TEST_F(Dividing, AChildOfTheCommandKeepsItsMemberWhenItsHoldIsKilled) {

@@ -1,6 +1,7 @@
 #include <random>
 
 #include "schedule/forecast.hpp"
+#include "schedule/place.hpp"
 #include "support/box.hpp"
 
 namespace hold::test {
@@ -49,6 +50,15 @@ TEST(SharingPlan, ACardIsNeverOverfullAndInArrivalOrderNobodyWaitsWhoFits) {
       ASSERT_GT(in_use_at(start - 1s, jobs) + wanted, Size{8}) << seed;
     }
   }
+}
+
+TEST(SharingPlan, ASharerThatFitsStillWaitsForARecovery) {
+  const Share share{.members = {"0"}, .names = {"0"}, .vram = Size{1}, .capacity = Size{8}};
+  Occupancy occupancy;
+  occupancy.holders.emplace_back().holder.share = share;
+  EXPECT_FALSE(occupancy.blocker_of(share));
+  occupancy.blocked.push_back({share, BeingRecovered{false, 1s}});
+  EXPECT_TRUE(occupancy.blocker_of(share).value().as<BeingRecovered>());
 }
 
 TEST(Locality, TheChoiceIsLinkedWheneverThatCanBe) {

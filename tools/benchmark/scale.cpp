@@ -182,7 +182,8 @@ void measure_cards(const Bench& bench) {
   write_file(root + "/hold.toml", "[device.gpu]\nmembers = [0, 1, 2, 3, 4, 5, 6, 7]\n");
   const Words bare{"env", "HOLD_CONFIG=" + root + "/hold.toml", bench.hold};
   const Words real{
-      "env", bare[1], "BOX=" + root, "HOLD_SYSROOT=" + root, "LD_LIBRARY_PATH=" NVML, bench.hold};
+      "env",     bare[1], "BOX=" + root, "HOLD_SYSROOT=" + root, concat("LD_LIBRARY_PATH=", NVML),
+      bench.hold};
   const auto compare = [&](const char* row, const Words& arguments) {
     std::array<Samples, 2> times;
     for (int round = 0; round < 200; ++round) {
