@@ -133,8 +133,10 @@ void check_device(const Paths& paths, const Settings& settings, Findings& findin
   check_cards(paths.device, *hardware, cards, findings);
   const auto outsiders = outsiders_on(cards, paths, settings);
   if (!outsiders || !std::ranges::all_of(cards, &CardReading::has_answered))
-    return findings.push_back({"driver", concat("the driver of ", paths.device, " does not answer"),
-                               "sudo dmesg | tail"});
+    return findings.push_back(
+        {"driver",
+         concat("the driver of ", paths.device, " does not answer", who_does_not_answer(cards)),
+         "sudo dmesg | tail"});
   for (const CardUser& user : *outsiders) {
     findings.push_back({"outsider",
                         concat(paths.device, " is in use without a ticket by ", describe(user)),

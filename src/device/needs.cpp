@@ -93,9 +93,10 @@ Error cannot_be_met(const std::string& device, const Settings& settings, std::si
   }
   for (std::size_t at = 0; at < kinds.size(); ++at)
     kinds[at] = concat(join(ids[at], ","), " (", kinds[at], ")");
-  const bool lacks_memory =
-      settings.use_vram + settings.min_vram > Size{} &&
-      std::ranges::any_of(cards, [](const CardReading& one) { return !one.total_memory; });
+  const bool lacks_memory = settings.use_vram + settings.min_vram > Size{} &&
+                            std::ranges::any_of(cards, [](const CardReading& one) {
+                              return one.has_answered && !one.lost && !one.total_memory;
+                            });
   return {concat(device, " has nothing for ", options_of(settings, count), "; ",
                  settings.member.empty() ? "its cards are " : "--member names ",
                  shorten(join(kinds, "; "), 2000),
@@ -105,15 +106,18 @@ Error cannot_be_met(const std::string& device, const Settings& settings, std::si
                               : "")};
 }
 
+Error is_no_pool(const std::string& device, std::size_t cards) {
+  return {
+      concat(device, " has ", cards,
+             " cards and is no pool, so a hold takes them all; list its `members` under [device.",
+             device, "], or run `hold init`")};
+}
+
 Result<std::vector<Member>> members_of_a_plain_device(const Hardware& hardware,
                                                       const std::string& device,
                                                       const Settings& settings) {
   Cards cards = without_placeholder(hardware.cards, kTimeToAnswer);
-  if (cards.size() > 1 && settings.use_vram > Size{})
-    return Error{concat(device, " has ", cards.size(),
-                        " cards and is no pool, so --vram has no card to share; list its `members` "
-                        "under [device.",
-                        device, "], or run `hold init`")};
+  if (cards.size() > 1 && settings.use_vram > Size{}) return is_no_pool(device, cards.size());
   if (cards.empty()) cards.push_back({.kind = hardware.kind.value_or(CardKind::kGpu)});
   std::vector<Member> members;
   for (const Card& card : cards) members.push_back(member_of(concat(card.index.value_or(0)), card));
@@ -162,7 +166,7 @@ Result<Hardware> narrowed_to_needs(Hardware hardware, const std::string& device,
     if (!card.total_memory && settings.vram > Size{}) card.total_memory = settings.vram;
     if (card.lost && needs_each)
       hardware.lost.push_back(concat(all[at].share.members[0], " is lost: ", *card.lost));
-    if (takes_all && !card.has_answered && !is_of_the_kind(card, settings))
+    if (!card.has_answered && !is_of_the_kind(card, settings))
       hardware.lost.push_back(all[at].share.members[0] + " does not answer");
     // One that is lost now may be back by the hold's turn.
     if (!is_of_the_kind(card, settings) || (card.lost && needs_each)) continue;
@@ -173,7 +177,10 @@ Result<Hardware> narrowed_to_needs(Hardware hardware, const std::string& device,
   }
 
   std::size_t count = takes_all ? std::max<std::size_t>(fit.size(), 1) : hardware.count;
+  if (takes_all && settings.linked && count > 1)
+    count = std::max<std::size_t>(most_linked(sound), 2);
   if (!hardware.is_pool()) count = all.size();
+  if (!hardware.is_pool() && !fit.empty() && fit.size() < count) return is_no_pool(device, count);
   if (fit.size() < count && !chooses)
     return Error{concat("member ", join(hardware.lost, ", and member "),
                         "; ask for other members of ", device, ", or for fewer")};

@@ -106,7 +106,7 @@ void tell_cards(const Cards& cards) {
 }  // namespace
 
 CardReadings read_cards(const Cards& cards, ReadFor purpose, Duration timeout) {
-  const Instant deadline = now() + timeout;
+  Instant deadline = now() + timeout;
   CardReadings readings;
   std::list<std::pair<std::size_t, os::Helper>> helpers;
   for (const Card& card : cards) {
@@ -118,8 +118,18 @@ CardReadings read_cards(const Cards& cards, ReadFor purpose, Duration timeout) {
     });
     if (helper) helpers.emplace_back(readings.size() - 1, helper.take());
   }
+  const auto answers = [&] {
+    return std::ranges::count_if(helpers, [](const auto& one) { return one.second.has_ended(); });
+  };
+  // A driver may be slow to wake. Once it answers, a card that stays behind the others hangs.
   for (auto& [index, helper] : helpers) {
-    const auto lines = helper.last_words(deadline - now());
+    std::optional<Words> lines = helper.has_ended() ? helper.last_words(0s) : std::nullopt;
+    for (Instant until = now(); !lines && until < deadline;) {
+      const auto before = answers();
+      until = std::min(deadline, until + 2s);
+      lines = helper.last_words(until - now());
+      if (!lines && before > 0 && answers() == before) deadline = until;
+    }
     take_all(lines ? *lines : helper.news(), readings[index]);
   }
   helpers.clear();
@@ -132,6 +142,15 @@ Cards without_placeholder(const Cards& cards, Duration timeout) {
   if (!nvidia().can_be_asked(cards[0])) return {};
   const auto lines = os::Helper::ask([] { tell_cards(nvml::list_gpus()); }, timeout);
   return lines ? cards_in(*lines) : cards;
+}
+
+std::string who_does_not_answer(const CardReadings& cards) {
+  Words silent;
+  for (const CardReading& one : cards) {
+    if (!one.has_answered)
+      silent.push_back(one.card.index ? concat(*one.card.index) : one.card.name());
+  }
+  return silent.empty() || silent.size() == cards.size() ? "" : " for card " + join(silent, ", ");
 }
 
 std::optional<Cards> ask_for_nvidia_cards(Duration timeout, bool with_slices) {

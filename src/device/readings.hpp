@@ -36,6 +36,9 @@ CardReadings read_cards(const Cards& cards, ReadFor purpose, Duration timeout);
 // With the cards that a placeholder stands for in its place. It stays if the library hangs.
 Cards without_placeholder(const Cards& cards, Duration timeout);
 
+// " for card 1, 2", unless all or none of them have answered.
+std::string who_does_not_answer(const CardReadings& cards);
+
 // What NVML shows, by way of a helper, with each card's slices after it. Nothing if it does not
 // answer.
 std::optional<Cards> ask_for_nvidia_cards(Duration timeout, bool with_slices = false);

@@ -64,7 +64,7 @@ std::optional<Danger> Watchdogs::vram() {
   return Danger{
       Danger::Kind::kMemory,
       concat("ABORT it uses ", format_size(excess->used), " of the shared card ", excess->card,
-             ", and --vram is ", format_size(settings_.use_vram), "; ask for more")};
+             ", which is too much: --vram is ", format_size(settings_.use_vram), "; ask for more")};
 }
 
 std::optional<Danger> Watchdogs::memory() {

@@ -65,7 +65,10 @@ Result<> Reentry::add(const OuterHold& outer, const Request& request) {
   } else if (!request.settings.member.empty() && !request.is_added) {
     // One that names no members has all of the outer hold's, and its mask.
     add_masks_for(request, TRY(members_asked_for(outer, request)));
+  } else if ((request.settings.model || request.settings.min_vram > Size{}) && !request.is_added) {
+    add_masks_for(request, members_within(outer, request));
   }
+  if (request.shares()) masks_.push_back(concat("HOLD_VRAM_BYTES=", request.settings.use_vram));
   if (!outer.is_lease) return {};
 
   os::File file =

@@ -12,6 +12,7 @@ TEST_F(Needs, MemoryAndModelChooseAmongUnlikeCards) {
   EXPECT_EQ(given("--model a10 --count all"), "1");
   EXPECT_EQ(given("--model 'rtx4090'"), "0");
   EXPECT_EQ(given("--model 'A100 SXM4'"), "2");
+  EXPECT_EQ(given("--count all -- hold gpu --reenter --min-vram 24G"), "0,2");
   holder("a", "hold gpu --model A100");
   EXPECT_EQ(given("--min-vram 40G"), "exit 75");
 }
@@ -36,12 +37,14 @@ TEST_F(Needs, ADeviceThatIsNoPoolIsCheckedToo) {
   EXPECT_THAT(run("hold npu,gpu --min-vram 16G -- true"), Exits(2, {"RTX 3060, 12GiB"}));
   nvidia(2, "NVIDIA T4", 15360);
   EXPECT_THAT(run("hold gpu --vram 1G -- true"), Exits(2, {"has 2 cards and is no pool"}));
+  EXPECT_THAT(run("hold gpu --model T4 -- true"), Exits(2, {"has 2 cards and is no pool"}));
 }
 
 TEST_F(Needs, LinkedCardsArePreferredAndWaitedForOnRequest) {
   bridged_pairs();
   EXPECT_EQ(given("--count 2"), "0,2");
   EXPECT_EQ(given("--count 3 --linked"), "exit 2");
+  EXPECT_EQ(given("--count all --linked"), "0,2");
   holder("a", "hold gpu --member 0");
   EXPECT_EQ(given("--count 2"), "1,3");
   holder("b", "hold gpu --member 1");
@@ -144,6 +147,8 @@ TEST_F(CardRows, OneThatDoesNotAnswerIsUnknownAndSpoilsNoOther) {
   EXPECT_EQ(cards[2]["temperature_c"], 40);
   EXPECT_EQ(cards[2]["outsiders"], Json::array());
   EXPECT_THAT(lines_of(run("hold status gpu").out).at(3), HasSubstr("unknown"));
+  EXPECT_THAT(run("hold status gpu").out, HasSubstr("does not answer for card 1\n"));
+  EXPECT_THAT(run("hold gpu --model A100 -- true"), Exits(0, {"member 1 does not answer"}));
   EXPECT_THAT(run("hold metrics gpu").out, Not(HasSubstr("load_ratio{device=\"gpu\",card=\"1\"")));
   holder("a", "hold gpu");
   EXPECT_EQ(given(""), "2") << "it is handed out last";

@@ -236,7 +236,7 @@ TEST_F(Sharing, AHoldInsideASharerMustSayThatItShares) {
   const std::string outer = "hold gpu --vram 2G -- hold gpu --reenter ";
   EXPECT_THAT(run(outer + "-- true"), Exits(2, {"shares its gpu"}));
   EXPECT_THAT(run(outer + "--vram 3G -- true"), Exits(2));
-  EXPECT_THAT(run(outer + "--vram 2G -- true"), Exits(0));
+  EXPECT_EQ(run(outer + "--vram 1G -- printenv HOLD_VRAM_BYTES").out, "1073741824\n");
 }
 
 class Dividing : public Machine {
@@ -262,15 +262,15 @@ TEST_F(Dividing, SiblingsNeverHaveAMemberAtOnce) {
 }
 
 TEST_F(Dividing, AWideOneIsNotPassedUnlessItIsStopped) {
-  run("mkfifo go");
+  run("mkfifo go on");
   const std::string narrow = "hold gpu --reenter --count 1 -n -- true; echo $?; ";
   Child& hold =
-      outer(part(1) + "job a stay & read <go; " + part(3) + "job wide & read <go; " + narrow +
+      outer(part(1) + "job a stay & read <go; " + part(3) + "job wide & read <on; " + narrow +
             "kill -STOP $!; hold gpu --reenter --count 1 -- job passes; kill -CONT $!");
   await_start("a");
   run("echo >go");
   hold.await_saying("it needs 3 of the outer hold's members");
-  run("echo >go");
+  run("echo >on");
   await_start("passes");
   finish("a");
   EXPECT_EQ(hold.wait().out, "75\n");
