@@ -210,7 +210,7 @@ TEST_F(Sharing, OnlyAsManyPreemptibleSharersYieldAsItTakes) {
 TEST_F(Sharing, NoCleanupRunsBesideASharerWhoseLockFilesWereDeleted) {
   cards(1, "cleanup = 'touch $BOX/cleaned'");
   sharer("a", "5G");
-  EXPECT_THAT(run("find . -name '*.lock' -delete; hold gpu --vram 5G -- true"), Exits(0));
+  EXPECT_THAT(run("find . -name lock -delete; hold gpu --vram 5G -- true"), Exits(0));
   EXPECT_FALSE(exists("cleaned"));
 }
 

@@ -61,6 +61,16 @@ TEST(SharingPlan, ASharerThatFitsStillWaitsForARecovery) {
   EXPECT_TRUE(occupancy.blocker_of(share).value().as<BeingRecovered>());
 }
 
+TEST(SharingPlan, ASharerAsksOnlyAsManyToYieldAsItTakes) {
+  const Running spare{.members = {0}, .kind = Running::Kind::kPreemptible, .vram = Size{4}};
+  StartPlan plan({.running = {spare, spare}});
+  plan.add({.vram = Size{4}, .capacities = {Size{10}}});
+  EXPECT_TRUE(plan.must_yield(0));
+  EXPECT_FALSE(plan.must_yield(1));
+  plan.add({.vram = Size{4}, .capacities = {Size{10}}});
+  EXPECT_TRUE(plan.must_yield(1));
+}
+
 TEST(Locality, TheChoiceIsLinkedWheneverThatCanBe) {
   std::mt19937 random(1);
   for (int round = 0; round < 2000; ++round) {
