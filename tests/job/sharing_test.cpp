@@ -209,9 +209,16 @@ TEST_F(Sharing, OnlyAsManyPreemptibleSharersYieldAsItTakes) {
 
 TEST_F(Sharing, NoCleanupRunsBesideASharerWhoseLockFilesWereDeleted) {
   cards(1, "cleanup = 'touch $BOX/cleaned'");
-  sharer("a", "5G");
-  EXPECT_THAT(run("find . -name lock -delete; hold gpu --vram 5G -- true"), Exits(0));
+  Child& leaving = sharer("leaving", "5G");
+  const pid_t guardian = guardian_of(sharer("stopped", "5G"));
+  stop(guardian);
+  const std::string locks = run("find . -name lock").out;
+  run("find . -name lock -delete");
+  await("new lock files", [&] { return run("find . -name lock").out.size() == locks.size(); });
+  finish("leaving");
+  EXPECT_THAT(leaving.wait(), Exits(0));
   EXPECT_FALSE(exists("cleaned"));
+  kill(guardian, SIGCONT);
 }
 
 TEST_F(Sharing, OthersBackfillWhileACardIsDrainedForItsCleanups) {
