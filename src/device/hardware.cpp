@@ -73,7 +73,7 @@ Cards cards_for(const Hardware& hardware, const Settings& settings, Duration tim
     return hardware.cards;
   if (!hardware.vendor->needs_library()) return identified(hardware.cards);
   Cards known = hardware.cards;
-  const Cards asked = ask_for_nvidia_cards(timeout, has_slices).value_or(Cards{});
+  Cards asked = ask_for_nvidia_cards(timeout, has_slices).value_or(Cards{});
   for (Card& card : known) {
     const auto same = std::ranges::find(asked, card.address, &Card::address);
     if (same != asked.end()) card.uuid = same->uuid;

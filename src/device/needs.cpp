@@ -135,6 +135,7 @@ CardReadings read_health(const Cards& cards) {
 
 std::size_t most_linked(const std::vector<Member>& members) {
   std::vector<Neighbour> all;
+  all.reserve(members.size());
   for (const Member& member : members) all.push_back({member.share.members[0], &member.locality});
   return largest_linked_group(all);
 }

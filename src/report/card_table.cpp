@@ -70,8 +70,9 @@ std::vector<std::size_t> widths_within(std::size_t room, const std::vector<Words
   std::size_t total = 1;
   for (const std::size_t width : widths) total += width > 0 ? width + 1 : 0;
   for (; total > room; --total) {
-    const std::size_t widest = std::ranges::max({kOutsiders, kId, kHolder, kLabel, kModel}, {},
-                                                [&](Column column) { return widths[column]; });
+    const std::size_t widest =
+        std::ranges::max(std::array{kOutsiders, kId, kHolder, kLabel, kModel}, {},
+                         [&](Column column) { return widths[column]; });
     if (widths[widest] <= 5) break;
     --widths[widest];
   }

@@ -66,15 +66,17 @@ TEST_F(Released, ItIsNeverBesideASharer) {
     const std::string sharing = "HOLD_VRAM=8G hold gpu --vram 1G";
     Child& sharer = holder("sharer" + members.substr(0, 1), sharing);
     lose_hold("lost" + members.substr(0, 1), "WITNESS=-lost " + sharing);
-    EXPECT_THAT(run(old + " gpu -w 0.3 -- job never"), Exits(75));
+    Child& alone = waiter("old" + members.substr(0, 1), old + " gpu");
+    alone.await_saying("waiting for gpu");
     finish("sharer" + members.substr(0, 1));
     EXPECT_THAT(sharer.wait(), Exits(0));
-    Child& alone = holder("old" + members.substr(0, 1), old + " gpu");
+    await_start("old" + members.substr(0, 1));
     EXPECT_FALSE(lives(pid_of("lost" + members.substr(0, 1))));
     EXPECT_THAT(run(sharing + " -n -- job never"), Exits(75));
     finish("old" + members.substr(0, 1));
     alone.wait();
   }
+  EXPECT_THAT(read("journal"), Not(HasSubstr("overlap")));
 }
 
 TEST_F(Released, EachRecoversTheOthersLostHoldAndYieldsItsKeeper) {
@@ -128,9 +130,9 @@ TEST_F(Released, LiveTicketsAreShownAndSteered) {
 TEST_F(Released, ItsHistoryIsReadWhole) {
   run(old + " npu -l 'a \"b\"' -- true; " + old + " gpu,npu -- false; " + old +
       " npu -t 1ms -- sleep 600");
-  // The summary also counts an outcome that the release did not have.
+  // The summary also counts outcomes that the release did not have.
   for (const std::string query : {" history --json", " history --summary --json"})
-    EXPECT_THAT(run("hold" + query + " | sed 's/\"preempted\":0,//g'"),
+    EXPECT_THAT(run("hold" + query + " | sed -E 's/\"(preempted|idle)\":0,//g'"),
                 Prints(run(old + query).out));
   EXPECT_EQ(lines_of(run("hold npu -- true; " + old + " history --json").out).size(), 4U);
 }
@@ -142,7 +144,14 @@ TEST_F(Released, ItsConfigMeansTheSame) {
   int from_file = 0;
   for (std::size_t index = 0; index < before["devices"].size(); ++index) {
     for (const auto& [key, setting] : before["devices"][index]["settings"].items()) {
-      EXPECT_EQ(after["devices"][index]["settings"].at(key), setting) << key;
+      const Json& today = after["devices"][index]["settings"].at(key);
+      // The release took some harmless Xids for faults.
+      if (key == "harmless_xids" && !has(setting["origin"], "hold.toml")) {
+        EXPECT_THAT(today["value"].get<Lines>(),
+                    testing::IsSupersetOf(setting["value"].get<Lines>()));
+      } else {
+        EXPECT_EQ(today, setting) << key;
+      }
       from_file += has(setting["origin"], "hold.toml") ? 1 : 0;
     }
   }

@@ -210,15 +210,16 @@ TEST_F(Sharing, OnlyAsManyPreemptibleSharersYieldAsItTakes) {
 TEST_F(Sharing, NoCleanupRunsBesideASharerWhoseLockFilesWereDeleted) {
   cards(1, "cleanup = 'touch $BOX/cleaned'");
   Child& leaving = sharer("leaving", "5G");
-  const pid_t guardian = guardian_of(sharer("stopped", "5G"));
-  stop(guardian);
+  const Child& stopped = sharer("stopped", "5G");
+  const std::array both{stopped.pid(), guardian_of(stopped)};
+  for (const pid_t pid : both) stop(pid);
   const std::string locks = run("find . -name lock").out;
   run("find . -name lock -delete");
   await("new lock files", [&] { return run("find . -name lock").out.size() == locks.size(); });
   finish("leaving");
   EXPECT_THAT(leaving.wait(), Exits(0));
   EXPECT_FALSE(exists("cleaned"));
-  kill(guardian, SIGCONT);
+  for (const pid_t pid : both) kill(pid, SIGCONT);
 }
 
 TEST_F(Sharing, OthersBackfillWhileACardIsDrainedForItsCleanups) {
