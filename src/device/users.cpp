@@ -25,7 +25,11 @@ Cards cards_of(const CardReadings& readings) {
 void add_by_descriptors(const CardReadings& cards, CardUsers& users) {
   const OpenCards open(cards_of(cards));
   if (!open.has_nodes()) return;
+  const auto our_program = os::node_at("/proc/self/exe");
   for (const Pid pid : os::Process::all_pids().value_or({})) {
+    // There may be thousands of waiters, and none of them uses a card.
+    const auto program = os::node_at(concat("/proc/", pid, "/exe"));
+    if (program && our_program && *program == *our_program) continue;
     const auto found = open.of(pid);
     const auto process = found && !found->cards.empty() ? os::Process::find(pid) : std::nullopt;
     if (!process || process->name == os::Helper::kName) continue;

@@ -1,6 +1,7 @@
 // What hold costs with many waiters, a long history, or every guard switched on.
 
 #include <sys/resource.h>
+#include <thread>
 
 #include <csignal>
 #include <cstdio>
@@ -155,8 +156,9 @@ void measure_guards(const Bench& bench) {
   for (const auto& [name, value] : guards) setenv(name.c_str(), value.c_str(), 1);
   const Crowd holder(bench, 0, "gpu");
   for (const auto& [name, value] : guards) unsetenv(name.c_str());
+  std::this_thread::sleep_for(1s);  // some helpers start after the command
   const auto processes = holder.processes(0);
-  if (std::ranges::count(processes, "hold-sensor", &os::Process::name) != 2)
+  if (std::ranges::count(processes, "hold-sensor", &os::Process::name) < 2)
     throw std::runtime_error("the sensors' helpers do not run");
   std::printf("| a hold with all guards and sampling, its %zu processes | %.3f%% of a core |\n",
               processes.size(), footprint_of(processes, 30s).cpu_percent);
