@@ -3,16 +3,16 @@
 namespace hold {
 namespace {
 
-std::optional<std::string_view> value_in(std::string_view line, std::string_view key) {
-  if (!line.starts_with(key) || !line.substr(key.size()).starts_with('=')) return std::nullopt;
-  return line.substr(key.size() + 1);
+// Status asks this a million times, so the test that rules out most lines comes first.
+[[gnu::always_inline]] inline bool has_key(std::string_view line, std::string_view key) {
+  return line.size() > key.size() && line[key.size()] == '=' && line.starts_with(key);
 }
 
 }  // namespace
 
 std::optional<std::string_view> Fields::raw(std::string_view key) const {
   for (const std::string_view line : lines_) {
-    if (const auto value = value_in(line, key)) return value;
+    if (has_key(line, key)) return line.substr(key.size() + 1);
   }
   return std::nullopt;
 }
@@ -25,7 +25,7 @@ std::optional<std::string> Fields::text(std::string_view key) const {
 Words Fields::all(std::string_view key) const {
   Words values;
   for (const std::string_view line : lines_) {
-    if (const auto value = value_in(line, key)) values.push_back(percent_decode(*value));
+    if (has_key(line, key)) values.push_back(percent_decode(line.substr(key.size() + 1)));
   }
   return values;
 }
