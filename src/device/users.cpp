@@ -69,16 +69,19 @@ CardUsers find_users(const CardReadings& cards) {
   return users;
 }
 
-std::optional<CardUsers> ask_for_users(const CardReadings& cards) {
-  if (std::ranges::all_of(cards, [](const CardReading& one) { return one.card.nodes.empty(); }))
+std::optional<CardUsers> ask_for_users(const CardReadings& cards,
+                                       const std::function<void()>& meanwhile) {
+  if (std::ranges::all_of(cards, [](const CardReading& one) { return one.card.nodes.empty(); })) {
+    meanwhile();
     return find_users(cards);
+  }
   const auto lines = os::Helper::ask(
       [&] {
         for (const CardUser& user : find_users(cards))
           os::Helper::say(concat(user.pid, user.process ? " here" : " elsewhere",
                                  user.is_at_work ? " working " : " open ", user.card));
       },
-      2s);
+      2s, meanwhile);
   if (!lines) return std::nullopt;
   CardUsers users;
   for (const std::string& line : *lines) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,7 +25,8 @@ using CardUsers = std::vector<CardUser>;
 // Among the processes whose descriptors we may see, and those that the drivers have listed.
 CardUsers find_users(const CardReadings& cards);
 // The same by way of a helper; unknown if that does not answer.
-std::optional<CardUsers> ask_for_users(const CardReadings& cards);
+std::optional<CardUsers> ask_for_users(const CardReadings& cards,
+                                       const std::function<void()>& meanwhile);
 // In a container a driver may list the host's pids, or ours.
 bool are_our_pids(const std::vector<Client>& clients);
 

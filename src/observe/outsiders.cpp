@@ -51,8 +51,9 @@ bool has_a_ticket(CardUser& user, const Card& card, const std::vector<HeldRecord
 }  // namespace
 
 std::optional<CardUsers> outsiders_on(const CardReadings& cards, const Paths& paths,
-                                      const Settings& settings) {
-  auto users = ask_for_users(cards);
+                                      const Settings& settings,
+                                      const std::function<void()>& meanwhile) {
+  auto users = ask_for_users(cards, meanwhile);
   if (!users || users->empty()) return users;
   auto records = HeldRecord::all_in(paths.lock_directories());
   for (HeldRecord& sleeper : HeldRecord::asleep_in(paths)) records.push_back(std::move(sleeper));

@@ -12,8 +12,10 @@ namespace hold {
 std::optional<std::vector<CardUser>> find_outsiders(const Paths& paths, const Settings& settings,
                                                     const Cards& cards);
 // The same on those that have answered. It includes a hold's processes on members that are not its.
-std::optional<CardUsers> outsiders_on(const CardReadings& cards, const Paths& paths,
-                                      const Settings& settings);
+// The search goes through every process, so the caller may do something else `meanwhile`.
+std::optional<CardUsers> outsiders_on(
+    const CardReadings& cards, const Paths& paths, const Settings& settings,
+    const std::function<void()>& meanwhile = [] {});
 bool is_occupied(const CardReading& card, const CardUsers& outsiders);
 // The first of them, or that the driver does not answer.
 std::optional<Blocker> outsider_to_wait_for(const std::optional<std::vector<CardUser>>& outsiders);

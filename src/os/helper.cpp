@@ -58,11 +58,13 @@ Result<Helper> Helper::start(const std::function<void()>& work) {
   return Helper(TRY(std::move(pid)), std::move(lines.reader));
 }
 
-std::optional<Words> Helper::ask(const std::function<void()>& work, Duration timeout) {
+std::optional<Words> Helper::ask(const std::function<void()>& work, Duration timeout,
+                                 const std::function<void()>& meanwhile) {
   auto helper = start([&] {
     work();
     say(".");  // so that a crash is no answer
   });
+  meanwhile();
   auto lines = helper ? helper->last_words(timeout) : std::nullopt;
   if (!lines || lines->empty() || lines->back() != ".") return std::nullopt;
   lines->pop_back();

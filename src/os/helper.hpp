@@ -22,7 +22,9 @@ class Helper {
 
   static Result<Helper> start(const std::function<void()>& work);
   // All that `work` says, or nothing if it takes longer or we are told to end.
-  static std::optional<Words> ask(const std::function<void()>& work, Duration timeout);
+  static std::optional<Words> ask(
+      const std::function<void()>& work, Duration timeout,
+      const std::function<void()>& meanwhile = [] {});
   Helper(Helper&& other) noexcept;
   ~Helper();
 

@@ -35,8 +35,8 @@ struct DeviceReading {
 std::string why_first_waits(const Entry& entry, const DeviceStatus& status, DeviceReading& device) {
   DeviceView& view = device.view;
   const TicketText& ticket = entry.text;
-  if (status.keepers.size() == 1 && status.state == State::kKept && !entry.lets_keeper_stay() &&
-      !status.holders[0].is_in_turn)
+  if (status.keepers.size() == 1 && status.state == State::kKept && entry.file &&
+      !entry.lets_keeper_stay() && !status.holders[0].is_in_turn)
     return "the keeper is " + status.keepers[0].text.state;
   if (!ticket.reason.empty() && !status.pause) return ticket.reason;
   if (ticket.vram > Size{}) return "starting";
@@ -117,18 +117,35 @@ void agree_on_estimates(Statuses& statuses) {
   }
 }
 
-Result<> add_waiters(DeviceStatus& status, DeviceReading device) {
+using Tickets = std::vector<Entry>;
+
+// Those that may be waiting, in order.
+Result<Tickets> read_tickets(const Paths& paths) {
+  const auto dir = os::Dir::open(paths.queue);
+  if (dir.failed_with(ENOENT)) return Tickets{};
+  if (!dir) return dir.error();
+  const bool judge_pids = Queue::can_judge_pids(paths);
+  Tickets tickets;
+  for (const std::string& name : TRY(Queue::names_in(*dir))) {
+    const bool is_watched = tickets.size() < kCloselyWatched;
+    Entry entry = Entry::inspect(*dir, name, judge_pids,
+                                 is_watched ? Entry::Depth::kFull : Entry::Depth::kGlance);
+    if (!is_watched) entry.file.reset();  // or we would run out of descriptors
+    if (entry.is_live() && entry.state != Entry::State::kHolding)
+      tickets.push_back(std::move(entry));
+  }
+  return tickets;
+}
+
+Result<> add_waiters(DeviceStatus& status, Tickets tickets, DeviceReading device) {
   const auto dir = os::Dir::open(status.paths.queue);
   if (dir.failed_with(ENOENT)) return {};
   if (!dir) return dir.error();
-  const bool judge_pids = Queue::can_judge_pids(status.paths);
-  const Words names = TRY(Queue::names_in(*dir));
+  Words names;
+  for (const Entry& entry : tickets) names.push_back(entry.name);
   QueuePlan plan(status.paths, device.members, device.occupancy, read_bookings(*dir, names));
-  for (const std::string& name : names) {
-    Entry entry = Entry::inspect(
-        *dir, name, judge_pids,
-        status.waiters.size() < kCloselyWatched ? Entry::Depth::kFull : Entry::Depth::kGlance);
-    if (!entry.is_live() || entry.state == Entry::State::kHolding) continue;
+  for (Entry& entry : tickets) {
+    const std::string& name = entry.name;
     const auto holder = std::ranges::find_if(
         status.holders, [&](const Holder& one) { return entry.belongs_to(one); });
     if (holder != status.holders.end()) {
@@ -307,7 +324,9 @@ Result<DeviceStatus> DeviceStatus::look(const std::string& device, const Config&
   for (CardReading& card : readings) {
     if (!card.total_memory && settings.vram > Size{}) card.total_memory = settings.vram;
   }
-  const std::optional<CardUsers> outsiders = outsiders_on(readings, paths, settings);
+  Result<Tickets> tickets = Tickets{};
+  const std::optional<CardUsers> outsiders =
+      outsiders_on(readings, paths, settings, [&] { tickets = read_tickets(paths); });
   if (std::ranges::all_of(readings, &CardReading::has_answered)) status.outsiders = outsiders;
   Occupancy occupancy = observe_occupancy(paths, FoundToken::Rules::of(paths, settings));
   status.pause = Pause::find(paths);
@@ -324,7 +343,9 @@ Result<DeviceStatus> DeviceStatus::look(const std::string& device, const Config&
   DeviceView view = read_device(status, occupancy, settings, hardware, readings);
   add_state(status, view);
   add_cards(status, readings, outsiders);
-  TRY(add_waiters(status, {members_of(hardware), std::move(occupancy), std::move(view)}));
+  if (!tickets) return tickets.error();
+  TRY(add_waiters(status, tickets.take(),
+                  {members_of(hardware), std::move(occupancy), std::move(view)}));
   if (status.state == State::kFree && !status.reason && !status.waiters.empty()) {
     const WaiterStatus& head = status.waiters[0];
     if (head.reason != "starting" && !head.is_a_booking())

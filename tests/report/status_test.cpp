@@ -37,6 +37,13 @@ TEST_F(Status, ListsTheHolderAndTheWaitersInOrder) {
                   testing::ContainsRegex("1 +b "), testing::ContainsRegex("2 +c ")));
 }
 
+TEST_F(Status, ListsMoreWaitersThanItMayOpenFiles) {
+  const std::string ticket = "pid=" + std::to_string(start("sleep 600").pid()) + "\nlabel=s\n";
+  for (int number = 100; number < 400; ++number)
+    write("fleet/npu-queue/01700000000000000" + std::to_string(number) + ".s", ticket);
+  EXPECT_EQ(json("ulimit -n 200; hold status npu --json")["devices"][0]["waiters"].size(), 300U);
+}
+
 TEST_F(Status, AScriptThatHoldsIsNotAlsoAWaiter) {
   start(script("s") + "job s stay");
   await_start("s");
