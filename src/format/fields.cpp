@@ -3,7 +3,7 @@
 namespace hold {
 namespace {
 
-// Status asks this a million times, so the test that rules out most lines comes first.
+// Status asks this of every line for every key, so the test that rules out most lines comes first.
 [[gnu::always_inline]] inline bool has_key(std::string_view line, std::string_view key) {
   return line.size() > key.size() && line[key.size()] == '=' && line.starts_with(key);
 }
@@ -28,6 +28,11 @@ Words Fields::all(std::string_view key) const {
     if (has_key(line, key)) values.push_back(percent_decode(line.substr(key.size() + 1)));
   }
   return values;
+}
+
+std::optional<std::string> Fields::last(std::string_view key) const {
+  const Words values = all(key);
+  return values.empty() ? std::nullopt : std::optional(values.back());
 }
 
 std::string limit_field(std::string_view key, Duration limit) {

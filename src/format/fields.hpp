@@ -52,6 +52,8 @@ class Fields {
   std::optional<std::string_view> raw(std::string_view key) const;
   std::optional<std::string> text(std::string_view key) const;
   Words all(std::string_view key) const;
+  // For a field that is changed by appending it again.
+  std::optional<std::string> last(std::string_view key) const;
 
   // Written in nanoseconds.
   std::optional<Duration> duration(std::string_view key) const {

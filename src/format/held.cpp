@@ -67,8 +67,8 @@ HeldText HeldText::parse(std::string_view text) {
   held.survivors = processes_in(fields, "survivor");
   held.suspects = processes_in(fields, "suspect");
   held.who.priority = fields.text("class").value_or("");
-  if (const Words limits = fields.all("limit"); !limits.empty())
-    held.limit = parse_nanoseconds(limits.back()).value_or(kForever);
+  if (const auto limit = fields.last("limit"))
+    held.limit = parse_nanoseconds(*limit).value_or(kForever);
   held.who.version = fields.text("version").value_or("");
   held.who.lane = fields.text("lane").value_or("");
   held.who.preemptible = fields.raw("preemptible") == "1";
@@ -83,7 +83,7 @@ HeldText HeldText::parse(std::string_view text) {
   held.env_markers = fields.all("badge");
   held.ending = fields.raw("ending") == "1";
   held.recorded = fields.raw("recorded") == "1";
-  if (const Words reasons = fields.all("blocked"); !reasons.empty()) held.blocked = reasons.back();
+  held.blocked = fields.last("blocked");
   return held;
 }
 

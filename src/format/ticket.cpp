@@ -108,11 +108,10 @@ TicketText TicketText::parse(std::string_view text) {
   ticket.acquirer = own.number<Pid>("acquirer");
   ticket.released = own.raw("released") == "1";
   ticket.was_first = own.raw("first") == "1";
-  if (const Words reasons = own.all("reason"); !reasons.empty()) ticket.reason = reasons.back();
-  if (const Words gates = own.all("gate"); !gates.empty()) ticket.gate = gates.back();
-  if (const Words lists = own.all("lost"); !lists.empty() && !lists.back().empty()) {
-    for (const std::string_view id : split(lists.back(), ',')) ticket.lost.emplace_back(id);
-  }
+  ticket.reason = own.last("reason").value_or("");
+  ticket.gate = own.last("gate").value_or("");
+  const std::string lost = own.last("lost").value_or("");
+  for (const std::string_view id : split(lost, ',')) ticket.lost.emplace_back(id);
   parse_order(own, ticket);
   return ticket;
 }

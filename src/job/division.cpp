@@ -30,10 +30,12 @@ bool is_within_a_part(const OuterHold& outer, const Request& request) {
 std::vector<Member> members_within(const OuterHold& outer, const Request& request) {
   const std::string part =
       os::variable("HOLD_MEMBERS_" + as_variable(request.paths.device)).value_or("");
+  const auto ids = split(part, ',');
+  const bool is_divided = is_within_a_part(outer, request);
   std::vector<Member> members = request.hardware.members;
   std::erase_if(members, [&](const Member& member) {
-    const bool is_in_part = std::ranges::count(split(part, ','), member.share.members[0]) > 0;
-    return !outer.share.overlaps(member.share) || (is_within_a_part(outer, request) && !is_in_part);
+    const bool is_in_part = std::ranges::count(ids, member.share.members[0]) > 0;
+    return !outer.share.overlaps(member.share) || (is_divided && !is_in_part);
   });
   return members;
 }

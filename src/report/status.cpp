@@ -117,34 +117,35 @@ void agree_on_estimates(Statuses& statuses) {
   }
 }
 
-using Tickets = std::vector<Entry>;
+struct Tickets {
+  std::optional<os::Dir> queue;  // none until the first hold makes it
+  std::vector<Entry> entries;    // those that may be waiting, in order
+};
 
-// Those that may be waiting, in order.
 Result<Tickets> read_tickets(const Paths& paths) {
-  const auto dir = os::Dir::open(paths.queue);
+  auto dir = os::Dir::open(paths.queue);
   if (dir.failed_with(ENOENT)) return Tickets{};
   if (!dir) return dir.error();
   const bool judge_pids = Queue::can_judge_pids(paths);
-  Tickets tickets;
+  std::vector<Entry> entries;
   for (const std::string& name : TRY(Queue::names_in(*dir))) {
-    const bool is_watched = tickets.size() < kCloselyWatched;
+    const bool is_watched = entries.size() < kCloselyWatched;
     Entry entry = Entry::inspect(*dir, name, judge_pids,
                                  is_watched ? Entry::Depth::kFull : Entry::Depth::kGlance);
     if (!is_watched) entry.file.reset();  // or we would run out of descriptors
     if (entry.is_live() && entry.state != Entry::State::kHolding)
-      tickets.push_back(std::move(entry));
+      entries.push_back(std::move(entry));
   }
-  return tickets;
+  return Tickets{dir.take(), std::move(entries)};
 }
 
-Result<> add_waiters(DeviceStatus& status, Tickets tickets, DeviceReading device) {
-  const auto dir = os::Dir::open(status.paths.queue);
-  if (dir.failed_with(ENOENT)) return {};
-  if (!dir) return dir.error();
+void add_waiters(DeviceStatus& status, Tickets tickets, DeviceReading device) {
+  if (!tickets.queue) return;
+  const os::Dir& queue = *tickets.queue;
   Words names;
-  for (const Entry& entry : tickets) names.push_back(entry.name);
-  QueuePlan plan(status.paths, device.members, device.occupancy, read_bookings(*dir, names));
-  for (Entry& entry : tickets) {
+  for (const Entry& entry : tickets.entries) names.push_back(entry.name);
+  QueuePlan plan(status.paths, device.members, device.occupancy, read_bookings(queue, names));
+  for (Entry& entry : tickets.entries) {
     const std::string& name = entry.name;
     const auto holder = std::ranges::find_if(
         status.holders, [&](const Holder& one) { return entry.belongs_to(one); });
@@ -163,8 +164,7 @@ Result<> add_waiters(DeviceStatus& status, Tickets tickets, DeviceReading device
                               std::move(reason),
                               is_passed});
   }
-  add_estimates(status, *dir, device);
-  return {};
+  add_estimates(status, queue, device);
 }
 
 std::optional<Duration> time_to_queue(const KeeperFigures& figures) {
@@ -344,8 +344,8 @@ Result<DeviceStatus> DeviceStatus::look(const std::string& device, const Config&
   add_state(status, view);
   add_cards(status, readings, outsiders);
   if (!tickets) return tickets.error();
-  TRY(add_waiters(status, tickets.take(),
-                  {members_of(hardware), std::move(occupancy), std::move(view)}));
+  add_waiters(status, tickets.take(),
+              {members_of(hardware), std::move(occupancy), std::move(view)});
   if (status.state == State::kFree && !status.reason && !status.waiters.empty()) {
     const WaiterStatus& head = status.waiters[0];
     if (head.reason != "starting" && !head.is_a_booking())

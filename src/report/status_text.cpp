@@ -106,11 +106,12 @@ std::string status_text(const Statuses& devices, const Layout& layout) {
     text += heading_of(device, layout) + card_table(device, layout) +
             layout.table(rows_of(device), "  ", {"PID", "CLASS", "LANE", "ID"});
     for (const KeeperStatus& keeper : device.keepers) text += keeper_line(keeper, device, layout);
-    CardReadings readings;
-    for (const DeviceStatus::CardStatus& card : device.cards) readings.push_back(card.reading);
-    if (!device.outsiders)
+    if (!device.outsiders) {
+      CardReadings readings;
+      for (const DeviceStatus::CardStatus& card : device.cards) readings.push_back(card.reading);
       text += layout.line(
           {{"  its driver does not answer" + who_does_not_answer(readings), Style::kRed}});
+    }
     for (const DeviceStatus::CardStatus& card : device.cards) {
       for (const CardUser& user : card.outsiders.value_or(CardUsers{}))
         text += layout.line(

@@ -1,10 +1,10 @@
 // What hold costs with many waiters, a long history, or every guard switched on.
 
 #include <sys/resource.h>
-#include <thread>
 
 #include <csignal>
 #include <cstdio>
+#include <thread>
 
 #include "format/record.hpp"
 #include "harness.hpp"
