@@ -243,6 +243,12 @@ TEST(KernelClock, OneThatAgreesWithOursIsLeftAlone) {
   }
 }
 
+TEST_F(Machines, ASliceKeepsTheNameThatAnOlderDriverGivesIt) {
+  mig_server();
+  write("nvml/0/slices/0/uuid", "MIG-GPU-uuid/10/0");
+  EXPECT_EQ(members_by_init(), "MIG-GPU-uuid/10/0,MIG-2-uuid,MIG-3-uuid,1");
+}
+
 TEST_F(Machines, AnXidOfACardEndsItsSlicesAndOneOfASliceOnlyThat) {
   mig_server();
   EXPECT_EQ(members_by_init(), "MIG-0-uuid,MIG-2-uuid,MIG-3-uuid,1");

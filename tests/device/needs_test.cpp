@@ -72,6 +72,12 @@ TEST_F(Needs, ACardOutsideThePoolLinksNoTwoOthers) {
   EXPECT_EQ(given("--member 0,1 --linked"), "exit 2");
 }
 
+TEST_F(Needs, ALinkToAnUnnamedCardIsNoSwitch) {
+  bridged_pairs();
+  for (const std::string card : {"0", "1"}) write("nvml/" + card + "/links", "unnamed\n");
+  EXPECT_EQ(given("--member 0,1 --linked"), "exit 2");
+}
+
 TEST_F(Needs, OneNumaNodeIsPreferred) {
   two_socket_server();
   EXPECT_EQ(given("--count 2"), "1,2");

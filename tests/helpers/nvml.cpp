@@ -5,7 +5,7 @@
 //   error           the result of all its readings; `open_error` is that of opening it
 //   hang            its readings hang
 //   processes       a line each: a pid, and perhaps its bytes
-//   links           a line for each NVLink: the bus at its other end, or `switch`
+//   links           a line for each NVLink: the bus at its other end, `switch`, or `unnamed`
 //   handle          is flocked while the GPU is open, which is until the last nvmlShutdown
 //
 // nvml/slow makes its start slow. With WIDE it is driver 535.54, which writes process entries of 32
@@ -243,7 +243,7 @@ int nvmlDeviceGetNvLinkRemoteDeviceType(Device* device, unsigned link, int* kind
 int nvmlDeviceGetNvLinkRemotePciInfo_v2(Device* device, unsigned link, unsigned* words) {
   std::string peer;
   if (const int result = read_link(device, link, words, peer)) return result;
-  if (peer == "switch" || peer == "down") return kNotSupported;
+  if (peer == "switch" || peer == "down" || peer == "unnamed") return kNotSupported;
   fill_pci_info(words, 0, static_cast<unsigned>(std::stoul(peer)));
   return 0;
 }

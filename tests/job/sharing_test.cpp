@@ -222,6 +222,20 @@ TEST_F(Sharing, NoCleanupRunsBesideASharerWhoseLockFilesWereDeleted) {
   for (const pid_t pid : both) kill(pid, SIGCONT);
 }
 
+// The newcomer never had the deleted files open, so no lock tells it of the stopped one.
+TEST_F(Sharing, NoRecoveryCleansUpBesideASharerWhoseLockFilesWereDeleted) {
+  cards(1, "cleanup = 'touch $BOX/cleaned'");
+  const Child& stopped = sharer("stopped", "4G");
+  const std::array both{stopped.pid(), guardian_of(stopped)};
+  lose_hold("lost", "hold gpu --vram 4G");
+  for (const pid_t pid : both) stop(pid);
+  run("find . -name lock -delete");
+  EXPECT_THAT(run("hold gpu --vram 1G -w 1 -- true"), Exits(75, {"lock file was deleted"}));
+  EXPECT_FALSE(lives(pid_of("lost")));
+  EXPECT_FALSE(exists("cleaned"));
+  for (const pid_t pid : both) kill(pid, SIGCONT);
+}
+
 TEST_F(Sharing, OthersBackfillWhileACardIsDrainedForItsCleanups) {
   fair_pool(2, "vram = '10G'\ncleanup = 'true'\nfair_delay = 0");
   sharer("last", "1G -t 2h --member 0");

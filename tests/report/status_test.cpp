@@ -41,7 +41,9 @@ TEST_F(Status, ListsMoreWaitersThanItMayOpenFiles) {
   const std::string ticket = "pid=" + std::to_string(start("sleep 600").pid()) + "\nlabel=s\n";
   for (int number = 100; number < 400; ++number)
     write("fleet/npu-queue/01700000000000000" + std::to_string(number) + ".s", ticket);
-  EXPECT_EQ(json("ulimit -n 200; hold status npu --json")["devices"][0]["waiters"].size(), 300U);
+  const Json waiters = json("ulimit -n 200; hold status npu --json")["devices"][0]["waiters"];
+  ASSERT_EQ(waiters.size(), 300U);
+  EXPECT_EQ(waiters.back()["label"], "s") << "one that cannot be opened is listed by its name";
 }
 
 TEST_F(Status, AScriptThatHoldsIsNotAlsoAWaiter) {
