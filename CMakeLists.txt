@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(hold VERSION 0.3.0 LANGUAGES CXX)
 
 option(HOLD_TESTS "Build the tests and the benchmark" OFF)
+option(HOLD_GUARD "Build hold-guard; needs clang, pkg-config and libbpf" ON)
 option(HOLD_WERROR "Treat warnings as errors" OFF)
 option(HOLD_SANITIZE "Build with ASan, UBSan and libFuzzer; needs clang" OFF)
 

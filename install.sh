@@ -7,7 +7,7 @@ Installs the programs, man pages, completions, units and manual under DIR, which
 root and ~/.local for others. DESTDIR is put before every path. It can be run again.
   --profile NAME  write a config file with this profile, plain or fleet, unless there is one
   --systemd       in /usr/local or /usr, also create the keeper's account and the fleet directory
-  --uninstall     stop its keepers and remove what was installed; the config, queues and history stay"
+  --uninstall     stop its keepers, lift enforcement, and remove it; config, queues and history stay"
 here=$(cd "$(dirname "$0")" && pwd)
 programs=(hold hold-keeper gpu-hold npu-hold)
 destdir=${DESTDIR:-} profile='' with_systemd=false uninstall=false
@@ -33,6 +33,7 @@ remove_installed() {
   [[ -f $top/$manifest ]] || die "nothing is installed under $top; name its --prefix"
   [[ -w $top/bin ]] || die "cannot write in $top/bin; use sudo"
   "$here/systemd/stop-keepers" "$top" || die "a keeper still runs, so nothing is removed"
+  "$here/systemd/stop-guard" "$top" || die "enforcement cannot be lifted, so nothing is removed"
   # A script that has since been put in a program's place is not ours.
   while IFS= read -r file; do
     if [[ $file != bin/* ]] || ! is_a_script "$top/$file"; then rm -f -- "$top/$file"; fi
@@ -57,6 +58,10 @@ lay_out() {
     "bin/$name" --completion fish >"share/fish/vendor_completions.d/$name.fish"
   done
   for command in $(bin/hold --list commands); do bin/hold "$command" --man >"share/man/man1/hold-$command.1"; done
+  if [[ -f $built/hold-guard ]]; then
+    install -m 755 -t bin -- "$built/hold-guard"
+    install -m 644 -t share/man/man1 -- "$here/man/hold-guard.1"
+  fi
   cp -R -- "$here"/etc/* share/hold
   install -Dm 644 -t share/doc/hold -- "$here/README.md"
   install -Dm 644 -t share/doc/hold/docs -- "$here"/docs/*
@@ -64,10 +69,10 @@ lay_out() {
   install -Dm 644 -t share/systemd/user -- "$here"/systemd/user/*
   install -Dm 644 -t lib/sysusers.d -- "$here"/systemd/sysusers.d/*
   install -Dm 644 -t lib/tmpfiles.d -- "$here"/systemd/tmpfiles.d/*
-  install -m 755 -t share/hold -- "$here/systemd/stop-keepers"
+  install -m 755 -t share/hold -- "$here"/systemd/stop-{keepers,guard}
   chmod -R u=rwX,go=rX share/hold
   : >"$manifest"
-  { find share lib ! -type d | sort && printf 'bin/%s\n' "${programs[@]}"; } >list
+  { find share lib ! -type d | sort && find bin -name hold-guard && printf 'bin/%s\n' "${programs[@]}"; } >list
   mv list "$manifest"
 }
 
@@ -150,7 +155,10 @@ if [[ -z $destdir ]] && is_for_the_system; then
     systemd-sysusers "$prefix/lib/sysusers.d/hold.conf"
     "$prefix/bin/hold" init
   fi
-  [[ ! -d /run/systemd/system ]] || systemctl daemon-reload
+  if [[ -d /run/systemd/system ]]; then
+    systemctl daemon-reload
+    systemctl try-restart hold-guard.service
+  fi
 elif $with_systemd; then
   echo "the units are installed, but outside /usr/local and /usr no account or fleet directory is made"
 fi

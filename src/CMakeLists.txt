@@ -36,10 +36,11 @@ endfunction()
 hold_library(cli keeper report admin)
 hold_library(admin job)
 hold_library(keeper job)
-hold_library(report observe)
+hold_library(report observe enforce)
 hold_library(job recover)
-hold_library(recover observe)
+hold_library(recover observe enforce)
 hold_library(observe notify)
+hold_library(enforce notify)
 hold_library(notify request)
 hold_library(request queue claim supervise device history)
 foreach(name queue claim supervise device history)
@@ -53,7 +54,7 @@ hold_library(base options)
 
 # A hold's time grows with the code that it pages in. These libraries throw nothing and need no
 # landing pads, and what only a [[gnu::cold]] command reaches is laid out apart.
-foreach(name admin report job recover observe notify request queue claim supervise device format
+foreach(name admin report job recover observe enforce notify request queue claim supervise device format
     settings schedule base)
   target_compile_options(hold_${name} PRIVATE -fno-exceptions)
 endforeach()
@@ -76,20 +77,25 @@ target_compile_definitions(hold_settings PRIVATE TOML_EXCEPTIONS=0 TOML_ENABLE_F
 
 # bin/ gets a copy: a rename replaces it under running holds, and a file that was written in one go
 # is paged in faster than the linker's.
-function(hold_program name main)
-  add_executable(${name} cli/${main})
-  target_link_libraries(${name} PRIVATE hold_cli)
+function(hold_program name folder main)
+  add_executable(${name} ${folder}/${main})
+  target_link_libraries(${name} PRIVATE hold_${folder})
   target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc
     LINKER:--gc-sections,--as-needed,-z,now,-z,noseparate-code)
   hold_compile(${name})
+  add_dependencies(hold-programs ${name})
   add_custom_command(TARGET ${name} POST_BUILD BYPRODUCTS ${HOLD_BIN}/${name}
     COMMAND cp $<TARGET_FILE:${name}> ${HOLD_BIN}/.${name}
     COMMAND mv -f ${HOLD_BIN}/.${name} ${HOLD_BIN}/${name})
 endfunction()
 
+add_custom_target(hold-programs)
 file(MAKE_DIRECTORY ${HOLD_BIN})
-hold_program(hold hold_main.cpp)
-hold_program(hold-keeper keeper_main.cpp)
+hold_program(hold cli hold_main.cpp)
+hold_program(hold-keeper cli keeper_main.cpp)
+if(HOLD_GUARD)
+  include(guard/guard.cmake)
+endif()
 foreach(name gpu-hold npu-hold)
   if(IS_SYMLINK ${HOLD_BIN}/${name})
     file(REMOVE ${HOLD_BIN}/${name})

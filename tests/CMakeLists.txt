@@ -22,7 +22,7 @@ endforeach()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
 add_executable(hold-tests ${sources})
 target_include_directories(hold-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(hold-tests PRIVATE hold_keeper hold_replay GTest::gmock_main rapidcheck)
+target_link_libraries(hold-tests PRIVATE hold_keeper hold_admin hold_guard hold_replay GTest::gmock_main rapidcheck)
 target_compile_options(hold-tests PRIVATE -O0 -Wall -Wextra)
 target_compile_definitions(hold-tests PRIVATE
   HOLD_BIN="${HOLD_BIN}" HOLD_SOURCE="${PROJECT_SOURCE_DIR}"
@@ -31,7 +31,7 @@ target_compile_definitions(hold-tests PRIVATE
   WIDE_NVML="$<TARGET_FILE_DIR:wide-nvml>" SLOW_READ="$<TARGET_FILE:slow-read>")
 # Most of a test file's time to compile and to lint goes into the headers that all of them share.
 set_target_properties(hold-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 15)
-add_dependencies(hold-tests hold hold-keeper ${helpers})
+add_dependencies(hold-tests hold-programs ${helpers})
 gtest_discover_tests(hold-tests PROPERTIES TIMEOUT 300 DISCOVERY_TIMEOUT 60)
 
 # Without libFuzzer it is only compiled, so that it keeps up with the source.

@@ -58,7 +58,7 @@ boost_package() {
 
 need_build_packages() {
   need_packages g++ cmake ninja-build "$(boost_package)" libcli11-dev libspdlog-dev \
-    libtomlplusplus-dev nlohmann-json3-dev
+    libtomlplusplus-dev nlohmann-json3-dev clang pkg-config libbpf-dev
 }
 
 need_test_packages() {
@@ -86,7 +86,7 @@ build_programs() {
   need_build_packages
   [[ -x $build/bin/hold ]] || echo "building in $build, which takes a few minutes" >&2
   [[ -f $build/build.ninja || -f $build/Makefile ]] || configure
-  compile hold hold-keeper
+  compile hold-programs
 }
 
 build_tests() {

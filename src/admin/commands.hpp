@@ -24,6 +24,7 @@ struct InitOptions {
   std::optional<std::string> profile;
   bool is_dry_run = false;
   bool as_json = false;
+  std::optional<std::string> enforce{};
 };
 
 // Sets a box up for sharing, and says what it does. What is there already stays, so it can be run

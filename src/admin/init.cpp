@@ -1,6 +1,7 @@
 #include "admin/commands.hpp"
 #include "admin/detect.hpp"
 #include "admin/finding.hpp"
+#include "admin/guard_setup.hpp"
 #include "base/escape.hpp"
 #include "base/limits.hpp"
 #include "claim/held_record.hpp"
@@ -44,9 +45,14 @@ class Setup {
         say(concat("a new pool has ", trim(line.substr(0, line.find('#')))));
     }
     if (can_share_) TRY(make_group());
+    // Before the config asks for it, so that a guard which cannot start stops no hold.
+    if (options_.enforce) TRY(step("start hold-guard, now and at each boot", start_guard));
     if (new_config_ != old_config_)
       TRY(step("write " + config_path_, [&] { return write_config(); }));
     const Result<> shared = can_share_ ? share_queues() : Done{};
+    if (options_.enforce && !options_.is_dry_run) {
+      for (const std::string& line : TRY(guarded_devices(config_))) say(line);
+    }
     if (!can_share_)
       say(concat("the queues stay this account's own; `sudo hold init` shares them in ", fleet_));
     if (!options_.accounts.empty() && !options_.is_dry_run)
@@ -79,6 +85,11 @@ class Setup {
         return Error{concat("there is no account ", quoted_label(name),
                             "; create it first, or check the spelling")};
     }
+    if (options_.enforce && options_.enforce != "on" && options_.enforce != "watch")
+      return Error{"--enforce takes on or watch; `sudo hold-guard off` lifts it"};
+    if (options_.enforce && !is_root_ && !options_.is_dry_run)
+      return Error{"only root can start hold-guard; run it with sudo"};
+    if (options_.enforce) TRY(require_guard_can_be_set_up());
     if (!is_root_ && !options_.is_dry_run &&
         (!options_.accounts.empty() || (options_.group && !can_share_)))
       return Error{
@@ -114,6 +125,8 @@ class Setup {
     }
     new_config_ =
         TRY(completed_config(old_config_, config_path_, {cards, in_use, options_.profile}));
+    if (options_.enforce)
+      new_config_ = TRY(config_with_enforce(new_config_, config_path_, *options_.enforce));
     return {};
   }
 

@@ -40,6 +40,7 @@ extern const Command kMetrics;
 extern const Command kDoctor;
 extern const Command kInit;
 extern const Command kList;
+extern const Command kGuardPolicy;
 
 // Those that `hold` has besides taking a device.
 std::span<const Command* const> subcommands();

@@ -20,7 +20,9 @@ int dispatch(const std::string& program, std::span<const std::string> words) {
   if (words[0] == "--version") return os::print("hold " HOLD_VERSION "\n") ? 0 : kExitRefused;
   const auto named = std::ranges::find(subcommands(), words[0], &Command::name);
   if (named != subcommands().end()) return run_command(**named, words.subspan(1));
-  if (words[0] == kList.name) return run_command(kList, words.subspan(1));
+  for (const Command* hidden : {&kList, &kGuardPolicy}) {
+    if (words[0] == hidden->name) return run_command(*hidden, words.subspan(1));
+  }
   if (words[0] == "help") return run_command(kTake, Words{"--help"});
   return run_command(kTake, words);
 }

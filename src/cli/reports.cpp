@@ -4,6 +4,7 @@
 #include "base/escape.hpp"
 #include "cli/commands.hpp"
 #include "cli/query.hpp"
+#include "enforce/confinement.hpp"
 #include "observe/outer_holds.hpp"
 #include "report/commands.hpp"
 #include "report/past.hpp"
@@ -131,10 +132,11 @@ Syntax metrics_syntax() {
 
 Syntax inside_syntax() {
   return {
-      .usage = "hold inside DEVICE",
+      .usage = "hold inside DEVICE [--join PID]",
       .summary = "Exits 0 if this process runs inside a live hold on DEVICE, and 1 if it does not.",
       .example = "hold inside npu || exec hold npu -- \"$0\" \"$@\"",
-      .options = {},
+      .options = {{"join", "--join", "PID",
+                   "Under enforcement, let that process open what the lease has"}},
       .operands = 1};
 }
 
@@ -142,11 +144,16 @@ Syntax inside_syntax() {
   const Config config = TRY(Config::load());
   if (arguments.operands.empty() || !arguments.command.empty())
     TRY(paths_asked_for(arguments, config));
+  const auto joiner = parse_number<Pid>(arguments.value("join").value_or(""));
+  if (arguments.has("join") && joiner <= Pid{}) return Error{"--join takes a pid, such as $$"};
   for (const std::string& device : TRY(known_devices_in(arguments.operands[0], config))) {
     const auto is_it = [&](const OuterHold& outer) {
       return outer.proved && outer.device == device;
     };
-    if (std::ranges::none_of(find_outer_holds(TRY(resolve_paths({device}))), is_it)) return Exit{1};
+    const std::vector<OuterHold> holds = find_outer_holds(TRY(resolve_paths({device})));
+    const auto outer = std::ranges::find_if(holds, is_it);
+    if (outer == holds.end()) return Exit{1};
+    if (joiner) TRY(join_lease(device, outer->guardian, *joiner));
   }
   return Exit{};
 }

@@ -1,4 +1,5 @@
 #include "admin/commands.hpp"
+#include "admin/guard_policy.hpp"
 #include "cli/commands.hpp"
 #include "cli/query.hpp"
 #include "cli/request.hpp"
@@ -11,24 +12,29 @@ namespace hold {
 namespace {
 
 Syntax init_syntax() {
-  return {
-      .usage = "hold init [OPTIONS] [ACCOUNT...]",
-      .summary =
-          "Finds the GPUs and NPUs and writes them to the config file. As root it also makes "
-          "the\ngroup, adds each ACCOUNT to it, and shares the queues. It can be run again.",
-      .example = "sudo hold init runner1 runner2 alice",
-      .options = {{"group", "--group", "NAME", "The group that shares the queues; fleethold"},
-                  {"profile", "--profile", "NAME", "plain or fleet, for a config that names none"},
-                  {"dry_run", "-n,--dry-run", "", "Only say what would be done"},
-                  kJsonOption},
-      .operands = std::numeric_limits<std::size_t>::max()};
+  return {.usage = "hold init [OPTIONS] [ACCOUNT...]",
+          .summary =
+              "Finds the GPUs and NPUs and writes them to the config file. As root it also makes "
+              "the\ngroup, adds each ACCOUNT to it, and shares the queues. It can be run again.",
+          .example = "sudo hold init runner1 runner2 alice",
+          .options =
+              {{"group", "--group", "NAME", "The group that shares the queues; fleethold"},
+               {"profile", "--profile", "NAME", "plain or fleet, for a config that names none"},
+               {"enforce", "--enforce", "MODE",
+                "Let only a hold open the devices; --enforce=watch only shows who would be refused",
+                false, true},
+               {"dry_run", "-n,--dry-run", "", "Only say what would be done"},
+               kJsonOption},
+          .operands = std::numeric_limits<std::size_t>::max()};
 }
 
 [[gnu::cold]] Result<Exit> run_init(const Arguments& arguments) {
   auto profile = arguments.value("profile");
   if (profile) profile = lower(*profile);
+  auto enforce = arguments.value("enforce");
+  if (enforce) enforce = enforce->empty() ? "on" : lower(*enforce);
   return initialise({arguments.all_words(), arguments.value("group"), profile,
-                     arguments.has("dry_run"), arguments.has("json")});
+                     arguments.has("dry_run"), arguments.has("json"), enforce});
 }
 
 Syntax doctor_syntax() {
@@ -91,8 +97,20 @@ Syntax paths_syntax() {
   return done(os::print(arguments.has("json") ? paths_json(paths) : paths_text(paths)));
 }
 
+Syntax policy_syntax() {
+  return {.usage = "hold --guard-policy",
+          .summary = "Prints what the config and the drivers ask of hold-guard, which runs this.",
+          .example = "sudo hold --guard-policy",
+          .options = {}};
+}
+
+[[gnu::cold]] Result<Exit> run_policy(const Arguments& /*arguments*/) {
+  return done(os::print(guard_policy()));
+}
+
 }  // namespace
 
+const Command kGuardPolicy{"--guard-policy", "", policy_syntax, run_policy};
 const Command kInit{"init", "Finds the devices, and shares the queues", init_syntax, run_init};
 const Command kDoctor{"doctor", "What is wrong, and how to mend it", doctor_syntax,
                       run_doctor_command};

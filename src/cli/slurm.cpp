@@ -81,8 +81,7 @@ Result<Words> srun_options(const Arguments& arguments, const Words& devices,
 }
 
 std::optional<Words> output_of(const Words& command) {
-  auto helper = os::Helper::start([&] { os::Helper::become(command); });
-  return helper ? helper->last_words(2s) : std::nullopt;
+  return os::Helper::output_of(command, 2s);
 }
 
 // Our job's step, once it has one. Until then it is pending, or in its Prolog.

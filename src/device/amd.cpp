@@ -15,15 +15,19 @@ class Amd final : public Vendor {
   }
 
   // HIP applies its own filter to what ROCR has left, so the same index in both would leave none.
-  Words mask(const Cards& cards, bool by_uuid) const override {
-    Cards renumbered = by_uuid ? identified(cards) : cards;
+  Words mask(const Cards& cards, bool by_uuid, const Cards& hidden) const override {
     const auto nodes = kfd::nodes();
-    for (Card& card : renumbered) {
-      if (const kfd::Node* node = kfd::node_of(card, nodes))
-        card.index = static_cast<std::size_t>(node - nodes.data());
-    }
-    return {"ROCR_VISIBLE_DEVICES=" + indices_of(renumbered, by_uuid), "HIP_VISIBLE_DEVICES",
-            "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"};
+    const auto in_rocms_order = [&](Cards renumbered) {
+      for (Card& card : renumbered) {
+        if (const kfd::Node* node = kfd::node_of(card, nodes))
+          card.index = static_cast<std::size_t>(node - nodes.data());
+      }
+      return renumbered;
+    };
+    return {
+        "ROCR_VISIBLE_DEVICES=" + indices_of(in_rocms_order(by_uuid ? identified(cards) : cards),
+                                             by_uuid, in_rocms_order(hidden)),
+        "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"};
   }
 
   bool counts_all_work(const Card& card) const override { return card.kind == CardKind::kNpu; }

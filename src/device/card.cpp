@@ -52,6 +52,21 @@ bool is_numbered(std::string_view name, std::string_view stem) {
   return name.starts_with(stem) && parse_number<unsigned>(name.substr(stem.size()));
 }
 
+// Each one's entry in sysfs, and its file in /dev.
+using NodeList = std::vector<std::pair<std::string, std::string>>;
+
+NodeList nodes_of_class(CardKind kind) {
+  const bool is_gpu = kind == CardKind::kGpu;
+  const std::string entries = hardware_path(is_gpu ? "/sys/class/drm" : "/sys/class/accel");
+  NodeList nodes;
+  for (const std::string& name : os::list_directory(entries)) {
+    if (is_numbered(name, "card") || is_numbered(name, "renderD") || is_numbered(name, "accel"))
+      nodes.emplace_back(path_in(entries, name),
+                         hardware_path((is_gpu ? "/dev/dri/" : "/dev/accel/") + name));
+  }
+  return nodes;
+}
+
 }  // namespace
 
 std::string Card::name() const {
@@ -94,16 +109,9 @@ std::string pci_address(unsigned domain, unsigned bus, unsigned slot, unsigned f
 }
 
 Cards find_cards(CardKind kind) {
-  const bool is_gpu = kind == CardKind::kGpu;
-  const std::string entries = hardware_path(is_gpu ? "/sys/class/drm" : "/sys/class/accel");
   Cards cards;
-  for (const std::string& name : os::list_directory(entries)) {
-    if (!is_numbered(name, "card") && !is_numbered(name, "renderD") && !is_numbered(name, "accel"))
-      continue;
-    add_node(cards, kind, path_in(entries, name),
-             hardware_path((is_gpu ? "/dev/dri/" : "/dev/accel/") + name));
-  }
-  if (is_gpu) {
+  for (const auto& [entry, node] : nodes_of_class(kind)) add_node(cards, kind, entry, node);
+  if (kind == CardKind::kGpu) {
     for (const std::string& name : os::list_directory(hardware_path("/proc/driver/nvidia/gpus"))) {
       if (const auto address = pci_address(name))
         card_at(cards, {.vendor = &nvidia(), .address = *address, .driver = "nvidia"});
@@ -112,6 +120,22 @@ Cards find_cards(CardKind kind) {
   std::ranges::sort(cards, {},
                     [](const Card& card) { return std::tie(card.address, card.directory); });
   return numbered(std::move(cards));
+}
+
+// A virtio card's nodes belong to a device below the PCI one.
+std::optional<Card> card_by_address(std::string_view address, CardKind kind) {
+  Card card{.vendor = &other_vendor(), .kind = kind, .address = pci_address(address).value_or("")};
+  for (const CardKind of : {CardKind::kGpu, CardKind::kNpu}) {
+    for (const auto& [entry, node] : card.address.empty() ? NodeList{} : nodes_of_class(of)) {
+      const std::string device = os::real_path(entry + "/device");
+      const std::string pci = pci_address(name_of(device)) ? device : parent_of(device);
+      if (name_of(pci) != card.address) continue;
+      card.directory = pci;
+      card.driver = name_of(os::real_path(device + "/driver"));
+      card.nodes.push_back(node);
+    }
+  }
+  return card.nodes.empty() ? std::nullopt : std::optional(card);
 }
 
 Cards with_partitions(const Cards& cards) {

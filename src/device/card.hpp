@@ -48,6 +48,8 @@ std::string pci_address(unsigned domain, unsigned bus, unsigned slot, unsigned f
 
 // From sysfs and /proc alone, in bus order. It calls no driver and loads no library.
 Cards find_cards(CardKind kind);
+// Any PCI device with a DRM or accel node, whatever its driver. It has no index.
+std::optional<Card> card_by_address(std::string_view address, CardKind kind);
 // With each partitioned card replaced by its partitions, and numbered again.
 Cards with_partitions(const Cards& cards);
 // Integrated graphics count only where there is nothing else.

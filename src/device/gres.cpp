@@ -9,6 +9,7 @@
 #include "device/readings.hpp"
 #include "device/vendor.hpp"
 #include "os/file.hpp"
+#include "os/guard_socket.hpp"
 #include "os/system.hpp"
 
 namespace hold {
@@ -111,7 +112,8 @@ bool all_orders_agree(const Cards& cards, const Hardware& hardware) {
     return std::pair(name.size(), name);
   };
   const auto vendors_number = [&](const Card& card) {
-    const std::string entry = hardware.vendor->mask({card}, false)[0];
+    const Words mask = hardware.vendor->mask({card}, false, {});
+    const std::string entry = mask.empty() ? "" : mask[0];
     return parse_number<std::size_t>(entry.substr(entry.find('=') + 1));
   };
   return std::ranges::is_sorted(cards, {}, last_node) &&
@@ -216,6 +218,7 @@ Result<std::optional<SlurmGpus>> SlurmGpus::find(const Hardware& hardware,
   Words nodes = conf ? conf->files : Words{};
   for (const Card& card : cards_of_the_box(hardware))
     std::ranges::copy(card.nodes, std::back_inserter(nodes));
+  os::ask_guard_to_allow_readings();  // or its refusal would pass for Slurm's
   const bool is_constrained = std::ranges::any_of(nodes, os::is_denied_by_cgroup);
   // Slurm sets every vendor's mask to its numbers.
   Words others = os::environment();

@@ -30,6 +30,7 @@ const Vendor* detect_vendor(const Words& ids, const Cards& cards, CardKind kind)
     if (id.starts_with("GPU-") || id.starts_with("MIG-")) return &nvidia();
     const auto card = std::ranges::find(cards, pci_address(id).value_or("?"), &Card::address);
     if (card != cards.end()) return card->vendor;
+    if (card_by_address(id, kind)) return &other_vendor();
   }
   // Where nothing tells, NVIDIA's variable is the one that most programs obey.
   if (cards.empty()) return kind == CardKind::kGpu ? &nvidia() : nullptr;
@@ -93,7 +94,7 @@ std::optional<Member> resolve_member(const std::string& id, const Hardware& hard
           ? !known.empty()
           : std::ranges::any_of(known, [](const Card& card) { return !card.uuid.empty(); });
   if (can_tell && !is_a_slice(id)) return std::nullopt;
-  return member_of(id, written);
+  return member_of(id, card_by_address(id, written.kind).value_or(written));
 }
 
 auto find_member(const std::vector<Member>& members, const Member& wanted) {
@@ -191,10 +192,10 @@ Words Hardware::ids_of(const std::vector<Member>& members) {
   return ids;
 }
 
-Words Hardware::mask(const Cards& held, const Settings& settings) const {
+Words Hardware::mask(const Cards& held, const Settings& settings, const Cards& hidden) const {
   const bool has_one = is_pool() && vendor != nullptr && kind == CardKind::kGpu;
   if (!has_one) return {};
-  Words variables = vendor->mask(held, settings.mask_by_uuid);
+  Words variables = vendor->mask(held, settings.mask_by_uuid, hidden);
   Words addresses;
   Words nodes;
   for (const Card& card : held) {

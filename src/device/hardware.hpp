@@ -31,7 +31,7 @@ struct Hardware {
 
   bool is_pool() const { return !members.empty(); }
   // What shows a payload only these members, with the vendor's variable first.
-  Words mask(const Cards& held, const Settings& settings) const;
+  Words mask(const Cards& held, const Settings& settings, const Cards& hidden = {}) const;
 
   std::optional<CardKind> kind;
   const Vendor* vendor = nullptr;  // of a pool, or as the config says

@@ -12,9 +12,9 @@ class Intel final : public Vendor {
   }
 
   // Only in a composite hierarchy is a number a card, and not one of its tiles.
-  Words mask(const Cards& cards, bool /*by_uuid*/) const override {
-    return {"ZE_AFFINITY_MASK=" + indices_of(cards, false), "ZE_ENABLE_PCI_ID_DEVICE_ORDER=1",
-            "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE"};
+  Words mask(const Cards& cards, bool /*by_uuid*/, const Cards& hidden) const override {
+    return {"ZE_AFFINITY_MASK=" + indices_of(cards, false, hidden),
+            "ZE_ENABLE_PCI_ID_DEVICE_ORDER=1", "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE"};
   }
 
   // Intel has always put it there.

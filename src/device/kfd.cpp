@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "os/dir.hpp"
+#include "os/guard_socket.hpp"
 
 namespace hold::kfd {
 namespace {
@@ -60,6 +61,8 @@ std::vector<Client> Node::clients() const {
 std::vector<Node> nodes() {
   const std::string root = hardware_path("/sys/class/kfd/kfd/topology/nodes/");
   std::vector<Node> found;
+  // The driver shows a node only to those who may open its card.
+  if (os::is_directory(root)) os::ask_guard_to_allow_readings();
   for (std::size_t number = 0; os::is_directory(concat(root, number)); ++number) {
     const std::string properties = read_attribute(concat(root, number, "/properties"));
     if (property(properties, "simd_count") == 0) continue;

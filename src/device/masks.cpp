@@ -32,7 +32,7 @@ bool is_a_mask(std::string_view entry) {
 // A vendor's first variable is its mask. Those that it unsets choose among what that has left.
 std::optional<Words> mask_in(const Words& environment, const Hardware& hardware) {
   const Words ours = hardware.mask({}, {});
-  if (ours.empty()) return std::nullopt;
+  if (ours.empty() || !is_a_mask(ours[0])) return std::nullopt;
   const std::optional<Words> first = list_in(environment, variable_of(ours[0]));
   std::optional<Words> mask = first;
   for (const std::string& name : ours) {

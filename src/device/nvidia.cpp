@@ -73,8 +73,9 @@ class Nvidia final : public Vendor {
   bool has_driver(std::string_view driver) const override { return driver == "nvidia"; }
 
   // CUDA's own order is fastest first, and some servers read the mask as integers.
-  Words mask(const Cards& cards, bool by_uuid) const override {
-    return {"CUDA_VISIBLE_DEVICES=" + indices_of(cards, by_uuid), "CUDA_DEVICE_ORDER=PCI_BUS_ID"};
+  Words mask(const Cards& cards, bool by_uuid, const Cards& hidden) const override {
+    return {"CUDA_VISIBLE_DEVICES=" + indices_of(cards, by_uuid, hidden),
+            "CUDA_DEVICE_ORDER=PCI_BUS_ID"};
   }
 
   bool needs_library() const override { return true; }

@@ -7,6 +7,7 @@
 
 #include "base/escape.hpp"
 #include "base/limits.hpp"
+#include "os/guard_socket.hpp"
 
 namespace hold::nvml {
 namespace {
@@ -104,6 +105,7 @@ Device open_gpu(const Card& card) {
 
 void* function(const std::string& name) {
   static void* const library = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
+  if (library != nullptr) os::ask_guard_to_allow_readings();
   return library != nullptr ? dlsym(library, name.c_str()) : nullptr;
 }
 

@@ -1,5 +1,7 @@
 #include "device/open_cards.hpp"
 
+#include <sys/sysmacros.h>
+
 #include <algorithm>
 
 #include "base/limits.hpp"
@@ -53,6 +55,19 @@ std::optional<OpenCards::Found> OpenCards::of(Pid pid) const {
     }
   }
   return found;
+}
+
+std::vector<std::uint32_t> node_numbers_of(const Card& card) {
+  Card whole = card;
+  if (whole.is_a_slice()) whole.uuid.clear();
+  std::vector<std::uint32_t> numbers;
+  // NVIDIA's driver has a node of its own for each card, whatever vendor the config takes it for.
+  for (const std::string& path : whole.address.empty() ? card.nodes : nvidia().nodes_of(whole)) {
+    const auto found = os::node_at(path);
+    if (const auto node = found && found->device == 0 ? std::optional(*found) : number_of(path))
+      numbers.push_back(major(node->number) << 20U | minor(node->number));
+  }
+  return numbers;
 }
 
 std::vector<os::Process> payload_below(Pid root) {

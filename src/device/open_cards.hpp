@@ -29,6 +29,9 @@ class OpenCards {
   std::vector<os::Inode> runtimes_;
 };
 
+// Its nodes as the kernel numbers them, major << 20 | minor. A slice has those of its card.
+std::vector<std::uint32_t> node_numbers_of(const Card& card);
+
 // Those below `root` that live, without our helpers.
 std::vector<os::Process> payload_below(Pid root);
 // Of a descriptor that is open on a card.

@@ -8,6 +8,24 @@
 #include "os/file.hpp"
 
 namespace hold {
+namespace {
+
+class OtherVendor final : public Vendor {
+ public:
+  std::string_view name() const override { return "other"; }
+  bool has_driver(std::string_view /*driver*/) const override { return false; }
+  Words mask(const Cards& /*cards*/, bool /*by_uuid*/, const Cards& /*hidden*/) const override {
+    return {};
+  }
+  bool counts_all_work(const Card& /*card*/) const override { return false; }
+};
+
+}  // namespace
+
+const Vendor& other_vendor() {
+  static constexpr OtherVendor kOther;
+  return kOther;
+}
 
 std::span<const Vendor* const> Vendor::all() {
   static const std::array vendors{&nvidia(), &amd(), &intel()};
@@ -25,9 +43,12 @@ const Vendor* Vendor::of_driver(std::string_view driver) {
   return found == all().end() ? nullptr : *found;
 }
 
-std::string Vendor::indices_of(const Cards& cards, bool by_uuid) {
+std::string Vendor::indices_of(const Cards& cards, bool by_uuid, const Cards& hidden) {
   Words names;
-  for (const Card& card : cards) {
+  for (Card card : cards) {
+    const auto before =
+        std::ranges::count_if(hidden, [&](const Card& one) { return one.index < card.index; });
+    if (card.index) *card.index -= static_cast<std::size_t>(before);
     const bool has_uuid = !card.uuid.empty() && (by_uuid || !card.index);
     names.push_back(has_uuid ? card.uuid : (card.index ? concat(*card.index) : card.address));
   }

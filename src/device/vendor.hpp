@@ -38,8 +38,9 @@ class Vendor {
 
   virtual std::string_view name() const = 0;
   virtual bool has_driver(std::string_view driver) const = 0;
-  // What shows a program only these GPUs: NAME=value, or NAME to unset it.
-  virtual Words mask(const Cards& cards, bool by_uuid) const = 0;
+  // What shows a program only these GPUs: NAME=value, or NAME to unset it. A runtime does not count
+  // the cards that are `hidden`, since it cannot open them.
+  virtual Words mask(const Cards& cards, bool by_uuid, const Cards& hidden) const = 0;
 
   virtual bool needs_library() const { return false; }
   // Whether there is anything to ask about that card.
@@ -83,13 +84,15 @@ class Vendor {
 
  protected:
   ~Vendor() = default;
-  static std::string indices_of(const Cards& cards, bool by_uuid);
+  static std::string indices_of(const Cards& cards, bool by_uuid, const Cards& hidden);
   static std::optional<std::string> hwmon_file(const Card& card, std::string_view name);
 };
 
 const Vendor& nvidia();
 const Vendor& amd();
 const Vendor& intel();
+// For a member that is named by its address, and whose driver is none of theirs. It has no mask.
+const Vendor& other_vendor();
 
 // A card that is asleep or gone reads as all ones: 255 or 511 degrees.
 std::optional<Temperature> believable(std::int64_t millidegrees);

@@ -31,8 +31,9 @@ std::string Record::format() const {
   line["outcome"] = kOutcomeNames.at(static_cast<std::size_t>(outcome));
   line["exit_code"] = json_of(exit_code);
   line["signal"] = signal != 0 ? Json(os::signal_name(signal)) : Json();
-  line["cpu_s"] = usage ? json_of(usage->cpu) : nullptr;
+  line["cpu_s"] = json_of(std::max(cgroup_cpu, usage ? std::optional(usage->cpu) : std::nullopt));
   line["max_rss_bytes"] = usage ? json_of(usage->max_rss_bytes) : nullptr;
+  line["peak_memory_bytes"] = json_of(peak_memory);
   line["device_s"] = json_of(device_usage.time);
   line["energy_j"] = json_of(device_usage.joules);
   line["energy_source"] = device_usage.joules ? Json(join(device_usage.sources, ", ")) : nullptr;

@@ -55,6 +55,9 @@ struct Record {
   std::optional<int> exit_code{};
   int signal = 0;  // that killed the command
   std::optional<os::Usage> usage{};
+  // Under enforcement. They also cover its containers, and what it did not wait for.
+  std::optional<Duration> cgroup_cpu{};
+  std::optional<Size> peak_memory{};
   Words members{};
   DeviceUsage device_usage{};
   Words faults{};

@@ -68,6 +68,19 @@ Result<AdmissionResult> Admission::try_to_lock_all() {
   if (keepers || (keepers = stopped_caller()) ||
       (keepers = devices_.front().extra_locks.try_lock()))
     return {std::move(*keepers)};
+  return confine();
+}
+
+Result<AdmissionResult> Admission::confine() {
+  for (DeviceProbe& probe : probes_) {
+    const DeviceHold& device = probe.device();
+    const bool has_just_come = !first_blocked_ && !device.has_waited && device.keeper == nullptr;
+    auto blocker = TRY(devices_.front().confinement.begin(device.request, device.files->lock,
+                                                          device.log, has_just_come));
+    if (!blocker) continue;
+    blocked_ = &probe;
+    return {std::move(*blocker)};
+  }
   return {Admitted{}};
 }
 

@@ -19,6 +19,7 @@ class Admission {
 
  private:
   Result<AdmissionResult> try_to_lock_all();
+  Result<AdmissionResult> confine();
   AdmissionResult pause_or(Blocker blocker);
   std::optional<Blocker> stopped_caller() const;
   Result<std::optional<AdmissionResult>> look_again(bool is_admitted);

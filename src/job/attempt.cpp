@@ -5,6 +5,7 @@
 #include "job/tickets.hpp"
 #include "job/waiter.hpp"
 #include "observe/keeper_check.hpp"
+#include "observe/occupancy.hpp"
 #include "observe/outer_holds.hpp"
 #include "os/terminal.hpp"
 
@@ -18,6 +19,13 @@ Result<> Attempt::open() {
   for (const Request& request : requests_)
     files_.push_back(
         TRY(DeviceFiles::open(request.paths, request.settings, logs_.emplace_back(request))));
+  // A hold that need not wait learns the same from its grant, a moment later.
+  for (std::size_t at = 0; at < requests_.size(); ++at) {
+    const DeviceFiles& files = *files_[at];
+    if (requests_[at].settings.enforce == "on" &&
+        (requests_[at].booked_for || files.lock.is_held_by_another() || observe_pause(files)))
+      TRY(require_guard(requests_[at]));
+  }
   return {};
 }
 

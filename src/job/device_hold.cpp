@@ -202,8 +202,12 @@ void remove_tickets(const DeviceHolds& devices) {
   }
 }
 
-void release_locks(const DeviceHolds& devices) {
-  devices.front().extra_locks.release();
+void release_locks(DeviceHolds& devices) {
+  DeviceHold& first = devices.front();
+  // A sleeping server stays in its cgroup, which the guard closes once the lock is gone.
+  if (!first.claim || !first.claim->is_asleep())
+    first.confinement.end(first.request.settings.spare, 0s);
+  first.extra_locks.release();
   for (const DeviceHold& device : devices) device.files->lock.release();
 }
 

@@ -8,6 +8,7 @@
 #include "device/gates.hpp"
 #include "device/sampler.hpp"
 #include "device/watchdogs.hpp"
+#include "enforce/confinement.hpp"
 #include "job/keeper_link.hpp"
 #include "job/reentry.hpp"
 #include "observe/device_files.hpp"
@@ -99,7 +100,8 @@ struct DeviceHold : HoldInfo {
 
   // While it has a guardian.
   std::optional<Claim> claim;
-  ExtraLocks extra_locks;  // of all its devices, with the first
+  ExtraLocks extra_locks;   // of all its devices, with the first
+  Confinement confinement;  // likewise
   Candidate grant;
   std::optional<std::string> passed;
   std::optional<Temperature> temperature;
@@ -117,7 +119,7 @@ using DeviceHolds = std::list<DeviceHold>;
 void publish(DeviceHolds& devices, const DeviceHold& device, const std::optional<Blocker>& blocker);
 void remove_tickets(const DeviceHolds& devices);
 // Of a hold that has not started.
-void release_locks(const DeviceHolds& devices);
+void release_locks(DeviceHolds& devices);
 
 // All of the command but what tells it which hold it is in.
 os::Command payload_of(const Request& request);

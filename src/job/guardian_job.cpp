@@ -76,6 +76,7 @@ WorkResult GuardianJob::run() {
 Ending GuardianJob::hold() {
   const Duration waited = first_.waited();
   RunResult run = run_payload();
+  end_confinement(run);
   first_.reentry->apply_time_limit(run.ending);
   Record record = record_of(run, waited);
   // With survivors, the clean-up falls to whoever sees them gone.
@@ -99,6 +100,17 @@ Ending GuardianJob::hold() {
   return run.ending;
 }
 
+void GuardianJob::end_confinement(RunResult& run) {
+  const Settings& settings = first_.request.settings;
+  for (const os::Process& left :
+       first_.confinement.end(settings.spare, run.survivors.empty() ? settings.survive_wait : 0s)) {
+    run.survivors.push_back(left);
+    run.ending.cause = Cause::kSurvivors;
+  }
+  for (const std::string& note : first_.confinement.notes())
+    watcher_.note(note, Verbosity::kVerbose);
+}
+
 Result<bool> GuardianJob::publish_claims() {
   for (auto device = devices_.begin(); device != devices_.end(); ++device) {
     Result<bool> published = device->claim->publish(device->grant.share, device->passed);
@@ -115,14 +127,18 @@ void GuardianJob::add_grants() {
   Words masks;
   for (auto device = devices_.rbegin(); device != devices_.rend(); ++device)
     add_token(payload_.environment, device->claim->text());
+  if (const std::string& slice = first_.confinement.slice(); !slice.empty())
+    masks.push_back("HOLD_SLICE=" + slice);
   for (const DeviceHold& device : devices_) {
     const auto& [request, grant] = std::tie(device.request, device.grant);
     if (grant.share.members.empty()) continue;
     std::ranges::copy(grant.share.members, std::back_inserter(members));
     masks.push_back(members_entry(request.paths.device, grant.share.members));
     if (grant.share.is_shared()) masks.push_back(concat("HOLD_VRAM_BYTES=", grant.share.vram));
-    const Words mask =
-        request.keeps_mask ? Words{} : request.hardware.mask(grant.cards, request.settings);
+    const Words mask = request.keeps_mask
+                           ? Words{}
+                           : request.hardware.mask(grant.cards, request.settings,
+                                                   first_.confinement.hidden_cards(request));
     const auto replaced =
         request.settings.member.empty() ? replaced_by(mask, payload_.environment) : std::nullopt;
     if (replaced) {
@@ -149,6 +165,7 @@ RunResult GuardianJob::run_payload() {
                   [&](const Member& one) { return one.share.overlaps(device.grant.share); });
     if (request.program != Program::kKeeper && !request.lease)
       device.sampler.emplace(grant.cards, std::move(others));
+    if (request.lease) first_.confinement.admit_owner(request, device.log);
   }
   add_grants();
   const HeldText& held = devices_.front().claim->text();
@@ -169,8 +186,9 @@ RunResult GuardianJob::hold_lease(const RunRules& rules) {
     return answer_acquirer(first_.request, payload_.environment, first_.events);
   };
   const Lease& lease = *first_.request.lease;
-  const LeaseOwner owner{lease.pid, lease.env_markers(first_.who.id), lease.subshells,
-                         lease.group_signals, lease.input};
+  const LeaseOwner owner{lease.pid,       lease.env_markers(first_.who.id),
+                         lease.subshells, lease.group_signals,
+                         lease.input,     first_.confinement.cgroup_name()};
   RunResult run = supervise_lease(first_.events, rules, watcher_, owner, grant);
   for (const DeviceHold& device : devices_) {
     std::ranges::copy(
@@ -192,6 +210,9 @@ Record GuardianJob::record_of(const RunResult& run, Duration waited) {
     record.ran = *record.ended - *record.started;
   }
   if (!first_.request.lease) record.usage = os::usage_of_children();
+  const CgroupUsage counted = first_.confinement.usage();
+  record.cgroup_cpu = counted.cpu;
+  record.peak_memory = counted.peak_memory;
   record.device_usage = {0s, 0.0};
   for (DeviceHold& device : devices_) {
     std::ranges::copy(device.grant.share.members, std::back_inserter(record.members));

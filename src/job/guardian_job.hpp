@@ -23,6 +23,7 @@ class GuardianJob {
   void add_grants();
   RunResult run_payload();
   RunResult hold_lease(const RunRules& rules);
+  void end_confinement(RunResult& run);
   Record record_of(const RunResult& run, Duration waited);
   void clean_up();
   void judge_cleanup(RunResult& run);

@@ -4,6 +4,7 @@
 
 #include "base/limits.hpp"
 #include "claim/leftovers.hpp"
+#include "enforce/confinement.hpp"
 #include "format/fields.hpp"
 #include "job/nesting.hpp"
 #include "os/mark.hpp"
@@ -54,10 +55,12 @@ void Reentry::add_masks_for(const Request& request, const std::vector<Member>& m
   std::ranges::copy(ids, std::back_inserter(members_));
   masks_.push_back(entry);
   if (!request.keeps_mask)
-    std::ranges::move(request.hardware.mask(cards, request.settings), std::back_inserter(masks_));
+    std::ranges::move(request.hardware.mask(cards, request.settings, cards_hidden_from_us(request)),
+                      std::back_inserter(masks_));
 }
 
 Result<> Reentry::add(const OuterHold& outer, const Request& request) {
+  if (outer.is_lease) TRY(join_lease(request.paths.device, outer.guardian, Pid{}));
   const auto is_its = [&](const Division& one) { return &one.request() == &request; };
   if (request.divides && !request.is_added) {
     if (std::ranges::none_of(divisions_, is_its))

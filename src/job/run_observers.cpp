@@ -119,6 +119,12 @@ void ClaimWatcher::grace_begins() {
   for (const DeviceHold& device : devices_) device.claim->note(HeldText::ending_line());
 }
 
+// The guard reaches those that we may not signal.
+void ClaimWatcher::before_kill() {
+  DeviceHold& first = devices_.front();
+  first.confinement.end(first.request.settings.spare, 0s);
+}
+
 bool ClaimWatcher::tick() {
   keep_files();
   const KeeperLink* keeper = devices_.front().keeper;

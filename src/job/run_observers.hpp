@@ -65,6 +65,7 @@ class ClaimWatcher final : public RunReporter {
   void time_runs_out(Duration left) override;
   void time_is_up(Duration limit) override;
   void grace_begins() override;
+  void before_kill() override;
 
   void let_sleep(const os::Command& server) { sleep_.emplace(devices_, server); }
   const std::optional<SleepCycle>& sleep() const { return sleep_; }

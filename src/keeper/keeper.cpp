@@ -423,6 +423,7 @@ Result<Exit> keep_devices(const RequestSource& source) {
   TRY(os::require_own_proc());
   const Plan plan = TRY(checked_plan(requests[0]));
   for (const Request& one : requests) {
+    TRY(require_guard(one));
     for (const OuterHold& outer : find_outer_holds(one.paths)) {
       if (outer.blocks(one.paths)) return outer.refusal(one.program);
     }

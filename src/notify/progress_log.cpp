@@ -208,8 +208,8 @@ void ProgressLog::released(std::string_view token) const {
   detail(concat("released ", token));
 }
 
-void ProgressLog::complain(const std::string& text) {
-  if (!is_among(text, complaints_)) notice(complaints_.emplace_back(text));
+void ProgressLog::complain(const std::string& text, Verbosity from) {
+  if (!is_among(text, complaints_)) tell(from, complaints_.emplace_back(text), text);
 }
 
 }  // namespace hold

@@ -47,7 +47,7 @@ class ProgressLog {
   void notice(std::string_view text) const { tell(Verbosity::kNormal, text, text); }
   void detail(std::string_view text) const { tell(Verbosity::kVerbose, text, text); }
   // A notice that is given only once, and kept for the record.
-  void complain(const std::string& text);
+  void complain(const std::string& text, Verbosity from = Verbosity::kNormal);
   const Words& complaints() const { return complaints_; }
   // Not even --quiet hides it.
   void alarm(std::string_view text) const;

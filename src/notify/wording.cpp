@@ -161,6 +161,12 @@ Wording word(const DiskFull& disk) {
   return fixed("the disk is full: " + disk.error);
 }
 
+Wording word(const WaitsForGuard& guard) {
+  return fixed(guard.cgroup.empty()
+                   ? guard.error + "; `hold doctor` tells how to start it"
+                   : concat("an earlier hold still has processes in the cgroup ", guard.cgroup));
+}
+
 Wording word(const HeldInJob& /*held*/) {
   return fixed("another hold of this Slurm job has it");
 }

@@ -34,7 +34,7 @@ void find_ours(const Paths& paths, const std::vector<os::Process>& ancestors,
         (live && (is_our_lease || descends_from_guardian(held, ancestors)))) {
       found.push_back({held.who.device, held.who.label, held.who.pid, held.queue, held.token,
                        held.private_token, live, held.who.id, record.file.path(), is_slurms,
-                       held.lease, held.share, held.has_mark(os::own_mark())});
+                       held.lease, held.share, held.has_mark(os::own_mark()), held.guardian});
     }
   }
 }

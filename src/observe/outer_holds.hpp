@@ -31,6 +31,7 @@ struct OuterHold {
   bool is_lease = false;
   Share share{};
   bool has_our_mark = false;
+  Pid guardian{};
 };
 
 // At any depth, and whatever has become of the environment: we are inside one of our own holds if

@@ -71,6 +71,11 @@ std::optional<Words> Helper::ask(const std::function<void()>& work, Duration tim
   return lines;
 }
 
+std::optional<Words> Helper::output_of(const Words& command, Duration timeout) {
+  auto helper = start([&] { become(command); });
+  return helper ? helper->last_words(timeout) : std::nullopt;
+}
+
 Helper::Helper(Helper&& other) noexcept
     : pid_(std::exchange(other.pid_, Pid{})),
       lines_(std::move(other.lines_)),

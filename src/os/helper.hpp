@@ -25,6 +25,8 @@ class Helper {
   static std::optional<Words> ask(
       const std::function<void()>& work, Duration timeout,
       const std::function<void()>& meanwhile = [] {});
+  // The lines that a program prints, likewise.
+  static std::optional<Words> output_of(const Words& command, Duration timeout);
   Helper(Helper&& other) noexcept;
   ~Helper();
 

@@ -265,6 +265,13 @@ bool is_alive(Pid pid) {
   return kill(static_cast<pid_t>(pid), 0) == 0 || errno == EPERM;
 }
 
+std::string cgroup_of(Pid pid) {
+  const std::string lines = "\n" + read_proc(pid, "cgroup");
+  const std::size_t at = lines.find("\n0::");
+  return at == std::string::npos ? ""
+                                 : path_in(first_line(std::string_view(lines).substr(at + 4)), "");
+}
+
 bool asks_to_end(int signal) {
   return signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
 }

@@ -104,6 +104,9 @@ std::optional<ExitStatus> exit_status_of(const Process& process, const Fd& exit)
 // What a descriptor names, if that is a pipe or a socket: "pipe:[4242]". It asks no file system.
 std::optional<std::string> stream_of(Pid pid, int fd);
 
+// In the v2 hierarchy, and ending in a slash. Empty if it is unknown.
+std::string cgroup_of(Pid pid);
+
 // False where we may not look.
 bool has_any_in_environment(Pid pid, std::span<const std::string> entries);
 

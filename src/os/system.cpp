@@ -148,6 +148,14 @@ std::string caller_name() {
                                     : own_account_name();
 }
 
+std::string runtime_of_the_group() {
+  return absolute(variable("HOLD_RUNTIME_DIR").value_or(kSystemRuntime));
+}
+
+bool has_systemd() {
+  return is_directory("/run/systemd/system");
+}
+
 std::string host_name() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   gethostname(name.data(), name.size() - 1);

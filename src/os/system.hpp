@@ -32,6 +32,12 @@ void unset_variable(const std::string& name);
 // Every NAME=value.
 Words environment();
 
+// That of the accounts which share the box's queues.
+constexpr const char* kSystemRuntime = "/run/hold";
+std::string runtime_of_the_group();
+
+// Whether it has booted this machine.
+bool has_systemd();
 std::string host_name();
 std::string boot_id();
 std::uint64_t pid_namespace();

@@ -1,5 +1,6 @@
 #include "recover/cleanup.hpp"
 
+#include "enforce/confinement.hpp"
 #include "os/mark.hpp"
 #include "os/system.hpp"
 #include "request/environment.hpp"
@@ -48,7 +49,15 @@ CleanupResult run(const RecoveryContext& context, const HeldText& after, const W
                        settings.survive_wait,
                        signals,
                        settings.spare};
-  const RunResult result = supervise(command, context.events, rules, observer);
+  // It may have to open the device, to reset it.
+  Confinement confinement;
+  const Result<> confined =
+      confinement.begin_soon(context.request, context.files.lock, context.log);
+  RunResult result = confined ? supervise(command, context.events, rules, observer) : RunResult{};
+  std::ranges::move(confinement.end(settings.spare, settings.survive_wait),
+                    std::back_inserter(result.survivors));
+  if (!confined)
+    return {result, concat(its_name(after), " has not run: ", confined.error().message)};
   return {result, failure_of(result, its_name(after), rules.time)};
 }
 

@@ -10,7 +10,7 @@ namespace hold {
 namespace {
 
 // All are gauges: the history is trimmed, so a total of it would not only rise.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 37> kMetrics{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 40> kMetrics{
     {{"readable", "1 if the device's queue and history could be read."},
      {"device_state", "1 for the state that the device is in."},
      {"holders", "Holds that run now, without the keeper."},
@@ -40,6 +40,9 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 37> kMetrics
      {"server_failures", "Its server's failures in a row."},
      {"server_load_seconds", "How long its server last took to get ready."},
      {"outsiders", "Processes that have the device open outside a hold."},
+     {"enforce", "1 for the mode in which hold-guard has the device."},
+     {"guard_problem", "1 if the config asks for hold-guard, and that does not do its work."},
+     {"refusals", "Openings that it has refused, or would have, by program and account."},
      {"account_holders", "Holds that run now, by account."},
      {"account_waiters", "Tickets that wait, by account."},
      {"recent_window_seconds", "How far back the recent metrics reach."},
@@ -103,7 +106,20 @@ void add_card(Samples& samples, const DeviceStatus::CardStatus& card) {
   if (card.outsiders) samples.count("card_outsiders", card.outsiders->size(), id);
 }
 
+void add_enforcement(Samples& samples, const DeviceStatus& device) {
+  for (const char* mode : {"off", "watch", "on"}) {
+    if (device.enforce)
+      samples.count("enforce", device.enforce == mode ? 1 : 0, label("mode", mode));
+  }
+  samples.count("guard_problem", device.guard_problem ? 1 : 0);
+  for (const Refusal& refusal : device.refusals)
+    samples.count(
+        "refusals", refusal.count,
+        label("program", refusal.program) + label("user", os::account_name(refusal.account)));
+}
+
 void add_present(Samples& samples, const DeviceStatus& device) {
+  add_enforcement(samples, device);
   for (const auto& card : device.cards) add_card(samples, card);
   for (const std::string_view state :
        std::span(DeviceStatus::kStateNames).first(DeviceStatus::kDeviceStates))

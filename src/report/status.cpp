@@ -6,6 +6,7 @@
 #include "observe/eta.hpp"
 #include "observe/occupancy.hpp"
 #include "observe/outsiders.hpp"
+#include "os/guard_socket.hpp"
 #include "os/log.hpp"
 #include "os/system.hpp"
 #include "queue/entry.hpp"
@@ -308,6 +309,20 @@ void add_state(DeviceStatus& status, const DeviceView& view) {
   }
 }
 
+void add_enforcement(DeviceStatus& status, const Settings& settings) {
+  const bool is_wanted = settings.enforce != "off";
+  if (!is_wanted && !os::has_guard_socket()) return;
+  const auto answer = GuardAnswer::to("status " + status.paths.device, kTimeToAnswer);
+  if (!answer || answer->error) {
+    status.enforce.reset();
+    if (is_wanted) status.guard_problem = answer ? *answer->error : answer.error().message;
+    return;
+  }
+  status.enforce = answer->mode;
+  status.refusals = answer->refusals_here();
+  if (is_wanted && answer->mode == "off") status.guard_problem = answer->why_off;
+}
+
 }  // namespace
 
 Result<DeviceStatus> DeviceStatus::look(const std::string& device, const Config& config) {
@@ -343,6 +358,7 @@ Result<DeviceStatus> DeviceStatus::look(const std::string& device, const Config&
   DeviceView view = read_device(status, occupancy, settings, hardware, readings);
   add_state(status, view);
   add_cards(status, readings, outsiders);
+  add_enforcement(status, settings);
   if (!tickets) return tickets.error();
   add_waiters(status, tickets.take(),
               {members_of(hardware), std::move(occupancy), std::move(view)});

@@ -13,6 +13,7 @@
 #include "claim/holder.hpp"
 #include "claim/pause.hpp"
 #include "device/users.hpp"
+#include "enforce/guard_answer.hpp"
 #include "observe/queue_plan.hpp"
 #include "report/columns.hpp"
 #include "settings/config.hpp"
@@ -79,6 +80,9 @@ struct DeviceStatus {
   std::vector<KeeperStatus> keepers{};
   std::optional<Pause> pause{};
   std::optional<std::vector<CardUser>> outsiders{};  // unknown if the driver does not answer
+  std::optional<std::string> enforce = "off";        // by the guard; unknown if it does not answer
+  std::optional<std::string> guard_problem{};
+  Refusals refusals{};
 };
 using Statuses = std::vector<DeviceStatus>;
 

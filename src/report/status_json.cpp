@@ -120,6 +120,13 @@ Json card_json(const DeviceStatus::CardStatus& card) {
           {"outsiders", card.outsiders ? outsiders_json(*card.outsiders) : Json()}};
 }
 
+Json refusal_json(const Refusal& refusal) {
+  return {{"program", refusal.program},    {"user", os::account_name(refusal.account)},
+          {"uid", refusal.account},        {"count", refusal.count},
+          {"last", json_of(refusal.last)}, {"pid", refusal.pid},
+          {"cgroup", refusal.cgroup},      {"enforced", refusal.was_enforced}};
+}
+
 Json device_json(const DeviceStatus& device) {
   const Paths& paths = device.paths;
   Json json = {{"name", paths.device},           {"queue", paths.queue},
@@ -148,6 +155,9 @@ Json device_json(const DeviceStatus& device) {
   }
   json["cards"] = std::move(cards);
   json["outsiders"] = device.outsiders ? outsiders_json(*device.outsiders) : Json();
+  json["enforce"] = json_of(device.enforce);
+  Json& refusals = json["refusals"] = Json::array();
+  for (const Refusal& refusal : device.refusals) refusals.push_back(refusal_json(refusal));
   const auto& pause = device.pause;
   json["pause"] = pause ? Json{{"by", pause->by},
                                {"since", json_of(pause->since)},

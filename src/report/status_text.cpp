@@ -79,6 +79,25 @@ std::string keeper_line(const KeeperStatus& keeper, const DeviceStatus& device,
                       {join(parts, "; "), Style::kPlain}});
 }
 
+// The latest few of the last day. JSON has them all.
+std::string enforcement_lines(const DeviceStatus& device, const Layout& layout) {
+  constexpr std::ptrdiff_t kShown = 5;
+  std::string text =
+      device.guard_problem
+          ? layout.line({{"  enforcement: ", Style::kRed}, {*device.guard_problem, Style::kPlain}})
+          : "";
+  const auto recent = std::ranges::count_if(
+      device.refusals, [](const Refusal& one) { return one.last > wall_now() - 24h; });
+  for (const Refusal& refusal :
+       std::span(device.refusals).first(static_cast<std::size_t>(std::min(recent, kShown))))
+    text += layout.line({{"  " + describe(refusal), Style::kYellow},
+                         {concat(", ", roughly(std::max<Duration>(wall_now() - refusal.last, 0s)),
+                                 " ago, in ", name_of(refusal.cgroup)),
+                          Style::kPlain}});
+  return recent > kShown ? text + concat("  and ", recent - kShown, " more in `hold doctor`\n")
+                         : text;
+}
+
 std::string heading_of(const DeviceStatus& device, const Layout& layout) {
   std::string rest;
   if (!device.members.empty()) {
@@ -91,6 +110,8 @@ std::string heading_of(const DeviceStatus& device, const Layout& layout) {
   for (const KeeperStatus& keeper : device.keepers)
     rest += concat(", ", keeper_name(keeper, device), " (pid ", keeper.text.pid, ") ",
                    cell(keeper.text.state, 32));
+  if (device.enforce == "on" || device.enforce == "watch")
+    rest += device.enforce == "on" ? ", enforced" : ", watched";
   if (device.reason) rest += concat(" (", *device.reason, ")");
   return layout.line({{device.paths.device, Style::kBold},
                       {": ", Style::kPlain},
@@ -117,6 +138,7 @@ std::string status_text(const Statuses& devices, const Layout& layout) {
         text += layout.line(
             {{"  in use without a ticket: ", Style::kRed}, {describe(user), Style::kPlain}});
     }
+    text += enforcement_lines(device, layout);
   }
   return text;
 }

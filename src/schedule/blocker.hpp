@@ -266,6 +266,17 @@ struct DiskFull {
   std::string error;
 };
 
+// For an earlier hold's cgroup to be empty, or else for hold-guard to answer.
+struct WaitsForGuard {
+  Effect effect() const {
+    if (cgroup.empty()) return {.recheck = 500ms, .needs_operator = true};
+    return {.recheck = 50ms, .is_in_use = true, .extra_wait = 2s, .is_transient = true};
+  }
+
+  std::string cgroup{};
+  std::string error{};
+};
+
 // The holds of one Slurm job take turns.
 struct HeldInJob {
   static Effect effect() { return {.recheck = 200ms}; }
@@ -349,8 +360,8 @@ using BlockerVariant =
     std::variant<Held, HeldByRecord, HeldByToken, HeldElsewhere, HeldByMark, ChangingHands,
                  ServerAsleep, StaleToken, Paused, Gated, Stopped, Outsider, CleanupFailed,
                  CleanupDeferred, CardLost, LostHold, LeftRunning, BeingRecovered, ConfigChanged,
-                 DiskFull, HeldInJob, HeldBySiblings, FileLocked, AtMemberLimit, Reserved,
-                 NotDueYet, TooFewMembers, Behind>;
+                 DiskFull, WaitsForGuard, HeldInJob, HeldBySiblings, FileLocked, AtMemberLimit,
+                 Reserved, NotDueYet, TooFewMembers, Behind>;
 
 struct Blocker : BlockerVariant {
   using BlockerVariant::BlockerVariant;

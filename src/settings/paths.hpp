@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/result.hpp"
+#include "os/system.hpp"
 
 namespace hold {
 
@@ -15,7 +16,7 @@ constexpr std::array<const char*, 3> kPathVariables{"GPU_QUEUE_DIR", "GPU_TOKEN_
                                                     "GPU_HOLD_LOG"};
 
 constexpr const char* kUsualFleet = "/var/lib/1bit-fleet";
-constexpr const char* kSystemRuntime = "/run/hold";
+using os::kSystemRuntime;
 constexpr const char* kQueueLogName = ".log";
 
 struct PathQuery {

@@ -204,6 +204,23 @@ constexpr std::array kTable{
             .field = ProgramsField{&Settings::ignore_outsiders},
             .plain = "nvidia-persistenced",
             .help = "Programs that may have it open"},
+    Setting{.key = "enforce",
+            .field = ChoiceField{&Settings::enforce, "off watch on"},
+            .plain = "off",
+            .help = "Only a hold may open the device: off, watch or on"},
+    Setting{.key = "exempt",
+            .field = NamesField{&Settings::exempt},
+            .help = "systemd units or cgroups that may always open it"},
+    Setting{.key = "exempt_system",
+            .field = NamesField{&Settings::exempt_system},
+            .plain = "systemd-logind,systemd-udevd,plymouth-start,display-manager,account:gdm,"
+                     "account:Debian-gdm,account:sddm,account:lightdm,user:org.gnome.Shell@*,"
+                     "user:plasma-kwin_wayland.service,user:plasma-kwin_x11.service,"
+                     "nvidia-persistenced,nvidia-powerd,nvidia-fabricmanager,nvidia-suspend,"
+                     "nvidia-resume,nvidia-hibernate,nvidia-dcgm,dcgm,nvidia-dcgm-exporter,"
+                     "dcgm-exporter,nvidia_gpu_exporter,amd-metrics-exporter,gpuagent,xpum,"
+                     "hold-metrics",
+            .help = "More of those: the display server, the drivers' services, and monitors"},
     Setting{.key = "abort_at",
             .field = &Settings::abort_at,
             .fleet = ByDevice{"93", "93", "none"},

@@ -88,6 +88,9 @@ struct Settings {
   Duration fault_window{};
   bool wait_for_outsiders = false;
   Words ignore_outsiders;
+  std::string enforce;
+  Words exempt;
+  Words exempt_system;
 
   std::optional<Temperature> abort_at;
   Size abort_below_memory{};

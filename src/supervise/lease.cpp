@@ -20,7 +20,7 @@ bool is_ours(const os::Process& process) {
 class LeaseProcesses {
  public:
   LeaseProcesses(const LeaseOwner& owner, const Words& spare)
-      : env_markers_(owner.env_markers), spare_(spare) {
+      : env_markers_(owner.env_markers), cgroup_name_(owner.cgroup_name), spare_(spare) {
     if (env_markers_.empty()) return;
     shells_ = known_ = owner.subshells;
     if (const auto shell = owner.pid != Pid{1} ? os::Process::find(owner.pid) : std::nullopt)
@@ -43,10 +43,8 @@ class LeaseProcesses {
   Processes look() {
     for (const Pid pid :
          env_markers_.empty() ? std::vector<Pid>{} : os::Process::all_pids().value_or({})) {
-      const auto root =
-          os::has_any_in_environment(pid, env_markers_) ? os::Process::find(pid) : std::nullopt;
-      if (root && os::has_any_in_environment(pid, env_markers_))
-        add(*root);  // it is still that process
+      const auto root = is_marked(pid) ? os::Process::find(pid) : std::nullopt;
+      if (root && is_marked(pid)) add(*root);  // it is still that process
     }
     refresh();
     std::erase_if(known_, [](const os::Process& process) {
@@ -59,6 +57,14 @@ class LeaseProcesses {
   }
 
  private:
+  // The lease's shells and its guardian are in its cgroup as well.
+  bool is_marked(Pid pid) const {
+    return os::has_any_in_environment(pid, env_markers_) ||
+           (!cgroup_name_.empty() && pid != os::own_pid() &&
+            std::ranges::count(shells_, pid, &os::Process::pid) == 0 &&
+            contains(os::cgroup_of(pid), concat("/", cgroup_name_, "/")));
+  }
+
   // A shell that goes on would die of its next word without the `tee` that it writes to.
   void spare_the_shells_logs() {
     Processes staying = shells_;
@@ -96,6 +102,7 @@ class LeaseProcesses {
   }
 
   const Words& env_markers_;
+  const std::string& cgroup_name_;
   const Words& spare_;
   Processes shells_;
   Processes earlier_children_;

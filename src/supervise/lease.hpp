@@ -18,6 +18,7 @@ struct LeaseOwner {
   Processes subshells;                    // of the lease's owner, in which the lease was acquired
   const os::GroupSignals* group_signals;  // in the acquirer's process group
   std::optional<std::string> input;       // its stdin, as stream_of() gives it
+  std::string cgroup_name;  // under enforcement, that of the cgroups which its processes are in
 };
 
 // Holds without a payload, until a watched process ends, the time is up or we are told to end.

@@ -35,7 +35,10 @@ class Run final : Supervisor {
 
   RunResult finish() {
     RunResult result{watch(), {}};
-    if (state_ == State::kKilling) result.survivors = tree_.kill(rules_.survive_wait);
+    if (state_ == State::kKilling) {
+      observer_.before_kill();
+      result.survivors = tree_.kill(rules_.survive_wait);
+    }
     if (const auto spared = tree_.spared(); !spared.empty()) observer_.spared(spared);
     const os::ExitStatus status = tree_.watched_status().value_or(os::ExitStatus{});
     result.ending.payload = status;

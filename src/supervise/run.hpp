@@ -43,6 +43,8 @@ class RunObserver {
   virtual void crashed(os::ExitStatus /*status*/) {}
   virtual void ending_leftovers(const std::vector<os::Process>& /*processes*/) {}
   virtual void killing(const std::vector<os::Process>& /*processes*/) {}
+  // Just before the last of the tree is killed.
+  virtual void before_kill() {}
   virtual void spared(const std::vector<os::Process>& /*processes*/) {}
   // About once a second. True ends the run, as TERM does.
   virtual bool tick() { return false; }

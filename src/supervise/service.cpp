@@ -69,6 +69,7 @@ RunResult supervise_service(const os::Command& start, os::Events& events, const 
   Termination(rules.grace, rules.settle)
       .finish([&] { return tree.reap() ? tree.members() : Processes{}; },
               after(now(), rules.grace));
+  observer.before_kill();
   const std::vector<os::Process> survivors = tree.kill(rules.survive_wait);
   if (!survivors.empty()) ending.cause = Cause::kSurvivors;
   return {ending, survivors};

@@ -17,9 +17,10 @@ TEST_F(SetUpScripts, RunIsHoldFromAnyDirectory) {
   EXPECT_THAT(run("\"$SOURCE/tools/run\" npu -- sh -c 'exit 5'"), Exits(5));
 }
 
-TEST_F(SetUpScripts, InstallPutsFourWorkingProgramsUnderThePrefix) {
+TEST_F(SetUpScripts, InstallPutsItsWorkingProgramsUnderThePrefix) {
   EXPECT_THAT(run("\"$SOURCE/install.sh\" --prefix \"$BOX/my prefix\""), Exits(0));
-  EXPECT_THAT(run("ls -A 'my prefix/bin'"), Prints("gpu-hold\nhold\nhold-keeper\nnpu-hold\n"));
+  EXPECT_THAT(run("ls -A 'my prefix/bin'"),
+              Prints("gpu-hold\nhold\nhold-guard\nhold-keeper\nnpu-hold\n"));
   EXPECT_EQ(
       run("PATH=\"$BOX/my prefix/bin\"; npu-hold gpu-hold hold-keeper --version").out.substr(0, 12),
       "hold-keeper ");

@@ -28,6 +28,7 @@ namespace {
 constexpr int kUninitialized = 1;
 constexpr int kInvalidArgument = 2;
 constexpr int kNotSupported = 3;
+constexpr int kNoPermission = 4;
 constexpr int kNotFound = 6;
 constexpr int kTooSmall = 7;
 constexpr int kNoDriver = 9;
@@ -63,6 +64,9 @@ int result_in(const std::string& path) {
 int open_device(const std::string& directory, Device** device) {
   if (exists(directory + "broken")) return kLost;
   if (const int result = result_in(directory + "open_error")) return result;
+  const std::string node =
+      root() + "../sysroot/dev/nvidia" + std::to_string(result_in(directory + "minor"));
+  if (access(node.c_str(), R_OK) != 0 && errno == EPERM) return kNoPermission;
   const int handle = open((directory + "handle").c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0666);
   flock(handle, LOCK_SH);
   *device = &devices.emplace_back(Device{directory, handle});

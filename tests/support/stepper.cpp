@@ -129,6 +129,8 @@ bool Stepper::serve(const Action& action) {
     const bool opens_to_read = call == SYS_openat && (request.data.args[2] & O_ACCMODE) == O_RDONLY;
     error =
         action({.pid = thread,
+                .call = call,
+                .first_argument = request.data.args[0],
                 .can_fail = !reads_proc && std::ranges::count(kFallible, call) > 0,
                 .only_looks = reads_proc || opens_to_read || std::ranges::count(kLooks, call) > 0});
   }
@@ -143,7 +145,7 @@ bool Stepper::is_over() const {
 }
 
 bool Stepper::is_step(pid_t thread, long call, unsigned long long second_argument) {
-  in_main_ = in_main_ || call == SYS_signalfd4;
+  in_main_ = in_main_ || call == SYS_signalfd4 || call == SYS_accept4;
   if (!in_main_) return false;
   Proc& place = in_proc_[thread];
   if (call != SYS_read && call != SYS_close) place = Proc::kNo;

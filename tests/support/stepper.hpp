@@ -14,6 +14,8 @@ class Stepper {
  public:
   struct Step {
     pid_t pid;
+    long call;
+    unsigned long long first_argument;
     bool can_fail;
     bool only_looks;  // a kill here is the same as one at the next call
   };

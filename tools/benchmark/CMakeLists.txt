@@ -11,4 +11,4 @@ target_compile_definitions(hold-bench PRIVATE
   NVML="$<TARGET_FILE_DIR:nvml>"
   FLOOR_BINARY="$<TARGET_FILE:hold-bench-floor>"
   POLLING_CLIENT="${PROJECT_SOURCE_DIR}/tests/support/bin/polling-hold")
-add_dependencies(hold-bench hold hold-keeper hold-bench-payload hold-bench-floor model-server nvml)
+add_dependencies(hold-bench hold-programs hold-bench-payload hold-bench-floor model-server nvml)

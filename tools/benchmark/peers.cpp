@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "../stand_in_npus.hpp"
 #include "harness.hpp"
 #include "os/spawn.hpp"
 #include "os/system.hpp"
@@ -18,12 +19,14 @@ namespace {
 
 struct Tool {
   Words prefix;
-  std::function<std::size_t()> queued;  // waiters, without the holder
+  std::function<std::size_t()> queued;             // waiters, without the holder
+  std::map<std::string, std::string> variables{};  // they stay set
 };
 // flock and hold come first.
 using Tools = std::vector<Tool>;
 
 pid_t launch(const Tool& tool, const Words& command) {
+  for (const auto& [name, value] : tool.variables) setenv(name.c_str(), value.c_str(), 1);
   Words words = tool.prefix;
   words.insert(words.end(), command.begin(), command.end());
   return start(words);
@@ -189,10 +192,44 @@ void compare_orders(const Bench& bench) {
   }
 }
 
+// Each has a runtime directory of its own, so the plain hold finds no guard. The first move between
+// cgroups after a pause waits for the kernel's RCU, and those that follow it closely do not.
+void compare_enforcement(const Bench& bench) {
+  const auto tool = [&](const std::string& mode) {
+    const std::string config = bench.disk / (mode + ".toml");
+    write_file(config, concat("[device.npu]\nenforce = '", mode, "'\n"));
+    return Tool{{bench.hold, "npu", "--"},
+                [&] { return bench.tickets() - 1; },
+                {{"HOLD_CONFIG", config},
+                 {"HOLD_RUNTIME_DIR", bench.memory / mode},
+                 {"HOLD_SYSROOT", bench.memory / "sysroot"}}};
+  };
+  const Tools tools{tool("off"), tool("on")};
+  add_stand_in_npus(bench.memory / "sysroot", 1);
+  const Tool shell{{"sh", "-c"}, {}, tools[1].variables};
+  prctl(PR_SET_CHILD_SUBREAPER, 0);  // the guard is to be no child of ours
+  finish(launch(shell, {R"("$0" & until "$0" on; do sleep 0.1; done)", bench.hold + "-guard"}));
+  std::printf(
+      "\n| Median (p99), ms | enforced/plain (spread) | plain | enforced |\n|---|---|---|---|\n");
+  compare("running `true`", tools, 2000, one_run, "");
+  compare(
+      "the same, each after a pause of 100 ms", tools, 100,
+      [](const Tool& tool) { return std::this_thread::sleep_for(100ms), one_run(tool); }, "");
+  compare(
+      "hand-off, 100 waiters, jobs of 5 ms", tools, 4,
+      [&](const Tool& tool) { return hand_offs(tool, bench.memory, 100, 5ms); }, "");
+  compare(
+      "hand-off, 10 waiters, jobs of 100 ms", tools, 8,
+      [&](const Tool& tool) { return hand_offs(tool, bench.memory, 10, 100ms); }, "");
+  finish(launch(shell, {R"("$0" off >/dev/null)", bench.hold + "-guard"}));
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
 }  // namespace
 
 void measure_peers(const Bench& bench) {
   const TaskSpoolerServers servers(bench);
+  if (os::variable("WITH_GUARD")) return compare_enforcement(bench);
   const Tools all = all_tools(bench);
   const Tools two(all.begin(), all.begin() + 2);
   std::printf(

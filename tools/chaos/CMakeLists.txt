@@ -6,7 +6,7 @@ target_link_options(hold-chaos-payload PRIVATE -fno-sanitize=all LINKER:--as-nee
 target_compile_definitions(hold-chaos PRIVATE HOLD_BIN="${HOLD_BIN}"
   PAYLOAD="$<TARGET_FILE:hold-chaos-payload>"
   POLLING_CLIENT="${PROJECT_SOURCE_DIR}/tests/support/bin/polling-hold")
-add_dependencies(hold-chaos hold hold-keeper hold-chaos-payload)
+add_dependencies(hold-chaos hold-programs hold-chaos-payload)
 add_test(NAME Chaos.AShortRun COMMAND hold-chaos 1500)
 add_test(NAME Chaos.AShortRunOnAPool COMMAND hold-chaos 1000 1 pool)
 add_test(NAME Chaos.AShortFairRunOnAPool COMMAND hold-chaos 1000 1 fair)

@@ -49,6 +49,7 @@ Arena::Arena() : root_(fs::temp_directory_path() / "hold-chaos.XXXXXX") {
   const std::string hold = other_build != nullptr ? other_build : HOLD_BIN "/hold";
   const std::map<std::string, std::string> programs{{"hold", hold},
                                                     {"hold-keeper", hold + "-keeper"},
+                                                    {"hold-guard", HOLD_BIN "/hold-guard"},
                                                     {"payload", PAYLOAD},
                                                     {"polling-hold", POLLING_CLIENT}};
   for (const auto& [name, source] : programs) {
@@ -56,12 +57,14 @@ Arena::Arena() : root_(fs::temp_directory_path() / "hold-chaos.XXXXXX") {
     fs::permissions("bin/" + name, fs::perms(0755));
   }
 
+  const bool has_guard = std::getenv("WITH_GUARD") != nullptr;
   clearenv();
+  if (has_guard) setenv("WITH_GUARD", "1", 1);
   const std::map<std::string, std::string> paths{{"HOME", "/home"},
                                                  {"ONEBIT_HOLD_DIR", "/fleet"},
                                                  {"HOLD_RUNTIME_DIR", "/run"},
                                                  {"HOLD_CONFIG", "/hold.toml"},
-                                                 {"HOLD_SYSROOT", "/none"},
+                                                 {"HOLD_SYSROOT", "/sysroot"},
                                                  {"PATH", "/bin:/usr/bin:/bin"}};
   for (const auto& [name, path] : paths) setenv(name.c_str(), (root_ + path).c_str(), 1);
   setenv("HOLD_GRACE", "3ms", 1);

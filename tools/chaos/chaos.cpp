@@ -3,7 +3,7 @@
 // and stopped at random. Clean-ups fail now and then. The seed fixes the choices, but not the
 // timing. With `pool` the NPU has three members, and there is no script. `fair` adds to that fair
 // order, lanes, backfill, `max_members`, preemptible holds, bookings and `also_lock`. HOLD names
-// another build to try.
+// another build to try. Under tools/with-guard the NPU is enforced, and hold-guard is killed too.
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,6 +16,7 @@
 #include <map>
 #include <thread>
 
+#include "../stand_in_npus.hpp"
 #include "arena.hpp"
 #include "format/announcement.hpp"
 #include "os/children.hpp"
@@ -70,6 +71,7 @@ class Chaos : Random {
   long kills() const { return kills_; }
   long stops() const { return stops_; }
   const std::map<std::string, long>& keepers_killed() const { return keepers_killed_; }
+  long guards_killed() const { return guards_killed_; }
   long crashes() const { return crashes_; }
 
  private:
@@ -96,6 +98,13 @@ class Chaos : Random {
     if (!workload_.is_pool && count(Kind::kScript) == 0 && one_in(100)) start_script();
     std::this_thread::sleep_for(below(4000) * 1us);
     if (!clients_.empty() && !one_in(3)) strike();
+    if (has_guard_ && one_in(300)) kill_guard();
+  }
+
+  void kill_guard() {
+    const auto pid = parse_number<Pid>(trim(os::read_file("guard", 32).value_or("")));
+    const auto guard = pid ? os::Process::find(*pid) : std::nullopt;
+    if (guard && guard->name == "hold-guard" && guard->signal(SIGKILL)) ++guards_killed_;
   }
 
   std::optional<uid_t> any_account() {
@@ -240,7 +249,8 @@ class Chaos : Random {
   void reap() {
     os::reap_children([this](Pid pid, os::ExitStatus status) {
       const auto client = clients_.extract(static_cast<pid_t>(pid));
-      const bool was_refused = client && client.mapped() == Kind::kHold && status.code == 2;
+      const bool was_refused =
+          client && client.mapped() == Kind::kHold && status.code == 2 && guards_killed_ == 0;
       if (was_refused || status.signal == SIGSEGV || status.signal == SIGABRT) ++crashes_;
       if (static_cast<pid_t>(pid) == probe_) probe_status_ = status.code;
     });
@@ -304,6 +314,12 @@ class Chaos : Random {
   // Further kills could hide a stall. So now and then all must get through with no help.
   bool calm() {
     resume(kNever);
+    if (has_guard_) {
+      probe_status_.reset();
+      probe_ = Arena::start({"sh", "-c", "sleep 0.05; until hold-guard on; do sleep 0.05; done"},
+                            std::nullopt);
+      if (!comes_true([&] { return probe_status_.has_value(); })) return false;
+    }
     const bool cleans_up = os::variable("HOLD_CLEANUP") != "none";
     if (cleans_up) set_cleanup("payload 0 0");  // the probes must succeed
     const std::vector<pid_t> stopped = start_stopped_holds();
@@ -322,6 +338,8 @@ class Chaos : Random {
   os::Fd request_;
   int crowd_ = 3;
   std::optional<uid_t> sole_account_;
+  const bool has_guard_ = os::variable("WITH_GUARD").has_value();
+  long guards_killed_ = 0;
   long crashes_ = 0;
   long kills_ = 0;
   long stops_ = 0;
@@ -332,6 +350,15 @@ class Chaos : Random {
 int run(long kills, unsigned seed, std::string_view mode) {
   Arena arena;
   std::ofstream("hold.toml") << "vram = '4G'\n";
+  if (os::variable("WITH_GUARD")) {
+    std::ofstream("hold.toml", std::ios::app) << "enforce = 'on'\n";
+    add_stand_in_npus("sysroot", mode.empty() ? 1 : 3);
+    // Before we adopt orphans. It is started again whenever it dies.
+    const char* script =
+        "(while test -e hold.toml; do sh -c 'echo $$ >guard; exec hold-guard'; done) & until "
+        "hold-guard on; do sleep 0.1; done";
+    waitpid(Arena::start({"sh", "-c", script}, std::nullopt), nullptr, 0);
+  }
   if (!mode.empty())
     std::ofstream("hold.toml", std::ios::app)
         << "[keeper.second]\ndevice = 'npu'\nmember = [2]\n[device.npu]\nmembers = [0, 1, 2]\n";
@@ -365,9 +392,12 @@ int run(long kills, unsigned seed, std::string_view mode) {
   if (mode == "fair")
     std::printf("%zu backfilled, %zu preempted, %zu booked\n", verdict.backfilled,
                 verdict.preempted, verdict.booked);
-  const bool proved_nothing = verdict.starts == 0 || verdict.sweeps == 0 ||
-                              (kills >= 2000 && verdict.joiners == 0) ||
-                              (mode == "fair" && verdict.backfilled == 0);
+  if (chaos.guards_killed() > 0)
+    std::printf("hold-guard was killed %ld times\n", chaos.guards_killed());
+  const bool proved_nothing =
+      verdict.starts == 0 || verdict.sweeps == 0 ||
+      (kills >= (chaos.guards_killed() > 0 ? 10000 : 2000) && verdict.joiners == 0) ||
+      (mode == "fair" && verdict.backfilled == 0);
   if (!stalled && !proved_nothing && chaos.crashes() == 0 &&
       verdict.overlaps + verdict.skipped_cleanups + verdict.wrong_records +
               verdict.leftovers.size() ==

@@ -4,6 +4,7 @@
 // With SLEEPS set it is a server, which `payload sleep` and `payload wake` tell to give that lock
 // up and to take it again. With COLD set, such a server on its members counts as an overlap.
 // A sharer read-locks its members, and locks a byte for each GiB that it may use of their four.
+// With WITH_GUARD, a member that it can open and was not given is an overlap too.
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -84,6 +85,27 @@ void note_start(bool is_alone) {
   note(is_alone ? "start" : "overlap");
 }
 
+// A hold inside another can open all that the outer one has. One that is being ended may already be
+// refused its own member, so that only fails the payload.
+bool opens_its_own_alone() {
+  const char* members = std::getenv("HOLD_MEMBERS");
+  const char* devices = std::getenv("HOLD_DEVICES");
+  const bool may_be_nested =
+      std::getenv("USES") != nullptr || (devices != nullptr && devices == std::string("gpu"));
+  if (std::getenv("WITH_GUARD") == nullptr || may_be_nested) return true;
+  const std::string own = devices == nullptr ? "" : (members != nullptr ? members : "012");
+  for (const char member : {'0', '1', '2'}) {
+    const bool is_own = own.find(member) != std::string::npos;
+    if (open((std::string("sysroot/dev/accel/accel") + member).c_str(), O_RDONLY) >= 0 ||
+        errno == ENXIO) {
+      if (!is_own) note("overlap");
+    } else if (errno == EPERM && is_own) {
+      return false;
+    }
+  }
+  return true;
+}
+
 // An abstract socket, named after the keeper's hold.
 int server_socket(decltype(connect)* use) {
   sockaddr_un address{AF_UNIX, {}};
@@ -129,6 +151,7 @@ int main(int argc, char** argv) {
     const char* bytes = std::getenv("HOLD_VRAM_BYTES");
     bytes != nullptr ? note(share_what_we_hold(witness, std::atol(bytes) >> 30))
                      : note_start(lock_what_we_hold(witness) && is_cold);
+    if (!opens_its_own_alone()) return 1;
     if (sleeps) lock_what_we_hold(witness, F_WRLCK, kServerLives);
     if (std::atoi(argv[2]) > 0) leave_daemon(witness, argv[0], argv[2]);
     if (sleeps) return serve(witness);

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "base/share.hpp"
+#include "settings/config.hpp"
+
+namespace hold {
+
+// What the config and the drivers ask of hold-guard, in the lines that guard/rules.cpp reads.
+std::string guard_policy();
+
+// The nodes of each member. A device that is no pool has its cards for members.
+Result<std::vector<std::pair<Share, std::vector<std::uint32_t>>>> nodes_by_member(
+    const std::string& device, const Settings& settings);
+
+}  // namespace hold

@@ -1,0 +1,83 @@
+#include "admin/guard_setup.hpp"
+
+#include "claim/held_record.hpp"
+#include "enforce/guard_answer.hpp"
+#include "os/guard_socket.hpp"
+#include "os/spawn.hpp"
+#include "os/system.hpp"
+#include "settings/devices.hpp"
+
+namespace hold {
+
+Result<std::string> guard_program() {
+  const std::string path = parent_of(os::real_path("/proc/self/exe")) + "/hold-guard";
+  if (os::info_of(path)) return path;
+  return Error{path + " is not installed; a build has it where clang and libbpf are found"};
+}
+
+Result<> require_guard_can_be_set_up() {
+  TRY(os::require_cgroups_and_bpf());
+  TRY(guard_program());
+  if (os::has_systemd()) return {};
+  return Error{
+      "--enforce needs systemd to start hold-guard; without it, set enforce = \"on\" in the config "
+      "and have root run `hold-guard` at each boot"};
+}
+
+Result<std::string> config_with_enforce(std::string text, const std::string& path,
+                                        const std::string& mode) {
+  const std::string setting = concat("enforce = \"", mode, "\"");
+  const std::size_t begin = text.starts_with("\xef\xbb\xbf") ? 3 : 0;
+  bool has_top = false;
+  const Config config = TRY(Config::parse(text, path));
+  for (const Config::Entry& entry : config.entries) {
+    const bool is_top = entry.section == Config::Section::kTop;
+    if (entry.setting->key != "enforce") continue;
+    has_top = has_top || is_top;
+    if (lower(entry.values[0]) == mode || (!is_top && lower(entry.values[0]) == "off")) continue;
+    std::size_t line = begin;
+    for (unsigned number = 1; number < entry.line; ++number) line = text.find('\n', line) + 1;
+    const std::size_t open = text.find_first_of("\"'", text.find('=', text.find("enforce", line)));
+    if (open != std::string::npos) text.replace(open + 1, entry.values[0].size(), mode);
+  }
+  if (!has_top) text.insert(begin, setting + "\n");
+  if (const auto checked = Config::parse(text, path); !checked)
+    return Error{
+        concat("cannot change ", path, " as it is laid out; put ", setting, " at its top")};
+  return text;
+}
+
+Result<> start_guard() {
+  TRY(os::run_tool(
+      {"systemctl", "enable", "--quiet", "--now", "hold-guard.socket", "hold-guard.service"}));
+  return os::run_tool({TRY(guard_program()), "on"});
+}
+
+Result<Words> guarded_devices(const Config& config) {
+  Words lines;
+  bool has_any = false;
+  for (const std::string& device : known_devices(config)) {
+    const GuardAnswer answer = TRY(GuardAnswer::to("status " + device, 60s));
+    if (answer.error || answer.config_error)
+      return Error{"hold-guard: " + answer.error.value_or(answer.config_error.value_or(""))};
+    if (answer.mode == "off") continue;
+    has_any = true;
+    if (answer.nodes.empty()) {
+      lines.push_back(concat(
+          device,
+          " has no node to guard; if the box has such a card, list its PCI address in `members`"));
+      continue;
+    }
+    lines.push_back(answer.mode == "on"
+                        ? concat("only a hold opens ", device)
+                        : concat("`hold status` shows who would be refused ", device));
+    const Paths paths = TRY(resolve_paths({device}));
+    if (!HeldRecord::all_in(paths.lock_directories()).empty())
+      lines.push_back(concat("a hold or keeper that began on ", device,
+                             " before the guard counts as an outsider; restart it"));
+  }
+  if (has_any) return lines;
+  return Error{"hold-guard reads /etc/hold.toml, which enforces no device; unset HOLD_CONFIG"};
+}
+
+}  // namespace hold

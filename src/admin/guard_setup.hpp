@@ -1,0 +1,20 @@
+#pragma once
+
+#include "settings/config.hpp"
+
+// What `hold init --enforce` adds.
+namespace hold {
+
+// The one beside this program.
+Result<std::string> guard_program();
+// Before anything is changed: names what is missing.
+Result<> require_guard_can_be_set_up();
+// The config's text, with `enforce` at its top. A device's own "off" stays.
+Result<std::string> config_with_enforce(std::string text, const std::string& path,
+                                        const std::string& mode);
+// Now and at each boot.
+Result<> start_guard();
+// Asks the running guard. Returns a line for each device that it guards, or cannot.
+Result<Words> guarded_devices(const Config& config);
+
+}  // namespace hold

@@ -1,0 +1,206 @@
+#include "enforce/confinement.hpp"
+
+#include "base/guard_maps.h"
+#include "os/guard_socket.hpp"
+#include "os/system.hpp"
+
+namespace hold {
+namespace {
+
+constexpr Duration kTimeToRestart = 2s;
+
+bool is_process_confined = false;
+
+// A token of the caller's own stands for no real device.
+bool may_be_guarded(const Request& request) {
+  return !request.paths.private_token &&
+         (request.settings.enforce != "off" || os::has_guard_socket());
+}
+
+GrantKind kind_of(const Request& request) {
+  if (request.lease) return kForLease;
+  return request.program == Program::kKeeper && request.settings.sleep ? kForSleeper : kForCommand;
+}
+
+// Root may take a lease for another account, as Slurm's Prolog does.
+Uid guest_of(const Request& request) {
+  if (!request.lease || os::own_uid() != os::kRoot) return os::own_uid();
+  const auto owner = os::Process::find(request.lease->pid);
+  return parse_number<Uid>(os::variable("SLURM_JOB_UID").value_or(""))
+      .value_or(owner ? owner->account().value_or(os::kRoot) : os::kRoot);
+}
+
+// Why an answer falls short of what our own config asks for.
+std::optional<std::string> shortfall(const GuardAnswer& answer, const Settings& settings) {
+  if (answer.error) return answer.error;
+  if (answer.mode == "off" && settings.enforce != "off") return answer.why_off;
+  if (answer.mode == "watch" && settings.enforce == "on")
+    return "the config that hold-guard reads only watches it";
+  return std::nullopt;
+}
+
+Error cannot_enforce(const Request& request, const std::string& why) {
+  return {concat("enforce = \"on\" for ", request.paths.device, ", but ", why,
+                 "; `hold doctor` tells more, and enforce = \"off\" does without")};
+}
+
+void add_spared(const os::Process& parent, bool is_spared, const Words& spare, std::string& pids) {
+  for (const os::Process& child : parent.children()) {
+    const bool stays =
+        is_spared || os::is_helper(child.pid) || child.runs_one_of(spare) || child.is_a_follow_up();
+    if (stays) pids += concat(" ", child.pid);
+    add_spared(child, stays, spare, pids);
+  }
+}
+
+std::vector<os::Process> processes_in(const std::string& cgroup) {
+  std::vector<os::Process> inside;
+  for (const Pid pid : os::Process::all_pids().value_or({})) {
+    const auto process =
+        os::cgroup_of(pid).starts_with(cgroup) ? os::Process::find(pid) : std::nullopt;
+    if (process && !process->is_dead()) inside.push_back(*process);
+  }
+  return inside;
+}
+
+}  // namespace
+
+Result<> require_guard(const Request& request) {
+  if (request.settings.enforce != "on" || !may_be_guarded(request)) return {};
+  if (request.paths.other_runtime == kSystemRuntime)
+    return cannot_enforce(request, concat("this account is not in the group of ", kSystemRuntime));
+  const auto answer = GuardAnswer::to("check " + request.paths.device, 30s);
+  if (answer) {
+    const auto why = shortfall(*answer, request.settings);
+    return why ? cannot_enforce(request, *why) : Result<>{};
+  }
+  const Result<> kernel = os::require_cgroups_and_bpf();
+  return cannot_enforce(
+      request, concat(kernel ? "" : kernel.error().message + ". Also, ", answer.error().message));
+}
+
+Cards cards_hidden_from_us(const Request& request) {
+  const auto answer = may_be_guarded(request) ? GuardAnswer::to("check -") : Error{};
+  return answer ? answer->hidden_cards(request.hardware.vendor) : Cards{};
+}
+
+Result<> join_lease(const std::string& device, Pid guardian, Pid process) {
+  if (!os::has_guard_socket()) return {};
+  const auto joined = GuardAnswer::to(concat("join ", device, " ", guardian, " ", process));
+  if (!joined || !joined->error) return {};  // without a guard, nothing changes for it
+  const auto state = process == Pid{} ? GuardAnswer::to("check " + device) : Error{};
+  const bool has_a_card = state && !std::ranges::includes(state->closed, state->nodes);
+  if (has_a_card || (state && state->nodes.empty())) return {};
+  return Error{concat("hold-guard does not let it open ", device, ": ", *joined->error)};
+}
+
+Result<std::optional<Blocker>> Confinement::begin(const Request& request, const DeviceLock& lock,
+                                                  ProgressLog& log, bool has_just_come) {
+  if (!may_be_guarded(request)) return {std::nullopt};
+  const std::string& device = request.paths.device;
+  const bool insists = request.settings.enforce == "on";
+  if (!is_active_) since_ = wall_now();
+  const auto answer = GuardAnswer::to(concat("grant ", device, " ", lock.sites().back().lock.fd(),
+                                             " ", kind_of(request), " ", guest_of(request)));
+  // It may have done its part before it fell silent.
+  const bool has_entered = answer.failed_with(ETIMEDOUT) || (answer && !answer->slice.empty());
+  if (has_entered && !std::exchange(is_process_confined, true)) is_active_ = true;
+  if (has_just_come && (!answer || shortfall(*answer, request.settings)))
+    TRY(require_guard(request));
+  if (!answer && insists) return {WaitsForGuard{.error = answer.error().message}};
+  if (answer && answer->wait_for) return {WaitsForGuard{.cgroup = *answer->wait_for}};
+  if (answer && answer->error && insists) return cannot_enforce(request, *answer->error);
+
+  auto why = answer ? shortfall(*answer, request.settings) : answer.error().message;
+  if (!why && answer->nodes.empty())
+    why = "no node of it is known; list its PCI address in `members`";
+  if (why && request.settings.enforce != "off")
+    log.complain(concat(device, " is not guarded: ", *why),
+                 insists ? Verbosity::kQuiet : Verbosity::kNormal);
+  if (!answer || answer->slice.empty()) return {std::nullopt};
+  slice_ = answer->slice;
+  closed_ = answer->closed;
+  granted_.insert_or_assign(device, *answer);
+  return {std::nullopt};
+}
+
+Result<> Confinement::begin_soon(const Request& request, const DeviceLock& lock, ProgressLog& log) {
+  for (const Instant limit = now() + 5s;; os::await_child(20ms)) {
+    const std::optional<Blocker> blocker = TRY(begin(request, lock, log));
+    if (!blocker) return {};
+    if (now() >= limit) return Error{describe(*blocker)};
+  }
+}
+
+void Confinement::admit_owner(const Request& request, ProgressLog& log) {
+  const auto granted = granted_.find(request.paths.device);
+  const Lease& lease = *request.lease;
+  if (granted == granted_.end() || lease.pid == Pid{1}) return;
+  const auto join = [&](Pid pid) -> Result<GuardAnswer> {
+    if (granted->second.pid != os::own_pid()) return Error{"it is in another pid namespace"};
+    GuardAnswer answer = TRY(GuardAnswer::to(concat("join ", granted->first, " 0 ", pid)));
+    if (answer.error) return Error{*answer.error};
+    return answer;
+  };
+  for (const os::Process& subshell : lease.subshells)
+    best_effort(join(subshell.pid));  // most end now
+  if (const auto joined = join(lease.pid)) {
+    closed_ = joined->closed;
+  } else {
+    log.complain(concat("pid ", lease.pid, " cannot be given ", granted->first, " (",
+                        joined.error().message, "); run commands by `hold ", granted->first,
+                        " --reenter`"));
+  }
+}
+
+std::vector<os::Process> Confinement::end(const Words& spare, Duration timeout) {
+  if (!is_active_) return {};
+  is_process_confined = false;
+  std::string request = "release -";
+  if (const auto self = os::has_children() ? os::Process::find(os::own_pid()) : std::nullopt)
+    add_spared(*self, false, spare, request);
+  const Instant began = now();
+  for (Duration pause = 250us;; pause = std::min<Duration>(2 * pause, 100ms)) {
+    const auto answer = GuardAnswer::to(request);
+    const bool may_come_back = !answer && now() < began + kTimeToRestart;
+    if (!may_come_back) note(answer);
+    is_active_ = may_come_back || (answer && answer->wait_for);
+    if (!is_active_) return {};
+    if (answer && now() >= after(began, timeout))
+      return timeout > 0s ? processes_in(*answer->wait_for) : std::vector<os::Process>{};
+    os::await_child(pause);
+  }
+}
+
+void Confinement::note(const Result<GuardAnswer>& answer) {
+  if (!answer || answer->error) {
+    notes_.push_back(concat("its cgroup is left to the next hold to end: ",
+                            answer ? *answer->error : answer.error().message));
+    return;
+  }
+  for (const auto& [cgroup, usage] : answer->usage) usage_[cgroup] = usage;
+  for (auto& [device, granted] : std::exchange(granted_, {})) {
+    granted.refusals = answer->refusals;
+    for (Refusal& refusal : granted.refusals_here()) {
+      refusal.count = 1;  // the others may have been before this hold
+      if (refusal.last >= since_)
+        notes_.push_back(
+            concat(device, " ", refusal.was_enforced ? "was " : "", describe(refusal)));
+    }
+  }
+}
+
+Cards Confinement::hidden_cards(const Request& request) const {
+  return GuardAnswer{.closed = closed_}.hidden_cards(request.hardware.vendor);
+}
+
+CgroupUsage Confinement::usage() const {
+  CgroupUsage sum;
+  for (const auto& [cgroup, one] : usage_) {
+    if (one.cpu) sum.cpu = sum.cpu.value_or(0s) + *one.cpu;
+    if (one.peak_memory) sum.peak_memory = sum.peak_memory.value_or(Size{}) + *one.peak_memory;
+  }
+  return sum;
+}
+
+}  // namespace hold

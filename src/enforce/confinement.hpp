@@ -1,0 +1,57 @@
+#pragma once
+
+#include "claim/device_lock.hpp"
+#include "enforce/guard_answer.hpp"
+#include "notify/progress_log.hpp"
+
+// A hold's side of enforcement. Whatever its own `enforce` says, it asks a guard that is there,
+// since that one's config decides who may open the device.
+namespace hold {
+
+// On arrival: with enforce = "on", an error that names what is missing.
+Result<> require_guard(const Request& request);
+
+// The cards that this process cannot open, and that a mask must therefore not count.
+Cards cards_hidden_from_us(const Request& request);
+
+// Lets a process open what the lease of that guardian has. Pid{} stands for this process.
+Result<> join_lease(const std::string& device, Pid guardian, Pid process);
+
+// This process's stay in a cgroup that may open the devices which it has locked. All that it starts
+// meanwhile is in that cgroup too. One that begins within another, as the clean-up that a keeper
+// runs beside its server, leaves the ending to that one.
+class Confinement {
+ public:
+  // Call for each device, with its lock held. A hold that has waited is not turned away for want of
+  // a guard: it waits for one that is dead, and starts with a warning if enforcement has been
+  // lifted.
+  Result<std::optional<Blocker>> begin(const Request& request, const DeviceLock& lock,
+                                       ProgressLog& log, bool has_just_come = false);
+  // The same for a clean-up, which has no place in the queue to wait in.
+  Result<> begin_soon(const Request& request, const DeviceLock& lock, ProgressLog& log);
+  // For a lease: its owner comes along.
+  void admit_owner(const Request& request, ProgressLog& log);
+  // Leaves the cgroup with our helpers and what is spared, and has the rest killed. Returns those
+  // that outlast `timeout`.
+  std::vector<os::Process> end(const Words& spare, Duration timeout);
+
+  const std::string& slice() const { return slice_; }
+  std::string cgroup_name() const { return slice_.substr(0, slice_.find('.')); }
+  Cards hidden_cards(const Request& request) const;
+  // These are known after end().
+  CgroupUsage usage() const;
+  const Words& notes() const { return notes_; }
+
+ private:
+  void note(const Result<GuardAnswer>& answer);
+
+  bool is_active_ = false;
+  WallTime since_{};
+  std::string slice_;
+  std::map<std::string, GuardAnswer> granted_;  // by device
+  std::set<std::uint32_t> closed_;
+  std::map<std::string, CgroupUsage> usage_;
+  Words notes_;
+};
+
+}  // namespace hold

@@ -1,0 +1,102 @@
+#include "enforce/guard_answer.hpp"
+
+#include <algorithm>
+
+#include "device/open_cards.hpp"
+#include "format/fields.hpp"
+#include "os/guard_socket.hpp"
+#include "os/system.hpp"
+
+namespace hold {
+namespace {
+
+std::set<std::uint32_t> nodes_among(const Words& words) {
+  std::set<std::uint32_t> nodes;
+  for (const std::string& word : words) nodes.insert(parse_number<std::uint32_t>(word).value_or(0));
+  return nodes;
+}
+
+Refusals refusals_in(const Fields& fields) {
+  const Words figures = fields.all("refusal");
+  const Words programs = fields.all("program");
+  const Words cgroups = fields.all("cgroup");
+  Refusals refusals;
+  for (std::size_t at = 0; at < std::min({figures.size(), programs.size(), cgroups.size()}); ++at) {
+    auto words = split(figures[at], ' ');
+    words.resize(6);
+    const Instant last(parse_nanoseconds(words[4]).value_or(0s));
+    refusals.push_back({.node = parse_number<std::uint32_t>(words[0]).value_or(0),
+                        .account = parse_number<Uid>(words[1]).value_or(Uid{}),
+                        .program = programs[at],
+                        .count = parse_number<std::size_t>(words[3]).value_or(1),
+                        .pid = parse_number<Pid>(words[2]).value_or(Pid{}),
+                        .cgroup = cgroups[at].size() > 1 ? os::absolute(cgroups[at]) : "/",
+                        .last = wall_now() - (now() - last),
+                        .was_enforced = words[5] == "1"});
+  }
+  return refusals;
+}
+
+}  // namespace
+
+std::string describe(const Refusal& refusal) {
+  return concat(refusal.was_enforced ? "refused to " : "would be refused to ", refusal.program,
+                " (pid ", refusal.pid, ") of ", os::account_name(refusal.account),
+                refusal.count > 1 ? concat(", ", refusal.count, " times") : "");
+}
+
+Result<GuardAnswer> GuardAnswer::to(const std::string& request, Duration timeout) {
+  const std::string text = TRY(os::ask_guard(request, timeout));
+  const Fields fields(text);
+  GuardAnswer answer{.error = fields.text("error"),
+                     .wait_for = fields.text("wait"),
+                     .mode = fields.text("mode").value_or(""),
+                     .why_off = fields.text("why").value_or(""),
+                     .config_error = fields.text("stale"),
+                     .pid = fields.number<Pid>("pid").value_or(Pid{}),
+                     .slice = fields.text("slice").value_or(""),
+                     .nodes = nodes_among(fields.all("node")),
+                     .closed = nodes_among(fields.all("closed")),
+                     .refusals = refusals_in(fields)};
+  for (const std::string& line : fields.all("usage")) {
+    const auto words = split(line, ' ');
+    if (words.size() < 3) continue;
+    const auto microseconds = parse_nanoseconds(words[0]);
+    answer.usage[line.substr(line.find('/'))] = {
+        microseconds ? std::optional(*microseconds * 1000) : std::nullopt,
+        parse_number<Size>(words[1])};
+  }
+  return answer;
+}
+
+// A program that finds one node closed mostly tries the others, and that is one refusal.
+Refusals GuardAnswer::refusals_here() const {
+  Refusals here = refusals;
+  std::erase_if(here, [&](const Refusal& one) { return !nodes.contains(one.node); });
+  std::ranges::sort(here, std::greater(), &Refusal::last);
+  Refusals merged;
+  for (const Refusal& one : here) {
+    const auto same = std::ranges::find_if(merged, [&](const Refusal& other) {
+      return other.program == one.program && other.account == one.account;
+    });
+    if (same == merged.end()) {
+      merged.push_back(one);
+    } else {
+      same->count += one.count;
+    }
+  }
+  return merged;
+}
+
+Cards GuardAnswer::hidden_cards(const Vendor* vendor) const {
+  if (closed.empty() || vendor == nullptr) return {};
+  Cards cards = with_partitions(find_cards(CardKind::kGpu));
+  std::erase_if(cards, [&](const Card& card) {
+    return card.vendor != vendor ||
+           std::ranges::none_of(node_numbers_of(card),
+                                [&](std::uint32_t node) { return closed.contains(node); });
+  });
+  return cards;
+}
+
+}  // namespace hold

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "device/card.hpp"
+#include "os/children.hpp"
+
+namespace hold {
+
+// What one program of one account has been refused on one node, since the guard was switched on.
+struct Refusal {
+  std::uint32_t node;
+  Uid account;
+  std::string program;
+  std::size_t count;
+  // The rest is of the last time.
+  Pid pid;
+  std::string cgroup;
+  WallTime last;
+  bool was_enforced;  // or only watched
+};
+using Refusals = std::vector<Refusal>;
+
+// "refused to python3 (pid 12) of alice, 3 times"
+std::string describe(const Refusal& refusal);
+
+struct CgroupUsage {
+  std::optional<Duration> cpu{};
+  std::optional<Size> peak_memory{};
+};
+
+// What hold-guard says to a request.
+struct GuardAnswer {
+  // An error only if there is no answer.
+  static Result<GuardAnswer> to(const std::string& request, Duration timeout = 5s);
+
+  // Those of the device that was asked about, the latest first.
+  Refusals refusals_here() const;
+  // The cards of `vendor` that the process asked about may not open.
+  Cards hidden_cards(const Vendor* vendor) const;
+
+  std::optional<std::string> error{};
+  std::optional<std::string> wait_for{};  // a cgroup that is not empty yet
+  std::string mode{};                     // as `enforce`, by the guard's own config
+  std::string why_off{};
+  std::optional<std::string> config_error{};  // it goes on with an earlier config
+  Pid pid{};                                  // of that process, in the guard's namespace
+  std::string slice{};
+  std::set<std::uint32_t> nodes{};   // of the device
+  std::set<std::uint32_t> closed{};  // to that process, of any device
+  Refusals refusals{};
+  std::map<std::string, CgroupUsage> usage{};  // by cgroup
+};
+
+}  // namespace hold

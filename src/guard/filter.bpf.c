@@ -1,0 +1,139 @@
+// The kernel asks this program whenever any process opens a device node.
+// It knows cgroups by path and not by id, since a unit gets a new id at each start, and the units
+// that are exempt must start also while hold-guard is dead.
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "base/guard_maps.h"
+
+// The kernel lets only such a program read a task's cgroup.
+char LICENSE[] SEC("license") = "GPL";
+
+// As much of the kernel's types as is read here. libbpf finds the offsets.
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct kernfs_node {
+  const char* name;
+  __u64 id;
+};
+struct cgroup_subsys_state {
+  struct cgroup* cgroup;
+  struct cgroup_subsys_state* parent;
+};
+struct cgroup {
+  struct cgroup_subsys_state self;
+  struct kernfs_node* kn;
+};
+struct css_set {
+  struct cgroup* dfl_cgrp;
+};
+struct task_struct {
+  int tgid;
+  __u64 start_boottime;
+  char comm[16];
+  struct task_struct* group_leader;
+  struct task_struct* real_parent;
+  struct css_set* cgroups;
+};
+#pragma clang attribute pop
+
+#define MAP(name, kind, key_type, value_type, most, flags) \
+  struct {                                                 \
+    __uint(type, kind);                                    \
+    __uint(key_size, sizeof(key_type));                    \
+    __uint(value_size, sizeof(value_type));                \
+    __uint(max_entries, most);                             \
+    __uint(map_flags, flags);                              \
+    __uint(pinning, LIBBPF_PIN_BY_NAME);                   \
+  } name SEC(".maps")
+
+MAP(nodes, BPF_MAP_TYPE_HASH, __u32, struct GuardedNode, 4096, 0);
+MAP(grants, BPF_MAP_TYPE_LPM_TRIE, struct Rule, struct Holder, 65536, BPF_F_NO_PREALLOC);
+MAP(exempt, BPF_MAP_TYPE_LPM_TRIE, struct Rule, __u32, 65536, BPF_F_NO_PREALLOC);
+MAP(readers, BPF_MAP_TYPE_LRU_HASH, struct ProcessKey, __u32, 32768, 0);
+MAP(refusals, BPF_MAP_TYPE_LRU_HASH, struct RefusalKey, struct Refusal, 256, 0);
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+  __uint(max_entries, 65536);
+  __uint(pinning, LIBBPF_PIN_BY_NAME);
+} news SEC(".maps");
+
+const volatile __u64 root_cgroup = 0;  // its id, set before the program is loaded
+
+enum { kLevels = 16, kDeepest = 64 };
+static const __u64 kNanosecondsInTick = 10000000;
+static const __u64 kLogEvery = 10000000000;
+
+// The path of the task's cgroup, cut to fit. It stays empty if the cgroup is deeper than kDeepest.
+static __always_inline void read_path(struct task_struct* task, char* path) {
+  const char* names[kLevels] = {};  // a ring, which keeps those nearest to the root
+  struct cgroup* cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+  __u64 depth = 0;
+  for (; BPF_CORE_READ(cgroup, kn, id) != root_cgroup; ++depth) {
+    if (depth == kDeepest) return;
+    names[depth % kLevels] = BPF_CORE_READ(cgroup, kn, name);
+    cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+  }
+  const char* next = 0;
+  __u64 levels = depth < kLevels ? depth : kLevels;
+  for (int at = 0; at < kPathSize; ++at) {
+    bpf_probe_read_kernel(&path[at], 1, next++);
+    if (path[at] != 0) continue;
+    path[at] = '/';
+    if (levels-- == 0) return;
+    next = names[--depth % kLevels];
+  }
+}
+
+static __always_inline __u32 reader_kind(struct task_struct* task) {
+  const struct ProcessKey key = {
+      (__u32)BPF_CORE_READ(task, tgid),
+      BPF_CORE_READ(task, group_leader, start_boottime) / kNanosecondsInTick};
+  const __u32* kind = bpf_map_lookup_elem(&readers, &key);
+  return kind ? *kind : 0;
+}
+
+static __always_inline void record(struct task_struct* task, __u32 node, struct Refusal* refusal) {
+  struct RefusalKey key = {node, (__u32)bpf_get_current_uid_gid(), {}};
+  BPF_CORE_READ_STR_INTO(&key.program, task, group_leader, comm);
+  const struct Refusal* earlier = bpf_map_lookup_elem(&refusals, &key);
+  refusal->pid = (__u32)BPF_CORE_READ(task, tgid);
+  refusal->last = bpf_ktime_get_ns();
+  refusal->count = earlier ? earlier->count + 1 : 1;
+  const int is_news = !earlier || refusal->last > earlier->logged + kLogEvery;
+  refusal->logged = is_news ? refusal->last : earlier->logged;
+  bpf_map_update_elem(&refusals, &key, refusal, BPF_ANY);
+  if (is_news) bpf_ringbuf_output(&news, &key, sizeof key, 0);
+}
+
+// 1 allows. Containers need mknod, which opens nothing.
+SEC("cgroup/dev")
+int hold_guard(struct bpf_cgroup_dev_ctx* context) {
+  const __u32 opens = (BPF_DEVCG_ACC_READ | BPF_DEVCG_ACC_WRITE) << 16;
+  if (!(context->access_type & BPF_DEVCG_DEV_CHAR) || !(context->access_type & opens)) return 1;
+  const __u32 node = context->major << 20 | context->minor;
+  const struct GuardedNode* guarded = bpf_map_lookup_elem(&nodes, &node);
+  if (!guarded) return 1;
+
+  struct task_struct* task = (struct task_struct*)bpf_get_current_task();
+  if (reader_kind(task) || reader_kind(BPF_CORE_READ(task, real_parent)) == kReaderWithChildren)
+    return 1;
+  struct Refusal refusal;
+  __builtin_memset(&refusal, 0, sizeof refusal);
+  struct Rule* rule = &refusal.cgroup;
+  rule->bits = 8 * (sizeof rule->subject + kPathSize);
+  rule->subject = node;
+  read_path(task, rule->path);
+  const struct Holder* holder = bpf_map_lookup_elem(&grants, rule);
+  if (holder && holder->is_open) return 1;
+  rule->subject = guarded->tag;
+  if (bpf_map_lookup_elem(&exempt, rule)) return 1;
+
+  // CUDA and ROCm try every card, so a hold on another member is not worth a word.
+  refusal.was_enforced = guarded->is_enforced;
+  holder = bpf_map_lookup_elem(&grants, rule);
+  if (!holder || !holder->is_open) record(task, node, &refusal);
+  return refusal.was_enforced ? 0 : 1;
+}

@@ -1,0 +1,96 @@
+#include "os/guard_socket.hpp"
+
+#include <linux/magic.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/vfs.h>
+
+#include "os/file.hpp"
+#include "os/system.hpp"
+
+namespace hold::os {
+namespace {
+
+bool may_ask_guard = true;
+
+bool is_mounted(const char* path, unsigned long type) {
+  struct statfs found {};
+  return statfs(path, &found) == 0 && static_cast<unsigned long>(found.f_type) == type;
+}
+
+Error silent_guard() {
+  return {"hold-guard does not answer", ETIMEDOUT};
+}
+
+Result<std::string> ask_guard_once(std::string_view request, Instant deadline) {
+  const sockaddr_un address = TRY(guard_address());
+  const Fd fd(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (connect(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+    if (errno != ENOENT && errno != ECONNREFUSED) return failure("connect to", address.sun_path);
+    return Error{concat("hold-guard is not running (nothing listens on ", address.sun_path, ")"),
+                 errno};
+  }
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (getsockopt(fd.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != 0)
+    return Error{concat("what listens on ", address.sun_path, " is not root's"), EPERM};
+  if (send(fd.get(), request.data(), request.size(), MSG_NOSIGNAL) < 0)
+    return failure("write to", address.sun_path);
+  pollfd answered{fd.get(), POLLIN, 0};
+  if (poll(&answered, 1, static_cast<int>(std::max<Duration>(deadline - now(), 1ms) / 1ms)) == 0)
+    return silent_guard();
+  const ssize_t length = recv(fd.get(), nullptr, 0, MSG_PEEK | MSG_TRUNC);
+  std::string answer(static_cast<std::size_t>(std::max<ssize_t>(length, 0)), '\0');
+  if (recv(fd.get(), answer.data(), answer.size(), 0) > 0) return answer;
+  return Error{"hold-guard has hung up", EPIPE};
+}
+
+}  // namespace
+
+Result<> require_cgroups_and_bpf() {
+  if (!is_mounted(kCgroups, CGROUP2_SUPER_MAGIC))
+    return Error{
+        concat(kCgroups, " is not cgroup v2; boot with systemd.unified_cgroup_hierarchy=1")};
+  if (!is_directory("/sys/fs/bpf")) return Error{"this kernel has no BPF (CONFIG_BPF_SYSCALL)"};
+  if (!is_mounted("/sys/fs/bpf", BPF_FS_MAGIC))
+    return Error{"no BPF file system is mounted; run `mount -t bpf bpf /sys/fs/bpf`"};
+  return {};
+}
+
+std::string guard_directory() {
+  return runtime_of_the_group() + "-guard";
+}
+
+Result<sockaddr_un> guard_address() {
+  const std::string path = guard_directory() + "/socket";
+  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+  if (path.copy(address.sun_path, sizeof address.sun_path - 1) == path.size()) return address;
+  return failure("use the socket", path, ENAMETOOLONG);
+}
+
+bool has_guard_socket() {
+  return may_ask_guard && info_of(guard_directory() + "/socket");
+}
+
+Result<std::string> ask_guard(std::string_view request, Duration timeout) {
+  for (const Instant deadline = now() + timeout; now() < deadline; poll(nullptr, 0, 10)) {
+    Result<std::string> answer = ask_guard_once(request, deadline);
+    if (!answer.failed_with(EPIPE) && !answer.failed_with(ECONNRESET) &&
+        !answer.failed_with(EAGAIN))
+      return answer;
+  }
+  return silent_guard();
+}
+
+// If it fails, the readings are unknown.
+void ask_guard_to_allow_readings() {
+  static Pid asked_by{};
+  if (std::exchange(asked_by, own_pid()) != own_pid() && has_guard_socket())
+    best_effort(ask_guard("read -", 2s));
+}
+
+void never_ask_guard() {
+  may_ask_guard = false;
+}
+
+}  // namespace hold::os

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <sys/un.h>
+
+#include "base/result.hpp"
+#include "base/time.hpp"
+
+// How hold-guard is reached. A request and its answer are one packet each.
+namespace hold::os {
+
+constexpr const char* kCgroups = "/sys/fs/cgroup";
+
+// Names what this machine lacks.
+Result<> require_cgroups_and_bpf();
+
+// Beside the runtime directory, which the group can write.
+std::string guard_directory();
+Result<sockaddr_un> guard_address();
+bool has_guard_socket();
+
+// A guard that is killed meanwhile is asked again. The error's code is ETIMEDOUT if it is silent.
+Result<std::string> ask_guard(std::string_view request, Duration timeout);
+
+// Lets this process, but none that it starts, open the guarded cards to read their state.
+void ask_guard_to_allow_readings();
+// For a process that the guard waits for.
+void never_ask_guard();
+
+}  // namespace hold::os

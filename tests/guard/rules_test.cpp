@@ -1,0 +1,128 @@
+#include "guard/rules.hpp"
+
+#include "support/box.hpp"
+#include "support/property.hpp"
+
+namespace hold::test {
+namespace {
+
+using guard::Fate;
+using guard::Nodes;
+
+constexpr std::uint32_t kCard = 226U << 20U | 128U;
+constexpr ProcessKey kAsker{42, 1000};
+
+::Holder holder_at(ProcessKey process, GrantKind kind = kForCommand, bool is_open = true) {
+  return {process, 24, 77, 0, 5, 61001, kind, is_open};
+}
+
+std::string lock_line(const std::string& rest) {
+  return "pos:\t0\nflags:\t02400002\nlock:\t1: " + rest + "\n";
+}
+
+TEST(GuardRules, OnlyAnOpenFileLockOnTheLockFileCounts) {
+  const auto locks = [](const std::string& rest) {
+    return guard::locks_in(lock_line(rest), holder_at(kAsker));
+  };
+  EXPECT_EQ(locks("OFDLCK ADVISORY  WRITE -1 00:18:77 0 EOF"), (guard::Locks{{0, ~0UL}}));
+  EXPECT_EQ(locks("OFDLCK ADVISORY  READ -1 00:18:77 9 10"), (guard::Locks{{9, 10}}));
+  for (const char* other :
+       {"OFDLCK ADVISORY  WRITE -1 00:18:78 0 EOF", "OFDLCK ADVISORY  WRITE -1 00:19:77 0 EOF",
+        "OFDLCK ADVISORY  WRITE -1 01:18:77 0 EOF", "FLOCK  ADVISORY  WRITE 42 00:18:77 0 EOF", ""})
+    EXPECT_THAT(locks(other), IsEmpty()) << other;
+}
+
+TEST(GuardRules, AGrantIsForTheMembersThatAreLocked) {
+  const auto policy = guard::Policy::parse(
+      {"device gpu on 7", "member 10,11 100,101", "member 20 200", "member 30 ", "end"});
+  const auto& gpu = policy->devices.at("gpu");
+  EXPECT_EQ(locked_part_of(gpu, {{11, 11}}).subjects, (Nodes{7, 100, 101}));
+  EXPECT_EQ(locked_part_of(gpu, {{0, ~0UL}}).subjects, (Nodes{7, 100, 101, 200}));
+  EXPECT_EQ(locked_part_of(gpu, {{30, 30}}).subjects, (Nodes{7}));
+  EXPECT_THAT(locked_part_of(gpu, {{12, 19}, {21, 29}}).subjects, IsEmpty());
+}
+
+TEST(GuardRules, APolicyThatIsCutShortOrStrangeIsNone) {
+  for (const Words& lines : std::vector<Words>{{},
+                                               {"device gpu on 7"},
+                                               {"member 1 2", "end"},
+                                               {"device gpu on 7", "member x 2", "end"}})
+    EXPECT_FALSE(guard::Policy::parse(lines));
+  EXPECT_EQ(guard::Policy::parse({"error line%0a3"}).error().message, "line\n3");
+}
+
+TEST(GuardRules, ARequestHasItsVerbAndItsNumbersOrIsRefused) {
+  EXPECT_THAT(guard::Request::parse("grant gpu 5 0 1000")->numbers, ElementsAre(5, 0, 1000));
+  EXPECT_THAT(guard::Request::parse("release - 1 2 3 4")->numbers, ElementsAre(1, 2, 3, 4));
+  for (const std::string& text : Words{"", "grant", "grant gpu 5 0", "grant gpu 5 0 1 1",
+                                       "join gpu -1 2", "join gpu 1 4294967296", "kill gpu",
+                                       "status " + std::string(guard::Request::kLongest, 'a')})
+    EXPECT_FALSE(guard::Request::parse(text)) << text.substr(0, 40);
+}
+
+TEST(GuardRules, ACgroupIsMadeBelowTheCallersOwnAndOnlyOnce) {
+  EXPECT_EQ(*guard::cgroup_for(kAsker, "/"), "/hold-42_1000/");
+  EXPECT_EQ(*guard::cgroup_for(kAsker, "/a.slice/hold-7_8/"), "/a.slice/hold-7_8/hold-42_1000/");
+  EXPECT_EQ(*guard::cgroup_for(kAsker, "/a/hold-42_1000/b/"), "/a/hold-42_1000/");
+  for (const std::string& path : Words{"", "a/", "/../a/", "/" + std::string(240, 'a') + "/",
+                                       "/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/"})
+    EXPECT_FALSE(guard::cgroup_for(kAsker, path)) << path;
+}
+
+TEST(GuardRules, NoCallerCanLeadItToACgroupThatIsNotNamedForThatCaller) {
+  for (const char* path : {"/", "/system.slice/", "/hold.slice/", "/hold-42_1001/",
+                           "/xhold-42_1000/", "/hold-42_1000/a/"})
+    EXPECT_FALSE(guard::is_named_for(kAsker, path)) << path;
+  check(
+      [] {
+        std::string current = "/";
+        for (const std::string& name : *rc::gen::container<Words>(rc::gen::element<std::string>(
+                 "a", "..", "hold-42_1000", "hold-42_10000", "hold-1_1")))
+          current += name + "/";
+        const auto path = guard::cgroup_for(kAsker, current);
+        if (!path) return;
+        HOLDS(guard::is_named_for(kAsker, *path) && !has(*path, "/../"));
+        HOLDS(path->starts_with(current) || current.starts_with(*path));
+      },
+      1000);
+}
+
+TEST(GuardRules, AGrantLastsAsLongAsItsHolderAndItsLock) {
+  for (const GrantKind kind : {kForCommand, kForSleeper, kForLease}) {
+    EXPECT_EQ(guard::fate_of(holder_at(kAsker, kind), true, true), Fate::kStays);
+    EXPECT_EQ(guard::fate_of(holder_at(kAsker, kind), false, true), Fate::kEnds);
+    EXPECT_EQ(guard::fate_of(holder_at(kAsker, kind), true, false),
+              kind == kForSleeper ? Fate::kIsClosed : Fate::kEnds);
+  }
+}
+
+TEST(GuardRules, AGrantWaitsForWhatIsLeftOnItsCardsAndForAReplacedLock) {
+  const auto blocks = [](const ::Holder& other, std::uint32_t subject = kCard) {
+    return guard::find_obstacle({{"/x/", subject, other}}, holder_at(kAsker), {7, kCard}) !=
+           nullptr;
+  };
+  const ProcessKey other{43, 1000};
+  ::Holder under_old_lock = holder_at(other);
+  under_old_lock.lock_inode = 76;
+  EXPECT_TRUE(blocks(holder_at(other, kForCommand, false)));
+  EXPECT_TRUE(blocks(under_old_lock));
+  EXPECT_FALSE(blocks(holder_at(other))) << "a sharer";
+  EXPECT_FALSE(blocks(holder_at(other, kForSleeper, false)));
+  EXPECT_FALSE(blocks(holder_at(other, kForLease, false)));
+  EXPECT_FALSE(blocks(holder_at(kAsker, kForCommand, false)));
+  EXPECT_FALSE(blocks(holder_at(other, kForCommand, false), kCard + 1));
+  EXPECT_FALSE(blocks(holder_at(other, kForCommand, false), 7)) << "another member";
+}
+
+TEST(GuardRules, ALeaseAdmitsOnlyItsAccountsProcesses) {
+  const ::Holder lease = holder_at(kAsker, kForLease);
+  EXPECT_TRUE(guard::may_join(lease, Uid{61001}, Uid{61001}));
+  EXPECT_TRUE(guard::may_join(lease, Uid{0}, Uid{61002}));
+  EXPECT_FALSE(guard::may_join(lease, Uid{61001}, Uid{61002}));
+  EXPECT_FALSE(guard::may_join(lease, Uid{61002}, Uid{61002}));
+  EXPECT_FALSE(guard::may_join(holder_at(kAsker), Uid{0}, Uid{0}));
+  EXPECT_FALSE(guard::may_join(holder_at(kAsker, kForLease, false), Uid{0}, Uid{0}));
+}
+
+}  // namespace
+}  // namespace hold::test
