@@ -101,3 +101,14 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, device: gpu, keeper: chat}
             exp_annotations: {summary: The door of the keeper chat refuses requests.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'hold_guard_problem{device="gpu"}', values: 1x10}
+      - {series: 'hold_guard_problem{device="npu"}', values: 0x9 1}
+    alert_rule_test:
+      - alertname: HoldGuardMissing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, device: gpu}
+            exp_annotations: {summary: hold-guard does not guard gpu. Run hold doctor.}

@@ -56,6 +56,13 @@ groups:
         annotations:
           summary: Requests to the keeper {{ $labels.keeper }} wait well past max_away.
 
+      - alert: HoldGuardMissing
+        expr: hold_guard_problem == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: hold-guard does not guard {{ $labels.device }}. Run hold doctor.
+
       # The gauge only rises until the keeper restarts, as a counter does.
       - alert: HoldRequestsRefused
         expr: increase(hold_keeper_refused_requests[10m]) > 0

@@ -24,6 +24,7 @@ struct cgroup_subsys_state {
 };
 struct cgroup {
   struct cgroup_subsys_state self;
+  int level;
   struct kernfs_node* kn;
 };
 struct css_set {
@@ -70,20 +71,26 @@ static const __u64 kLogEvery = 10000000000;
 static __always_inline void read_path(struct task_struct* task, char* path) {
   const char* names[kLevels] = {};  // a ring, which keeps those nearest to the root
   struct cgroup* cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
-  __u64 depth = 0;
-  for (; BPF_CORE_READ(cgroup, kn, id) != root_cgroup; ++depth) {
-    if (depth == kDeepest) return;
-    names[depth % kLevels] = BPF_CORE_READ(cgroup, kn, name);
+  const __u32 leaf = (__u32)BPF_CORE_READ(cgroup, level);
+  for (int step = 0; BPF_CORE_READ(cgroup, kn, id) != root_cgroup; ++step) {
+    if (step == kDeepest) return;
+    names[(__u32)BPF_CORE_READ(cgroup, level) % kLevels] = BPF_CORE_READ(cgroup, kn, name);
     cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
   }
-  const char* next = 0;
-  __u64 levels = depth < kLevels ? depth : kLevels;
-  for (int at = 0; at < kPathSize; ++at) {
-    bpf_probe_read_kernel(&path[at], 1, next++);
-    if (path[at] != 0) continue;
-    path[at] = '/';
-    if (levels-- == 0) return;
-    next = names[--depth % kLevels];
+  __u64 level = (__u64)BPF_CORE_READ(cgroup, level);
+  const __u64 last = leaf < level + kLevels ? leaf : level + kLevels;
+  // The end of a name becomes a slash, and leads on to the next. With a branch for that, the
+  // verifier of Linux 6.1 would follow too many paths.
+  __u64 next = 0;  // reads as an empty name
+  for (int at = 0; at < kPathSize && level <= last; ++at) {
+    bpf_probe_read_kernel(&path[at], 1, (const void*)next);
+    __u64 at_end = (__u64)(__u8)path[at] - 1;
+    barrier_var(at_end);
+    at_end = (__u64)((__s64)at_end >> 63);  // all ones, or zero
+    barrier_var(at_end);
+    path[at] |= (char)(at_end & '/');
+    level += at_end & 1;
+    next = (at_end & (__u64)names[level % kLevels]) | (~at_end & (next + 1));
   }
 }
 
