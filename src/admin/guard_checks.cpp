@@ -1,7 +1,10 @@
 #include "admin/finding.hpp"
 #include "admin/guard_policy.hpp"
 #include "admin/guard_setup.hpp"
+#include "base/escape.hpp"
+#include "device/hardware.hpp"
 #include "enforce/guard_answer.hpp"
+#include "os/dir.hpp"
 #include "os/guard_socket.hpp"
 #include "os/helper.hpp"
 #include "os/system.hpp"
@@ -54,9 +57,12 @@ void check_nodes(const std::string& device, const Settings& settings, const Guar
     const std::string what =
         settings.members.empty() ? device : concat("member ", share.members[0], " of ", device);
     if (nodes.empty()) {
-      findings.push_back({"guard", concat("no node of ", what, " is known, so nothing guards it"),
-                          "ls -l /dev/dri/by-path /dev/accel  # list its PCI address in `members`",
-                          !settings.members.empty()});
+      findings.push_back(
+          {"guard", concat("no node of ", what, " is known, so nothing guards it"),
+           "ls -l /dev/dri/by-path /dev/accel  # list its PCI address in `members`",
+           !settings.members.empty() ||
+               !os::list_directory(hardware_path(device == "npu" ? "/dev/accel" : "/dev/dri"))
+                    .empty()});
     } else if (!std::ranges::all_of(
                    nodes, [&](std::uint32_t node) { return answer.nodes.contains(node); })) {
       findings.push_back({"guard", concat("hold-guard does not guard ", what),
@@ -65,19 +71,31 @@ void check_nodes(const std::string& device, const Settings& settings, const Guar
   }
 }
 
+std::string way_in(const std::string& device, const Refusal& refusal) {
+  const std::string unit = name_of(refusal.cgroup);
+  if (contains(refusal.cgroup, "docker") || contains(refusal.cgroup, "libpod"))
+    return concat("hold ", device,
+                  " -- sh -c 'docker run --cgroup-parent $HOLD_SLICE ...'  # or podman");
+  const bool is_a_service =
+      unit.ends_with(".service") && refusal.cgroup.starts_with("/system.slice/");
+  return concat("hold ", device, " -- COMMAND",
+                is_a_service ? concat("  # or, in the config: exempt = [\"", unit, "\"]") : "");
+}
+
 }  // namespace
 
 void check_guard(const Paths& paths, const Settings& settings, Findings& findings) {
-  if (settings.enforce == "off" && !os::has_guard_socket()) return;
+  if (settings.enforce == "off" && !os::has_had_guard()) return;
   const auto answer = GuardAnswer::to("status " + paths.device, 10s);
-  if (!answer && settings.enforce == "off")
-    return findings.push_back({"guard",
-                               answer.error().message + ", and may have left its filter in force",
-                               "sudo hold-guard off", false});
-  if (!answer) return check_absent_guard(answer.error(), findings);
+  if (!answer && are_all_closed(Hardware::of(paths.device, settings, 3s).value_or({}).cards))
+    findings.push_back({"guard", concat(answer.error().message, kFilterIsLeft),
+                        "sudo hold-guard off  # or start it"});
+  if (!answer && settings.enforce != "off") check_absent_guard(answer.error(), findings);
+  if (!answer) return;
   if (answer->error)
-    return findings.push_back({"guard", "hold-guard: " + *answer->error,
-                               "sudo journalctl -u hold-guard", settings.enforce != "off"});
+    return findings.push_back(
+        {"guard", "hold-guard cannot work, and the devices may be open to all: " + *answer->error,
+         "sudo journalctl -u hold-guard"});
   if (answer->config_error)
     findings.push_back({"guard",
                         "hold-guard goes on with an earlier config: " + *answer->config_error,
@@ -86,6 +104,17 @@ void check_guard(const Paths& paths, const Settings& settings, Findings& finding
   if (answer->mode == "off") return;
   check_next_boot(findings);
   check_nodes(paths.device, settings, *answer, findings);
+  for (const std::string& entry : settings.exempt) {
+    if (const auto doubt = doubt_about_exempt(entry))
+      findings.push_back({"exempt",
+                          concat("the entry ", quoted_label(entry), " of exempt ", *doubt),
+                          "hold config  # names the file to correct"});
+  }
+  for (const std::string& label : holds_without_grant(paths))
+    findings.push_back({"guard",
+                        concat("the hold ", label, " began on ", paths.device,
+                               " before the guard, and counts as an outsider"),
+                        "hold status  # let it end, or restart it", answer->mode == "on"});
   if (paths.runtime != os::runtime_of_the_group())
     findings.push_back({"guard",
                         concat("this account cannot write ", kSystemRuntime,
@@ -98,10 +127,9 @@ void check_guard(const Paths& paths, const Settings& settings, Findings& finding
          "cat /proc/self/cgroup", false});
   for (const Refusal& refusal : answer->refusals_here()) {
     if (refusal.last > wall_now() - 24h)
-      findings.push_back(
-          {"refused", concat(paths.device, ": ", describe(refusal), ", in ", refusal.cgroup),
-           concat("hold ", paths.device, " -- COMMAND  # run it so, or list its unit in exempt"),
-           false});
+      findings.push_back({"refused",
+                          concat(paths.device, ": ", describe(refusal), ", in ", refusal.cgroup),
+                          way_in(paths.device, refusal), false});
   }
 }
 

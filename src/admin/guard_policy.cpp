@@ -88,6 +88,13 @@ void add_user_unit(const std::string& unit, Words& paths) {
   }
 }
 
+std::string unit_named(const std::string& entry) {
+  const bool has_type = entry.ends_with(".service") || entry.ends_with(".scope") ||
+                        entry.ends_with(".slice") || entry.ends_with('*');
+  const std::string unit = has_type ? entry : entry + ".service";
+  return unit.ends_with("@.service") ? unit.substr(0, unit.rfind('.')) + "*" : unit;
+}
+
 // Each ends in a slash, unless it is to match the beginning of a name.
 Words exempt_paths(const Settings& settings) {
   Words entries = settings.exempt;
@@ -105,11 +112,7 @@ Words exempt_paths(const Settings& settings) {
       if (const auto account = os::Account::named(entry.substr(kAccount.size())))
         paths.push_back(slice_of_account(account->uid));
     } else {
-      const bool has_type = entry.ends_with(".service") || entry.ends_with(".scope") ||
-                            entry.ends_with(".slice") || entry.ends_with('*');
-      std::string& unit = units.emplace_back(has_type ? entry : entry + ".service");
-      if (unit.ends_with("@.service")) unit.replace(unit.rfind('.'), unit.size(), "*");
-      paths.push_back(usual_path_of(unit));
+      paths.push_back(usual_path_of(units.emplace_back(unit_named(entry))));
     }
   }
   std::ranges::move(paths_by_systemd(units), std::back_inserter(paths));
@@ -131,6 +134,7 @@ Result<std::string> policy_of(const std::string& device, const Config& config) {
     Words numbers;
     for (const os::Bytes one : bytes_of(share)) bytes.push_back(concat(one.first));
     for (const std::uint32_t node : nodes) numbers.push_back(concat(node));
+    if (nodes.empty() && !settings.members.empty()) text += "doubt\n";
     text += concat("member ", join(bytes, ","), " ", join(numbers, ","), "\n");
   }
   for (const std::string& path : exempt_paths(settings)) text += policy_line("exempt", path);
@@ -157,6 +161,35 @@ Result<std::vector<std::pair<Share, std::vector<std::uint32_t>>>> nodes_by_membe
   all.reserve(members.size());
   for (const Member& member : members) all.emplace_back(member.share, node_numbers_of(member.card));
   return all;
+}
+
+std::optional<std::string> doubt_about_exempt(const std::string& entry) {
+  if (entry.starts_with('/')) {
+    const auto file = os::info_of(entry);
+    return file && file->is_regular()
+               ? std::optional("is a program, and only a unit or a cgroup can be exempt")
+               : std::nullopt;
+  }
+  if (entry.starts_with(kAccount))
+    return os::Account::named(entry.substr(kAccount.size()))
+               ? std::nullopt
+               : std::optional("names no account of this box");
+  if (entry.starts_with(kUserUnit)) {
+    Words paths;
+    add_user_unit(entry.substr(kUserUnit.size()), paths);
+    return paths.empty() ? std::optional("names no user unit that is installed for all accounts")
+                         : std::nullopt;
+  }
+  if (contains(entry, ":")) return "begins with neither account: nor user:";
+  const std::string unit = unit_named(entry);
+  const bool is_missing =
+      unit.ends_with(".service") &&
+      os::Helper::output_of({"systemctl", "show", "--value", "--property=LoadState", "--", unit},
+                            5s) == Words{"not-found"};
+  return is_missing ? std::optional(
+                          "names no unit of this box; a program cannot be exempt, and an account "
+                          "is account:NAME")
+                    : std::nullopt;
 }
 
 std::string guard_policy() {

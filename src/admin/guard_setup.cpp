@@ -1,6 +1,5 @@
 #include "admin/guard_setup.hpp"
 
-#include "claim/held_record.hpp"
 #include "enforce/guard_answer.hpp"
 #include "os/guard_socket.hpp"
 #include "os/spawn.hpp"
@@ -60,7 +59,10 @@ Result<Words> guarded_devices(const Config& config) {
     const GuardAnswer answer = TRY(GuardAnswer::to("status " + device, 60s));
     if (answer.error || answer.config_error)
       return Error{"hold-guard: " + answer.error.value_or(answer.config_error.value_or(""))};
-    if (answer.mode == "off") continue;
+    if (answer.mode == "off") {
+      lines.push_back(concat(device, " stays open to all, as its own `enforce` says"));
+      continue;
+    }
     has_any = true;
     if (answer.nodes.empty()) {
       lines.push_back(concat(
@@ -71,10 +73,9 @@ Result<Words> guarded_devices(const Config& config) {
     lines.push_back(answer.mode == "on"
                         ? concat("only a hold opens ", device)
                         : concat("`hold status` shows who would be refused ", device));
-    const Paths paths = TRY(resolve_paths({device}));
-    if (!HeldRecord::all_in(paths.lock_directories()).empty())
-      lines.push_back(concat("a hold or keeper that began on ", device,
-                             " before the guard counts as an outsider; restart it"));
+    for (const std::string& label : holds_without_grant(TRY(resolve_paths({device}))))
+      lines.push_back(concat("the hold ", label,
+                             " began before the guard, and counts as an outsider; restart it"));
   }
   if (has_any) return lines;
   return Error{"hold-guard reads /etc/hold.toml, which enforces no device; unset HOLD_CONFIG"};

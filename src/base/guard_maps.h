@@ -53,7 +53,6 @@ struct RefusalKey {
 struct Refusal {
   __u64 count;
   __u64 last;  // as CLOCK_MONOTONIC, in nanoseconds
-  __u64 logged;
   __u32 pid;
   __u32 was_enforced;
   struct Rule cgroup;

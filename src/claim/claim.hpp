@@ -19,6 +19,8 @@ class Claim {
   static Result<Claim> prepare(const Paths& paths, const DeviceLock& lock, HeldText text);
 
   const HeldText& text() const { return text_; }
+  // The latest, where the lock file has been replaced.
+  const DeviceLock& lock() const { return *lock_; }
   // The descriptors that the payload inherits, by which recovery finds it without its mark.
   Result<std::vector<os::File>> open_inherited_fds() const;
   // As the files have it, so also in the process that did not publish it.

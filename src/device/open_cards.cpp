@@ -57,12 +57,15 @@ std::optional<OpenCards::Found> OpenCards::of(Pid pid) const {
   return found;
 }
 
+// NVIDIA's driver has a node of its own for each card, whatever vendor the config takes it for.
+Words node_paths_of(Card card) {
+  if (card.is_a_slice()) card.uuid.clear();
+  return card.address.empty() ? card.nodes : nvidia().nodes_of(card);
+}
+
 std::vector<std::uint32_t> node_numbers_of(const Card& card) {
-  Card whole = card;
-  if (whole.is_a_slice()) whole.uuid.clear();
   std::vector<std::uint32_t> numbers;
-  // NVIDIA's driver has a node of its own for each card, whatever vendor the config takes it for.
-  for (const std::string& path : whole.address.empty() ? card.nodes : nvidia().nodes_of(whole)) {
+  for (const std::string& path : node_paths_of(card)) {
     const auto found = os::node_at(path);
     if (const auto node = found && found->device == 0 ? std::optional(*found) : number_of(path))
       numbers.push_back(major(node->number) << 20U | minor(node->number));

@@ -29,7 +29,9 @@ class OpenCards {
   std::vector<os::Inode> runtimes_;
 };
 
-// Its nodes as the kernel numbers them, major << 20 | minor. A slice has those of its card.
+// Its files in /dev. A slice has those of its card.
+Words node_paths_of(Card card);
+// The same as the kernel numbers them, major << 20 | minor.
 std::vector<std::uint32_t> node_numbers_of(const Card& card);
 
 // Those below `root` that live, without our helpers.

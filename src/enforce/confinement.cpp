@@ -13,8 +13,7 @@ bool is_process_confined = false;
 
 // A token of the caller's own stands for no real device.
 bool may_be_guarded(const Request& request) {
-  return !request.paths.private_token &&
-         (request.settings.enforce != "off" || os::has_guard_socket());
+  return !request.paths.private_token && (request.settings.enforce != "off" || os::has_had_guard());
 }
 
 GrantKind kind_of(const Request& request) {
@@ -28,6 +27,11 @@ Uid guest_of(const Request& request) {
   const auto owner = os::Process::find(request.lease->pid);
   return parse_number<Uid>(os::variable("SLURM_JOB_UID").value_or(""))
       .value_or(owner ? owner->account().value_or(os::kRoot) : os::kRoot);
+}
+
+std::string grant_request(const Request& request, const DeviceLock& lock) {
+  return concat("grant ", request.paths.device, " ", lock.sites().back().lock.fd(), " ",
+                kind_of(request), " ", guest_of(request));
 }
 
 // Why an answer falls short of what our own config asks for.
@@ -84,8 +88,14 @@ Cards cards_hidden_from_us(const Request& request) {
   return answer ? answer->hidden_cards(request.hardware.vendor) : Cards{};
 }
 
+// If that fails, we are ended with the hold around us.
+void leave_cgroups_of_holds() {
+  if (contains(os::cgroup_of(os::own_pid()), "/hold-") && os::has_had_guard())
+    best_effort(GuardAnswer::to("leave -"));
+}
+
 Result<> join_lease(const std::string& device, Pid guardian, Pid process) {
-  if (!os::has_guard_socket()) return {};
+  if (!os::has_had_guard()) return {};
   const auto joined = GuardAnswer::to(concat("join ", device, " ", guardian, " ", process));
   if (!joined || !joined->error) return {};  // without a guard, nothing changes for it
   const auto state = process == Pid{} ? GuardAnswer::to("check " + device) : Error{};
@@ -98,16 +108,20 @@ Result<std::optional<Blocker>> Confinement::begin(const Request& request, const 
                                                   ProgressLog& log, bool has_just_come) {
   if (!may_be_guarded(request)) return {std::nullopt};
   const std::string& device = request.paths.device;
-  const bool insists = request.settings.enforce == "on";
   if (!is_active_) since_ = wall_now();
-  const auto answer = GuardAnswer::to(concat("grant ", device, " ", lock.sites().back().lock.fd(),
-                                             " ", kind_of(request), " ", guest_of(request)));
+  const auto answer = GuardAnswer::to(grant_request(request, lock));
   // It may have done its part before it fell silent.
   const bool has_entered = answer.failed_with(ETIMEDOUT) || (answer && !answer->slice.empty());
-  if (has_entered && !std::exchange(is_process_confined, true)) is_active_ = true;
+  if (has_entered) is_active_ = is_process_confined = true;
+  const bool is_shut_out = !answer && are_all_closed(request.hardware.cards);
+  if (has_just_come && is_shut_out && request.settings.enforce != "on")
+    return Error{
+        concat(answer.error().message, kFilterIsLeft, "; `sudo hold-guard off` lifts that")};
+  const bool insists = request.settings.enforce == "on" || is_shut_out;
   if (has_just_come && (!answer || shortfall(*answer, request.settings)))
     TRY(require_guard(request));
   if (!answer && insists) return {WaitsForGuard{.error = answer.error().message}};
+  if (answer && answer->is_unready && insists) return {WaitsForGuard{.error = *answer->error}};
   if (answer && answer->wait_for) return {WaitsForGuard{.cgroup = *answer->wait_for}};
   if (answer && answer->error && insists) return cannot_enforce(request, *answer->error);
 
@@ -125,6 +139,11 @@ Result<std::optional<Blocker>> Confinement::begin(const Request& request, const 
 }
 
 Result<> Confinement::begin_soon(const Request& request, const DeviceLock& lock, ProgressLog& log) {
+  // A keeper's stop command runs whether its server has the device or sleeps.
+  if (is_process_confined) {
+    best_effort(GuardAnswer::to(grant_request(request, lock)));
+    return {};
+  }
   for (const Instant limit = now() + 5s;; os::await_child(20ms)) {
     const std::optional<Blocker> blocker = TRY(begin(request, lock, log));
     if (!blocker) return {};

@@ -14,6 +14,9 @@ Result<> require_guard(const Request& request);
 // The cards that this process cannot open, and that a mask must therefore not count.
 Cards cards_hidden_from_us(const Request& request);
 
+// For a job that is to outlive the holds in which it was started.
+void leave_cgroups_of_holds();
+
 // Lets a process open what the lease of that guardian has. Pid{} stands for this process.
 Result<> join_lease(const std::string& device, Pid guardian, Pid process);
 

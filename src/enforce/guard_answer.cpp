@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "claim/held_record.hpp"
 #include "device/open_cards.hpp"
 #include "format/fields.hpp"
 #include "os/guard_socket.hpp"
@@ -45,10 +46,31 @@ std::string describe(const Refusal& refusal) {
                 refusal.count > 1 ? concat(", ", refusal.count, " times") : "");
 }
 
+bool are_all_closed(const Cards& cards) {
+  return !cards.empty() && std::ranges::all_of(cards, [](const Card& card) {
+    return std::ranges::any_of(node_paths_of(card), os::is_denied_by_cgroup);
+  });
+}
+
+// One that is in the last moments of its release counts too.
+Words holds_without_grant(const Paths& paths) {
+  Words labels;
+  for (const HeldRecord& record : HeldRecord::all_in(Words{paths.lock_directories().back()})) {
+    const HeldText& hold = record.text;
+    const std::string cgroup =
+        hold.pid_namespace == os::pid_namespace() ? os::cgroup_of(hold.guardian) : "";
+    if (!cgroup.empty() && !contains(cgroup, concat("/hold-", hold.guardian, "_")) &&
+        record.has_owner())
+      labels.push_back(quoted_label(hold.who.label));
+  }
+  return labels;
+}
+
 Result<GuardAnswer> GuardAnswer::to(const std::string& request, Duration timeout) {
   const std::string text = TRY(os::ask_guard(request, timeout));
   const Fields fields(text);
   GuardAnswer answer{.error = fields.text("error"),
+                     .is_unready = fields.raw("unready").has_value(),
                      .wait_for = fields.text("wait"),
                      .mode = fields.text("mode").value_or(""),
                      .why_off = fields.text("why").value_or(""),

@@ -5,6 +5,7 @@
 
 #include "device/card.hpp"
 #include "os/children.hpp"
+#include "settings/paths.hpp"
 
 namespace hold {
 
@@ -25,6 +26,13 @@ using Refusals = std::vector<Refusal>;
 // "refused to python3 (pid 12) of alice, 3 times"
 std::string describe(const Refusal& refusal);
 
+// As the kernel has it, for when no guard answers.
+bool are_all_closed(const Cards& cards);
+constexpr std::string_view kFilterIsLeft = ", and its filter still refuses the device to everyone";
+
+// The labels of the holds that have no grant, since they began before the guard was switched on.
+Words holds_without_grant(const Paths& paths);
+
 struct CgroupUsage {
   std::optional<Duration> cpu{};
   std::optional<Size> peak_memory{};
@@ -41,6 +49,7 @@ struct GuardAnswer {
   Cards hidden_cards(const Vendor* vendor) const;
 
   std::optional<std::string> error{};
+  bool is_unready = false;                // the error is the guard's own, and may pass
   std::optional<std::string> wait_for{};  // a cgroup that is not empty yet
   std::string mode{};                     // as `enforce`, by the guard's own config
   std::string why_off{};

@@ -55,17 +55,11 @@ MAP(grants, BPF_MAP_TYPE_LPM_TRIE, struct Rule, struct Holder, 65536, BPF_F_NO_P
 MAP(exempt, BPF_MAP_TYPE_LPM_TRIE, struct Rule, __u32, 65536, BPF_F_NO_PREALLOC);
 MAP(readers, BPF_MAP_TYPE_LRU_HASH, struct ProcessKey, __u32, 32768, 0);
 MAP(refusals, BPF_MAP_TYPE_LRU_HASH, struct RefusalKey, struct Refusal, 256, 0);
-struct {
-  __uint(type, BPF_MAP_TYPE_RINGBUF);
-  __uint(max_entries, 65536);
-  __uint(pinning, LIBBPF_PIN_BY_NAME);
-} news SEC(".maps");
 
 const volatile __u64 root_cgroup = 0;  // its id, set before the program is loaded
 
 enum { kLevels = 16, kDeepest = 64 };
 static const __u64 kNanosecondsInTick = 10000000;
-static const __u64 kLogEvery = 10000000000;
 
 // The path of the task's cgroup, cut to fit. It stays empty if the cgroup is deeper than kDeepest.
 static __always_inline void read_path(struct task_struct* task, char* path) {
@@ -109,10 +103,7 @@ static __always_inline void record(struct task_struct* task, __u32 node, struct 
   refusal->pid = (__u32)BPF_CORE_READ(task, tgid);
   refusal->last = bpf_ktime_get_ns();
   refusal->count = earlier ? earlier->count + 1 : 1;
-  const int is_news = !earlier || refusal->last > earlier->logged + kLogEvery;
-  refusal->logged = is_news ? refusal->last : earlier->logged;
   bpf_map_update_elem(&refusals, &key, refusal, BPF_ANY);
-  if (is_news) bpf_ringbuf_output(&news, &key, sizeof key, 0);
 }
 
 // 1 allows. Containers need mknod, which opens nothing.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <memory>
 
 #include "os/dir.hpp"
 #include "os/guard_socket.hpp"
@@ -17,7 +18,6 @@ extern "C" const char filter_begin[], filter_end[];
 namespace hold::guard {
 namespace {
 
-constexpr const char* kPins = Map<char, char>::kPins;
 constexpr const char* kProgram = "hold_guard";
 
 os::Fd root_cgroup() {
@@ -73,7 +73,9 @@ Grants Maps::all_grants() const {
 Result<> Maps::apply(const Policy& policy) const {
   std::set<std::pair<std::uint32_t, std::string>> rules;
   std::map<std::uint32_t, GuardedNode> guarded;
+  Nodes in_doubt;
   for (const auto& [name, device] : policy.devices) {
+    if (device.is_in_doubt) in_doubt.insert(device.tag);
     for (const std::string& path : device.exempt) rules.emplace(device.tag, path);
     for (const Policy::Member& member : device.members) {
       for (const std::uint32_t node : member.nodes) {
@@ -84,7 +86,7 @@ Result<> Maps::apply(const Policy& policy) const {
   for (const auto& [tag, path] : rules) TRY(exempt.set(rule_for(tag, path), 1));
   for (const auto& [node, value] : guarded) TRY(nodes.set(node, value));
   for (const auto& [node, value] : nodes.entries()) {
-    if (!guarded.contains(node)) nodes.erase(node);
+    if (!guarded.contains(node) && !in_doubt.contains(value.tag)) nodes.erase(node);
   }
   for (const auto& [rule, value] : exempt.entries()) {
     if (!rules.contains({rule.subject, path_of(rule)})) exempt.erase(rule);

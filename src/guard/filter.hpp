@@ -3,14 +3,13 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
-#include <functional>
-#include <memory>
-
 #include "guard/rules.hpp"
 #include "os/fd.hpp"
 
 // The BPF program and its maps. They are pinned, and stay in force without us.
 namespace hold::guard {
+
+constexpr const char* kPins = "/sys/fs/bpf/hold-guard";
 
 template <class Key, class Value>
 class Map {
@@ -36,9 +35,6 @@ class Map {
     return os::failure("update", "a BPF map");
   }
   void erase(const Key& key) const { bpf_map_delete_elem(fd_.get(), &key); }
-  int fd() const { return fd_.get(); }
-
-  static constexpr const char* kPins = "/sys/fs/bpf/hold-guard";
 
  private:
   os::Fd fd_;
@@ -56,7 +52,6 @@ struct Maps {
   Map<Rule, std::uint32_t> exempt{"exempt"};
   Map<ProcessKey, std::uint32_t> readers{"readers"};
   Map<RefusalKey, Refusal> refusals{"refusals"};
-  Map<char, char> news{"news"};
 };
 
 // It takes over the maps of an earlier one, and then takes that one off.

@@ -1,5 +1,6 @@
 #include "guard/guard.hpp"
 
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -20,6 +21,8 @@ namespace hold::guard {
 namespace {
 
 using Verb = Request::Verb;
+
+constexpr Duration kPauseAfterFailure = 10s;
 
 Pid pid_of(const ProcessKey& process) {
   return Pid{static_cast<int>(process.pid)};
@@ -123,48 +126,44 @@ Result<> Guard::lift() {
   return detached;
 }
 
-Result<> Guard::arm() {
-  news_.reset();
-  maps_.reset();
-  versions_.reset();
-  TRY(attach_filter());
-  const auto log = [](void* self, void* data, std::size_t) {
-    const Guard& guard = *static_cast<Guard*>(self);
-    const RefusalKey& key = *static_cast<RefusalKey*>(data);
-    const Refusal refusal = guard.maps_->refusals.find(key).value_or(Refusal{});
-    for (const auto& [name, device] : guard.policy_.devices) {
-      if (device.tag != refusal.cgroup.subject) continue;
-      os::say(concat(refusal.was_enforced != 0 ? "refused " : "would refuse ", name, " (node ",
-                     key.node >> 20U, ":", key.node & 0xfffffU, ") to ", program_of(key), " (pid ",
-                     refusal.pid, ") of ", os::account_name(Uid{key.uid}), " in ",
-                     cgroup_of(refusal)));
-    }
-    return 0;
-  };
-  news_.reset(ring_buffer__new(maps_.emplace().news.fd(), log, this, nullptr));
-  return {};
-}
-
 // The config and the drivers are read by `hold`, which needs no privilege for that.
 Result<> Guard::read_policy() {
   const auto lines = output_of({programs_ + "/hold", "--guard-policy"}, 25s, [] {
     const auto self = os::Process::find(os::own_pid());
     if (self) best_effort(Maps().readers.set(key_of(*self), kReaderWithChildren));
   });
-  policy_ = TRY(Policy::parse(lines.value_or(Words{})));
+  Policy policy = TRY(Policy::parse(lines.value_or(Words{})));
+  // A driver may fail to answer once, and be no less there.
+  for (auto& [name, device] : policy.devices) {
+    if (!device.is_in_doubt) continue;
+    next_reading_ = now() + kPauseAfterFailure;
+    for (const Policy::Member& known : policy_.devices[name].members) {
+      if (!known.nodes.empty() &&
+          std::ranges::count(device.members, known.nodes, &Policy::Member::nodes) == 0)
+        device.members.push_back(known);
+    }
+  }
+  policy_ = std::move(policy);
   return maps_->apply(policy_);
 }
 
 Result<> Guard::refresh() {
   if (os::info_of(off_file())) {
-    if (std::exchange(maps_, std::nullopt)) news_.reset(), TRY(lift());  // we may have raced it
+    if (std::exchange(maps_, std::nullopt)) TRY(lift());  // we may have raced it
     return Error{"`hold-guard off` has lifted it, until `sudo hold-guard on`", ECANCELED};
   }
-  if (!maps_ || !is_filter_attached()) TRY(arm());
+  if (!maps_ || !is_filter_attached()) {
+    maps_.reset();
+    TRY(attach_filter());
+    maps_.emplace();
+    versions_.reset();
+  }
   // Taken before the reading, so that a change meanwhile is read the next time.
   const std::string versions = versions_of(policy_.sources);
-  if (versions == versions_) return {};
+  if (versions == versions_ && now() < next_reading_) return {};
+  next_reading_ = kNever;
   const Result<> read = read_policy();
+  if (!read) next_reading_ = now() + kPauseAfterFailure;
   if (!read && read.error().message != policy_error_) os::say(read.error().message);
   policy_error_ = read.error().message;
   if (policy_.sources.empty()) return read;  // otherwise the last good one stays in force
@@ -172,10 +171,21 @@ Result<> Guard::refresh() {
   return {};
 }
 
-void Guard::look_around() const {
-  if (news_) ring_buffer__consume(news_.get());
-  if (maps_) sweep();
+void Guard::look_around() {
   os::reap_helpers(0s);
+  if (!maps_) return;
+  sweep();
+  const __u64 logged = last_logged_;
+  for (const auto& [key, refusal] : maps_->refusals.entries(256)) {
+    last_logged_ = std::max(last_logged_, refusal.last);
+    for (const auto& [name, device] : policy_.devices) {
+      if (device.tag != refusal.cgroup.subject || refusal.last <= logged) continue;
+      os::say(concat(refusal.was_enforced != 0 ? "refused " : "would refuse ", name, " (node ",
+                     key.node >> 20U, ":", key.node & 0xfffffU, ") to ", program_of(key), " (pid ",
+                     refusal.pid, ") of ", os::account_name(Uid{key.uid}), " in ",
+                     cgroup_of(refusal)));
+    }
+  }
 }
 
 // Returns those that are left.
@@ -198,10 +208,11 @@ Grants Guard::sweep() const {
 
 std::string Guard::answer(std::string_view message, const Peer& peer) {
   const Result<Request> request = Request::parse(message);
-  const bool needs_policy = request && (request->verb != Verb::kRelease || !maps_);
-  const Result<> ready = needs_policy ? refresh() : (request ? Result<>{} : request.error());
+  if (!request) return line("error", request.error().message);
+  const Result<> ready = request->verb == Verb::kRelease && maps_ ? Done{} : refresh();
   if (ready.failed_with(ECANCELED)) return line("mode", "off") + line("why", ready.error().message);
-  const Result<std::string> answer = ready ? obey(*request, peer) : ready.error();
+  if (!ready) return line("error", ready.error().message) + "unready=1\n";
+  const Result<std::string> answer = obey(*request, peer);
   return answer ? "ok=1\n" + *answer : line("error", answer.error().message);
 }
 
@@ -217,30 +228,45 @@ Result<std::string> Guard::obey(const Request& request, const Peer& peer) {
   // The one who connected may have died, and left the connection and its pid to others.
   const auto asker = os::Process::find(peer.pid);
   if (!asker || asker->account() != peer.uid) return Error{"hold-guard cannot tell who asks"};
+  if (request.verb == Verb::kRelease) return release(request, key_of(*asker));
   const std::string& runtime = policy_.runtime;
   if (const auto info = os::info_of(runtime);
       peer.uid != os::kRoot && (!info || std::ranges::count(peer.groups, info->group) == 0))
     return Error{concat("this account is not in the group of ", runtime,
                         "; have root run `hold init ACCOUNT`, and log in again")};
-  if (request.verb == Verb::kRelease) return release(request, key_of(*asker));
-  if (request.verb == Verb::kRead) {
-    std::array<char, PATH_MAX> program{};
-    std::ignore =
-        readlink(concat("/proc/", peer.pid, "/exe").c_str(), program.data(), PATH_MAX - 1);
-    for (const char* name :
-         {"/hold", "/hold-keeper", "/hold (deleted)", "/hold-keeper (deleted)"}) {
-      if (programs_ + name == program.data())
-        return TRY(maps_->readers.set(key_of(*asker), kReaderAlone)), std::string();
-    }
-    return Error{"only the programs beside hold-guard may read the cards"};
-  }
+  if (request.verb == Verb::kRead) return allow_reading(key_of(*asker));
+  if (request.verb == Verb::kLeave) return leave(peer.pid);
   return request.verb == Verb::kGrant ? grant(request, key_of(*asker)) : join(request, peer);
+}
+
+Result<std::string> Guard::allow_reading(const ProcessKey& asker) const {
+  std::array<char, PATH_MAX> program{};
+  std::ignore = readlink(concat("/proc/", asker.pid, "/exe").c_str(), program.data(), PATH_MAX - 1);
+  for (const char* name : {"/hold", "/hold-keeper", "/hold (deleted)", "/hold-keeper (deleted)"}) {
+    if (programs_ + name != program.data()) continue;
+    TRY(maps_->readers.set(asker, kReaderAlone));
+    return std::string();
+  }
+  return Error{"only the programs beside hold-guard may read the cards"};
+}
+
+Result<std::string> Guard::leave(Pid asker) const {
+  for (const Grant& grant : maps_->all_grants()) {
+    const Cgroup cgroup = TRY(Cgroup::at(grant.path, grant.holder.process));
+    if (!cgroup.is_a_slice()) TRY(cgroup.let_out(asker));
+  }
+  return std::string();
 }
 
 Result<std::string> Guard::grant(const Request& request, const ProcessKey& asker) {
   const Policy::Device& device = policy_.devices.at(request.device);
   struct stat lock {};
-  if (lstat(device.lock.c_str(), &lock) != 0) return os::failure("look at", device.lock);
+  // The group could have put a link there, to a mount that hangs.
+  const os::Fd folder(
+      open(parent_of(device.lock).c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!folder ||
+      fstatat(folder.get(), name_of(device.lock).c_str(), &lock, AT_SYMLINK_NOFOLLOW) != 0)
+    return os::failure("look at", device.lock);
   Holder holder{.process = asker,
                 .lock_device = __u64{major(lock.st_dev)} << 20U | minor(lock.st_dev),
                 .lock_inode = lock.st_ino,
@@ -302,8 +328,9 @@ Result<std::string> Guard::release(const Request& request, const ProcessKey& ask
     if (grant.holder.process != asker || !ended.insert(grant.path).second) continue;
     const Cgroup cgroup = TRY(Cgroup::at(grant.path, asker));
     for (const std::uint32_t spared : request.numbers)
-      TRY(cgroup.let_out(Pid{static_cast<int>(spared)}));
-    answer += TRY(end(*maps_, all, grant, pid_of(asker)));
+      best_effort(cgroup.let_out(Pid{static_cast<int>(spared)}));  // the asker's move fails too
+    const Result<std::string> usage = end(*maps_, all, grant, pid_of(asker));
+    answer += usage ? *usage : line("error", usage.error().message);
   }
   return answer;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/time.hpp"
 #include "guard/filter.hpp"
 
 namespace hold::guard {
@@ -20,22 +21,22 @@ class Guard {
   // Attaches the filter, unless `hold-guard off` forbids it, and follows the config.
   Result<> refresh();
   bool is_armed() const { return maps_.has_value(); }
-  int news_fd() const { return news_ ? ring_buffer__epoll_fd(news_.get()) : -1; }
   // Logs refusals, and ends the grants that have lost their holder or their lock.
-  void look_around() const;
-  // Lines of key=value. "error" is final, and after "wait" the caller asks again.
+  void look_around();
+  // Lines of key=value. After "wait" or "unready" the caller asks again.
   std::string answer(std::string_view message, const Peer& peer);
 
   static std::string off_file();
   static Result<> lift();
 
  private:
-  Result<> arm();
   Result<> read_policy();
   Result<std::string> obey(const Request& request, const Peer& peer);
   Result<std::string> grant(const Request& request, const ProcessKey& asker);
   Result<std::string> join(const Request& request, const Peer& asker);
   Result<std::string> release(const Request& request, const ProcessKey& asker) const;
+  Result<std::string> allow_reading(const ProcessKey& asker) const;
+  Result<std::string> leave(Pid asker) const;
   Result<> admit(Pid pid, const Holder& holder, const Nodes& subjects) const;
   Grants sweep() const;
   std::string state_for(const std::string& device, Pid pid) const;
@@ -43,10 +44,11 @@ class Guard {
 
   std::string programs_;  // our own directory
   std::optional<Maps> maps_;
-  std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> news_{nullptr, ring_buffer__free};
   Policy policy_;
   std::optional<std::string> versions_;  // of the policy's sources
   std::string policy_error_;
+  Instant next_reading_ = kNever;  // after one that fell short
+  __u64 last_logged_ = 0;
 };
 
 }  // namespace hold::guard

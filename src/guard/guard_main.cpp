@@ -36,8 +36,7 @@ Result<os::File> take_directory() {
     return Error{path + " must be root's alone; remove it"};
   unlink((path + "/program").c_str());
   std::ignore = symlink(os::real_path("/proc/self/exe").c_str(), (path + "/program").c_str());
-  umask(077);  // whoever could open it could lock it
-  return os::open_to_append(path + "/lock");
+  return os::open_private(path + "/lock");  // whoever could open it could lock it
 }
 
 // Anyone may ask. What is granted depends on who does.
@@ -90,14 +89,15 @@ Result<> serve() {
 
   std::deque<os::Fd> silent;
   for (Instant next_look = now();;) {
-    std::vector<pollfd> watched{{listener.get(), POLLIN, 0}, {guard.news_fd(), POLLIN, 0}};
+    std::vector<pollfd> watched{{listener.get(), POLLIN, 0}};
     for (const os::Fd& connection : silent) watched.push_back({connection.get(), POLLIN, 0});
-    poll(watched.data(), watched.size(), 1000);
+    poll(watched.data(), watched.size(),
+         static_cast<int>(std::max<Duration>(next_look - now(), 0s) / 1ms) + 1);
     if (os::Fd next(accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)); next)
       silent.push_back(std::move(next));
     std::erase_if(silent, [&](const os::Fd& connection) { return serve_one(guard, connection); });
     if (silent.size() > kMostSilent) silent.pop_front();
-    if (watched[1].revents == 0 && now() < next_look) continue;
+    if (now() < next_look) continue;
     next_look = now() + 1s;
     if (!is_activated && os::info_of(Guard::off_file())) return Guard::lift();
     if (guard.is_armed()) best_effort(guard.refresh());  // the next to ask is told
@@ -116,7 +116,8 @@ Result<> switch_off() {
 }
 
 Result<> switch_on() {
-  unlink(Guard::off_file().c_str());
+  if (unlink(Guard::off_file().c_str()) == 0)
+    os::say("a hold or keeper that runs now counts as an outsider; `hold doctor` names it");
   const std::string answer = TRY(os::ask_guard("status -", 60s));
   const auto problem = value_after(answer, "error=");
   if (const auto stale = value_after(answer, "stale="); problem || stale)

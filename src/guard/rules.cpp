@@ -44,6 +44,8 @@ Result<Policy> Policy::parse(const Words& lines) {
       policy.sources.push_back(text);
     } else if (words[0] == "device" && tag) {
       device = &(policy.devices[std::string(words[1])] = {*tag, words[2] == "on", ""});
+    } else if (words[0] == "doubt" && device != nullptr) {
+      device->is_in_doubt = true;
     } else if (words[0] == "lock" && device != nullptr) {
       device->lock = text;
     } else if (words[0] == "member" && device != nullptr && bytes && nodes) {
@@ -59,8 +61,13 @@ Result<Policy> Policy::parse(const Words& lines) {
 
 Result<Request> Request::parse(std::string_view text) {
   // Each verb, and how many numbers it takes. A release takes any number.
-  constexpr std::array<std::pair<std::string_view, std::size_t>, 6> kVerbs{
-      {{"status", 0}, {"check", 0}, {"read", 0}, {"grant", 3}, {"join", 2}, {"release", 0}}};
+  constexpr std::array<std::pair<std::string_view, std::size_t>, 7> kVerbs{{{"status", 0},
+                                                                            {"check", 0},
+                                                                            {"read", 0},
+                                                                            {"grant", 3},
+                                                                            {"join", 2},
+                                                                            {"leave", 0},
+                                                                            {"release", 0}}};
   const auto words = split(text.size() <= kLongest ? text : "", ' ');
   for (std::size_t index = 0; index < kVerbs.size() && words.size() >= 2; ++index) {
     const auto [name, count] = kVerbs.at(index);
@@ -142,7 +149,8 @@ const Grant* find_obstacle(const Grants& grants, const Holder& asker, const Node
     const bool is_a_node = other.subject >= 1U << 20U;
     if (other.holder.process == asker.process || !is_a_node || !subjects.contains(other.subject))
       return false;
-    return other.holder.is_open != 0 ? other.holder.lock_inode != asker.lock_inode
+    return other.holder.is_open != 0 ? other.holder.lock_inode != asker.lock_inode ||
+                                           other.holder.lock_device != asker.lock_device
                                      : other.holder.kind == kForCommand;
   });
   return found == grants.end() ? nullptr : &*found;

@@ -28,7 +28,8 @@ struct Policy {
     bool is_enforced = false;
     std::string lock;
     std::vector<Member> members{};
-    Words exempt{};  // beginnings of cgroup paths
+    bool is_in_doubt = false;  // not all its members have been found, so no node of it is given up
+    Words exempt{};            // beginnings of cgroup paths
   };
   static Result<Policy> parse(const Words& lines);
 
@@ -39,7 +40,7 @@ struct Policy {
 
 // One message: a verb, a device, and numbers. docs/enforcement.md lists them.
 struct Request {
-  enum class Verb { kStatus, kCheck, kRead, kGrant, kJoin, kRelease };
+  enum class Verb { kStatus, kCheck, kRead, kGrant, kJoin, kLeave, kRelease };
   static constexpr std::size_t kLongest = 32768;
   static Result<Request> parse(std::string_view text);
 

@@ -241,8 +241,9 @@ void GuardianJob::clean_up() {
     if (device.has_deferred_cleanup) continue;
     os::end_helpers();  // they may have a GPU open that it is to reset
     const bool has_run = device.claim->text().keeper && devices_.front().cleanup;
-    device.cleanup = has_run ? devices_.front().cleanup
-                             : run_cleanup(device.recovery_context(), inherited_fds_, repairer);
+    device.cleanup =
+        has_run ? devices_.front().cleanup
+                : run_cleanup(device.recovery_context(), *device.claim, inherited_fds_, repairer);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "enforce/confinement.hpp"
 #include "os/children.hpp"
 #include "os/mark.hpp"
 #include "os/system.hpp"
@@ -64,6 +65,7 @@ std::vector<OuterHold> allow_nesting(std::vector<OuterHold> outer_holds, const R
   if (std::ranges::all_of(outer_holds, lets_it_go) &&
       (std::ranges::any_of(outer_holds, is_in_the_way) || is_orphaned())) {
     os::set_own_mark(os::kFollowUpMark);
+    leave_cgroups_of_holds();
     drop_variables_of_outer_holds();
     for (const OuterHold& outer : outer_holds) {
       if (const auto record = os::info_of(outer.record.value_or("")))

@@ -145,6 +145,14 @@ Result<std::string> read_stream(const std::string& path, std::size_t limit) {
   return read_path(path, limit, 0);
 }
 
+Result<File> open_private(const std::string& path) {
+  const mode_t mask = umask(0);
+  Fd fd(::open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+  umask(mask);
+  if (!fd) return failure("write", path);
+  return File(std::move(fd), path);
+}
+
 Result<File> open_to_append(const std::string& path) {
   constexpr int kFlags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
   Fd fd(::open(path.c_str(), kFlags, 0666));

@@ -85,6 +85,8 @@ Result<std::string> read_file(const std::string& path, std::size_t limit);
 // The same, for a file that may well be a pipe.
 Result<std::string> read_stream(const std::string& path, std::size_t limit);
 Result<File> open_to_append(const std::string& path);
+// To read and to append. It is made for this account alone, whatever the umask.
+Result<File> open_private(const std::string& path);
 // Readers see the old file or the new one, whole. What is no plain file is simply written to.
 Result<> replace_file(const std::string& path, std::string_view content);
 // Whether that would be allowed.

@@ -68,8 +68,8 @@ Result<sockaddr_un> guard_address() {
   return failure("use the socket", path, ENAMETOOLONG);
 }
 
-bool has_guard_socket() {
-  return may_ask_guard && info_of(guard_directory() + "/socket");
+bool has_had_guard() {
+  return may_ask_guard && info_of(guard_directory());
 }
 
 Result<std::string> ask_guard(std::string_view request, Duration timeout) {
@@ -85,7 +85,7 @@ Result<std::string> ask_guard(std::string_view request, Duration timeout) {
 // If it fails, the readings are unknown.
 void ask_guard_to_allow_readings() {
   static Pid asked_by{};
-  if (std::exchange(asked_by, own_pid()) != own_pid() && has_guard_socket())
+  if (std::exchange(asked_by, own_pid()) != own_pid() && has_had_guard())
     best_effort(ask_guard("read -", 2s));
 }
 

@@ -16,7 +16,8 @@ Result<> require_cgroups_and_bpf();
 // Beside the runtime directory, which the group can write.
 std::string guard_directory();
 Result<sockaddr_un> guard_address();
-bool has_guard_socket();
+// Whether one has run since the boot. Its filter may be in force without it.
+bool has_had_guard();
 
 // A guard that is killed meanwhile is asked again. The error's code is ETIMEDOUT if it is silent.
 Result<std::string> ask_guard(std::string_view request, Duration timeout);

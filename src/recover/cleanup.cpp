@@ -30,7 +30,7 @@ std::optional<std::string> failure_of(const RunResult& run, const std::string& n
 }
 
 CleanupResult run(const RecoveryContext& context, const HeldText& after, const Words& members,
-                  const HeldText& under, std::span<const os::File> inherited_fds,
+                  const Claim& under, std::span<const os::File> inherited_fds,
                   RunRules::Signals signals, RunObserver& observer) {
   const Settings& settings = context.request.settings;
   os::Command command{
@@ -40,7 +40,7 @@ CleanupResult run(const RecoveryContext& context, const HeldText& after, const W
       .empty_stdout = true,
       .empty_stderr = os::stderr_has_no_reader(),  // a write would kill it, and block the device
       .apart = os::Command::Apart::kInOwnSession,
-      .mark = under.marks[0]};
+      .mark = under.text().marks[0]};
   for (const os::File& inherited_fd : inherited_fds)
     command.inherited_fds.push_back(inherited_fd.fd());
   const RunRules rules{after.keeper ? stop_for(after, settings).time : settings.cleanup_time,
@@ -51,8 +51,7 @@ CleanupResult run(const RecoveryContext& context, const HeldText& after, const W
                        settings.spare};
   // It may have to open the device, to reset it.
   Confinement confinement;
-  const Result<> confined =
-      confinement.begin_soon(context.request, context.files.lock, context.log);
+  const Result<> confined = confinement.begin_soon(context.request, under.lock(), context.log);
   RunResult result = confined ? supervise(command, context.events, rules, observer) : RunResult{};
   std::ranges::move(confinement.end(settings.spare, settings.survive_wait),
                     std::back_inserter(result.survivors));
@@ -81,9 +80,9 @@ std::optional<Words> members_to_clean(const HeldText& after, const Request& requ
   return members.size() >= after.share.members.size() ? std::optional(members) : std::nullopt;
 }
 
-CleanupResult run_cleanup(const RecoveryContext& context, std::span<const os::File> inherited_fds,
-                          RunObserver& observer) {
-  return run(context, context.own, context.own.share.members, context.own, inherited_fds,
+CleanupResult run_cleanup(const RecoveryContext& context, const Claim& claim,
+                          std::span<const os::File> inherited_fds, RunObserver& observer) {
+  return run(context, context.own, context.own.share.members, claim, inherited_fds,
              RunRules::Signals::kIgnored, observer);
 }
 
@@ -108,7 +107,7 @@ Result<CleanupResult> retry_cleanup(const RecoveryContext& context, const HeldTe
 
   RunObserver nobody;
   const CleanupResult result =
-      run(context, earlier, members_to_clean(earlier, context.request).value_or(Words{}), text,
+      run(context, earlier, members_to_clean(earlier, context.request).value_or(Words{}), claim,
           inherited_fds, RunRules::Signals::kStopAll, nobody);
   inherited_fds.clear();
   if (result.run.survivors.empty()) {

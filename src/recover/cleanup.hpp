@@ -32,8 +32,8 @@ std::optional<std::string> cleanup_command(const HeldText& after, const Settings
 std::optional<Words> members_to_clean(const HeldText& after, const Request& request);
 
 // At the end of our own hold. No signal cuts it short.
-CleanupResult run_cleanup(const RecoveryContext& context, std::span<const os::File> inherited_fds,
-                          RunObserver& observer);
+CleanupResult run_cleanup(const RecoveryContext& context, const Claim& claim,
+                          std::span<const os::File> inherited_fds, RunObserver& observer);
 
 // For an earlier hold; call with the device lock held. It runs under a claim of its own, so that
 // scripts keep off, and so that it is recovered like any hold if we are killed.

@@ -311,14 +311,14 @@ void add_state(DeviceStatus& status, const DeviceView& view) {
 
 void add_enforcement(DeviceStatus& status, const Settings& settings) {
   const bool is_wanted = settings.enforce != "off";
-  if (!is_wanted && !os::has_guard_socket()) return;
-  const auto answer = GuardAnswer::to("status " + status.paths.device, kTimeToAnswer);
+  if (!is_wanted && !os::has_had_guard()) return;
+  const auto answer = GuardAnswer::to("status " + status.paths.device, 3s);
   if (!answer || answer->error) {
-    status.enforce.reset();
+    if (is_wanted || answer.failed_with(ETIMEDOUT)) status.enforce.reset();
     if (is_wanted) status.guard_problem = answer ? *answer->error : answer.error().message;
     return;
   }
-  status.enforce = answer->mode;
+  status.enforce = answer->nodes.empty() ? "off" : answer->mode;
   status.refusals = answer->refusals_here();
   if (is_wanted && answer->mode == "off") status.guard_problem = answer->why_off;
 }

@@ -70,6 +70,7 @@ TEST_F(Access, AnyCardIsGuardedByItsAddress) {
               Prints("renderD128 renderD129\nnone\n"));
   EXPECT_EQ(opened("hold card --"), "accel0 renderD128");
   EXPECT_THAT(run("hold npu --quiet -- true"), Exits(0, {"npu is not guarded: no node"}));
+  EXPECT_EQ(status()["enforce"], "off");
 }
 
 TEST_F(Access, ALeaseLetsItsShellInAndOutAgain) {
@@ -133,6 +134,28 @@ TEST_F(Access, AServerSleepsOnWhileItsKeeperCleansUpAfterALostHold) {
   await_file("woken");
   EXPECT_EQ(read("cleaned") + read("woken"), "accel0\naccel0\n");
   EXPECT_TRUE(lives(pid_of("server")));
+}
+
+TEST_F(Access, AStopCommandRunsAlsoWhileItsServerSleeps) {
+  enforce();
+  Child& keeper = start(
+      "hold-keeper npu --linger 0 --start 'touch up' --stop 'touch stopped' --sleep true --wake "
+      "true");
+  await_file("up");
+  holder("a");
+  keeper.signal(SIGTERM);
+  EXPECT_THAT(keeper.wait(), Exits(0));
+  EXPECT_TRUE(exists("stopped"));
+}
+
+TEST_F(Access, ACleanUpRunsAlsoAfterTheLockFileWasDeleted) {
+  enforce("cleanup = 'opens >>cleaned'");
+  Child& hold = holder("a");
+  remove("run/npu");
+  hold.await_saying("again");
+  finish("a");
+  EXPECT_THAT(hold.wait(), Exits(0));
+  EXPECT_EQ(read("cleaned"), "accel0\n");
 }
 
 TEST_F(Access, ACleanUpMayOpenTheDeviceAlsoAfterALostHold) {

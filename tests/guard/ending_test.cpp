@@ -93,6 +93,27 @@ TEST_F(Cgroups, WhatIsSparedStaysAndLosesTheDevice) {
   EXPECT_EQ(read("answer"), "\n");
 }
 
+TEST_F(Cgroups, AFollowUpLeavesTheHoldAroundItAndKeepsItsOwnDevice) {
+  enforce();
+  write("follow-up", "job b stay; opens >part; mv part answer");
+  Child& outer = start("gpu-hold sh -c 'setsid -f npu-hold sh follow-up; WITNESS= job a stay'");
+  await_start("a");
+  await_start("b");
+  finish("a");
+  EXPECT_THAT(outer.wait(), Exits(0));
+  finish("b");
+  await_file("answer");
+  EXPECT_EQ(read("answer"), "accel0\n");
+}
+
+TEST_F(Cgroups, TheCommandCanReadItsOwnCgroup) {
+  enforce();
+  EXPECT_THAT(
+      run(as(kAlice) +
+          "hold npu -- sh -c 'cat /sys/fs/cgroup$(sed -n s/^0:://p /proc/self/cgroup)/cpu.stat'"),
+      Exits(0));
+}
+
 TEST_F(Cgroups, ALostLeaseCostsItsShellTheDeviceAndNotItsLife) {
   enforce();
   Child& shell =

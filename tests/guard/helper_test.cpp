@@ -124,6 +124,43 @@ TEST_F(GuardHelper, ItFollowsTheConfigAndOutlastsABrokenOne) {
   EXPECT_THAT(late.wait(), Exits(0, {"npu is not guarded"}));
 }
 
+TEST_F(GuardHelper, CardsThatCannotBeFoundForAMomentStayGuarded) {
+  add_card("virtio-pci", "03", "renderD128");
+  enforce_config("[device.gpu]\nenforce = 'on'\nmembers = ['0000:03:00.0']\n");
+  EXPECT_THAT(run("mv sysroot/sys/class away && touch hold.toml && hold-guard on && mv away "
+                  "sysroot/sys/class"),
+              Exits(0));
+  EXPECT_EQ(opened(), "");
+  EXPECT_EQ(opened("hold gpu --"), "renderD128");
+}
+
+TEST_F(GuardHelper, AFilterThatIsLeftBehindIsNamed) {
+  enforce();
+  kill_guard();
+  remove("run-guard/socket");
+  write("hold.toml", "");
+  EXPECT_THAT(run("hold npu -- true"), Exits(2, {"hold-guard off"}));
+  EXPECT_THAT(run("hold doctor npu").out, HasSubstr("its filter still refuses"));
+  run("hold-guard off");
+  EXPECT_EQ(opened("hold npu --"), "accel0");
+  EXPECT_THAT(run("hold doctor npu").out, Not(HasSubstr("guard")));
+}
+
+TEST_F(GuardHelper, DoctorNamesHoldsWithoutAGrantAndEntriesThatExemptNobody) {
+  enforce("exempt = ['account:nobody-at-all', 'acount:root', '/bin/sh', 'account:root', '/lab']");
+  holder("early");
+  run("hold-guard off");
+  guard->wait();
+  start_guard();
+  holder("late", "hold gpu");
+  run(in_cgroup("/system.slice/docker-1.scope") + "opens");
+  EXPECT_THAT(run("hold doctor").out,
+              AllOf(HasSubstr("'early' began on npu before"), Not(HasSubstr("'late'")),
+                    HasSubstr("names no account"), HasSubstr("begins with neither"),
+                    HasSubstr("is a program"), Not(HasSubstr("'account:root'")),
+                    Not(HasSubstr("'/lab'")), HasSubstr("--cgroup-parent")));
+}
+
 TEST_F(GuardHelper, AnImpostorOnTheSocketIsNotBelieved) {
   write("hold.toml", "enforce = 'on'\n");
   run("install -d -o 61002 run-guard");
