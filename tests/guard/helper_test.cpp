@@ -142,7 +142,7 @@ TEST_F(GuardHelper, AFilterThatIsLeftBehindIsNamed) {
   EXPECT_THAT(run("hold npu -- true"), Exits(2, {"hold-guard off"}));
   EXPECT_THAT(run("hold doctor npu").out, HasSubstr("its filter still refuses"));
   run("hold-guard off");
-  EXPECT_EQ(opened("hold npu --"), "accel0");
+  EXPECT_EQ(opened("hold npu --"), "accel0 nvidia0 nvidia1 nvidia2");
   EXPECT_THAT(run("hold doctor npu").out, Not(HasSubstr("guard")));
 }
 
