@@ -5,11 +5,11 @@ namespace hold::test {
 namespace {
 
 const std::map<std::string, int> kRows{
-    {"base", 0},    {"schedule", 1}, {"os", 1},        {"settings", 2}, {"format", 3},
-    {"queue", 4},   {"claim", 4},    {"supervise", 4}, {"device", 4},   {"history", 4},
-    {"request", 5}, {"notify", 6},   {"observe", 7},   {"enforce", 7},  {"guard", 2},
-    {"recover", 8}, {"job", 9},      {"keeper", 10},   {"report", 10},  {"admin", 10},
-    {"cli", 11}};
+    {"base", 0},   {"schedule", 1}, {"os", 1},        {"settings", 2}, {"format", 3},
+    {"queue", 4},  {"claim", 4},    {"supervise", 4}, {"device", 4},   {"history", 4},
+    {"detach", 4}, {"request", 5},  {"notify", 6},    {"observe", 7},  {"enforce", 7},
+    {"guard", 2},  {"recover", 8},  {"job", 9},       {"keeper", 10},  {"report", 10},
+    {"admin", 10}, {"cli", 11}};
 
 TEST(Layers, AFolderIncludesOnlyFromRowsBelowItsOwn) {
   const std::string directive = "#include \"";

@@ -32,8 +32,12 @@ struct InitOptions {
 Result<Exit> initialise(const InitOptions& options);
 
 // Each adds a line to the ticket, which only its owner and root can write.
+Result<> ask_to_end(const Target& target, std::string_view reason);
 Result<> cancel(const Target& target, std::string_view reason);
 Result<> extend(const Target& target, Duration more, std::string_view reason);
+
+// A ticket, or detached jobs, or all of either whose labels match a pattern.
+Result<> cancel(const std::string& word, const Config& config, std::string_view reason);
 
 // Refuses an extension that would delay a booking, or the start that backfill has promised the
 // head.

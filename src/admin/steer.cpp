@@ -32,7 +32,7 @@ Result<> cancel_script(const Target& target) {
 
 }  // namespace
 
-Result<> cancel(const Target& target, std::string_view reason) {
+Result<> ask_to_end(const Target& target, std::string_view reason) {
   if (target.entry().locked) {
     // If it starts at this moment, it finds the line as a holder.
     const Result<> noted = target.append(TicketText::cancelled_line(by_and_why(reason)));
@@ -42,8 +42,12 @@ Result<> cancel(const Target& target, std::string_view reason) {
   } else {
     TRY(cancel_script(target));
   }
-  const bool is_gone = comes_true(
-      [&] { return !os::info_of(path_in(target.copies[0].paths.queue, target.entry().name)); });
+  return {};
+}
+
+Result<> cancel(const Target& target, std::string_view reason) {
+  TRY(ask_to_end(target, reason));
+  const bool is_gone = comes_true([&] { return target.is_gone(); });
   return os::print(printable(concat("cancelled ", target.describe(),
                                     is_gone ? "" : "; it gets KILL if it outlasts its grace")) +
                    "\n");

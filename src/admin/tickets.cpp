@@ -15,9 +15,19 @@
 namespace hold {
 namespace {
 
-constexpr std::size_t kShortestPrefix = 3;
+std::string list_of(const std::vector<const Target*>& targets) {
+  constexpr std::size_t kListed = 20;
+  Words names;
+  for (const Target* target : targets) {
+    if (names.size() < kListed) names.push_back(target->describe());
+  }
+  return join(names, ", ") +
+         (targets.size() > kListed ? concat(" and ", targets.size() - kListed, " more") : "");
+}
 
-Result<std::vector<Target>> all_targets(const Words& devices, const Config& config) {
+}  // namespace
+
+Result<std::vector<Target>> Target::all(const Words& devices, const Config& config) {
   std::vector<Target> targets;
   std::map<std::string, std::size_t> by_id;
   for (const std::string& device : devices) {
@@ -43,21 +53,9 @@ Result<std::vector<Target>> all_targets(const Words& devices, const Config& conf
   return targets;
 }
 
-std::string list_of(const std::vector<const Target*>& targets) {
-  constexpr std::size_t kListed = 20;
-  Words names;
-  for (const Target* target : targets) {
-    if (names.size() < kListed) names.push_back(target->describe());
-  }
-  return join(names, ", ") +
-         (targets.size() > kListed ? concat(" and ", targets.size() - kListed, " more") : "");
-}
-
-}  // namespace
-
 Result<Target> Target::find(const std::string& word, const Words& devices, const Config& config,
                             std::string_view verb) {
-  std::vector<Target> targets = TRY(all_targets(devices, config));
+  std::vector<Target> targets = TRY(all(devices, config));
   const auto those = [&](const std::function<bool(const Entry&)>& fits) {
     std::vector<const Target*> found;
     for (const Target& target : targets) {
@@ -76,7 +74,7 @@ Result<Target> Target::find(const std::string& word, const Words& devices, const
   };
   if (verb == "release" && std::ranges::any_of(found, is_own_lease))
     std::erase_if(found, std::not_fn(is_own_lease));
-  if (found.empty() && word.size() >= kShortestPrefix)
+  if (found.empty() && word.size() >= limits::kShortestIdPrefix)
     found = those([&](const Entry& entry) { return entry.text.id.starts_with(word); });
   if (found.empty()) {
     return Error{
@@ -133,6 +131,10 @@ void wake_owner_of(const Entry& entry) {
   for (const os::Process& child : owner->children()) {
     if (child.name == owner->name) child.signal(SIGCONT);
   }
+}
+
+bool Target::is_gone() const {
+  return !os::info_of(path_in(copies[0].paths.queue, entry().name));
 }
 
 Result<> Target::remove_tickets() const {

@@ -23,6 +23,7 @@ struct Target {
     bool holds;
   };
 
+  static Result<std::vector<Target>> all(const Words& devices, const Config& config);
   // By id, the start of one, label, or a script's ticket name. Anything but one match is an error
   // that lists the candidates, and so is another account's ticket unless we are root.
   static Result<Target> find(const std::string& word, const Words& devices, const Config& config,
@@ -33,6 +34,7 @@ struct Target {
   std::string describe() const;
   Result<> append(std::string_view line) const;
   Result<> remove_tickets() const;
+  bool is_gone() const;
 
   std::vector<Copy> copies;
 };

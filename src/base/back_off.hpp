@@ -14,4 +14,9 @@ class BackOff {
   Duration pause_{};
 };
 
+// For what no event tells of: the longer it has taken, the less a moment matters.
+inline Duration poll_interval(Duration waited) {
+  return std::clamp<Duration>(waited / 20, 2ms, 500ms);
+}
+
 }  // namespace hold

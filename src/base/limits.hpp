@@ -10,6 +10,10 @@ constexpr std::size_t kKiB = 1024;
 constexpr std::size_t kMiB = 1024 * kKiB;
 
 constexpr std::size_t kTickets = 10'000;
+constexpr std::size_t kSweep = 200'000;  // lines for --each
+constexpr std::size_t kListFile = 64 * kMiB;
+constexpr std::size_t kListLine = 64 * kKiB;
+constexpr std::size_t kShortestIdPrefix = 3;
 constexpr std::size_t kLabel = 16 * kKiB;
 constexpr std::size_t kLabelInFileName = 200;
 constexpr std::size_t kLane = 200;

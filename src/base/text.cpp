@@ -1,5 +1,7 @@
 #include "base/text.hpp"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -121,6 +123,10 @@ std::string upper(std::string_view text) {
 
 std::string lower(std::string_view text) {
   return shift_letters(text, 'A', 'a');
+}
+
+bool matches(const std::string& pattern, const std::string& text) {
+  return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
 }
 
 bool is_among(std::string_view word, std::span<const std::string> words) {

@@ -69,6 +69,8 @@ std::string lower(std::string_view text);
 inline bool contains(std::string_view text, std::string_view piece) {
   return text.find(piece) != std::string_view::npos;
 }
+// As a shell matches a name.
+bool matches(const std::string& pattern, const std::string& text);
 bool is_among(std::string_view word, std::span<const std::string> words);
 
 // FNV-1a, which is the same in every build.

@@ -39,6 +39,9 @@ extern const Command kReport;
 extern const Command kMetrics;
 extern const Command kDoctor;
 extern const Command kInit;
+extern const Command kLogs;
+extern const Command kWait;
+extern const Command kRerun;
 extern const Command kList;
 extern const Command kGuardPolicy;
 
@@ -59,6 +62,8 @@ Result<std::string> completion_script(const Command& command, std::string_view s
 std::string page_name(const Command& command);
 // Only the main command has any.
 std::span<const Command* const> subcommands_of(const Command& command);
+
+Result<Exit> run_detached(const Words& devices, const Arguments& arguments, const Config& config);
 
 // Has srun run the same hold on the node that Slurm picks.
 Result<Exit> run_through_slurm(const Arguments& arguments, const Syntax& syntax,

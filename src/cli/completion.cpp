@@ -1,6 +1,9 @@
+#include <set>
+
 #include "base/escape.hpp"
 #include "cli/commands.hpp"
 #include "cli/query.hpp"
+#include "detach/job_store.hpp"
 #include "queue/entry.hpp"
 #include "queue/queue.hpp"
 #include "settings/devices.hpp"
@@ -56,7 +59,8 @@ std::string for_bash(const Command& command, const std::string& program,
   done
 )",
                 case_of(command, "${COMP_WORDS[1]}"),
-                R"(  [[ $valued != *" ${COMP_WORDS[COMP_CWORD - 1]} "* ]] || return
+                R"(  if [[ ${COMP_WORDS[COMP_CWORD - 1]} == --after ]]; then valued= operand=ids; fi
+  [[ $valued != *" ${COMP_WORDS[COMP_CWORD - 1]} "* ]] || return
   if [[ $word == -* ]]; then
     choices=$flags
   elif [[ $operand ]]; then
@@ -82,7 +86,8 @@ std::string for_zsh(const Command& command, const std::string& program) {
   fi
 )",
                 case_of(command, "$words[2]"),
-                R"(  if [[ $valued == *" $words[CURRENT-1] "* ]]; then
+                R"(  if [[ $words[CURRENT-1] == --after ]]; then valued= operand=ids; fi
+  if [[ $valued == *" $words[CURRENT-1] "* ]]; then
     _files
   elif [[ $PREFIX == -* ]]; then
     compadd -- $=flags
@@ -109,6 +114,7 @@ std::string fish_lines(const std::string& program, const std::string& when, cons
     for (const std::string_view name : split(option.names, ','))
       text +=
           name.starts_with("--") ? concat(" -l ", name.substr(2)) : concat(" -s ", name.substr(1));
+    if (option.value_name == "ID|LABEL") text += " -f -a '(hold --list ids 2>/dev/null)'";
     text += concat(option.value_name.empty() || option.is_value_optional ? "" : " -r", " -d ",
                    quoted(option.help), "\n");
   }
@@ -137,17 +143,21 @@ Syntax list_syntax() {
           .operands = 1};
 }
 
-// A shell expands what it completes, so an id from another's file must be only a word.
-Result<Words> ids_of(const Words& devices) {
-  Words ids;
+// A shell expands what it completes, so an id or label must be only a word.
+Result<Words> ids_of(const Words& devices, const Config& config) {
+  std::set<std::string> ids;
   for (const std::string& device : devices) {
     const auto dir = os::Dir::open(TRY(resolve_paths({device})).queue);
     for (const std::string& name : dir ? TRY(Queue::names_in(*dir)) : Words{}) {
       const Entry entry = Entry::inspect(*dir, name, false, Entry::Depth::kGlance);
-      if (entry.locked) ids.push_back(safe_name(entry.text.id));
+      if (entry.locked) ids.insert({entry.text.id, entry.text.label});
     }
   }
-  return ids;
+  const auto store = JobStore::find(config);
+  for (const Batch& batch : store ? store->all() : std::vector<Batch>{})
+    ids.insert({batch.id(), batch.head().label});
+  std::erase_if(ids, [](const std::string& id) { return id.empty() || id != safe_name(id); });
+  return Words(ids.begin(), ids.end());
 }
 
 // What "gpu," can become. The shell expands this too, so it is made of known names alone.
@@ -172,9 +182,10 @@ Words lists_continuing(std::string_view typed, const Words& devices) {
   if (what == "commands") {
     for (const Command* command : subcommands()) words.emplace_back(command->name);
   } else if (what == "devices" || what == "device-lists" || what == "ids") {
-    words = known_devices(TRY(Config::load()));
+    const Config config = TRY(Config::load());
+    words = known_devices(config);
     if (what == "device-lists") words = lists_continuing(asked[1], words);
-    if (what == "ids") words = TRY(ids_of(words));
+    if (what == "ids") words = TRY(ids_of(words, config));
   } else {
     return Error{"--list takes commands, devices, device-lists or ids"};
   }

@@ -4,9 +4,15 @@
 #include "os/children.hpp"
 #include "os/fd.hpp"
 #include "os/log.hpp"
+#include "settings/devices.hpp"
 
 namespace hold {
 namespace {
+
+// A device may have had its name before a command did.
+bool is_a_device(const std::string& word) {
+  return check_device_name(word) && is_among(word, known_devices(Config::load().value_or({})));
+}
 
 int dispatch(const std::string& program, std::span<const std::string> words) {
   for (const Command* script : {&kGpuHold, &kNpuHold}) {
@@ -19,7 +25,8 @@ int dispatch(const std::string& program, std::span<const std::string> words) {
     return run_command(kStatus, words);
   if (words[0] == "--version") return os::print("hold " HOLD_VERSION "\n") ? 0 : kExitRefused;
   const auto named = std::ranges::find(subcommands(), words[0], &Command::name);
-  if (named != subcommands().end()) return run_command(**named, words.subspan(1));
+  if (named != subcommands().end() && !is_a_device(words[0]))
+    return run_command(**named, words.subspan(1));
   for (const Command* hidden : {&kList, &kGuardPolicy}) {
     if (words[0] == hidden->name) return run_command(*hidden, words.subspan(1));
   }

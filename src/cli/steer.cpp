@@ -17,7 +17,8 @@ Syntax cancel_syntax() {
   return {.usage = "hold cancel ID|LABEL [--reason TEXT]",
           .summary =
               "Ends a ticket or a hold of your own; root ends anyone's. A waiter exits 75, and "
-              "a\nholder gets TERM. The first three letters of an id will do.",
+              "a\nholder gets TERM. The first three letters of an id will do. A pattern such as "
+              "'lr-*' ends\nall that match, and a label all the detached jobs that have it.",
           .example = "hold cancel nightly --reason 'the release needs the NPU'",
           .options = {kReasonOption},
           .operands = 1};
@@ -26,9 +27,7 @@ Syntax cancel_syntax() {
 [[gnu::cold]] Result<Exit> run_cancel(const Arguments& arguments) {
   const Words words = arguments.all_words();
   if (words.size() != 1) return Error{"name one id or label; `hold status` shows them (try -h)"};
-  const Config config = TRY(Config::load());
-  return done(cancel(TRY(Target::find(words[0], known_devices(config), config, "cancel")),
-                     arguments.value("reason").value_or("")));
+  return done(cancel(words[0], TRY(Config::load()), arguments.value("reason").value_or("")));
 }
 
 Syntax extend_syntax() {

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <memory>
 
-#include "os/dir.hpp"
+#include "os/file.hpp"
 #include "os/guard_socket.hpp"
 
 asm(".section .rodata; .balign 8; filter_begin: .incbin \"" HOLD_FILTER
@@ -126,11 +126,6 @@ bool is_filter_attached() {
 
 Result<> detach_filter() {
   return detach(TRY(attached_filters()));
-}
-
-void remove_pins() {
-  for (const std::string& name : os::list_directory(kPins)) unlink(path_in(kPins, name).c_str());
-  rmdir(kPins);
 }
 
 }  // namespace hold::guard

@@ -59,6 +59,5 @@ Result<> attach_filter();
 bool is_filter_attached();
 // Whatever has become of the pins.
 Result<> detach_filter();
-void remove_pins();
 
 }  // namespace hold::guard

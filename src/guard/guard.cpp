@@ -122,7 +122,7 @@ Result<> Guard::lift() {
     const auto cgroup = Cgroup::at(grant->path, grant->holder.process);
     if (cgroup) cgroup->let_all_out(), cgroup->remove();
   }
-  if (detached) remove_pins();
+  if (detached) os::remove_folder(kPins);
   return detached;
 }
 

@@ -7,6 +7,7 @@
 #include "observe/keeper_check.hpp"
 #include "observe/occupancy.hpp"
 #include "observe/outer_holds.hpp"
+#include "os/system.hpp"
 #include "os/terminal.hpp"
 
 namespace hold {
@@ -44,6 +45,10 @@ Result<Ending> Attempt::run(const HoldInfo& info) {
       log.notice(warning);
   }
   TRY(take_tickets(devices_));
+  if (HoldListener* listener = requests_[0].listener; listener != nullptr && !listener->queued()) {
+    record_never_started({Ending::Cause::kTicketGone}, os::own_account_name());
+    return Ending{Ending::Cause::kTicketGone};
+  }
   const auto undue = info.who.booked_for ? TRY(wait_until_due(devices_)) : std::nullopt;
   const Ending ending = undue ? *undue : TRY(wait_and_run());
   const auto cancelled =

@@ -40,6 +40,9 @@ std::optional<std::string> label_for_release_wait(const Request& request) {
 HoldInfo::HoldInfo(const Requests& requests, std::size_t attempt)
     : who(identify(requests[0])), mark(os::new_mark(requests[0].paths.lock_directories().back())) {
   who.attempt = attempt;
+  if (const HoldListener* listener = requests[0].listener;
+      listener != nullptr && !listener->id_of(attempt).empty())
+    who.id = listener->id_of(attempt);
   who.priority = requests[0].priority.name;
   for (const Request& request : requests) who.devices.push_back(request.paths.device);
 }
@@ -229,7 +232,9 @@ void tell_caller(const Request& request, const Record& record, const ProgressLog
   };
   if (const auto saved = request.result ? save() : Done{}; !saved)
     log.alarm("--result: " + saved.error().message);
-  const bool has_a_step = request.program != Program::kKeeper && !(request.lease && record.started);
+  if (request.listener != nullptr) request.listener->recorded(record);
+  const bool has_a_step = request.program != Program::kKeeper && !request.is_detached &&
+                          !(request.lease && record.started);
   if (has_a_step) github::tell_of_ending(record);
 }
 

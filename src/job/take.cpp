@@ -102,7 +102,7 @@ Result<Ending> take_or_reenter(const Requests& requests, os::Events& events) {
   const Result<> opened = attempt->open();  // a nested hold may not need the queue
   std::vector<OuterHold> outer_holds;
   for (const Request& request : requests) {
-    if (!opened || attempt->may_be_nested())
+    if (!request.is_detached && (!opened || attempt->may_be_nested()))
       std::ranges::move(find_outer_holds(request.paths), std::back_inserter(outer_holds));
   }
   const Request& first = requests[0];
@@ -155,8 +155,12 @@ Result<Ending> take_or_reenter(const Requests& requests, os::Events& events) {
 }  // namespace
 
 Result<Ending> take_devices(const Requests& requests) {
-  TRY(os::require_own_proc());
   os::Events events = TRY(os::Events::take_over_signals());
+  return take_devices(requests, events);
+}
+
+Result<Ending> take_devices(const Requests& requests, os::Events& events) {
+  TRY(os::require_own_proc());
   const auto callers = requests[0].settings.with_parent ? os::Callers::watch(events)
                                                         : Result<std::unique_ptr<os::Callers>>();
   if (!callers) return Error{"--with-parent: " + callers.error().message};

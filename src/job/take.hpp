@@ -11,6 +11,7 @@ namespace hold {
 // One hold, from its tickets to its record, and again as often as it may be retried. After an
 // error, nothing has run in that attempt.
 Result<Ending> take_devices(const Requests& requests);
+Result<Ending> take_devices(const Requests& requests, os::Events& events);
 
 // What a lease changes in its caller's environment: NAME=value, or NAME to unset it.
 struct Acquired {

@@ -154,7 +154,8 @@ Result<> require_within_quota(const DeviceHold& device) {
                       is_class_full ? in_class : all, " of the tickets for ", request.paths.device,
                       is_class_full ? concat(" in the class '", request.priority.name, "'") : "",
                       ", and max_tickets is ", is_class_full ? most_in_class : most,
-                      "; try again when one has ended")};
+                      "; try again when one has ended"),
+               kQueueIsFull};
 }
 
 }  // namespace

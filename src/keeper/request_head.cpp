@@ -1,7 +1,5 @@
 #include "keeper/request_head.hpp"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
 namespace hold {
@@ -16,9 +14,8 @@ std::string path_of(std::string_view request) {
 }
 
 bool matches_any(const Words& patterns, const std::string& path) {
-  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
-    return fnmatch(pattern.c_str(), path.c_str(), 0) == 0;
-  });
+  return std::ranges::any_of(patterns,
+                             [&](const std::string& pattern) { return matches(pattern, path); });
 }
 
 std::optional<std::string_view> header_in(std::string_view request, std::string_view name) {

@@ -45,6 +45,12 @@ void ProgressLog::queued(std::string_view label, std::string_view ticket) const 
   detail(concat("queued '", one_line(label), "' as ", ticket));
 }
 
+// A detached job's log is for its command.
+bool ProgressLog::is_watched() const {
+  return request_.program != Program::kKeeper && request_.verbosity != Verbosity::kQuiet &&
+         !request_.is_detached;
+}
+
 std::optional<os::Screen> ProgressLog::screen() const {
   const bool may_draw =
       request_.program == Program::kHold && request_.verbosity != Verbosity::kQuiet;
@@ -119,14 +125,13 @@ void ProgressLog::waiting(std::size_t position, const Blocker& blocker,
   const std::string scripts =
       concat(position <= 1 ? "first in the queue" : concat("position ", position, " in the queue"),
              ", ", reason.for_scripts.empty() ? reason.told() : reason.for_scripts);
-  tell(screen() ? Verbosity::kVerbose : Verbosity::kNormal, sentence(), scripts);
-  if (is_first && request_.program != Program::kKeeper && request_.verbosity != Verbosity::kQuiet)
-    github::tell_of_waiting(sentence());
+  tell(screen() || request_.is_detached ? Verbosity::kVerbose : Verbosity::kNormal, sentence(),
+       scripts);
+  if (is_first && is_watched()) github::tell_of_waiting(sentence());
 }
 
 Instant ProgressLog::still_waiting() {
-  if (!wait_ || request_.program == Program::kKeeper || request_.verbosity == Verbosity::kQuiet)
-    return kNever;
+  if (!wait_ || !is_watched()) return kNever;
   if (const auto live = screen()) {
     os::show_live(live_line(live->columns), live->columns);
     return now() + 1s;
@@ -174,8 +179,9 @@ void ProgressLog::took(std::string_view token, Duration waited,
   tell_if_resumed(false);
   const std::string die = temperature ? concat(temperature->celsius(), "C") : "unknown";
   const bool is_keeper = request_.program == Program::kKeeper;
-  if (!last_wait_.empty() && !is_keeper) github::tell_of_start(request_.paths.device, waited);
-  tell(last_wait_.empty() && !is_keeper ? Verbosity::kVerbose : Verbosity::kNormal,
+  const bool has_waited = !last_wait_.empty() && !request_.is_detached;
+  if (has_waited && !is_keeper) github::tell_of_start(request_.paths.device, waited);
+  tell(!has_waited && !is_keeper ? Verbosity::kVerbose : Verbosity::kNormal,
        concat("took ", request_.paths.device,
               is_keeper ? "; starting the server" : " after " + roughly(waited)),
        concat("took ", token, " after ", whole_seconds(waited), "s (die ", die,

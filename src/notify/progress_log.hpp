@@ -65,6 +65,7 @@ class ProgressLog {
   };
 
   void tell_if_resumed(bool is_paused);
+  bool is_watched() const;
   std::optional<os::Screen> screen() const;
   std::string sentence() const;
   std::string live_line(std::size_t columns) const;

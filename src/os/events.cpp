@@ -205,6 +205,13 @@ void relay(Pid child, Signal signal) {
     signal_child(child, signal.number);
 }
 
+void reset_signals() {
+  for (int signal = 1; signal < SIGRTMIN; ++signal) std::ignore = std::signal(signal, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+}
+
 void die_by(int signal) {
   prctl(PR_SET_DUMPABLE, 0);  // we have not crashed
   std::ignore = std::signal(signal, SIG_DFL);

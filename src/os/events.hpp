@@ -108,6 +108,8 @@ void dismiss(Pid child);
 // is gone. Any process that shares `reader` can call it off.
 void continue_on_news_from(const Fd& reader);
 void call_off_continuing(const Fd& reader);
+// None ignored and none blocked, whatever our caller has done.
+void reset_signals();
 [[noreturn]] void die_by(int signal);
 // Without the destructors of statics: they have nothing to give back, and are slow to page in.
 [[noreturn]] void exit_now(int code);

@@ -142,6 +142,11 @@ Fd duplicate(int fd) {
   return Fd(fcntl(fd, F_DUPFD_CLOEXEC, 0));
 }
 
+void use_as_output(int fd) {
+  dup2(fd, STDOUT_FILENO);
+  use_as_stderr(fd);
+}
+
 void use_as_stderr(int fd) {
   dup2(fd, STDERR_FILENO);
 }

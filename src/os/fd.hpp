@@ -59,6 +59,8 @@ void reserve_standard_streams();
 void let_go_of_descriptors(int errors, std::initializer_list<int> kept);
 Fd duplicate(int fd);
 void use_as_stderr(int fd);
+// As stdout too.
+void use_as_output(int fd);
 
 Result<> print(std::string_view text);
 bool stdout_has_no_reader();

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/inotify.h>
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -143,6 +144,30 @@ Result<std::string> read_file(const std::string& path, std::size_t limit) {
 
 Result<std::string> read_stream(const std::string& path, std::size_t limit) {
   return read_path(path, limit, 0);
+}
+
+Result<> File::sync() const {
+  if (fsync(fd()) == 0) return {};
+  return failure("write", path_);
+}
+
+Result<> make_private_directory(const std::string& path) {
+  const mode_t mask = umask(0);
+  const bool is_made = mkdir(path.c_str(), 0700) == 0;
+  umask(mask);
+  if (is_made) return {};
+  return failure("create", path);
+}
+
+void remove_folder(const std::string& path) {
+  for (const std::string& name : list_directory(path)) unlink(path_in(path, name).c_str());
+  rmdir(path.c_str());
+}
+
+Result<File> open_in_memory(const char* name) {
+  Fd fd(memfd_create(name, MFD_CLOEXEC));
+  if (!fd) return failure("keep", concat("the ", name));
+  return File(std::move(fd), name);
 }
 
 Result<File> open_private(const std::string& path) {

@@ -57,6 +57,9 @@ class File {
   void stop_appending() const;
   Result<> resize(std::uint64_t size) const;
 
+  Result<> sync() const;
+  void close() { fd_.close(); }
+
   // With locks of its own.
   Result<File> reopen_to_read() const;
 
@@ -87,6 +90,11 @@ Result<std::string> read_stream(const std::string& path, std::size_t limit);
 Result<File> open_to_append(const std::string& path);
 // To read and to append. It is made for this account alone, whatever the umask.
 Result<File> open_private(const std::string& path);
+// For this account alone too.
+Result<> make_private_directory(const std::string& path);
+// With the files in it.
+void remove_folder(const std::string& path);
+Result<File> open_in_memory(const char* name);
 // Readers see the old file or the new one, whole. What is no plain file is simply written to.
 Result<> replace_file(const std::string& path, std::string_view content);
 // Whether that would be allowed.

@@ -111,6 +111,7 @@ struct Launch {
     if (command.empty_stdout) dup2(::open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
     if (command.empty_stderr) dup2(::open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
     if (command.empty_stdin) dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    if (command.input >= 0) dup2(command.input, STDIN_FILENO);
     events.restore_signals();
   }
 

@@ -20,6 +20,7 @@ struct Command {
 
   Words arguments;
   Words environment;
+  int input = -1;  // as its stdin
   bool empty_stdin = false;
   bool empty_stdout = false;
   bool empty_stderr = false;

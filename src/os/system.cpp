@@ -148,6 +148,37 @@ std::string caller_name() {
                                     : own_account_name();
 }
 
+void replace_environment(const Words& entries) {
+  clearenv();
+  for (const std::string& entry : entries) {
+    if (const std::size_t equals = entry.find('='); equals != std::string::npos)
+      setenv(entry.substr(0, equals).c_str(), entry.c_str() + equals + 1, 0);
+  }
+}
+
+Result<std::string> current_directory() {
+  std::array<char, PATH_MAX> path{};
+  if (getcwd(path.data(), path.size()) == nullptr) return failure("find", "the current directory");
+  return std::string(path.data());
+}
+
+// We may be in one that we could not enter by its path.
+Result<> change_directory(const std::string& path) {
+  if (chdir(path.c_str()) == 0 || (errno == EACCES && current_directory().value_or("") == path))
+    return {};
+  return failure("enter", path);
+}
+
+unsigned own_umask() {
+  const mode_t mask = umask(0);
+  umask(mask);
+  return mask;
+}
+
+void set_umask(unsigned mask) {
+  umask(mask);
+}
+
 std::string runtime_of_the_group() {
   return absolute(variable("HOLD_RUNTIME_DIR").value_or(kSystemRuntime));
 }

@@ -31,6 +31,12 @@ std::optional<std::string> variable(const std::string& name);
 void unset_variable(const std::string& name);
 // Every NAME=value.
 Words environment();
+void replace_environment(const Words& entries);
+
+Result<std::string> current_directory();
+Result<> change_directory(const std::string& path);
+unsigned own_umask();
+void set_umask(unsigned mask);
 
 // That of the accounts which share the box's queues.
 constexpr const char* kSystemRuntime = "/run/hold";

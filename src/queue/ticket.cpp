@@ -38,7 +38,8 @@ Result<> require_room(const Queue& queue, const Words& names, const std::string&
   if (static_cast<std::size_t>(std::ranges::count_if(names, is_ahead)) < limits::kTickets)
     return {};
   return Error{concat(queue.dir().path(), " already has ", limits::kTickets,
-                      " tickets, which is the limit; try again when some have run")};
+                      " tickets, which is the limit; try again when some have run"),
+               kQueueIsFull};
 }
 
 }  // namespace

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <cerrno>
+
 #include <string>
 
 #include "queue/queue.hpp"
 
 namespace hold {
+
+// The code of an error that ends once some tickets have.
+constexpr int kQueueIsFull = EUSERS;
 
 // Our own place in a queue, which must outlive it. It is removed when destroyed.
 class Ticket {

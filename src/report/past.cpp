@@ -1,7 +1,5 @@
 #include "report/past.hpp"
 
-#include <fnmatch.h>
-
 #include <deque>
 #include <list>
 #include <set>
@@ -117,9 +115,7 @@ bool HistoryFilter::passes(const PastHold& hold) const {
   if (user && hold.text("user") != *user &&
       format_decimal(hold.number("uid").value_or(0.5)) != *user)
     return false;
-  if (label && hold.text("label") != *label &&
-      fnmatch(label->c_str(), hold.text("label").c_str(), 0) != 0)
-    return false;
+  if (label && hold.text("label") != *label && !matches(*label, hold.text("label"))) return false;
   return (!outcome || hold.text("outcome") == *outcome) &&
          (since == WallTime{} || hold.ended() >= since) &&
          (until == WallTime::max() || hold.ended() < until);

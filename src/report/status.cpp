@@ -398,6 +398,11 @@ Result<Statuses> look_at(const Words& devices, const Config& config) {
       os::say(status.error().message);
   }
   agree_on_estimates(statuses);
+  for (const BatchStatus& batch : look_at_batches(config)) {
+    for (DeviceStatus& status : statuses) {
+      if (is_among(status.paths.device, batch.head.devices)) status.batches.push_back(batch);
+    }
+  }
   return statuses;
 }
 

@@ -16,6 +16,7 @@
 #include "enforce/guard_answer.hpp"
 #include "observe/queue_plan.hpp"
 #include "report/columns.hpp"
+#include "report/jobs.hpp"
 #include "settings/config.hpp"
 #include "settings/paths.hpp"
 
@@ -83,6 +84,7 @@ struct DeviceStatus {
   std::optional<std::string> enforce = "off";        // by the guard; unknown if it does not answer
   std::optional<std::string> guard_problem{};
   Refusals refusals{};
+  std::vector<BatchStatus> batches{};  // our own account's
 };
 using Statuses = std::vector<DeviceStatus>;
 
@@ -100,6 +102,7 @@ inline Style style_of(DeviceStatus::State state) {
 Result<Statuses> look_at(const Words& devices, const Config& config);
 // At most 80 columns wide.
 std::string card_table(const DeviceStatus& device, const Layout& layout);
+std::string job_lines(const DeviceStatus& device, const Layout& layout);
 std::string status_text(const Statuses& devices, const Layout& layout);
 std::string status_json(const Statuses& devices);
 

@@ -127,6 +127,27 @@ Json refusal_json(const Refusal& refusal) {
           {"cgroup", refusal.cgroup},      {"enforced", refusal.was_enforced}};
 }
 
+Json batch_json(const BatchStatus& batch) {
+  const Description& head = batch.head;
+  Json json = {{"id", batch.id},
+               {"label", head.label},
+               {"command", head.command},
+               {"devices", head.devices},
+               {"submitted", json_of(head.submitted)},
+               {"sweep", head.is_sweep},
+               {"count", head.count},
+               {"after", head.after},
+               {"waits_for_others", batch.waits_for_others},
+               {"waiting", batch.tally.waiting()}};
+  for (auto state = static_cast<std::size_t>(JobState::kRunning);
+       state < JobRun::kStateNames.size(); ++state)
+    json[JobRun::kStateNames.at(state)] = batch.tally.counts.at(state);
+  json["lost_ids"] = batch.lost;
+  json["exit_code"] = json_of(batch.exit_code);
+  json["ends_in_s"] = json_of(batch.tally.time_left());
+  return json;
+}
+
 Json device_json(const DeviceStatus& device) {
   const Paths& paths = device.paths;
   Json json = {{"name", paths.device},           {"queue", paths.queue},
@@ -155,6 +176,8 @@ Json device_json(const DeviceStatus& device) {
   }
   json["cards"] = std::move(cards);
   json["outsiders"] = device.outsiders ? outsiders_json(*device.outsiders) : Json();
+  Json& jobs = json["jobs"] = Json::array();
+  for (const BatchStatus& batch : device.batches) jobs.push_back(batch_json(batch));
   json["enforce"] = json_of(device.enforce);
   Json& refusals = json["refusals"] = Json::array();
   for (const Refusal& refusal : device.refusals) refusals.push_back(refusal_json(refusal));

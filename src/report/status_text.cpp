@@ -21,10 +21,18 @@ std::string wants(const TicketText& ticket) {
                 format_size(ticket.vram));
 }
 
+// One row among our own jobs stands for all of its tickets.
+bool is_of_a_sweep(std::string_view id, const DeviceStatus& device) {
+  return std::ranges::any_of(device.batches, [&](const BatchStatus& batch) {
+    return batch.head.is_sweep && batch.has(id);
+  });
+}
+
 std::vector<Words> rows_of(const DeviceStatus& device) {
   std::vector<Words> rows{{"", "LABEL", "ID", "USER", "PID", "CLASS", "LANE", "MEMBERS", "FOR",
                            "LEFT", "STARTS", "WHY", "COMMAND"}};
   for (const Holder& holder : device.holders) {
+    if (is_of_a_sweep(holder.id.value_or(""), device)) continue;
     rows.push_back({holder.is_keeper ? "keeper" : "holder", cell(holder.label, 60),
                     cell(holder.id.value_or("script"), 16), os::account_name(holder.account),
                     pid_text(holder.pid), cell(holder.priority, 16), cell(holder.lane, 16),
@@ -36,7 +44,8 @@ std::vector<Words> rows_of(const DeviceStatus& device) {
   const WallTime time = wall_now();
   for (const WaiterStatus& waiter : device.waiters) {
     const TicketText& ticket = waiter.text;
-    rows.push_back({waiter.is_a_booking() ? "booking" : concat(rows.size() - device.holders.size()),
+    if (is_of_a_sweep(ticket.id, device)) continue;
+    rows.push_back({waiter.is_a_booking() ? "booking" : concat(&waiter - device.waiters.data() + 1),
                     cell(ticket.label, 60), cell(ticket.id.empty() ? "script" : ticket.id, 16),
                     waiter.user, pid_text(ticket.pid), cell(ticket.priority, 16),
                     cell(ticket.lane, 16), wants(ticket),
@@ -126,6 +135,7 @@ std::string status_text(const Statuses& devices, const Layout& layout) {
   for (const DeviceStatus& device : devices) {
     text += heading_of(device, layout) + card_table(device, layout) +
             layout.table(rows_of(device), "  ", {"PID", "CLASS", "LANE", "ID"});
+    text += job_lines(device, layout);
     for (const KeeperStatus& keeper : device.keepers) text += keeper_line(keeper, device, layout);
     if (!device.outsiders) {
       CardReadings readings;

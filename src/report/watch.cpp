@@ -15,6 +15,7 @@ std::string gist_of(const Statuses& devices) {
     gist += concat(name_of(device.state), device.reason.has_value() ? "!" : "",
                    device.outsiders ? device.outsiders->size() : 0);
     for (const auto& card : device.cards) gist += name_of(card.state);
+    for (const BatchStatus& batch : device.batches) gist += batch.tally.text();
     for (const KeeperStatus& keeper : device.keepers)
       gist += concat(keeper.text.state, keeper.text.figures.waiting, " ");
     for (const Holder& holder : device.holders)

@@ -40,7 +40,8 @@ Words environment_without_queue(const Request& request) {
     return is_queue_variable(name_in(entry), request.program == Program::kGpuHold);
   });
   // The payload may change its directory before it takes a hold of its own.
-  for (const char* name : {"ONEBIT_HOLD_DIR", "HOLD_CONFIG", "HOLD_RUNTIME_DIR", "HOLD_SYSROOT"}) {
+  for (const char* name :
+       {"ONEBIT_HOLD_DIR", "HOLD_CONFIG", "HOLD_RUNTIME_DIR", "HOLD_SYSROOT", "HOLD_JOBS_DIR"}) {
     const auto path = os::variable(name);
     if (path && !path->starts_with('/')) set(environment, concat(name, "=", os::absolute(*path)));
   }
@@ -98,7 +99,8 @@ std::string reentry_marker_of(const std::string& id) {
 }
 
 void drop_variables_of_outer_holds() {
-  const Words names{kOuterTokensVariable, kLeaseVariable, "NPU_HOLD_TICKET"};
+  const Words names{kOuterTokensVariable, kLeaseVariable, "NPU_HOLD_TICKET", "HOLD_SLICE",
+                    "HOLD_VRAM_BYTES"};
   for (const std::string& entry : os::environment()) {
     const std::string name(name_in(entry));
     if (name.starts_with(kEnvMarkerPrefix) || name.starts_with("HOLD_MEMBERS") ||

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "device/hardware.hpp"
+#include "format/record.hpp"
 #include "os/group_signals.hpp"
 #include "os/process.hpp"
 #include "settings/classes.hpp"
@@ -40,6 +41,19 @@ struct Candidate {
 };
 std::vector<Candidate> candidates_in(const Hardware& hardware, bool by_member);
 
+// For a caller in this process that follows the hold.
+class HoldListener {
+ public:
+  virtual ~HoldListener() = default;
+  // Empty for a random one.
+  virtual std::string id_of(std::size_t /*attempt*/) const { return ""; }
+  // With each attempt's tickets. False calls the hold off.
+  virtual bool queued() { return true; }
+  // These two may be called in the guardian.
+  virtual void started() {}
+  virtual void recorded(const Record& record) = 0;
+};
+
 // What the caller asked of one device, checked and with every setting resolved.
 struct Request {
   bool is_script() const { return program == Program::kGpuHold || program == Program::kNpuHold; }
@@ -70,6 +84,8 @@ struct Request {
   bool divides = false;  // it reenters with --count, and so takes turns with its siblings
   bool is_preemptible = false;
   std::optional<WallTime> booked_for;
+  bool is_detached = false;
+  HoldListener* listener = nullptr;
 };
 
 // Those of one hold. They differ only in what concerns their device, and the first was named first.

@@ -126,7 +126,10 @@ bool is_queue_variable(std::string_view name, bool as_gpu_hold) {
   constexpr std::string_view kOurs = "HOLD_";
   if (name.starts_with(kOurs)) {
     const Setting* setting = find_setting(lower(name.substr(kOurs.size())));
-    return setting != nullptr && setting->variable() == name;
+    // A job may submit another, and look for it.
+    const bool is_for_jobs =
+        name == "HOLD_JOBS_DIR" || name == "HOLD_KEEP_LOGS" || name == "HOLD_OUTLIVE_LOGOUT";
+    return setting != nullptr && setting->variable() == name && !is_for_jobs;
   }
   if (!name.starts_with("GPU_") && !name.starts_with("NPU_")) return false;
   if (name == "NPU_HOLD_MINUTES" || name == "NPU_HOLD_WAIT") return true;

@@ -52,6 +52,9 @@ struct Settings {
   Profile profile = Profile::kPlain;
   Words keeper_homes;
   bool record_command = true;
+  std::optional<std::string> jobs_dir;
+  Duration keep_logs{};
+  bool outlive_logout = true;
   Size history_size{};
   Duration heartbeat{};
 

@@ -39,12 +39,13 @@ class Manual : public Box {
 };
 
 TEST_F(Manual, NoOtherPageHasCommands) {
-  EXPECT_THAT(run("cd $SOURCE; grep -c '^```sh' README.md docs/*.md | grep -v :0 | xargs"),
-              Prints("README.md:3 docs/ci.md:1 docs/containers.md:3 docs/devices.md:1 "
-                     "docs/glossary.md:1 docs/keeper.md:2 "
-                     "docs/operating.md:3 docs/order.md:4 docs/protocol.md:1 docs/reference.md:1 "
-                     "docs/scripts.md:1 "
-                     "docs/setup.md:1 docs/slurm.md:1\n"));
+  EXPECT_THAT(
+      run("cd $SOURCE; grep -c '^```sh' README.md docs/*.md | grep -v :0 | xargs"),
+      Prints("README.md:3 docs/ci.md:1 docs/containers.md:3 docs/detached.md:2 docs/devices.md:1 "
+             "docs/glossary.md:1 docs/keeper.md:2 "
+             "docs/operating.md:3 docs/order.md:4 docs/protocol.md:1 docs/reference.md:1 "
+             "docs/scripts.md:1 "
+             "docs/setup.md:1 docs/slurm.md:1\n"));
 }
 
 // The first block builds and starts these very tests.
@@ -85,6 +86,16 @@ TEST_F(Manual, Order) {
           "! flock -n box-locks/box-gpu.lock true && ! flock -n box-locks/box-npu.lock true");
   EXPECT_THAT(run(blocks_of("docs/order.md")[3]), Exits(0));
   EXPECT_THAT(run("./bench"), Exits(1));
+}
+
+TEST_F(Manual, DetachedJobs) {
+  write("rates.txt", "0.1\n0.01\n");
+  program("stand-ins/python", "exec job \"${3:-eval}\"");
+  program("tell-me", "cat >told");
+  const Lines blocks = blocks_of("docs/detached.md");
+  EXPECT_THAT(run("set -e\n" + blocks[0] + "hold wait eval\n" + blocks[1]), Exits(0));
+  EXPECT_THAT(starts(), ElementsAre("0.1", "0.01", "eval"));
+  EXPECT_TRUE(exists("told"));
 }
 
 TEST_F(Manual, Ci) {

@@ -5,11 +5,11 @@ namespace hold::test {
 namespace {
 
 using KState = KeeperState;
-using KOrder = Machine::Order;
+using KOrder = hold::Machine::Order;
 
 class Clocked : public testing::Test {
  protected:
-  KOrder after_a(Duration time, Machine::Inputs inputs = {}) {
+  KOrder after_a(Duration time, hold::Machine::Inputs inputs = {}) {
     return machine.decide(clock += time, inputs);
   }
   void serve() {
@@ -19,9 +19,9 @@ class Clocked : public testing::Test {
     ASSERT_EQ(machine.state(), KState::kServing);
   }
 
-  static constexpr Machine::Inputs kTicket{.is_wanted = true};
+  static constexpr hold::Machine::Inputs kTicket{.is_wanted = true};
   Instant clock{1h};
-  Machine machine{{.linger = 2s, .drain = 30s}};
+  hold::Machine machine{{.linger = 2s, .drain = 30s}};
 };
 
 TEST_F(Clocked, OnAnEmptyQueueTheFirstStartDoesNotLinger) {
@@ -105,7 +105,7 @@ TEST_F(Clocked, BackOffDoublesToHalfAMinuteAndAHealthyRunEndsIt) {
 TEST_F(Clocked, AFailedStopIsTriedAgainThoughTicketsWait) {
   serve();
   machine.guardian_ended(clock, true);
-  const Machine::Inputs blocked{.is_wanted = true, .stop_has_failed = true};
+  const hold::Machine::Inputs blocked{.is_wanted = true, .stop_has_failed = true};
   EXPECT_EQ(after_a(249ms, blocked), KOrder::kNone);
   EXPECT_EQ(after_a(1ms, blocked), KOrder::kLaunch);
   EXPECT_EQ(after_a(0s, kTicket), KOrder::kNone);
@@ -113,7 +113,7 @@ TEST_F(Clocked, AFailedStopIsTriedAgainThoughTicketsWait) {
 }
 
 TEST_F(Clocked, OnDemandARequestStartsItAndQuietStopsIt) {
-  machine = Machine({.linger = 2s, .drain = 0s, .idle = 5min});
+  machine = hold::Machine({.linger = 2s, .drain = 0s, .idle = 5min});
   EXPECT_EQ(after_a(1h), KOrder::kNone);
   machine.demand_changed(clock, true);
   serve();
@@ -129,7 +129,7 @@ TEST_F(Clocked, OnDemandARequestStartsItAndQuietStopsIt) {
 class ClockedTurn : public Clocked {
  protected:
   ClockedTurn() {
-    machine = Machine(
+    machine = hold::Machine(
         {.linger = 2s, .drain = 0s, .max_away = 1min, .min_serve = 5min, .load_time = 10min});
     machine.demand_changed(clock, true, clock);
   }
@@ -163,7 +163,7 @@ TEST_F(ClockedTurn, ALoadHasABoundAndAJobComesBeforeTheNextTurn) {
 }
 
 TEST_F(Clocked, WithoutMaxAwayMinServeIsForEveryStart) {
-  machine = Machine({.linger = 0s, .drain = 0s, .min_serve = 1min});
+  machine = hold::Machine({.linger = 0s, .drain = 0s, .min_serve = 1min});
   serve();
   EXPECT_EQ(after_a(59s, kTicket), KOrder::kNone);
   EXPECT_EQ(after_a(1s, kTicket), KOrder::kDismiss);

@@ -68,8 +68,11 @@ count = "all"
   std::printf("LANG=%s\n", os::variable("LANG").value_or("").c_str());
   const CoreTicks before = CoreTicks::read();
   measure_peers(bench);
-  if (!os::variable("WITH_GUARD")) measure_scale(bench);
-  if (!os::variable("WITH_GUARD") && bench.wants("keeper")) measure_keeper(bench.disk);
+  if (!os::variable("WITH_GUARD")) {
+    measure_scale(bench);
+    if (bench.wants("detached")) measure_detached(bench);
+    if (bench.wants("keeper")) measure_keeper(bench.disk);
+  }
   const CoreTicks after = CoreTicks::read();
   std::printf("\nThe host stole %.1f%% of the cores' time.\n",
               100 * (after.stolen - before.stolen) / std::max(after.all - before.all, 1.0));

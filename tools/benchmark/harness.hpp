@@ -5,6 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <functional>
@@ -99,6 +101,15 @@ inline double quantile_ms(Samples samples, double share) {
          1e3;
 }
 
+// When each payload began and ended.
+inline std::vector<std::array<Duration, 2>> take_stamps(const std::string& file) {
+  const std::string bytes = must(os::read_file(file, std::string::npos));
+  std::vector<std::array<Duration, 2>> stamps(bytes.size() / (2 * sizeof(Duration)));
+  std::memcpy(stamps.data(), bytes.data(), bytes.size());
+  std::filesystem::remove(file);
+  return stamps;
+}
+
 struct Footprint {
   double cpu_percent;  // of a core
   double pss_kib;
@@ -111,6 +122,7 @@ using Curves = std::map<std::string, std::map<std::size_t, double>>;
 std::string plot(const Curves& curves);
 
 void measure_peers(const Bench& bench);
+void measure_detached(const Bench& bench);
 void measure_scale(const Bench& bench);
 // The keeper's figures, with `folder` as the current directory.
 void measure_keeper(const Folder& folder);

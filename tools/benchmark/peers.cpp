@@ -7,7 +7,6 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
-#include <cstring>
 
 #include "../stand_in_npus.hpp"
 #include "harness.hpp"
@@ -44,14 +43,6 @@ Samples one_run(const Tool& tool) {
   launch(tool, {"true"});
   finish_all();
   return {now() - began};
-}
-
-std::vector<std::array<Duration, 2>> take_stamps(const std::string& file) {
-  const std::string bytes = must(os::read_file(file, std::string::npos));
-  std::vector<std::array<Duration, 2>> stamps(bytes.size() / (2 * sizeof(Duration)));
-  std::memcpy(stamps.data(), bytes.data(), bytes.size());
-  std::filesystem::remove(file);
-  return stamps;
 }
 
 // Lines the waiters up behind a holder that reads a pipe, and then closes the pipe.

@@ -1,0 +1,185 @@
+#include "detach/batch.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/limits.hpp"
+#include "os/dir.hpp"
+#include "os/lock.hpp"
+
+namespace hold {
+namespace {
+
+constexpr const char* kDescription = "description";
+constexpr const char* kJournal = "journal";
+
+constexpr off_t kNewRunByte = 1 << 24;  // those before it are the jobs'
+static_assert(limits::kSweep <= kNewRunByte);
+
+off_t byte_of_run(unsigned run) {
+  return kNewRunByte + run;
+}
+
+bool is_locked(const os::File& journal, off_t byte) {
+  return os::would_block(journal, {byte, 1}, os::Lock::kExclusive);
+}
+
+}  // namespace
+
+// On the usual file systems, the one sync also covers the new names.
+Result<std::pair<Batch, Batch::Run>> Batch::create(const std::string& path,
+                                                   const Description& description) {
+  TRY(os::make_private_directory(path));
+  const std::string text = description.format();
+  Batch batch(path, TRY(Description::parse_head(text)));
+  const auto fill = [&]() -> Result<Run> {
+    os::File lock = TRY(batch.lock_byte(byte_of_run(1)));
+    const os::Dir folder = TRY(os::Dir::open(path));
+    os::Draft draft = TRY(os::Draft::create(folder, 0600));
+    TRY(draft.file().write(text));
+    TRY(batch.open_log(0, 1));
+    TRY(draft.publish(kDescription));
+    TRY(draft.file().sync());
+    return Run{1, batch.all(), std::move(lock)};
+  };
+  Result<Run> run = fill();
+  if (run) return std::pair(std::move(batch), run.take());
+  batch.remove();
+  return run.error();
+}
+
+Result<Batch> Batch::open(const std::string& path) {
+  for (std::size_t size = 4 * limits::kKiB;; size *= 16) {
+    const std::string text = TRY(os::read_file(path_in(path, kDescription), size));
+    if (text.size() < size || Description::has_whole_head(text))
+      return Batch(path, TRY(Description::parse_head(text)));
+  }
+}
+
+// The description goes first, so that nobody sees a part of it.
+void Batch::remove() const {
+  if (const auto folder = os::Dir::open(path_)) best_effort(folder->remove(kDescription));
+  os::remove_folder(path_);
+}
+
+Result<Description> Batch::description() const {
+  return Description::parse(TRY(os::read_file(path_in(path_, kDescription), std::string::npos)));
+}
+
+// All of one length, so that none is the start of another.
+std::string Batch::id_of(std::size_t index, unsigned run) const {
+  const std::string number = head_.is_sweep ? concat(index + 1) : "";
+  const std::string zeros(head_.is_sweep ? concat(head_.count).size() - number.size() : 0, '0');
+  return concat(id(), zeros, number, run > 1 ? concat("r", run) : "");
+}
+
+std::optional<JobIndices> Batch::jobs_named(std::string_view name) const {
+  if (!name.starts_with(id())) return std::nullopt;
+  const std::string_view digits = leading_digits(name.substr(kIdLength));
+  const std::string_view rest = name.substr(kIdLength + digits.size());
+  if (rest.find_first_not_of("rt0123456789") != std::string_view::npos) return std::nullopt;
+  if (digits.empty()) return all();
+  const std::size_t number = parse_number<std::size_t>(digits).value_or(0);
+  if (!head_.is_sweep || number == 0 || number > head_.count) return std::nullopt;
+  return JobIndices{number - 1};
+}
+
+JobIndices Batch::all() const {
+  JobIndices indices(head_.count);
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
+}
+
+Result<os::File> Batch::open_journal() const {
+  return TRY(os::Dir::open(path_)).open_to_read(kJournal);
+}
+
+void Batch::read_journal() {
+  const auto journal = open_journal();
+  std::string text = journal ? journal->read(std::string::npos, read_).value_or("") : "";
+  text.resize(text.rfind('\n') + 1);
+  read_ += text.size();
+  for (const std::string_view line : split(text, '\n')) journal_.apply(line);
+}
+
+// A process writes before it unlocks, so a job is lost only if the journal says no more afterwards.
+void Batch::refresh() {
+  read_journal();
+  const auto journal = open_journal();
+  if (!journal && !journal.failed_with(ENOENT)) return;
+  std::map<unsigned, bool> has_runner;
+  std::vector<std::pair<std::size_t, JobRun>> unlocked;
+  for (std::size_t index = 0; index < head_.count; ++index) {
+    const JobRun& one = job(index);
+    if (one.has_ended()) continue;
+    if (!has_runner.contains(one.run))
+      has_runner[one.run] = journal && is_locked(*journal, byte_of_run(one.run));
+    const bool lives = one.state == JobState::kPending
+                           ? has_runner[one.run]
+                           : journal && is_locked(*journal, static_cast<off_t>(index));
+    if (!lives) unlocked.emplace_back(index, one);
+  }
+  if (!unlocked.empty()) read_journal();
+  for (const auto& [index, before] : unlocked) {
+    JobRun& one = journal_.jobs[index];
+    if (one.state == before.state && one.run == before.run) one.lose();
+  }
+}
+
+bool Batch::is_in_use() const {
+  const auto journal = open_journal();
+  return journal && os::would_block(*journal, os::kAllBytes, os::Lock::kExclusive);
+}
+
+bool Batch::has_process(std::size_t index) const {
+  const auto journal = open_journal();
+  return journal && is_locked(*journal, static_cast<off_t>(index));
+}
+
+Result<> Batch::append(const std::string& line) const {
+  return TRY(os::open_private(path_in(path_, kJournal))).write(line);
+}
+
+// If it fails, a power cut makes the last jobs look lost.
+void Batch::sync() const {
+  if (const auto journal = open_journal()) best_effort(journal->sync());
+}
+
+Result<os::File> Batch::lock_byte(off_t byte) const {
+  os::File journal = TRY(os::open_private(path_in(path_, kJournal)));
+  TRY(os::try_lock(journal, {byte, 1}, os::Lock::kShared));
+  return journal;
+}
+
+Result<os::File> Batch::lock_job(std::size_t index) const {
+  return lock_byte(static_cast<off_t>(index));
+}
+
+Result<Batch::Run> Batch::begin_run(const JobIndices& wanted,
+                                    const std::function<bool(const JobRun&)>& fits) {
+  const os::File alone = TRY(os::open_private(path_in(path_, kJournal)));
+  if (!TRY(os::lock_within(alone, {kNewRunByte, 1}, os::Lock::kExclusive, 10s)))
+    return Error{concat("another `hold rerun` of ", id(), " does not finish; end it")};
+  refresh();
+  const unsigned number = journal_.last_run + 1;
+  Run run{number, {}, TRY(lock_byte(byte_of_run(number)))};
+  std::ranges::copy_if(wanted, std::back_inserter(run.indices), [&](std::size_t index) {
+    return job(index).has_ended() && fits(job(index));
+  });
+  if (run.indices.empty()) return run;
+  TRY(open_log(run.indices[0], number));
+  TRY(alone.write(Journal::line(JobState::kPending, number, run.indices, wall_now())));
+  TRY(alone.sync());
+  read_journal();
+  return run;
+}
+
+std::string Batch::log_path(std::size_t index, unsigned run) const {
+  return path_in(path_, id_of(index, run) + ".log");
+}
+
+Result<os::File> Batch::open_log(std::size_t index, unsigned run) const {
+  return os::open_private(log_path(index, run));
+}
+
+}  // namespace hold

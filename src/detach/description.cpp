@@ -1,0 +1,74 @@
+#include "detach/description.hpp"
+
+#include <cerrno>
+
+#include "base/limits.hpp"
+#include "format/fields.hpp"
+
+namespace hold {
+namespace {
+
+constexpr std::string_view kEndOfHead = "\ndirectory=";
+
+Error cut_short() {
+  return {"its description is cut short", ENOENT};
+}
+
+}  // namespace
+
+bool Description::has_whole_head(std::string_view text) {
+  return contains(text, kEndOfHead);
+}
+
+Result<Description> Description::parse_head(std::string_view text) {
+  const Fields head(text.substr(0, text.find(kEndOfHead)));
+  if (head.number<int>("hold_jobs_format") > kVersion)
+    return Error{"a newer hold has submitted it; use that one"};
+  const auto count = head.number<std::size_t>("count");
+  if (!has_whole_head(text) || count.value_or(0) == 0 || count > limits::kSweep) return cut_short();
+  return Description{.label = head.text("label").value_or(""),
+                     .devices = head.all("device"),
+                     .count = *count,
+                     .is_sweep = head.raw("sweep") == "1",
+                     .submitted = head.time("submitted").value_or(WallTime{}),
+                     .after = head.all("after"),
+                     .after_names = head.all("after_name"),
+                     .command = head.text("command").value_or("")};
+}
+
+Result<Description> Description::parse(std::string_view text) {
+  Description description = TRY(parse_head(text));
+  const Fields rest = Fields::whole_lines(text.substr(text.find(kEndOfHead)));
+  description.directory = rest.text("directory").value_or("");
+  description.umask = rest.number<unsigned>("umask").value_or(022);
+  for (const std::string& option : rest.all("option"))
+    description.options[option.substr(0, option.find('='))] = option.substr(option.find('=') + 1);
+  description.words = rest.all("arg");
+  description.environment = rest.all("env");
+  description.lines = rest.all("line");
+  const std::size_t count = description.is_sweep ? description.lines.size() : 1;
+  if (!rest.raw("end") || count != description.count) return cut_short();
+  return description;
+}
+
+std::string Description::format() const {
+  std::string text = concat(
+      field("hold_jobs_format", kVersion), field("label", label), fields("device", devices),
+      field("count", count), field("sweep", is_sweep ? 1 : 0), time_field("submitted", submitted),
+      fields("after", after), fields("after_name", after_names), field("command", command),
+      field("directory", directory), field("umask", umask));
+  for (const auto& [key, value] : options) text += field("option", concat(key, "=", value));
+  return concat(text, fields("arg", words), fields("env", environment), fields("line", lines),
+                field("end", 1));
+}
+
+Words with_line(Words words, std::string_view line) {
+  for (std::string& word : words) {
+    for (std::size_t at = word.find("{}"); at != std::string::npos;
+         at = word.find("{}", at + line.size()))
+      word.replace(at, 2, line);
+  }
+  return words;
+}
+
+}  // namespace hold

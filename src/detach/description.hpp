@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+
+#include "base/text.hpp"
+#include "base/time.hpp"
+
+namespace hold {
+
+// What one `hold --detach` asked for: a job, or with --each a job for each line. The file is made
+// of fields, and never changes:
+//
+//   hold_jobs_format, label, device, count, sweep, submitted (ns), after, after_name, command
+//   directory, umask, option (KEY=VALUE), arg, env, line, end
+//
+// A field that can repeat has a line for each value. Those who only look stop at `directory`.
+struct Description {
+  static constexpr int kVersion = 1;
+
+  static bool has_whole_head(std::string_view text);
+  // ENOENT for one that was cut short. Its id was never printed.
+  static Result<Description> parse_head(std::string_view text);
+  static Result<Description> parse(std::string_view text);
+  std::string format() const;
+
+  std::string label;
+  Words devices;
+  std::size_t count = 1;
+  bool is_sweep = false;
+  WallTime submitted{};
+  Words after{};        // ids of batches or jobs
+  Words after_names{};  // as they were typed
+  std::string command{};
+
+  std::string directory{};
+  unsigned umask = 022;
+  std::map<std::string, std::string> options{};
+  Words words{};
+  Words environment{};
+  Words lines{};
+};
+
+// With `line` in place of each {}.
+Words with_line(Words words, std::string_view line);
+
+}  // namespace hold

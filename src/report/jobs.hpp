@@ -1,0 +1,48 @@
+#pragma once
+
+#include "detach/job_store.hpp"
+#include "request/exit_code.hpp"
+
+// What is shown of detached jobs.
+namespace hold {
+
+// Some jobs of one batch, or of several, in figures.
+struct JobTally {
+  void add(const Batch& batch, const JobIndices& indices);
+  std::size_t count(JobState state) const { return counts.at(static_cast<std::size_t>(state)); }
+  std::size_t waiting() const { return count(JobState::kPending) + count(JobState::kQueued); }
+  bool has_ended() const { return waiting() + count(JobState::kRunning) == 0; }
+  // If the rest take as long as those that have run, as many at a time as now.
+  std::optional<Duration> time_left() const;
+  // "12 done, 2 running, 1 failed, 85 waiting"
+  std::string text() const;
+
+  std::array<std::size_t, JobRun::kStateNames.size()> counts{};
+  std::size_t finished = 0;  // of those that have run
+  double seconds_run = 0;
+  std::vector<Duration> running_for;
+};
+
+struct BatchStatus {
+  bool has(std::string_view hold) const { return hold.starts_with(id); }
+
+  std::string id;
+  Description head;
+  JobTally tally{};
+  WallTime last_event{};
+  Words lost{};                    // the ids of the first few
+  std::optional<int> exit_code{};  // of one that is no sweep
+  bool waits_for_others = false;
+};
+
+// Whether status shows it, and `hold rerun --failed` means it.
+bool is_recent(const Batch& batch);
+// Those that go on, have lost jobs, or have ended lately.
+std::vector<BatchStatus> look_at_batches(const Config& config);
+
+// As `hold wait` does.
+Exit wait_for_jobs(Selections jobs, bool is_quiet);
+// As `hold logs` does.
+Result<> print_logs(Selections jobs, bool follows);
+
+}  // namespace hold
