@@ -17,6 +17,11 @@ Selections not_over(Selections jobs) {
   return jobs;
 }
 
+bool have_ended(Selections jobs) {
+  for (Selection& one : jobs) one.batch.refresh();
+  return not_over(std::move(jobs)).empty();
+}
+
 bool is_own(const Target& target) {
   return target.entry().info->owner == os::own_uid();
 }
@@ -32,8 +37,9 @@ bool is_of(const Selections& jobs, const Target& target) {
 // places they would take.
 Result<> cancel_all(const Selections& jobs, const std::function<bool(const Target&)>& is_meant_too,
                     const Config& config, std::string_view reason) {
+  Result<> noted;  // a job that has filled the disk must end all the same
   for (const auto& [batch, indices] : jobs) {
-    TRY(batch.append(Journal::cancel_line(indices, wall_now())));
+    if (noted) noted = batch.append(Journal::cancel_line(indices, wall_now()));
     batch.sync();
   }
   std::vector<Target> targets = TRY(Target::all(known_devices(config), config));
@@ -41,6 +47,11 @@ Result<> cancel_all(const Selections& jobs, const std::function<bool(const Targe
                 [&](const Target& one) { return !is_of(jobs, one) && !is_meant_too(one); });
   std::ranges::stable_sort(targets, {}, [](const Target& one) { return one.copies[0].holds; });
   for (const Target& target : targets) TRY(ask_to_end(target, reason));
+  TRY(std::move(noted));
+  if (targets.empty() && !comes_true([&] { return have_ended(jobs); }))
+    return Error{
+        "that is in a queue which this shell does not see; cancel it with the "
+        "variables and the config that it was submitted with"};
   const bool are_gone = comes_true([&] { return std::ranges::all_of(targets, &Target::is_gone); });
   Words names;
   for (const auto& [batch, indices] : jobs)
@@ -61,10 +72,13 @@ Result<> cancel_all(const Selections& jobs, const std::function<bool(const Targe
 Result<> cancel(const std::string& word, const Config& config, std::string_view reason) {
   const Words devices = known_devices(config);
   const auto store = JobStore::find(config);
-  const Selections named = store ? store->as_written(word, JobStore::Uses::kAll) : Selections{};
+  Selections named = store ? store->as_written(word, JobStore::Uses::kAll) : Selections{};
+  if (store && named.empty()) named = store->by_start_of_id(word);
   if (const Selections jobs = not_over(named); !jobs.empty()) {
     for (const Target& other : TRY(Target::all(devices, config))) {
-      if (is_own(other) && other.entry().text.label == word && !is_of(named, other))
+      const TicketText& text = other.entry().text;
+      if (is_own(other) && (text.label == word || text.id.starts_with(word)) &&
+          !is_of(named, other))
         return Error{concat(quoted_label(word), " is ambiguous; name one by its id: the detached ",
                             jobs[0].batch.id(), ", or ", other.describe())};
     }

@@ -33,10 +33,12 @@ Result<> leave_surroundings(const Settings& settings) {
   return settings.outlive_logout ? outlive_logout() : Done{};
 }
 
-Result<> print_ids(const Batch& batch, const Batch::Run& run) {
+// A failure here must not look like a refusal, or a script would submit the jobs again.
+void print_ids(const Batch& batch, const Batch::Run& run) {
   std::string text;
   for (const std::size_t index : run.indices) text += batch.id_of(index, run.number) + '\n';
-  return os::print(text);
+  if (const Result<> printed = os::print(text); !printed)
+    os::say(concat("queued as ", batch.id(), ", but ", printed.error().message));
 }
 
 Result<> check_options(const Arguments& arguments) {
@@ -48,11 +50,24 @@ Result<> check_options(const Arguments& arguments) {
   }
   if (arguments.has("at") && (arguments.has("each") || arguments.has("after")))
     return Error{"--at books one job for a set time; leave out --each and --after"};
+  if (contains(arguments.value("each").value_or(""), "\n"))
+    return Error{"--each takes one list; join them with `cat a b | hold ... --each -`"};
+  if (arguments.has("each") && arguments.has("result"))
+    return Error{"--result keeps one record; for those of a sweep, use --notify 'cat >>FILE'"};
   const auto has_place = [](const std::string& word) { return contains(word, "{}"); };
   if (arguments.has("each") && !arguments.command.empty() &&
       std::ranges::none_of(arguments.command, has_place))
     return Error{"--each: the command has no {}; write it where each line is to go"};
   return {};
+}
+
+// They are data like the rest, but hard to see in an editor.
+void warn_of_outer_blanks(const Words& lines) {
+  const auto line =
+      std::ranges::find_if(lines, [](const std::string& one) { return trim(one) != one; });
+  if (line != lines.end())
+    os::say(concat("--each: the line for job ", line - lines.begin() + 1,
+                   " begins or ends with a blank, which the command gets too"));
 }
 
 Result<> add_earlier_jobs(Description& description, const std::string& list,
@@ -135,8 +150,24 @@ Result<std::size_t> rerun(const JobStore& store, Selection& jobs,
   Batch::Run run = TRY(jobs.batch.begin_run(jobs.indices, fits));
   if (run.indices.empty()) return {0};
   TRY(start_runner(store, jobs.batch, description, run, requests_of));
-  TRY(print_ids(jobs.batch, run));
+  print_ids(jobs.batch, run);
   return run.indices.size();
+}
+
+// Nothing is queued unasked, but it is easy to forget the job that was to come next.
+void name_jobs_left_behind(const JobStore& store, const Words& queued) {
+  const auto was_queued = [&](const std::string& id) {
+    return is_among(id.substr(0, Batch::kIdLength), queued);
+  };
+  const auto never_ran = [](const JobRun& job) {
+    return job.state == JobState::kSkipped || job.state == JobState::kLost;
+  };
+  for (const Batch& batch : store.all()) {
+    if (std::ranges::any_of(batch.head().after, was_queued) &&
+        std::ranges::all_of(batch.jobs(), never_ran))
+      os::say(concat(quoted_label(batch.head().label), " was to come after that; `hold rerun ",
+                     batch.id(), "` queues it too"));
+  }
 }
 
 [[gnu::cold]] Result<Exit> run_rerun(const Arguments& arguments) {
@@ -149,9 +180,11 @@ Result<std::size_t> rerun(const JobStore& store, Selection& jobs,
       words.empty() ? store.loosely("*", JobStore::Uses::kAll) : TRY(store.select(words));
   // A job that is to come after another must find that one queued.
   std::ranges::sort(all, {}, [](const Selection& one) { return one.batch.head().submitted; });
-  std::size_t queued = 0;
+  Words queued;
+  JobTally named;
   Exit exit;
   for (Selection& jobs : all) {
+    if (!words.empty()) named.add(jobs.batch, jobs.indices);
     const bool takes_failed = arguments.has("failed") && (!words.empty() || is_recent(jobs.batch));
     const auto fits = [&](const JobRun& job) {
       return job.has_ended() &&
@@ -162,17 +195,19 @@ Result<std::size_t> rerun(const JobStore& store, Selection& jobs,
     if (std::ranges::none_of(jobs.indices,
                              [&](std::size_t index) { return fits(jobs.batch.job(index)); }))
       continue;
-    if (queued == 0) TRY(leave_surroundings(TRY(resolve_settings({"gpu", "gpu"}, config))));
+    if (queued.empty()) TRY(leave_surroundings(TRY(resolve_settings({"gpu", "gpu"}, config))));
     const Result<std::size_t> count = rerun(store, jobs, fits);
-    if (count) queued += *count;
+    if (count && *count > 0) queued.push_back(jobs.batch.id());
     if (!count)
       os::say(
           concat(quoted_label(jobs.batch.head().label), " is not queued: ", count.error().message));
     if (!count) exit.code = kExitRefused;
   }
-  if (queued == 0 && exit.code == 0 && !is_filtered)
-    return Error{"that has not ended; `hold wait` waits for it"};
-  if (queued == 0 && exit.code == 0) os::say("there is no such job to run again");
+  if (!queued.empty()) name_jobs_left_behind(store, queued);
+  if (!queued.empty() || exit.code != 0) return exit;
+  if (!is_filtered) return Error{"that has not ended; `hold wait` waits for it"};
+  os::say(
+      concat("there is no such job to run again", words.empty() ? "" : " among ", named.text()));
   return exit;
 }
 
@@ -197,6 +232,7 @@ Result<std::size_t> rerun(const JobStore& store, Selection& jobs,
     auto lines = read_list(*path);
     if (!lines) return Error{"--each: " + lines.error().message};
     description.lines = lines.take();
+    warn_of_outer_blanks(description.lines);
     description.is_sweep = true;
     description.count = description.lines.size();
   }
@@ -208,8 +244,8 @@ Result<std::size_t> rerun(const JobStore& store, Selection& jobs,
     return own.is_sweep || !own.after.empty() ? requests_of(own) : requests;
   };
   const Result<> started = start_runner(store, batch, description, run, source);
-  if (!started) batch.remove();
-  return done(started ? print_ids(batch, run) : started);
+  started ? print_ids(batch, run) : batch.remove();
+  return done(started);
 }
 
 const Command kLogs{"logs", "The output of detached jobs", logs_syntax, run_logs};

@@ -38,7 +38,7 @@ Syntax take_syntax() {
                   {"detach", "--detach", "",
                    "Leave the job in the queue, print its id, and keep its output"},
                   {"each", "--each", "FILE",
-                   "With --detach: a job for each line, which replaces {}; - is stdin"},
+                   "With --detach: a job for each line, which replaces {}; - is stdin", true},
                   {"after", "--after", "ID|LABEL",
                    "With --detach: queue once those jobs have succeeded; may be repeated", true},
                   {"notify", "--notify", "CMD",

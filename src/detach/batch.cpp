@@ -62,6 +62,25 @@ void Batch::remove() const {
   os::remove_folder(path_);
 }
 
+void Batch::remove_if_over() {
+  const auto alone = os::open_private(path_in(path_, kJournal));
+  if (!alone || !os::try_lock(*alone, os::kAllBytes, os::Lock::kExclusive).value_or(false)) return;
+  read_journal();
+  const auto is_over = [](const JobRun& job) {
+    return job.has_ended() && job.state != JobState::kLost;
+  };
+  // With no process left, one that was cancelled is over even if it has not said so.
+  if (std::ranges::all_of(jobs(),
+                          [&](const JobRun& job) { return is_over(job) || job.is_cancelled; }))
+    remove();
+}
+
+WallTime Batch::end_of_first_run() const {
+  const auto goes_on = [](const JobRun& job) { return job.run == 1 && !job.has_ended(); };
+  if (std::ranges::any_of(jobs(), goes_on)) return WallTime::max();
+  return std::max(journal_.last_event_of_first_run, head_.submitted);
+}
+
 Result<Description> Batch::description() const {
   return Description::parse(TRY(os::read_file(path_in(path_, kDescription), std::string::npos)));
 }
@@ -160,6 +179,8 @@ Result<Batch::Run> Batch::begin_run(const JobIndices& wanted,
   const os::File alone = TRY(os::open_private(path_in(path_, kJournal)));
   if (!TRY(os::lock_within(alone, {kNewRunByte, 1}, os::Lock::kExclusive, 10s)))
     return Error{concat("another `hold rerun` of ", id(), " does not finish; end it")};
+  if (!os::info_of(path_in(path_, kDescription)))
+    return Error{"it is older than keep_logs, and has just been removed; submit it again"};
   refresh();
   const unsigned number = journal_.last_run + 1;
   Run run{number, {}, TRY(lock_byte(byte_of_run(number)))};

@@ -27,6 +27,8 @@ class Batch {
                                               const Description& description);
   static Result<Batch> open(const std::string& path);
   void remove() const;
+  // Unless a job has not ended or is lost, or a rerun begins.
+  void remove_if_over();
 
   std::string id() const { return name_of(path_); }
   const Description& head() const { return head_; }
@@ -34,12 +36,14 @@ class Batch {
   // A job of a sweep has its line's number after the batch's id. A later run adds "r2".
   std::string id_of(std::size_t index, unsigned run = 1) const;
   // For the id of the batch, or of one of its jobs, runs or holds.
-  std::optional<JobIndices> jobs_named(std::string_view id) const;
+  std::optional<JobIndices> jobs_named(std::string_view name) const;
   JobIndices all() const;
 
   const JobRun& job(std::size_t index) const { return journal_.jobs[index]; }
   const std::vector<JobRun>& jobs() const { return journal_.jobs; }
   WallTime last_event() const { return std::max(journal_.last_event, head_.submitted); }
+  // The latest time while it has not ended. No rerun moves it.
+  WallTime end_of_first_run() const;
   void read_journal();
   // The same, and then finds the jobs that are lost.
   void refresh();

@@ -25,18 +25,26 @@ std::string random_batch_id() {
   return id;
 }
 
+// A sweep is no such loop, and whoever has cancelled a job begins anew.
+Duration pause_after(const Batch& batch) {
+  const auto is_cancelled = [](const JobRun& job) { return job.state == JobState::kCancelled; };
+  return batch.head().is_sweep || std::ranges::any_of(batch.jobs(), is_cancelled)
+             ? Duration::zero()
+             : kPauseBetweenUses;
+}
+
 Selections whole(std::vector<Batch> batches, JobStore::Uses uses) {
   struct Use {
     WallTime began;
-    WallTime ended;
+    WallTime ended{};
+    Duration pause{};
   };
   std::map<std::string, Use> latest;
   for (const Batch& batch : batches) {
     Use& use = latest[batch.head().label];
-    if (batch.head().submitted - kPauseBetweenUses > use.ended) use.began = batch.head().submitted;
-    use.ended = std::ranges::all_of(batch.jobs(), &JobRun::has_ended)
-                    ? std::max(use.ended, batch.last_event())
-                    : WallTime::max();
+    if (batch.head().submitted - use.pause > use.ended) use = {batch.head().submitted};
+    use.ended = std::max(use.ended, batch.end_of_first_run());
+    use.pause = pause_after(batch);
   }
   Selections found;
   for (Batch& batch : batches) {
@@ -47,6 +55,37 @@ Selections whole(std::vector<Batch> batches, JobStore::Uses uses) {
     found.push_back({std::move(batch), std::move(indices)});
   }
   return found;
+}
+
+bool has_succeeded(const Batch& batch) {
+  return std::ranges::all_of(batch.jobs(),
+                             [](const JobRun& job) { return job.state == JobState::kDone; });
+}
+
+// A job that has been pruned counts as a success for those that are to come after it.
+Words ids_awaited_by(const std::vector<Batch>& batches) {
+  Words ids;
+  for (const Batch& batch : batches) {
+    for (const std::string& id : batch.head().after) ids.push_back(id.substr(0, Batch::kIdLength));
+  }
+  return ids;
+}
+
+// Whoever can write there could have us run a command.
+bool is_private(const std::string& folder) {
+  const auto info = os::info_of(folder);
+  return info && info->owner == os::own_uid() && (info->mode & 022U) == 0;
+}
+
+// Below a folder like /tmp, nothing may be as open as that. In a home, it is as the home is.
+Result<> make_parents(const std::string& path) {
+  const std::string parent = parent_of(path);
+  if (parent == path || os::is_directory(parent)) return {};
+  TRY(make_parents(parent));
+  if ((TRY(os::info_of(parent_of(parent))).mode & 002U) != 0)
+    best_effort(os::make_private_directory(parent));  // another may have been faster
+  TRY(os::Dir::open_or_create(parent));
+  return {};
 }
 
 void merge(Selection one, Selections& all) {
@@ -77,12 +116,11 @@ Result<std::pair<Batch, Batch::Run>> JobStore::add(Description& description,
                                                    std::string_view program) const {
   const auto create = [&]() -> Result<std::pair<Batch, Batch::Run>> {
     if (!os::is_directory(path_)) {
-      TRY(os::Dir::open_or_create(parent_of(path_)));
+      TRY(make_parents(path_));
       if (auto made = os::make_private_directory(path_); !made && !made.failed_with(EEXIST))
         return made.error();
     }
-    if (TRY(os::info_of(path_)).owner != os::own_uid())
-      return Error{path_ + " is another account's"};
+    if (!is_private(path_)) return Error{path_ + " is another account's, or others can write it"};
     for (const bool has_label = !description.label.empty();;) {
       const std::string id = random_batch_id();
       if (!has_label)
@@ -99,9 +137,7 @@ Result<std::pair<Batch, Batch::Run>> JobStore::add(Description& description,
 
 std::vector<Batch> JobStore::those(const std::function<bool(const Batch&)>& fits) const {
   std::vector<Batch> batches;
-  const auto info = os::info_of(path_);
-  for (const std::string& name :
-       info && info->owner == os::own_uid() ? os::list_directory(path_) : Words{}) {
+  for (const std::string& name : is_private(path_) ? os::list_directory(path_) : Words{}) {
     auto batch = is_a_batch_id(name) ? Batch::open(path_in(path_, name)) : Error{};
     if (batch && fits(*batch)) batches.emplace_back(batch.take()).refresh();
   }
@@ -113,11 +149,9 @@ std::vector<Batch> JobStore::all() const {
   return those([](const Batch&) { return true; });
 }
 
-// Another account's description would have us run its command.
 Result<Selection> JobStore::by_id(std::string_view id) const {
   const std::string_view name = id.substr(0, Batch::kIdLength);
-  const auto info = is_a_batch_id(name) ? os::info_of(path_) : Error{};
-  if (!info || info->owner != os::own_uid()) return Error{"", ENOENT};
+  if (!is_a_batch_id(name) || !is_private(path_)) return Error{"", ENOENT};
   Batch batch = TRY(Batch::open(path_in(path_, name)));
   auto indices = batch.jobs_named(id);
   if (!indices) return Error{"", ENOENT};
@@ -130,11 +164,15 @@ Selections JobStore::as_written(const std::string& word, Uses uses) const {
   return whole(those([&](const Batch& batch) { return batch.head().label == word; }), uses);
 }
 
-Selections JobStore::loosely(const std::string& word, Uses uses) const {
+Selections JobStore::by_start_of_id(const std::string& word) const {
   std::vector<Batch> by_prefix = those([&](const Batch& batch) {
     return word.size() >= limits::kShortestIdPrefix && batch.id().starts_with(word);
   });
-  if (by_prefix.size() == 1) return whole(std::move(by_prefix), uses);
+  return by_prefix.size() == 1 ? whole(std::move(by_prefix), Uses::kAll) : Selections{};
+}
+
+Selections JobStore::loosely(const std::string& word, Uses uses) const {
+  if (Selections one = by_start_of_id(word); !one.empty()) return one;
   return whole(those([&](const Batch& batch) { return matches(word, batch.head().label); }), uses);
 }
 
@@ -155,7 +193,7 @@ Result<Selections> JobStore::select(const Words& words) const {
 }
 
 void JobStore::prune() const {
-  const auto is_lost = [](const JobRun& job) { return job.state == JobState::kLost; };
+  std::optional<Words> awaited;  // found only once something is old enough
   for (const std::string& name : keep_ == kForever ? Words{} : os::list_directory(path_)) {
     const std::string path = path_in(path_, name);
     const auto info = is_a_batch_id(name) ? os::info_of(path + "/journal") : Error{};
@@ -163,11 +201,10 @@ void JobStore::prune() const {
     auto batch = Batch::open(path);
     // What a submission has left that was killed before it had printed an id.
     if (batch.failed_with(ENOENT) && wall_now() - info->modified > 24h) os::remove_folder(path);
-    if (!batch || batch->is_in_use()) continue;
-    batch->refresh();
-    if (std::ranges::all_of(batch->jobs(), &JobRun::has_ended) &&
-        std::ranges::none_of(batch->jobs(), is_lost))
-      batch->remove();
+    if (!batch) continue;
+    batch->read_journal();
+    if (!awaited && !has_succeeded(*batch)) awaited = ids_awaited_by(all());
+    if (has_succeeded(*batch) || !is_among(name, *awaited)) batch->remove_if_over();
   }
 }
 

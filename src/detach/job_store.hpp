@@ -28,12 +28,14 @@ class JobStore {
   enum class Uses { kLatest, kAll };  // of a label
   // By id, or else by label. None if nothing is called so.
   Selections as_written(const std::string& word, Uses uses) const;
-  // By the start of an id, or else by a pattern for labels.
+  Selections by_start_of_id(const std::string& word) const;
+  // By that, or else by a pattern for labels.
   Selections loosely(const std::string& word, Uses uses) const;
   // Either, for each word, and each job once. A word that names nothing is an error.
   Result<Selections> select(const Words& words) const;
 
-  // Removes the batches whose jobs all ended over keep_logs ago. One with a lost job stays.
+  // Removes the batches whose jobs all ended over keep_logs ago. One with a lost job stays, and
+  // so does a failed one that another is to come after.
   void prune() const;
 
  private:

@@ -59,6 +59,7 @@ void Journal::apply(std::string_view line) {
   if (!run || !time || (name == JobRun::kStateNames.end() && !is_a_cancel)) return;
   last_run = std::max(last_run, *run);
   last_event = std::max(last_event, *time);
+  if (*run == 1) last_event_of_first_run = std::max(last_event_of_first_run, *time);
   for (const std::string_view range : split(words[2], ',')) {
     const auto first = parse_number<std::size_t>(leading_digits(range));
     const auto last = parse_number<std::size_t>(range.substr(range.find('-') + 1));

@@ -48,6 +48,7 @@ class Journal {
   std::vector<JobRun> jobs;
   unsigned last_run = 1;
   WallTime last_event{};
+  WallTime last_event_of_first_run{};
 };
 
 }  // namespace hold

@@ -77,12 +77,12 @@ static __always_inline void read_path(struct task_struct* task, char* path) {
   // verifier of Linux 6.1 would follow too many paths.
   __u64 next = 0;  // reads as an empty name
   for (int at = 0; at < kPathSize && level <= last; ++at) {
-    bpf_probe_read_kernel(&path[at], 1, (const void*)next);
+    bpf_probe_read_kernel(&path[at], 1, (const void*)next);  // NOLINT(performance-no-int-to-ptr)
     __u64 at_end = (__u64)(__u8)path[at] - 1;
     barrier_var(at_end);
     at_end = (__u64)((__s64)at_end >> 63);  // all ones, or zero
     barrier_var(at_end);
-    path[at] |= (char)(at_end & '/');
+    path[at] = (char)((__u8)path[at] | (at_end & '/'));
     level += at_end & 1;
     next = (at_end & (__u64)names[level % kLevels]) | (~at_end & (next + 1));
   }
@@ -115,6 +115,7 @@ int hold_guard(struct bpf_cgroup_dev_ctx* context) {
   const struct GuardedNode* guarded = bpf_map_lookup_elem(&nodes, &node);
   if (!guarded) return 1;
 
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the helper returns it as a number
   struct task_struct* task = (struct task_struct*)bpf_get_current_task();
   if (reader_kind(task) || reader_kind(BPF_CORE_READ(task, real_parent)) == kReaderWithChildren)
     return 1;

@@ -116,7 +116,7 @@ std::string Guard::off_file() {
 
 // The holds go on, outside their cgroups.
 Result<> Guard::lift() {
-  const Result<> detached = os::require_cgroups_and_bpf() ? detach_filter() : Done{};
+  Result<> detached = os::require_cgroups_and_bpf() ? detach_filter() : Done{};
   const Grants grants = Maps().all_grants();
   for (auto grant = grants.begin(); detached && grant != grants.end(); ++grant) {
     const auto cgroup = Cgroup::at(grant->path, grant->holder.process);
@@ -162,7 +162,7 @@ Result<> Guard::refresh() {
   const std::string versions = versions_of(policy_.sources);
   if (versions == versions_ && now() < next_reading_) return {};
   next_reading_ = kNever;
-  const Result<> read = read_policy();
+  Result<> read = read_policy();
   if (!read) next_reading_ = now() + kPauseAfterFailure;
   if (!read && read.error().message != policy_error_) os::say(read.error().message);
   policy_error_ = read.error().message;

@@ -44,7 +44,7 @@ Result<> DetachedJob::hold(bool waits_for_room) {
       if (now() - began > 1s) best_effort(log_->sync()), context_.batch.sync();
       return {};
     }
-    if (!ending.failed_with(kQueueIsFull) || !waits_for_room) {
+    if (!ending.failed_with(kQueueIsFull) || !waits_for_room || has_had_ticket_) {
       if (!has_had_ticket_) return ending.error();
       end_without_hold(JobState::kFailed, kExitRefused, ending.error().message);
       return {};
@@ -117,7 +117,8 @@ bool DetachedJob::queued() {
   return !is_called_off();
 }
 
-void DetachedJob::started() {
+// Before the command can do anything, so that a job that has run never counts as not started.
+void DetachedJob::starting() {
   note(JobState::kRunning);
   tell_(JobState::kRunning);
 }

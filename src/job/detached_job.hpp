@@ -36,7 +36,7 @@ class DetachedJob final : HoldListener {
  private:
   std::string id_of(std::size_t attempt) const override;
   bool queued() override;
-  void started() override;
+  void starting() override;
   void recorded(const Record& record) override { record_->recorded(record); }
 
   Result<Requests> own_requests();

@@ -173,6 +173,7 @@ RunResult GuardianJob::run_payload() {
   rules.group_signals = group_signals_ ? &*group_signals_ : nullptr;
   if (first_.request.lease) return hold_lease(rules);
   if (held.keeper && first_.request.settings.sleep) watcher_.let_sleep(payload_);
+  if (HoldListener* listener = first_.request.listener) listener->starting();
   if (!held.keeper || !held.cleanup)
     return supervise(std::move(payload_), first_.events, rules, watcher_);
   return supervise_service(payload_, first_.events, rules, watcher_, [this] { clean_up(); });

@@ -96,7 +96,6 @@ void ClaimWatcher::started() {
   for (const DeviceHold& device : devices_) {
     if (device.ticket) device.ticket->mark_holding(!device.has_passed);
   }
-  if (HoldListener* listener = devices_.front().request.listener) listener->started();
   if (devices_.front().who.preemptible) preemption_.emplace(devices_);
   // A rehearsal while we are idle: the name is looked up and the code paged in before the release.
   devices_.front().record_of({Ending::Cause::kExited}, devices_.front().request).format();

@@ -65,11 +65,13 @@ class Runner {
           context_.batch.append(Journal::line(state, run_.number, rest, wall_now(), exit_code)));
   }
 
-  // One that has been pruned had ended long ago, and we have been asked to run again.
+  // One that has been pruned had succeeded.
   bool await_earlier_jobs() {
     Selections earlier;
     for (const std::string& id : context_.description.after) {
-      if (auto one = store_.by_id(id)) earlier.push_back(one.take());
+      auto one = store_.by_id(id);
+      if (!one && !one.failed_with(ENOENT)) return end_the_rest(JobState::kLost, {}), false;
+      if (one) earlier.push_back(one.take());
     }
     for (const Instant began = now(); const auto first = next_job();) {
       for (Selection& one : earlier) {
@@ -113,9 +115,11 @@ class Runner {
     Result<> held = job.begin();
     run_.lock.close();  // or the rest of a sweep would not count as lost once its runner is
     if (held) held = job.hold(!answer_);
-    if (!held) job.end_without_hold(JobState::kFailed, kExitRefused, held.error().message);
+    // A rerun that is refused is still to be made.
+    const JobState refused = answer_ && run_.number > 1 ? JobState::kLost : JobState::kFailed;
+    if (!held) job.end_without_hold(refused, kExitRefused, held.error().message);
     if (held || !answer_) return job.notify();
-    end_the_rest(JobState::kFailed, kExitRefused);
+    end_the_rest(refused, kExitRefused);
     tell(JobState::kFailed);
     answer(held.error().message);
   }

@@ -40,22 +40,30 @@ std::string progress_of(const BatchStatus& batch, const DeviceStatus& device) {
 
 // A single job with a ticket has its row among the tickets.
 std::string job_lines(const DeviceStatus& device, const Layout& layout) {
-  constexpr std::ptrdiff_t kMostEnded = 10;
+  constexpr std::ptrdiff_t kMostEnded = 10;  // of each kind, so that successes hide no failure
   const auto is_over = [](const BatchStatus& one) {
     return one.tally.has_ended() && one.lost.empty();
   };
-  std::ptrdiff_t hidden =
-      std::max<std::ptrdiff_t>(std::ranges::count_if(device.batches, is_over) - kMostEnded, 0);
-  const std::string more =
-      hidden > 0 ? concat("  and ", hidden, " earlier jobs in `hold status --json`\n") : "";
+  const auto has_failed = [](const BatchStatus& one) {
+    return one.tally.count(JobState::kFailed) + one.tally.count(JobState::kSkipped) > 0;
+  };
+  std::ptrdiff_t later_failures = 0;
+  std::ptrdiff_t later_others = 0;
+  for (const BatchStatus& batch : device.batches)
+    if (is_over(batch)) ++(has_failed(batch) ? later_failures : later_others);
+  std::size_t hidden = 0;
   std::vector<Words> rows{{"YOUR JOBS", "ID", "STATE"}};
   for (const BatchStatus& batch : device.batches) {
-    if (is_over(batch) && hidden-- > 0) continue;
+    if (is_over(batch) && --(has_failed(batch) ? later_failures : later_others) >= kMostEnded) {
+      ++hidden;
+      continue;
+    }
     if (batch.head.is_sweep || batch.tally.has_ended() || batch.tally.count(JobState::kPending) > 0)
       rows.push_back({fit(printable(shorten(batch.head.label, 160)), 40), batch.id,
                       progress_of(batch, device)});
   }
-  return layout.table(std::move(rows), "  ") + more;
+  return layout.table(std::move(rows), "  ") +
+         (hidden > 0 ? concat("  and ", hidden, " earlier jobs in `hold status --json`\n") : "");
 }
 
 }  // namespace hold

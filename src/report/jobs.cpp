@@ -17,8 +17,8 @@ namespace {
 
 int exit_code_of(const JobRun& job) {
   if (job.state == JobState::kDone) return 0;
-  if (job.exit_code.value_or(0) != 0) return *job.exit_code;
-  return job.started ? kExitHoldFailed : kExitNeverStarted;
+  if (!job.started) return kExitNeverStarted;
+  return job.exit_code.value_or(0) != 0 ? *job.exit_code : kExitHoldFailed;
 }
 
 std::string progress_line(const JobTally& tally) {
@@ -131,9 +131,9 @@ Exit wait_for_jobs(Selections jobs, bool is_quiet) {
   JobTally tally;
   for (const Instant began = now();; std::this_thread::sleep_for(poll_interval(now() - began))) {
     tally = {};
-    for (auto& [batch, indices] : jobs) {
-      batch.refresh();
-      tally.add(batch, indices);
+    for (Selection& one : jobs) {
+      one.batch.refresh();
+      tally.add(one.batch, one.indices);
     }
     const auto screen = is_quiet ? std::nullopt : os::Screen::of(STDERR_FILENO);
     if (screen && screen->is_in_foreground)
@@ -145,9 +145,10 @@ Exit wait_for_jobs(Selections jobs, bool is_quiet) {
     for (const std::size_t index : indices) {
       const JobRun& job = batch.job(index);
       if (job.state == JobState::kDone) continue;
-      if (!is_quiet)
-        os::say(concat(tally.text(), "; `hold logs ", batch.id_of(index), "` tells of ",
-                       quoted_label(batch.head().label)));
+      const std::string hint = job.state == JobState::kLost
+                                   ? "`hold rerun --lost` queues "
+                                   : concat("`hold logs ", batch.id_of(index), "` tells of ");
+      if (!is_quiet) os::say(concat(tally.text(), "; ", hint, quoted_label(batch.head().label)));
       return {exit_code_of(job)};
     }
   }

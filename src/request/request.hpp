@@ -50,7 +50,7 @@ class HoldListener {
   // With each attempt's tickets. False calls the hold off.
   virtual bool queued() { return true; }
   // These two may be called in the guardian.
-  virtual void started() {}
+  virtual void starting() {}
   virtual void recorded(const Record& record) = 0;
 };
 

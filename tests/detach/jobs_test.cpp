@@ -140,8 +140,8 @@ TEST_F(Detached, AShutdownsTermOrAKillLosesAJobAndThoseAfterIt) {
     kill(status()["holders"][0]["pid"], signal);
     EXPECT_THAT(run("hold wait " + next), Exits(75, {"1 lost"}));
     EXPECT_EQ(batch("a")["lost"], 1);
-    EXPECT_THAT(run("hold cancel " + id + "; hold cancel " + next + "; hold rerun --lost"),
-                Exits(0, {"no such job"}));
+    for (const std::string& lost : {id, next}) run("hold cancel " + lost);
+    EXPECT_THAT(run("hold rerun --lost"), Exits(0, {"no such job"}));
   }
 }
 
@@ -173,6 +173,76 @@ TEST_F(Detached, ALabelMeansItsLatestUse) {
   EXPECT_THAT(run("hold wait a"), Exits(1));
   set_clock(0);
   submit("-l a -- true");
+  EXPECT_THAT(run("hold wait a"), Exits(0));
+}
+
+TEST_F(Detached, AfterASweepOrACancelALabelIsFreeAtOnce) {
+  submit("-l a -- sleep 600");
+  run("hold cancel a; hold wait a; echo false >list");
+  submit("-l a --each list -- {}");
+  EXPECT_THAT(run("hold wait a"), Exits(1));
+  submit("-l a -- true");
+  EXPECT_THAT(run("hold wait a"), Exits(0));
+}
+
+TEST_F(Detached, ARerunOfAnOldUseDoesNotJoinItToTheLatest) {
+  set_clock(-3600);
+  const std::string old = submit("-l a -- false")[0];
+  run("hold wait a");
+  set_clock(0);
+  submit("-l a -- true");
+  EXPECT_THAT(run("hold rerun " + old + "; hold wait " + old + "; hold wait a"), Exits(0));
+}
+
+TEST_F(Detached, ARerunThatIsRefusedLeavesItsJobsLost) {
+  run("seq 3 >list");
+  submit("-l a --each list -- job {} stay");
+  await_start("1");
+  cut_the_power();
+  write("hold.toml", "max_tickets = 1\n");
+  holder("b");
+  EXPECT_THAT(run("hold rerun --lost"), Exits(2, {"max_tickets"}));
+  EXPECT_EQ(batch("a")["lost"], 3);
+}
+
+TEST_F(Detached, AFailureIsKeptForThoseThatAreToComeAfterIt) {
+  const std::string failed = submit("-- false")[0];
+  submit("-l b --after " + failed + " -- job b");
+  run("hold wait " + failed + " b; touch -d '31 days ago' " + kStore + failed + "/*");
+  run("hold wait " + submit("-- true")[0]);
+  EXPECT_THAT(run("hold rerun b; hold wait b"), Exits(75));
+}
+
+TEST_F(Detached, TheStartOfAnIdCancelsAWholeSweep) {
+  run("seq 9 >list");
+  const std::string id = submit("-l a --each list -- job {} stay")[0];
+  await_start("1");
+  EXPECT_THAT(run("hold cancel " + id.substr(0, 3) + "; hold wait a"), Exits(143, {"9 cancelled"}));
+}
+
+TEST_F(Detached, ACancelThatCannotReachTheJobSaysSo) {
+  submit("-l a -- job a stay");
+  await_start("a");
+  EXPECT_THAT(run("mkdir other; ONEBIT_HOLD_DIR=other HOLD_RUNTIME_DIR=other hold cancel a"),
+              Exits(2, {"does not see"}));
+}
+
+TEST_F(Detached, ItsFolderIsNeverOneThatOthersCanWrite) {
+  run("mkdir -m 1777 public");
+  EXPECT_THAT(run("HOLD_JOBS_DIR=public hold npu --detach -- true"), Exits(2, {"others can"}));
+  submit("-- true", "HOLD_JOBS_DIR=public/my/jobs hold npu");
+  EXPECT_THAT(run("stat -c %a public/my"), Prints("700\n"));
+}
+
+TEST_F(Detached, SuccessesHideNoFailureInStatus) {
+  submit("-l bad -- false");
+  run("for n in $(seq 11); do hold npu --detach -l good -- true; done; hold wait good");
+  EXPECT_THAT(run("hold status npu").out,
+              AllOf(HasSubstr("failed with 1"), HasSubstr("and 1 earlier")));
+}
+
+TEST_F(Detached, AnIdThatCannotBePrintedIsSaid) {
+  EXPECT_THAT(run("hold npu --detach -l a -- true >/dev/full"), Exits(0, {"queued as"}));
   EXPECT_THAT(run("hold wait a"), Exits(0));
 }
 
@@ -225,7 +295,7 @@ TEST_F(Detached, OldLogsArePrunedButNoneOfAJobThatRunsOrIsLost) {
   run("hold wait " + submit("-- true")[0]);
   EXPECT_FALSE(exists(kStore + old));
   for (const std::string& id : {lost, recent, running})
-    EXPECT_TRUE(exists(kStore + id + "/" + id + ".log")) << id;
+    EXPECT_THAT(run("ls " + (kStore + id)).out, HasSubstr(id + ".log"));
 }
 
 TEST_F(Detached, ADescriptionOfVersion1OpensAndANewerOneIsLeftAlone) {

@@ -29,7 +29,9 @@ TEST_F(Sweep, TheEveningAndTheNextMorning) {
   EXPECT_THAT(run("hold status; hold logs eval").out,
               AllOf(HasSubstr("2 done, 1 failed"), HasSubstr(ids[1] + " has failed")));
   EXPECT_TRUE(exists("told"));
-  EXPECT_THAT(run("touch mended; hold rerun lr --failed && hold wait lr"), Prints(ids[1] + "r2\n"));
+  const Output morning = run("touch mended; hold rerun lr --failed && hold wait lr");
+  EXPECT_THAT(morning, Exits(0, {"'eval' was to come after that"}));
+  EXPECT_EQ(morning.out, ids[1] + "r2\n");
   EXPECT_THAT(run("hold logs lr").out,
               testing::StartsWith("==> " + ids[0] + " 0.1 <==\ntrain.py --lr 0.1\n\n==> "));
   EXPECT_THAT(run("hold rerun eval >/dev/null && hold logs -f eval"), Prints("eval.py\n"));
@@ -47,6 +49,10 @@ TEST_F(Sweep, AListIsReadAsPeopleSaveItAndALineIsData) {
     EXPECT_EQ(given(bytes), "[a b][\xc3\xa9]");
   EXPECT_EQ(given("$(touch x); *\n--help\nA=b\n{}\n# 'q\n\xff\n"),
             "[$(touch x); *][--help][A=b][{}][# 'q][\xff]");
+  EXPECT_EQ(given("a \n"), "[a ]");
+  EXPECT_THAT(
+      run("printf 'a\\nb \\n' | hold npu --detach -l s --each - -- true {} 2>&1; hold wait s").out,
+      HasSubstr("job 2 begins or ends with a blank"));
   EXPECT_THAT(run("echo A=b | hold npu --detach -l w --each - -- {} true; hold wait w"),
               Exits(127));
   EXPECT_THAT(run("echo 7 | hold npu --detach -l v --each - -- SEED={} printenv SEED >/dev/null; "
@@ -68,6 +74,8 @@ TEST_F(Sweep, AMistakeNamesItsCauseAndQueuesNothing) {
            {"hold npu --detach --each wide -- job {}", "over 64 KiB"},
            {"hold npu --detach --each /dev/zero -- job {}", "over 64 MiB"},
            {"hold npu --detach --each list -- job a", "has no {}"},
+           {"hold npu --detach --each list --each list -- job {}", "one list"},
+           {"hold npu --detach --each list --result r -- job {}", "keeps one record"},
            {"hold npu --each list -- job {}", "add --detach"},
            {"hold npu --detach --after nothing -- job a", "--after: no detached job"},
            {"hold npu --detach --after '' -- job a", "--after: no detached job"},
