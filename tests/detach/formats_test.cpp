@@ -21,6 +21,7 @@ TEST(JobDescription, AnyTextComesBackAndAFileThatIsCutShortIsNone) {
     const std::string file = sweep.format();
     HOLDS(Description::parse(file)->format() == file);
     HOLDS(Description::parse(file)->lines == sweep.lines);
+    HOLDS(!Description::parse(file.substr(0, file.size() - 1)));
     HOLDS(!Description::parse(file.substr(0, *rc::gen::inRange<std::size_t>(0, file.size()))));
   });
 }
@@ -45,7 +46,7 @@ TEST(JobJournal, OnlyTheLatestRunCountsAndACancelSparesWhatHasEnded) {
   Journal journal(4);
   for (const char* line :
        {"done 1 0 5 0 .", "running 1 1 5 - .", "lost 1 2 5 - .", "cancel 0 0-99999999999 6 - .",
-        "pending 2 3 7 - .", "queued 1 3 8 - .", "later 2 3 9 - ."})
+        "pending 2 3 7 - .", "queued 1 3 8 - .", "later 2 3 9 - .", "done 2 3 9 0 junk"})
     journal.apply(line);
   std::vector<JobState> states;
   for (const JobRun& job : journal.jobs) states.push_back(job.state);

@@ -298,6 +298,18 @@ TEST_F(Detached, OldLogsArePrunedButNoneOfAJobThatRunsOrIsLost) {
     EXPECT_THAT(run("ls " + (kStore + id)).out, HasSubstr(id + ".log"));
 }
 
+TEST_F(Detached, AJobThatHasSaidItIsLostOrStillNotifiesIsNotPruned) {
+  const std::string lost = submit("-- job lost stay")[0];
+  await_start("lost");
+  kill(status()["holders"][0]["pid"], SIGTERM);
+  const std::string notifying = submit("--notify 'job told stay' -- true")[0];
+  await_start("told");
+  run("hold wait " + lost + "; touch -d '31 days ago' " + kStore + "*/*");
+  run("hold wait " + submit("-- true")[0]);
+  EXPECT_TRUE(exists(kStore + lost));
+  EXPECT_TRUE(exists(kStore + notifying));
+}
+
 TEST_F(Detached, ADescriptionOfVersion1OpensAndANewerOneIsLeftAlone) {
   const std::string folder = std::string(kStore) + "bcdfgh/";
   write(folder + "description",
