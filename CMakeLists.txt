@@ -3,6 +3,7 @@ project(hold VERSION 0.3.0 LANGUAGES CXX)
 
 option(HOLD_TESTS "Build the tests and the benchmark" OFF)
 option(HOLD_GUARD "Build hold-guard; needs clang, pkg-config and libbpf" ON)
+option(HOLD_STATIC "Link all programs but hold-sensor statically; needs libc.a" ON)
 option(HOLD_WERROR "Treat warnings as errors" OFF)
 option(HOLD_SANITIZE "Build with ASan, UBSan and libFuzzer; needs clang" OFF)
 
@@ -12,12 +13,13 @@ if(HOLD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
     -fno-sanitize=vptr,function -gline-tables-only -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
+  set(HOLD_STATIC OFF)
 endif()
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 # A hold's time goes into paging code in, not into running it.
-set(CMAKE_CXX_FLAGS_RELEASE "-Os -DNDEBUG")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)

@@ -1,5 +1,5 @@
 # Every library is used as headers alone, and the C++ runtime is linked in: loading Debian's shared
-# libraries would double the cost of a hold. glibc stays shared, for its name services.
+# libraries would double the cost of a hold.
 add_library(hold_options INTERFACE)
 foreach(header boost/process.hpp CLI/App.hpp spdlog/logger.h toml++/toml.h nlohmann/json.hpp)
   string(MAKE_C_IDENTIFIER "${header}" name)
@@ -75,14 +75,22 @@ target_compile_definitions(hold_os PRIVATE BOOST_PROCESS_USE_STD_FS
   FMT_HEADER_ONLY FMT_USE_FLOAT=0 FMT_USE_DOUBLE=0 FMT_USE_LONG_DOUBLE=0)
 target_compile_definitions(hold_settings PRIVATE TOML_EXCEPTIONS=0 TOML_ENABLE_FORMATTERS=0)
 
+function(hold_executable target folder main)
+  add_executable(${target} ${PROJECT_SOURCE_DIR}/src/${folder}/${main})
+  target_link_libraries(${target} PRIVATE hold_${folder})
+  target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc
+    -ffunction-sections -fdata-sections LINKER:--gc-sections,--as-needed,-z,now,-z,noseparate-code)
+  hold_compile(${target})
+endfunction()
+
 # bin/ gets a copy: a rename replaces it under running holds, and a file that was written in one go
 # is paged in faster than the linker's.
 function(hold_program name folder main)
-  add_executable(${name} ${folder}/${main})
-  target_link_libraries(${name} PRIVATE hold_${folder})
-  target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc
-    LINKER:--gc-sections,--as-needed,-z,now,-z,noseparate-code)
-  hold_compile(${name})
+  hold_executable(${name} ${folder} ${main})
+  if(HOLD_STATIC AND NOT DYNAMIC IN_LIST ARGN)
+    # The linker warns of a call that would load a library, and such a call would crash.
+    target_link_options(${name} PRIVATE -static $<$<BOOL:${HOLD_WERROR}>:LINKER:--fatal-warnings>)
+  endif()
   add_dependencies(hold-programs ${name})
   add_custom_command(TARGET ${name} POST_BUILD BYPRODUCTS ${HOLD_BIN}/${name}
     COMMAND cp $<TARGET_FILE:${name}> ${HOLD_BIN}/.${name}
@@ -93,6 +101,9 @@ add_custom_target(hold-programs)
 file(MAKE_DIRECTORY ${HOLD_BIN})
 hold_program(hold cli hold_main.cpp)
 hold_program(hold-keeper cli keeper_main.cpp)
+hold_program(hold-sensor device sensor_main.cpp DYNAMIC)
+target_link_libraries(hold-sensor PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(hold hold-sensor)
 if(HOLD_GUARD)
   include(guard/guard.cmake)
 endif()

@@ -19,13 +19,28 @@ foreach(helper ${helpers})
   target_link_options(${helper} PRIVATE -fno-sanitize=all LINKER:--as-needed)
 endforeach()
 
+# A static program preloads nothing, so a test that fakes the clock runs these twins.
+set(dynamic_bin ${HOLD_BIN})
+if(HOLD_STATIC)
+  set(dynamic_bin ${CMAKE_CURRENT_BINARY_DIR}/dynamic)
+  hold_executable(dynamic-hold cli hold_main.cpp)
+  hold_executable(dynamic-hold-keeper cli keeper_main.cpp)
+  foreach(name hold hold-keeper)
+    set_target_properties(dynamic-${name} PROPERTIES
+      OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${dynamic_bin} EXPORT_COMPILE_COMMANDS OFF)
+    list(APPEND helpers dynamic-${name})
+  endforeach()
+  file(MAKE_DIRECTORY ${dynamic_bin})
+  file(CREATE_LINK ${HOLD_BIN}/hold-sensor ${dynamic_bin}/hold-sensor SYMBOLIC)
+endif()
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
 add_executable(hold-tests ${sources})
 target_include_directories(hold-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(hold-tests PRIVATE hold_keeper hold_admin hold_guard hold_replay GTest::gmock_main rapidcheck)
 target_compile_options(hold-tests PRIVATE -O0 -Wall -Wextra)
 target_compile_definitions(hold-tests PRIVATE
-  HOLD_BIN="${HOLD_BIN}" HOLD_SOURCE="${PROJECT_SOURCE_DIR}"
+  HOLD_BIN="${HOLD_BIN}" DYNAMIC_BIN="${dynamic_bin}" HOLD_SOURCE="${PROJECT_SOURCE_DIR}"
   FAKE_CLOCK="$<TARGET_FILE:fake-clock>" STRAY="$<TARGET_FILE:stray>"
   MODEL_SERVER="$<TARGET_FILE:model-server>" NVML="$<TARGET_FILE_DIR:nvml>"
   WIDE_NVML="$<TARGET_FILE_DIR:wide-nvml>" SLOW_READ="$<TARGET_FILE:slow-read>")

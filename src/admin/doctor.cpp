@@ -1,6 +1,7 @@
 #include "admin/commands.hpp"
 #include "admin/finding.hpp"
 #include "base/escape.hpp"
+#include "device/sensor.hpp"
 #include "format/json.hpp"
 #include "observe/keeper_check.hpp"
 #include "os/accounts.hpp"
@@ -78,6 +79,10 @@ Result<Exit> run_doctor(const std::optional<std::string>& device, bool as_json) 
   }
   check_shared_cards(devices, config, findings);
   check_classes(config, findings);
+  if (const Result<bool>& nvml = find_nvml(); !nvml)
+    findings.push_back({"sensor", nvml.error().message,
+                        "./install.sh  # from the tarball or a checkout",
+                        static_cast<bool>(os::info_of(hardware_path("/dev/nvidiactl")))});
   if (!os::can_set_mark())
     findings.push_back(
         {"mark", kNoMarkWarning,

@@ -37,6 +37,15 @@ std::string shift_letters(std::string_view text, char from, char to) {
 
 }  // namespace
 
+[[gnu::noinline]] std::string concat_views(std::initializer_list<std::string_view> views) {
+  std::size_t size = 0;
+  for (const std::string_view view : views) size += view.size();
+  std::string text(size, '\0');
+  for (char* end = text.data(); const std::string_view view : views)
+    end += view.copy(end, view.size());
+  return text;
+}
+
 std::optional<double> parse_decimal(std::string_view text) {
   double digits = 0;
   double divisor = 1;
@@ -65,6 +74,7 @@ std::string format_decimal(double number) {
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
+  if (!text.empty()) pieces.reserve(32);
   while (!text.empty()) {
     const std::size_t end = std::min(text.find(separator), text.size());
     if (end > 0) pieces.push_back(text.substr(0, end));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <charconv>
 #include <cstdint>
 #include <optional>
@@ -13,23 +14,41 @@ namespace hold {
 
 using Words = std::vector<std::string>;
 
-template <class Part>
-void append(std::string& text, const Part& part) {
-  if constexpr (std::is_enum_v<Part>) {
-    append(text, static_cast<std::underlying_type_t<Part>>(part));
-  } else if constexpr (std::is_integral_v<Part> && !std::is_same_v<Part, char>) {
-    text += std::to_string(part);
-  } else {
-    text += part;
+// A string, a character, an integer or an integer-like type, as an argument that is text.
+class Piece {
+ public:
+  template <class Part>
+  explicit Piece(const Part& part) {
+    if constexpr (std::is_enum_v<Part>) {
+      write(static_cast<std::underlying_type_t<Part>>(part));
+    } else if constexpr (std::is_same_v<Part, char>) {
+      text_ = {&part, 1};
+    } else if constexpr (std::is_integral_v<Part>) {
+      write(+part);
+    } else {
+      text_ = part;
+    }
   }
-}
+  Piece(const Piece&) = delete;
 
-// Joins strings, characters, integers and integer-like types.
+  std::string_view text() const { return text_; }
+
+ private:
+  template <class Number>
+  [[gnu::noinline]] void write(Number number) {
+    text_ = {digits_.data(), std::to_chars(digits_.begin(), digits_.end(), number).ptr};
+  }
+
+  std::string_view text_;
+  std::array<char, 20> digits_;
+};
+
+std::string concat_views(std::initializer_list<std::string_view> views);
+
+// Joins what can be a Piece, with one allocation.
 template <class... Parts>
-std::string concat(const Parts&... parts) {
-  std::string text;
-  (append(text, parts), ...);
-  return text;
+[[gnu::always_inline]] inline std::string concat(const Parts&... parts) {
+  return concat_views({Piece(parts).text()...});
 }
 
 // The whole of `text` as an integer or integer-like type.

@@ -120,17 +120,27 @@ class CardLooker {
   std::vector<State> states_;
 };
 
+void watch_cards(const Cards& cards, const Fields& input) {
+  const Size vram = input.number<Size>("vram").value_or(Size{});
+  const Duration idle_limit = input.duration("idle_limit").value_or(kForever);
+  CardLooker looker(cards, input.text("marker").value_or(""),
+                    input.number<Pid>("root").value_or(Pid{}));
+  for (;; os::Helper::rest(std::clamp<Duration>(idle_limit / 10, 50ms, 500ms))) {
+    looker.read_clients();
+    if (vram > Size{}) looker.tell_of_excess(vram);
+    if (idle_limit != kForever) os::Helper::say(looker.activity());
+  }
+}
+
 }  // namespace
 
+const SensorTask kWatchCards{"watch", watch_cards};
+
 CardWatch::CardWatch(const Cards& cards, const Rules& rules)
-    : helper_(os::Helper::start([&, root = os::own_pid()] {
-        CardLooker looker(cards, rules.marker, root);
-        for (;; os::Helper::rest(std::clamp<Duration>(rules.idle_limit / 10, 50ms, 500ms))) {
-          looker.read_clients();
-          if (rules.vram > Size{}) looker.tell_of_excess(rules.vram);
-          if (rules.idle_limit != kForever) os::Helper::say(looker.activity());
-        }
-      })),
+    : helper_(os::Helper::start(
+          sensor_work(kWatchCards, cards,
+                      concat(field("vram", rules.vram), limit_field("idle_limit", rules.idle_limit),
+                             field("marker", rules.marker), field("root", os::own_pid()))))),
       last_measured_(rules.vram > Size{} ? now() : kNever) {}
 
 std::optional<CardWatch::Excess> CardWatch::look() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "device/card.hpp"
+#include "device/sensor.hpp"
 #include "os/helper.hpp"
 
 namespace hold {
@@ -34,5 +35,7 @@ class CardWatch {
   Instant last_measured_;
   std::size_t unmeasured_ = 0;  // in a row
 };
+
+extern const SensorTask kWatchCards;
 
 }  // namespace hold

@@ -3,18 +3,13 @@
 namespace hold {
 namespace {
 
-constexpr Duration kSensorPeriod = 500ms;
 constexpr Duration kLongestSilence = 3s;
 
 }  // namespace
 
 void HeatWatch::start_reader(Round round) {
   if (round.empty()) return;
-  auto helper = os::Helper::start([&] {
-    for (;; os::Helper::rest(kSensorPeriod)) {
-      for (const Thermometer* sensor : round) os::Helper::say(Thermometer::encode(sensor->sense()));
-    }
-  });
+  auto helper = os::Helper::start(Thermometer::watching(round));
   if (helper) readers_.push_back({helper.take(), std::move(round)});
 }
 

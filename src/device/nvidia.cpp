@@ -3,6 +3,7 @@
 
 #include "base/escape.hpp"
 #include "device/nvml.hpp"
+#include "device/sensor.hpp"
 
 namespace hold {
 namespace {
@@ -80,7 +81,7 @@ class Nvidia final : public Vendor {
 
   bool needs_library() const override { return true; }
   bool can_be_asked(const Card& card) const override {
-    return !card.address.empty() || nvml::function("nvmlInit_v2") != nullptr;
+    return !card.address.empty() || has_nvml_for(card);
   }
   bool has_thermometer(const Card& /*card*/) const override { return true; }
   bool has_counter(const Card& /*card*/) const override { return false; }

@@ -1,7 +1,5 @@
 #include "device/nvml.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <map>
 
@@ -11,6 +9,8 @@
 
 namespace hold::nvml {
 namespace {
+
+Finder find_function = [](const char* /*name*/) -> void* { return nullptr; };
 
 struct Listed {
   Card card;
@@ -103,10 +103,18 @@ Device open_gpu(const Card& card) {
 
 }  // namespace
 
+void find_functions_by(Finder finder) {
+  find_function = finder;
+}
+
+bool is_loaded() {
+  return find_function("nvmlInit_v2") != nullptr;
+}
+
 void* function(const std::string& name) {
-  static void* const library = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
-  if (library != nullptr) os::ask_guard_to_allow_readings();
-  return library != nullptr ? dlsym(library, name.c_str()) : nullptr;
+  void* const found = find_function(name.c_str());
+  if (found != nullptr) os::ask_guard_to_allow_readings();
+  return found;
 }
 
 std::string Device::ask_text(const std::string& name) const {

@@ -4,8 +4,8 @@
 
 #include "device/vendor.hpp"
 
-// NVIDIA's management library, loaded at first use. Any call may hang, and a handle keeps its GPU
-// open, so only a helper may make one. What it cannot tell is unknown.
+// NVIDIA's management library, which only hold-sensor loads. Any call may hang, and a handle keeps
+// its GPU open. What it cannot tell is unknown.
 namespace hold::nvml {
 
 using Handle = void*;
@@ -13,6 +13,11 @@ constexpr int kSuccess = 0;
 constexpr int kNotFound = 6;
 constexpr int kTooSmall = 7;
 constexpr int kNoSuchFunction = 13;
+
+// Until this is called, there is no library.
+using Finder = void* (*)(const char* name);
+void find_functions_by(Finder finder);
+bool is_loaded();
 
 // Null if the library lacks it. Looking one up does not reach the driver.
 void* function(const std::string& name);

@@ -16,19 +16,6 @@ void tell(std::string_view key, const std::optional<Value>& value) {
   if (value) os::Helper::say(concat(key, "=", percent_encode(concat(*value))));
 }
 
-std::string card_fields(const Card& card) {
-  return concat(field("address", card.address), field("uuid", card.uuid),
-                card.part ? field("part", *card.part) : "", fields("node", card.nodes));
-}
-
-void take_card(const Fields& said, Card& card) {
-  if (!said.raw("address")) return;
-  card.address = said.text("address").value_or("");
-  card.uuid = said.text("uuid").value_or("");
-  card.part = said.number<unsigned>("part");
-  card.nodes = said.all("node");
-}
-
 void tell_clients(const Card& card) {
   const auto clients = card.vendor->listed_clients(card);
   if (!clients) return;
@@ -42,7 +29,7 @@ void tell_all(const Card& wanted, ReadFor purpose) {
   const Cards known = vendor.identify(wanted);
   if (known.empty()) return;
   const Card& card = known[0];
-  os::Helper::say(card_fields(card));
+  os::Helper::say(fields_of(card));
   if (purpose != ReadFor::kUse) tell("model", vendor.model(card));
   const auto lost = vendor.why_lost(card);
   tell("lost", lost);
@@ -67,7 +54,7 @@ void tell_all(const Card& wanted, ReadFor purpose) {
 void take_all(const Words& lines, CardReading& reading) {
   const std::string text = join(lines, "\n");
   const Fields said(text);
-  take_card(said, reading.card);
+  if (said.raw("vendor")) reading.card = card_in(said);
   reading.has_answered = said.raw("done").has_value();
   reading.lost = said.text("lost");
   if (said.raw("listed")) reading.clients.emplace();
@@ -82,28 +69,42 @@ void take_all(const Words& lines, CardReading& reading) {
   if (const auto heat = said.number<int>("heat")) reading.temperature = Temperature{*heat};
 }
 
-// Of lines that say "card=<index>" after the fields of each.
 Cards cards_in(const Words& lines) {
   Cards cards;
   std::string text;
   for (const std::string& line : lines) {
     text += line + "\n";
-    if (!line.starts_with("card=")) continue;
-    const Fields said(text);
-    take_card(said, cards.emplace_back(Card{.vendor = &nvidia(),
-                                            .index = said.number<std::size_t>("card"),
-                                            .driver = "nvidia"}));
-    text.clear();
+    if (line.starts_with("vendor=")) cards.push_back(card_in(Fields(std::exchange(text, ""))));
   }
   return cards;
 }
 
 void tell_cards(const Cards& cards) {
+  for (const Card& card : cards) os::Helper::say(fields_of(card));
+}
+
+void read_card(const Cards& cards, const Fields& input) {
   for (const Card& card : cards)
-    os::Helper::say(concat(card_fields(card), "card=", card.index ? concat(*card.index) : ""));
+    tell_all(card, input.number<ReadFor>("purpose").value_or(ReadFor::kUse));
+  os::Helper::say("done=1");
+}
+
+void list_cards(const Cards& /*placeholder*/, const Fields& /*input*/) {
+  tell_cards(nvml::list_gpus());
+}
+
+void identify_cards(const Cards& placeholder, const Fields& input) {
+  for (const Card& card : identified(placeholder)) {
+    tell_cards({card});
+    if (input.raw("with_slices")) tell_cards(nvidia().slices_of(card));
+  }
 }
 
 }  // namespace
+
+const SensorTask kReadCard{"read", read_card};
+const SensorTask kListCards{"list", list_cards};
+const SensorTask kIdentifyCards{"identify", identify_cards};
 
 CardReadings read_cards(const Cards& cards, ReadFor purpose, Duration timeout) {
   Instant deadline = now() + timeout;
@@ -112,10 +113,10 @@ CardReadings read_cards(const Cards& cards, ReadFor purpose, Duration timeout) {
   for (const Card& card : cards) {
     const bool is_asked = card.vendor != nullptr && card.vendor->can_be_asked(card);
     readings.push_back({card, !is_asked});
-    auto helper = !is_asked || card.is_placeholder() ? Error{} : os::Helper::start([&] {
-      tell_all(card, purpose);
-      os::Helper::say("done=1");
-    });
+    auto helper =
+        !is_asked || card.is_placeholder()
+            ? Error{}
+            : os::Helper::start(sensor_work(kReadCard, {card}, field("purpose", purpose)));
     if (helper) helpers.emplace_back(readings.size() - 1, helper.take());
   }
   const auto answers = [&] {
@@ -140,7 +141,7 @@ CardReadings read_cards(const Cards& cards, ReadFor purpose, Duration timeout) {
 Cards without_placeholder(const Cards& cards, Duration timeout) {
   if (cards.size() != 1 || !cards[0].is_placeholder()) return cards;
   if (!nvidia().can_be_asked(cards[0])) return {};
-  const auto lines = os::Helper::ask([] { tell_cards(nvml::list_gpus()); }, timeout);
+  const auto lines = os::Helper::ask(sensor_work(kListCards, cards), timeout);
   return lines ? cards_in(*lines) : cards;
 }
 
@@ -154,14 +155,9 @@ std::string who_does_not_answer(const CardReadings& cards) {
 }
 
 std::optional<Cards> ask_for_nvidia_cards(Duration timeout, bool with_slices) {
-  const auto lines = os::Helper::ask(
-      [&] {
-        for (const Card& card : identified({{.vendor = &nvidia()}})) {
-          tell_cards({card});
-          if (with_slices) tell_cards(nvidia().slices_of(card));
-        }
-      },
-      timeout);
+  const auto lines = os::Helper::ask(sensor_work(kIdentifyCards, {{.vendor = &nvidia()}},
+                                                 with_slices ? field("with_slices", 1) : ""),
+                                     timeout);
   return lines ? std::optional(cards_in(*lines)) : std::nullopt;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "device/sensor.hpp"
 #include "device/vendor.hpp"
 
 namespace hold {
@@ -45,5 +46,9 @@ std::optional<Cards> ask_for_nvidia_cards(Duration timeout, bool with_slices = f
 
 // Of these cards together. Nothing unless each of them tells.
 std::optional<CardMemory> ask_for_memory(const Cards& cards);
+
+extern const SensorTask kReadCard;
+extern const SensorTask kListCards;
+extern const SensorTask kIdentifyCards;
 
 }  // namespace hold

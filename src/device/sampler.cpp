@@ -28,9 +28,12 @@ std::string report_of(const Meter& meter) {
 
 // Often at first and after a card is opened, so that a short job is seen; then so seldom that it
 // takes a thousandth of a core.
-void measure(const Cards& cards, const std::vector<Member>& others, Pid root) {
-  StrayFinder strays(others, root);
-  Meter meter(cards, root);
+void measure(const Cards& all, const Fields& input) {
+  const Pid root = input.number<Pid>("root").value_or(Pid{});
+  const Words other_ids = input.all("other");  // of the last cards
+  const auto others = all.end() - std::min(std::ssize(all), std::ssize(other_ids));
+  StrayFinder strays(other_ids, {others, all.end()}, root);
+  Meter meter({all.begin(), others}, root);
   os::Helper::say(kNothingYet);  // the library is up, so the rest is worth waiting for
   Duration pace = 5ms;
   for (WakeReason reason = WakeReason::kTime;;) {
@@ -47,6 +50,8 @@ void measure(const Cards& cards, const std::vector<Member>& others, Pid root) {
 }
 
 }  // namespace
+
+const SensorTask kMeterCards{"meter", measure};
 
 Sampler::Sampler(Cards cards, std::vector<Member> others)
     : cards_(std::move(cards)), others_(std::move(others)) {
@@ -68,8 +73,11 @@ Sampler::Sampler(Cards cards, std::vector<Member> others)
 void Sampler::start() {
   start_at_ = kNever;
   started_ = now();
-  const Pid root = os::own_pid();
-  if (auto helper = os::Helper::start([&] { measure(cards_, others_, root); }))
+  Cards all = cards_;
+  for (const Member& other : others_) all.push_back(other.card);
+  const std::string input =
+      field("root", os::own_pid()) + fields("other", Hardware::ids_of(others_));
+  if (auto helper = os::Helper::start(sensor_work(kMeterCards, all, input)))
     helper_.emplace(helper.take());
 }
 

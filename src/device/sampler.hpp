@@ -5,6 +5,7 @@
 
 #include "base/time.hpp"
 #include "device/hardware.hpp"
+#include "device/sensor.hpp"
 #include "format/record.hpp"
 #include "os/helper.hpp"
 
@@ -38,5 +39,7 @@ class Sampler {
   std::optional<DeviceUsage> latest_;
   std::optional<std::string> complaint_;
 };
+
+extern const SensorTask kMeterCards;
 
 }  // namespace hold

@@ -5,22 +5,15 @@
 namespace hold {
 namespace {
 
-Cards cards_with_nodes(const std::vector<Member>& members) {
-  Cards cards;
-  for (const Member& member : members) {
-    Card& card = cards.emplace_back(member.card);
-    card.nodes = card.vendor->nodes_of(card);
-  }
+Cards with_nodes(Cards cards) {
+  for (Card& card : cards) card.nodes = card.vendor->nodes_of(card);
   return cards;
 }
 
 }  // namespace
 
-StrayFinder::StrayFinder(const std::vector<Member>& others, Pid root)
-    : root_(root),
-      ids_(Hardware::ids_of(others)),
-      cards_(cards_with_nodes(others)),
-      open_(cards_) {}
+StrayFinder::StrayFinder(Words ids, Cards cards, Pid root)
+    : root_(root), ids_(std::move(ids)), cards_(with_nodes(std::move(cards))), open_(cards_) {}
 
 // CUDA and ROCm open every card. CUDA maps only those that it uses, and ROCm's are listed.
 bool StrayFinder::is_at_work(Pid pid, const OpenCards::Found& found, std::size_t card) const {

@@ -9,7 +9,8 @@ namespace hold {
 // that they can be reset meanwhile. It may hang, so it lives in a helper.
 class StrayFinder {
  public:
-  StrayFinder(const std::vector<Member>& others, Pid root);
+  // With the id and the card of each of those members.
+  StrayFinder(Words ids, Cards cards, Pid root);
 
   // The members that it is on for the first time, as the config spells them.
   Words news();

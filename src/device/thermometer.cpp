@@ -17,7 +17,42 @@ Words drivers_of(std::string_view device) {
   return {};
 }
 
+void say_temperature(const Thermometer& thermometer) {
+  const auto temperature = thermometer.sense();
+  os::Helper::say(temperature ? concat(temperature->millidegrees) : "?");
+}
+
+void read_temperature(const Cards& cards, const Fields& input) {
+  say_temperature(Thermometer(cards, input));
+}
+
+void watch_temperatures(const Cards& cards, const Fields& input) {
+  for (const auto parts = Thermometer(cards, input).parts();; os::Helper::rest(500ms))
+    std::ranges::for_each(parts, say_temperature);
+}
+
 }  // namespace
+
+const SensorTask kReadTemperature{"temperature", read_temperature};
+const SensorTask kWatchTemperatures{"temperatures", watch_temperatures};
+
+Thermometer::Thermometer(Cards cards, const Fields& input)
+    : cards_(std::move(cards)),
+      file_(input.text("file")),
+      die_(input.text("die")),
+      is_users_file_(input.raw("users_file") == "1"),
+      is_asked_for_(false) {}
+
+std::string Thermometer::input() const {
+  return concat(file_ ? field("file", *file_) : "", die_ ? field("die", *die_) : "",
+                field("users_file", is_users_file_ ? 1 : 0));
+}
+
+std::function<void()> Thermometer::watching(std::span<const Thermometer* const> parts) {
+  Cards cards;
+  for (const Thermometer* part : parts) std::ranges::copy(part->cards_, std::back_inserter(cards));
+  return sensor_work(kWatchTemperatures, cards, parts[0]->input());
+}
 
 Thermometer::Thermometer(std::string_view device, const Settings& settings, const Cards& cards)
     : file_(settings.temperature_file),
@@ -86,7 +121,7 @@ std::optional<Temperature> Thermometer::read() {
   const bool is_slow =
       std::ranges::any_of(cards_, [](const Card& card) { return card.vendor->needs_library(); });
   const auto lines =
-      os::Helper::ask([this] { os::Helper::say(encode(sense())); }, is_slow ? 3s : 1s);
+      os::Helper::ask(sensor_work(kReadTemperature, cards_, input()), is_slow ? 3s : 1s);
   if (lines && !lines->empty()) return decode(lines->back());
   next_try_ = now() + 1min;  // each try may leave a process that cannot be killed
   return sense_die();
@@ -100,10 +135,6 @@ std::optional<std::string> Thermometer::complaint() const {
   const std::string source =
       has_card ? "the device's sensor" + place() : file_.value_or("any sensor of this box");
   return concat("no temperature can be read from ", source, ", so heat keeps nothing back");
-}
-
-std::string Thermometer::encode(std::optional<Temperature> temperature) {
-  return temperature ? concat(temperature->millidegrees) : "?";
 }
 
 std::optional<Temperature> Thermometer::decode(std::string_view line) {

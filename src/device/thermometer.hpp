@@ -7,6 +7,7 @@
 #include "base/time.hpp"
 #include "base/units.hpp"
 #include "device/card.hpp"
+#include "device/sensor.hpp"
 #include "settings/table.hpp"
 
 namespace hold {
@@ -16,6 +17,8 @@ namespace hold {
 class Thermometer {
  public:
   Thermometer(std::string_view device, const Settings& settings, const Cards& cards);
+  // Its copy in a helper.
+  Thermometer(Cards cards, const Fields& input);
 
   // One for each sensor that this one reads.
   std::vector<Thermometer> parts() const;
@@ -33,11 +36,12 @@ class Thermometer {
   // unless somebody has asked for a limit.
   std::optional<std::string> complaint() const;
 
-  // Between a helper and us.
-  static std::string encode(std::optional<Temperature> temperature);
+  // The work for a helper that says a line for each of these parts, again and again.
+  static std::function<void()> watching(std::span<const Thermometer* const> parts);
   static std::optional<Temperature> decode(std::string_view line);
 
  private:
+  std::string input() const;
   void find_by_name(const Words& own_drivers);
 
   Cards cards_;
@@ -48,5 +52,8 @@ class Thermometer {
   bool is_asked_for_;
   Instant next_try_{};
 };
+
+extern const SensorTask kReadTemperature;
+extern const SensorTask kWatchTemperatures;
 
 }  // namespace hold

@@ -35,6 +35,10 @@ std::optional<std::string> Fields::last(std::string_view key) const {
   return values.empty() ? std::nullopt : std::optional(values.back());
 }
 
+std::string field(std::string_view key, std::string_view value) {
+  return concat(key, "=", percent_encode(value), "\n");
+}
+
 std::string limit_field(std::string_view key, Duration limit) {
   return limit == kForever ? "" : field(key, limit / 1ns);
 }

@@ -16,9 +16,12 @@ namespace hold {
 constexpr int kFormatVersion = 1;
 
 // One `key=value` line, the value percent-encoded.
-template <class Value>
-std::string field(std::string_view key, const Value& value) {
-  return concat(key, "=", percent_encode(concat(value)), "\n");
+std::string field(std::string_view key, std::string_view value);
+
+template <class Number>
+requires(std::is_integral_v<Number> || std::is_enum_v<Number>) std::string
+    field(std::string_view key, Number number) {
+  return field(key, Piece(number).text());
 }
 
 // Nothing for kForever.

@@ -97,8 +97,8 @@ void ClaimWatcher::started() {
     if (device.ticket) device.ticket->mark_holding(!device.has_passed);
   }
   if (devices_.front().who.preemptible) preemption_.emplace(devices_);
-  // A rehearsal while we are idle: the name is looked up and the code paged in before the release.
-  devices_.front().record_of({Ending::Cause::kExited}, devices_.front().request).format();
+  os::own_account_name();  // for the record; a name service may be slow, and now nobody waits for
+                           // us
 }
 
 void ClaimWatcher::time_runs_out(Duration left) {

@@ -95,8 +95,9 @@ Result<> check_outer_holds(const DeviceHold& device, Instant& next) {
 Result<std::optional<Ending>> Waiter::wait_until_first() {
   device_.is_out_of_turn = false;
   for (;;) {
-    if (device_.ticket->is_gone()) return {Ending{Ending::Cause::kTicketGone}};
-    if (owner_ != nullptr) TRY(follow_the_files());
+    const bool has_just_come = device_.ticket->is_new();
+    if (!has_just_come && device_.ticket->is_gone()) return {Ending{Ending::Cause::kTicketGone}};
+    if (!has_just_come && owner_ != nullptr) TRY(follow_the_files());
     Words ahead = TRY(device_.ticket->names_ahead());
     if (!device_.ticket->bookings().empty()) device_.let_keeper_stay();
     const Position<Entry> position = look(ahead);

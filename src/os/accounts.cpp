@@ -1,8 +1,6 @@
 #include "os/accounts.hpp"
 
 #include <fcntl.h>
-#include <grp.h>
-#include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,42 +13,51 @@
 #include "os/dir.hpp"
 #include "os/fd.hpp"
 #include "os/file.hpp"
+#include "os/name_service.hpp"
 #include "os/system.hpp"
 
 namespace hold::os {
 
+namespace {
+
+std::optional<Account> account_of(const Words& entry) {
+  const auto uid = entry.size() > 5 ? parse_number<Uid>(entry[2]) : std::nullopt;
+  const auto group = uid ? parse_number<gid_t>(entry[3]) : std::nullopt;
+  return group ? std::optional(Account{entry[0], *uid, *group, entry[5]}) : std::nullopt;
+}
+
+}  // namespace
+
 std::optional<Account> Account::named(const std::string& name) {
-  const passwd* entry = getpwnam(name.c_str());
-  if (entry == nullptr) return std::nullopt;
-  return Account{entry->pw_name, Uid{entry->pw_uid}, entry->pw_gid, entry->pw_dir};
+  return leading_digits(name) == name ? std::nullopt : account_of(entry_in("passwd", name));
+}
+
+std::optional<Account> Account::numbered(Uid uid) {
+  return account_of(entry_in("passwd", concat(uid)));
 }
 
 std::vector<Account> Account::all_local() {
   std::vector<Account> accounts;
   const std::string table = read_file("/etc/passwd", limits::kMiB).value_or("");
   for (const std::string_view line : split(table, '\n')) {
-    if (auto account = named(std::string(line.substr(0, line.find(':')))))
-      accounts.push_back(std::move(*account));
+    if (auto account = account_of(parts_of_entry(line))) accounts.push_back(std::move(*account));
   }
   return accounts;
 }
 
 bool Account::is_in_group(gid_t wanted) const {
-  std::vector<gid_t> groups(4096);
-  auto count = static_cast<int>(groups.size());
-  if (getgrouplist(name.c_str(), group, groups.data(), &count) < 0) return false;
-  return std::count(groups.begin(), groups.begin() + count, wanted) > 0;
+  return wanted == group || is_among(concat(wanted), groups_of(name));
 }
 
 std::optional<gid_t> find_group(const std::string& name) {
   if (const auto number = parse_number<gid_t>(name)) return number;
-  const group* entry = getgrnam(name.c_str());
-  return entry != nullptr ? std::optional(entry->gr_gid) : std::nullopt;
+  const Words entry = entry_in("group", name);
+  return entry.empty() ? std::nullopt : parse_number<gid_t>(entry[2]);
 }
 
 std::string group_name(gid_t group) {
-  const struct group* entry = getgrgid(group);
-  return entry != nullptr ? entry->gr_name : concat(group);
+  const Words entry = entry_in("group", concat(group));
+  return entry.empty() ? concat(group) : entry[0];
 }
 
 gid_t own_group() {

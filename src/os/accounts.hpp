@@ -13,6 +13,7 @@ namespace hold::os {
 
 struct Account {
   static std::optional<Account> named(const std::string& name);
+  static std::optional<Account> numbered(Uid uid);
   // Those of /etc/passwd.
   static std::vector<Account> all_local();
 

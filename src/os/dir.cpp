@@ -34,7 +34,8 @@ Result<Dir> Dir::open(const std::string& path) {
   const Error direct = failure("open", path);
 
   struct stat link {};
-  if (lstat(path.c_str(), &link) != 0 || !S_ISLNK(link.st_mode)) return direct;
+  if (direct.code == ENOENT || lstat(path.c_str(), &link) != 0 || !S_ISLNK(link.st_mode))
+    return direct;
   fd = Fd(::open(path.c_str(), kDirectory));
   if (!fd) return failure("open", path);
   Dir target(File(std::move(fd), path));

@@ -50,10 +50,14 @@ GroupSignals::GroupSignals() : group_{getpgrp()}, orders_(Pipe::open().value_or(
   if (pid > 0) add_helper(pid_.emplace(Pid{pid}));
 }
 
-// Its end would compete with the release, so that is left to end_helpers().
+// It is reaped by end_helpers().
 GroupSignals::~GroupSignals() {
   orders_.reader.release();
   orders_.writer.release();
+}
+
+void GroupSignals::end() const {
+  if (pid_ && is_helper(*pid_)) signal_child(*pid_, SIGKILL);
 }
 
 bool GroupSignals::has_seen(int signal, Duration timeout) const {

@@ -23,6 +23,8 @@ class GroupSignals {
   bool has_seen(int signal, Duration timeout = 0s) const;
   // So that the next one can be told from this.
   void forget(int signal) const;
+  // Early, so that our own exit need not wait for the helper.
+  void end() const;
 
  private:
   Pid group_;

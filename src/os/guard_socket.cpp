@@ -11,7 +11,7 @@
 namespace hold::os {
 namespace {
 
-bool may_ask_guard = true;
+bool is_guard_to_be_asked = true;
 
 bool is_mounted(const char* path, unsigned long type) {
   struct statfs found {};
@@ -69,7 +69,7 @@ Result<sockaddr_un> guard_address() {
 }
 
 bool has_had_guard() {
-  return may_ask_guard && info_of(guard_directory());
+  return is_guard_to_be_asked && info_of(guard_directory());
 }
 
 Result<std::string> ask_guard(std::string_view request, Duration timeout) {
@@ -89,8 +89,12 @@ void ask_guard_to_allow_readings() {
     best_effort(ask_guard("read -", 2s));
 }
 
+bool may_ask_guard() {
+  return is_guard_to_be_asked;
+}
+
 void never_ask_guard() {
-  may_ask_guard = false;
+  is_guard_to_be_asked = false;
 }
 
 }  // namespace hold::os

@@ -26,5 +26,6 @@ Result<std::string> ask_guard(std::string_view request, Duration timeout);
 void ask_guard_to_allow_readings();
 // For a process that the guard waits for.
 void never_ask_guard();
+bool may_ask_guard();
 
 }  // namespace hold::os

@@ -12,6 +12,7 @@
 
 #include "base/limits.hpp"
 #include "os/events.hpp"
+#include "os/spawn.hpp"
 #include "os/system.hpp"
 
 namespace hold::os {
@@ -19,6 +20,8 @@ namespace {
 
 // A library that prints must not be taken for us.
 constexpr int kLines = 3;
+// With no newline, so it is none of the lines.
+constexpr std::string_view kFinished = ".";
 constexpr int kFinish = SIGUSR1;
 
 sigset_t finish_signal() {
@@ -52,7 +55,7 @@ Result<Helper> Helper::start(const std::function<void()>& work) {
     dup2(lines.writer.get(), kLines);
     let_go_of_descriptors(-1, {kLines});
     work();
-    close(kLines);  // the exit itself may be slow
+    end();
   });
   sigprocmask(SIG_SETMASK, &before, nullptr);
   return Helper(TRY(std::move(pid)), std::move(lines.reader));
@@ -60,15 +63,10 @@ Result<Helper> Helper::start(const std::function<void()>& work) {
 
 std::optional<Words> Helper::ask(const std::function<void()>& work, Duration timeout,
                                  const std::function<void()>& meanwhile) {
-  auto helper = start([&] {
-    work();
-    say(".");  // so that a crash is no answer
-  });
+  auto helper = start(work);
   meanwhile();
   auto lines = helper ? helper->last_words(timeout) : std::nullopt;
-  if (!lines || lines->empty() || lines->back() != ".") return std::nullopt;
-  lines->pop_back();
-  return lines;
+  return lines && helper->has_finished() ? lines : std::nullopt;
 }
 
 std::optional<Words> Helper::output_of(const Words& command, Duration timeout) {
@@ -107,6 +105,10 @@ std::optional<Words> Helper::last_words(Duration timeout) {
   }
 }
 
+bool Helper::has_finished() const {
+  return unread_ == kFinished;
+}
+
 void Helper::ask_to_finish() const {
   if (is_helper(pid_)) signal_child(pid_, kFinish);
 }
@@ -125,12 +127,18 @@ Helper::WakeReason Helper::rest(Duration duration, int readable) {
 }
 
 void Helper::become(const Words& arguments) {
-  std::vector<char*> pointers;
-  pointers.reserve(arguments.size() + 1);
-  for (const std::string& word : arguments) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
   dup2(kLines, STDOUT_FILENO);
-  execvp(pointers[0], pointers.data());
+  resume_in(arguments);
+}
+
+void Helper::resume_in(const Words& arguments) {
+  execvp(arguments[0].c_str(), pointers_to(arguments).data());
+}
+
+void Helper::end() {
+  write_all(kLines, kFinished);
+  close(kLines);  // the exit itself may be slow
+  exit_now(0);
 }
 
 }  // namespace hold::os

@@ -37,6 +37,8 @@ class Helper {
   // The same, once it has ended.
   std::optional<Words> last_words(Duration timeout);
   bool has_ended() const { return has_hung_up(lines_); }
+  // After its last words: whether the work came to its end, and did not crash.
+  bool has_finished() const;
   // Ends its rest.
   void ask_to_finish() const;
 
@@ -46,6 +48,9 @@ class Helper {
   static WakeReason rest(Duration duration, int readable = -1);
   // Becomes that program, whose output is the lines.
   static void become(const Words& arguments);
+  // Becomes a program of ours, which goes on with the work and calls end().
+  static void resume_in(const Words& arguments);
+  [[noreturn]] static void end();
 
  private:
   Helper(Pid pid, Fd lines) : pid_(pid), lines_(std::move(lines)) {}

@@ -4,7 +4,8 @@
 #include "base/limits.hpp"
 #include "os/file.hpp"
 
-#include <netdb.h>
+#include <arpa/inet.h>
+#include <net/if.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/resource.h>
@@ -13,8 +14,29 @@
 #include <cstring>
 #include "base/escape.hpp"
 #include "base/text.hpp"
+#include "os/name_service.hpp"
 
 namespace hold::os {
+
+namespace {
+
+// IPv6 may name an interface: "fe80::1%eth0".
+std::optional<Address> numeric_address(const std::string& text, std::uint16_t port) {
+  Address address{.size = sizeof(sockaddr_in)};
+  auto& v4 = reinterpret_cast<sockaddr_in&>(address.raw) = {AF_INET, htons(port), {}, {}};
+  if (!contains(text, " ") && inet_aton(text.c_str(), &v4.sin_addr) != 0) return address;
+  address.size = sizeof(sockaddr_in6);
+  auto& v6 = reinterpret_cast<sockaddr_in6&>(address.raw) = {AF_INET6, htons(port), 0, {}, 0};
+  const std::size_t percent = text.find('%');
+  if (percent != std::string::npos) {
+    const std::string zone = text.substr(percent + 1);
+    v6.sin6_scope_id = parse_number<unsigned>(zone).value_or(if_nametoindex(zone.c_str()));
+  }
+  if (inet_pton(AF_INET6, text.substr(0, percent).c_str(), &v6.sin6_addr) == 1) return address;
+  return std::nullopt;
+}
+
+}  // namespace
 
 bool Address::operator==(const Address& other) const {
   return size == other.size && std::memcmp(&raw, &other.raw, size) == 0;
@@ -41,20 +63,16 @@ Result<std::vector<Address>> resolve(std::string_view host_and_port) {
                         " is not HOST:PORT; write it like 127.0.0.1:8080 or [::1]:8080")};
   }
 
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* list = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), port.c_str(), &hints, &list); error != 0) {
-    return Error{concat("cannot find the host ", quoted_label(host), ": ", gai_strerror(error))};
-  }
+  const std::uint16_t number = *parse_number<std::uint16_t>(port);
+  if (const auto address = numeric_address(host, number)) return std::vector{*address};
   std::vector<Address> addresses;
-  for (const addrinfo* found = list; found != nullptr; found = found->ai_next) {
-    Address address{.size = found->ai_addrlen};
-    std::memcpy(&address.raw, found->ai_addr, found->ai_addrlen);
-    if (std::ranges::count(addresses, address) == 0) addresses.push_back(address);
+  for (const std::string& text : addresses_of(host)) {
+    const auto address = numeric_address(text, number);
+    if (address && std::ranges::count(addresses, *address) == 0) addresses.push_back(*address);
   }
-  freeaddrinfo(list);
-  return addresses;
+  if (!addresses.empty()) return addresses;
+  return Error{
+      concat("cannot find the host ", quoted_label(host), "; correct it, or use its address")};
 }
 
 Result<std::vector<Fd>> listen_on(const std::vector<Address>& addresses, std::string_view name) {

@@ -75,14 +75,6 @@ Error cannot_run(const std::string& name, int cause) {
   return {concat(name.empty() ? "''" : shorten(name, 200), ": ", why), cause};
 }
 
-std::vector<char*> pointers_to(const Words& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 // All that the child uses until its exec. It shares our memory, since a second copy of our page
 // tables would cost a sixth of a whole hold, and so makes only system calls. It is no vfork, which
 // would keep us for as long as the exec hangs.
@@ -134,11 +126,19 @@ struct Launch {
   std::vector<char*> envp;
   std::string last_words;
   std::atomic<int> failure = 0;
-  alignas(16) std::array<char, 32 * limits::kKiB> stack;
+  alignas(16) std::array<char, 16 * limits::kKiB> stack;
   PathBuffer program;
 };
 
 }  // namespace
+
+std::vector<char*> pointers_to(const Words& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
 
 Result<std::string> find_program(const std::string& name, const Words& environment) {
   PathBuffer path;

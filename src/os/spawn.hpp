@@ -29,6 +29,9 @@ struct Command {
   std::vector<int> inherited_fds{};  // more descriptors for it to inherit
 };
 
+// As exec takes them.
+std::vector<char*> pointers_to(const Words& words);
+
 // Where a shell would find `name`, by the PATH in `environment`. Fails with ENOENT, or with the
 // reason why what it found cannot be run.
 Result<std::string> find_program(const std::string& name, const Words& environment);

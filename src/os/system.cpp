@@ -1,6 +1,5 @@
 #include "os/system.hpp"
 
-#include <pwd.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -8,8 +7,10 @@
 #include <array>
 #include <climits>
 #include <cstdlib>
+#include <tuple>
 
 #include "base/limits.hpp"
+#include "os/accounts.hpp"
 #include "os/file.hpp"
 #include "os/process.hpp"
 
@@ -18,17 +19,17 @@ namespace {
 
 constexpr std::uint64_t kFirstPidNamespace = 0xEFFFFFFC;  // the kernel's PROC_PID_INIT_INO
 
-// getpwuid loads the name services, which costs a quarter of a whole hold.
-std::optional<std::string> name_in_passwd_file(Uid uid) {
-  const std::string passwd = read_file("/etc/passwd", limits::kMiB).value_or("");
-  const std::string number = concat(uid);
-  for (const std::string_view line : split(passwd, '\n')) {
-    const std::size_t before_uid = line.find(':', line.find(':') + 1);
-    const std::string_view rest = line.substr(before_uid + 1);
-    if (rest.substr(0, rest.find(':')) == number)
-      return std::string(line.substr(0, line.find(':')));
-  }
-  return std::nullopt;
+std::span<char* const> environment_entries() {
+  std::size_t count = 0;
+  while (environ != nullptr && environ[count] != nullptr) ++count;
+  return {environ, count};
+}
+
+const std::optional<Account>& account_numbered(Uid uid) {
+  static std::map<Uid, std::optional<Account>> known;
+  const auto [entry, is_new] = known.try_emplace(uid);
+  if (is_new) entry->second = Account::numbered(uid);
+  return entry->second;
 }
 
 }  // namespace
@@ -46,12 +47,8 @@ Uid own_uid() {
 }
 
 std::string account_name(Uid uid) {
-  static std::map<Uid, std::string> known;
-  std::string& name = known[uid];
-  if (name.empty()) name = name_in_passwd_file(uid).value_or("");
-  const passwd* entry = name.empty() ? getpwuid(static_cast<uid_t>(uid)) : nullptr;
-  if (name.empty()) name = entry != nullptr ? entry->pw_name : concat(uid);
-  return name;
+  const auto& account = account_numbered(uid);
+  return account ? account->name : concat(uid);
 }
 
 std::string own_account_name() {
@@ -60,9 +57,8 @@ std::string own_account_name() {
 
 std::optional<std::string> home_directory() {
   if (const auto home = variable("HOME")) return absolute(*home);
-  const passwd* entry = getpwuid(geteuid());
-  if (entry == nullptr || *entry->pw_dir == '\0') return std::nullopt;
-  return absolute(entry->pw_dir);
+  const auto& account = account_numbered(own_uid());
+  return account && !account->home.empty() ? std::optional(absolute(account->home)) : std::nullopt;
 }
 
 std::optional<std::string> variable(const std::string& name) {
@@ -75,12 +71,20 @@ void unset_variable(const std::string& name) {
   unsetenv(name.c_str());
 }
 
+std::vector<std::string_view> variable_names() {
+  std::vector<std::string_view> names;
+  names.reserve(environment_entries().size());
+  for (const std::string_view entry : environment_entries())
+    names.push_back(entry.substr(0, entry.find('=')));
+  return names;
+}
+
 Words environment() {
-  Words entries;
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    entries.emplace_back(*entry);
-  }
-  return entries;
+  const auto entries = environment_entries();
+  Words copy;
+  copy.reserve(entries.size() + 16);  // for what a hold adds
+  copy.assign(entries.begin(), entries.end());
+  return copy;
 }
 
 std::string boot_id() {
@@ -185,6 +189,13 @@ std::string runtime_of_the_group() {
 
 bool has_systemd() {
   return is_directory("/run/systemd/system");
+}
+
+// The link outlasts an upgrade, which only adds " (deleted)" to its last part.
+std::string program_directory() {
+  std::array<char, PATH_MAX> link{};
+  std::ignore = readlink("/proc/self/exe", link.data(), link.size() - 1);
+  return parent_of(link.data());
 }
 
 std::string host_name() {

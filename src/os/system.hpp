@@ -29,6 +29,8 @@ std::optional<std::string> home_directory();
 // An empty variable counts as unset.
 std::optional<std::string> variable(const std::string& name);
 void unset_variable(const std::string& name);
+// Until the environment is changed.
+std::vector<std::string_view> variable_names();
 // Every NAME=value.
 Words environment();
 void replace_environment(const Words& entries);
@@ -44,6 +46,8 @@ std::string runtime_of_the_group();
 
 // Whether it has booted this machine.
 bool has_systemd();
+// Where our own file is, with every link followed.
+std::string program_directory();
 std::string host_name();
 std::string boot_id();
 std::uint64_t pid_namespace();

@@ -25,6 +25,8 @@ class Ticket {
   ~Ticket() { remove(); }
 
   const std::string& name() const { return name_; }
+  // Published a moment ago, with no look at the queue since.
+  bool is_new() const { return first_listing_ && wall_now() < listed_ + 1ms; }
   bool is_gone() const;
   // With what `hold cancel` and `hold extend` have added, if it has grown since the last call.
   std::optional<TicketText> news();

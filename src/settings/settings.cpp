@@ -40,6 +40,28 @@ std::optional<Choice> from_flag(const Setting& setting, const SettingsQuery& que
                 concat("flag ", is_script ? names.front() : names.back())};
 }
 
+const Setting* setting_of_variable(std::string_view name) {
+  constexpr std::string_view kOurs = "HOLD_";
+  const Setting* setting =
+      name.starts_with(kOurs) ? find_setting(lower(name.substr(kOurs.size()))) : nullptr;
+  return setting != nullptr && setting->variable() == name ? setting : nullptr;
+}
+
+// The rows that the environment may set. Asking it for each row would be slower.
+std::vector<const Setting*> rows_with_variables() {
+  std::vector<const Setting*> rows;
+  for (const std::string_view name : os::variable_names()) {
+    if (const Setting* setting = setting_of_variable(name)) rows.push_back(setting);
+    if (!name.starts_with("GPU_HOLD_") && !name.starts_with("NPU_HOLD_")) continue;
+    for (const Setting& setting : settings_table()) {
+      if (contains(setting.script_variable.gpu, name) ||
+          contains(setting.script_variable.npu, name))
+        rows.push_back(&setting);
+    }
+  }
+  return rows;
+}
+
 std::optional<Choice> from_variable(const Setting& setting, const SettingsQuery& query) {
   if (const auto value = os::variable(setting.variable())) {
     return Choice{words_for(setting, *value), "variable " + setting.variable()};
@@ -101,12 +123,14 @@ Result<Settings> resolve_settings(const SettingsQuery& query, const Config& conf
                                   Origins* origins) {
   Settings settings;
   settings.profile = query.first_profile;
+  const std::vector<const Setting*> in_environment = rows_with_variables();
   for (const Setting& setting : settings_table()) {
     const bool is_profile = setting.key == "profile";
     if (is_profile && query.first_profile == Profile::kFleet) continue;
     if (setting.scope == Scope::kKeeper && !query.keeper && origins == nullptr) continue;
     auto choice = from_flag(setting, query);
-    if (!choice) choice = from_variable(setting, query);
+    if (!choice && std::ranges::count(in_environment, &setting) > 0)
+      choice = from_variable(setting, query);
     if (!choice) choice = from_config(setting, query, config);
     if (choice) settings.chosen.push_back(setting.key);
     if (!choice) choice = from_other_setting(setting, settings);
@@ -123,14 +147,9 @@ Result<Settings> resolve_settings(const SettingsQuery& query, const Config& conf
 }
 
 bool is_queue_variable(std::string_view name, bool as_gpu_hold) {
-  constexpr std::string_view kOurs = "HOLD_";
-  if (name.starts_with(kOurs)) {
-    const Setting* setting = find_setting(lower(name.substr(kOurs.size())));
-    // A job may submit another, and look for it.
-    const bool is_for_jobs =
-        name == "HOLD_JOBS_DIR" || name == "HOLD_KEEP_LOGS" || name == "HOLD_OUTLIVE_LOGOUT";
-    return setting != nullptr && setting->variable() == name && !is_for_jobs;
-  }
+  // A job may submit another, and look for it.
+  if (setting_of_variable(name) != nullptr)
+    return name != "HOLD_JOBS_DIR" && name != "HOLD_KEEP_LOGS" && name != "HOLD_OUTLIVE_LOGOUT";
   if (!name.starts_with("GPU_") && !name.starts_with("NPU_")) return false;
   if (name == "NPU_HOLD_MINUTES" || name == "NPU_HOLD_WAIT") return true;
   return !as_gpu_hold && (std::ranges::count(kPathVariables, name) > 0 ||

@@ -137,7 +137,7 @@ TEST_F(Usage, ASlowCounterIsWaitedForAndAHungOneIsUnknown) {
   const auto count_with_delay = [&](const std::string& milliseconds) {
     write(counter, "1000\n");
     return run("LD_PRELOAD=" SLOW_READ " SLOW_FILE=" + counter + " SLOW_MS=" + milliseconds +
-               " hold npu -- sh -c 'echo 251000 >next; mv next " + counter + "'");
+               " " DYNAMIC_BIN "/hold npu -- sh -c 'echo 251000 >next; mv next " + counter + "'");
   };
   EXPECT_THAT(count_with_delay("600000"), Exits(0, {"counters do not answer"}));
   EXPECT_EQ(last_record("npu")["device_s"], nullptr);

@@ -67,9 +67,10 @@ TEST_F(Leases, AHoldUnderOneEndsWithItAndIsWaitedFor) {
 }
 
 TEST_F(Leases, ASweepEndsSubshellsButNotOlderChildrenNorTheReleasersCaller) {
+  env["HOLD"] = DYNAMIC_BIN "/hold";
   env["SLOW"] = SLOW_READ;  // the shell must not go on before its older children are listed
   EXPECT_THAT(run(R"sh(mkfifo never; sleep 600 & older=$!
-    eval "$(LD_PRELOAD=$SLOW SLOW_FILE=/proc/$$/task/$$/children SLOW_MS=200 hold acquire npu --pid $$ --sweep)"
+    eval "$(LD_PRELOAD=$SLOW SLOW_FILE=/proc/$$/task/$$/children SLOW_MS=200 $HOLD acquire npu --pid $$ --sweep)"
     (read -r <never) & subshell=$!
     sh -c 'hold release --quiet; echo after'
     wait $subshell; echo $?; kill -0 $older)sh")

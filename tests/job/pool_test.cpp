@@ -34,7 +34,7 @@ TEST_F(Pools, NoWaitDoesNotGiveUpOnOneThatIsJustStarting) {
   write(sensor, "40000\n");
   add_card("amdgpu", "04", "card1");
   start("LD_PRELOAD=" SLOW_READ " SLOW_MS=200 SLOW_FILE=" + sensor +
-        " HOLD_START_BELOW=90 hold gpu -l a -- job a stay");
+        " HOLD_START_BELOW=90 " DYNAMIC_BIN "/hold gpu -l a -- job a stay");
   await_ticket("a");
   EXPECT_THAT(run("hold gpu -n -- printenv HOLD_MEMBERS"), Prints("1\n"));
 }

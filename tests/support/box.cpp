@@ -256,6 +256,7 @@ void Box::set_temperature(int celsius, const std::string& driver) const {
 void Box::set_clock(long seconds_off) {
   write("clock", std::to_string(seconds_off));
   env["LD_PRELOAD"] = FAKE_CLOCK;
+  if (!env["PATH"].starts_with(DYNAMIC_BIN)) env["PATH"].insert(0, DYNAMIC_BIN ":");
 }
 
 std::string Box::script(const std::string& label, const std::string& device) {

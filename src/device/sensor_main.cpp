@@ -1,0 +1,28 @@
+#include <dlfcn.h>
+
+#include "device/card_watch.hpp"
+#include "device/nvml.hpp"
+#include "device/readings.hpp"
+#include "device/sampler.hpp"
+#include "device/sensor.hpp"
+#include "device/thermometer.hpp"
+#include "os/fd.hpp"
+#include "os/helper.hpp"
+#include "os/log.hpp"
+
+int main(int argc, char** argv) {
+  using namespace hold;
+  if (argc == 0) return 2;
+  const Words words(argv + 1, argv + argc);
+  if (words == Words{"--version"}) return os::print("hold-sensor " HOLD_VERSION "\n") ? 0 : 2;
+  nvml::find_functions_by([](const char* name) {
+    static void* const library = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
+    return library != nullptr ? dlsym(library, name) : nullptr;
+  });
+  constexpr std::array kTasks{&kFindNvml,   &kListCards,  &kIdentifyCards,   &kReadCard,
+                              &kMeterCards, &kWatchCards, &kReadTemperature, &kWatchTemperatures};
+  if (run_sensor_task(words, kTasks)) os::Helper::end();
+  os::set_program_name("hold-sensor");
+  os::say("hold starts this program to read NVIDIA's cards; `hold status` shows them");
+  return 2;
+}
