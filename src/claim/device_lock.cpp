@@ -1,11 +1,14 @@
 #include "claim/device_lock.hpp"
 
 #include <algorithm>
+#include <thread>
 
 namespace hold {
 namespace {
 
 constexpr const char* kLockName = "lock";
+// Past those of all members.
+constexpr os::Bytes kRunningByte{off_t{1} << 62U, 1};
 
 Result<DeviceLock::Site> open_site(const os::Dir& parent, const std::string& name) {
   os::Dir dir = TRY(parent.own_child(name));
@@ -97,7 +100,20 @@ bool DeviceLock::try_to_be_alone(const Share& share) const {
 }
 
 Result<std::unique_ptr<os::LockSleeper>> DeviceLock::sleep_on(const Site& site) {
-  return os::LockSleeper::start(site.lock, os::kAllBytes, os::Lock::kExclusive);
+  const bool gives_notice = os::would_block(site.lock, kRunningByte, os::Lock::kExclusive);
+  return os::LockSleeper::start(site.lock, gives_notice ? kRunningByte : os::kAllBytes,
+                                os::Lock::kExclusive);
+}
+
+void DeviceLock::give_notice() const {
+  os::unlock(sites_.front().lock, kRunningByte);
+}
+
+// A sleep and its waking would take longer than the holder needs.
+void DeviceLock::await_release(const Site& site) {
+  for (const Instant limit = now() + 400us; now() < limit; std::this_thread::yield()) {
+    if (os::try_lock(site.lock, os::kAllBytes, os::Lock::kExclusive).value_or(true)) return;
+  }
 }
 
 // Last first: the next in line sleeps on the first, and then finds the others free.

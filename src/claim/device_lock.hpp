@@ -38,7 +38,11 @@ class DeviceLock {
   bool try_to_be_alone(const Share& share) const;
   // As much of it as can be had.
   void lock_best_effort(const Share& share) const;
+  // Until the holder gives notice or unlocks. Call await_release() next.
   static Result<std::unique_ptr<os::LockSleeper>> sleep_on(const Site& site);
+  static void await_release(const Site& site);
+  // Wakes the next in line while we still have the device, and are about to release it.
+  void give_notice() const;
   void release(const Share& share = {}) const;
 
   bool is_held_by_another(const Share& share = {}) const;

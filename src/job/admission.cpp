@@ -3,6 +3,7 @@
 #include "job/waiter.hpp"
 #include "observe/keeper_check.hpp"
 #include "observe/occupancy.hpp"
+#include "os/paging.hpp"
 
 namespace hold {
 namespace {
@@ -234,7 +235,8 @@ Result<std::optional<Ending>> Admission::wait_out(const Blocker& blocker) {
     return {std::nullopt};
   if (!group_signals_ && device.request.program == Program::kHold && !device.request.lease)
     group_signals_.emplace();
-  const auto sleeper = TRY(sleeper_for(effect));
+  auto sleeper = TRY(sleeper_for(effect));
+  if (!std::exchange(has_paged_in_, true)) os::page_in();
   const os::Fd exit = effect.ends_with ? os::watch_exit(*effect.ends_with) : os::Fd();
   if (effect.ends_with && !exit && !os::is_alive(*effect.ends_with)) return {std::nullopt};
   // The lock wakes us, so a long wait for it needs few looks at what else may have changed.
@@ -246,7 +248,11 @@ Result<std::optional<Ending>> Admission::wait_out(const Blocker& blocker) {
       is_a_standstill(blocker)
           ? sleep_while_held(std::min(latest, now() + 5s), effect.recheck)
           : device.events.wait(std::min(latest, recheck), {sleeper ? sleeper->fd() : exit.get()});
-  if (sleeper && event.kind == os::Event::Kind::kReady) sleeper->keep();
+  if (sleeper && event.kind == os::Event::Kind::kReady) {
+    sleeper->keep();
+    sleeper.reset();
+    if (effect.wake == Wake::kAtUnlock) DeviceLock::await_release(*blocked_->busy_site());
+  }
   note_arrivals();
   if (group_signals_ && event.kind == os::Event::Kind::kSignal)
     group_signals_->forget(event.signal.number);

@@ -37,6 +37,7 @@ class Admission {
   std::list<DeviceProbe> probes_;   // in the order of their devices' names
   DeviceProbe* blocked_ = nullptr;  // where the last blocker was
   bool is_gated_ = false;
+  bool has_paged_in_ = false;
   std::optional<Instant> first_blocked_;
   Instant next_check_{};
   std::map<std::string, os::Fd> watches_;

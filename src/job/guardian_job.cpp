@@ -77,6 +77,9 @@ Ending GuardianJob::hold() {
   const Duration waited = first_.waited();
   RunResult run = run_payload();
   end_confinement(run);
+  for (const DeviceHold& device : devices_) {
+    if (run.survivors.empty() && !device.claim->text().cleanup) device.files->lock.give_notice();
+  }
   first_.reentry->apply_time_limit(run.ending);
   Record record = record_of(run, waited);
   // With survivors, the clean-up falls to whoever sees them gone.

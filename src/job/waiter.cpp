@@ -7,6 +7,7 @@
 #include "observe/keeper_check.hpp"
 #include "observe/occupancy.hpp"
 #include "observe/outer_holds.hpp"
+#include "os/paging.hpp"
 #include "os/system.hpp"
 
 namespace hold {

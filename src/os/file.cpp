@@ -120,8 +120,8 @@ bool is_writable(const std::string& path) {
 bool is_same_file(const std::string& a, const std::string& b) {
   if (a == b) return true;
   const auto first = info_of(a);
-  const auto second = info_of(b);
-  return first && second && first->inode == second->inode;
+  const auto second = first ? info_of(b) : Error{};
+  return second && first->inode == second->inode;
 }
 
 std::optional<WallTime> birth_of(const std::string& path) {

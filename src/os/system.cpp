@@ -3,7 +3,6 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include <malloc.h>
 #include <array>
 #include <climits>
 #include <cstdlib>
@@ -202,10 +201,6 @@ std::string host_name() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   gethostname(name.data(), name.size() - 1);
   return name.data();
-}
-
-void give_back_memory() {
-  malloc_trim(0);
 }
 
 }  // namespace hold::os

@@ -1,0 +1,11 @@
+#pragma once
+
+namespace hold::os {
+
+// While there is time: takes the page faults that a forked process would else meet on its way.
+void page_in();
+
+// What has been freed, before a long sleep.
+void give_back_memory();
+
+}  // namespace hold::os

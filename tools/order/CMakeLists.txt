@@ -1,0 +1,1 @@
+add_executable(hold-trace trace.cpp)
