@@ -9,15 +9,13 @@ namespace {
 
 Selections not_over(Selections jobs) {
   for (Selection& one : jobs) {
-    std::erase_if(one.indices, [&](std::size_t index) {
-      return one.batch.job(index).has_ended() && one.batch.job(index).state != JobState::kLost;
-    });
+    std::erase_if(one.indices, [&](std::size_t index) { return one.batch.job(index).is_over(); });
   }
   std::erase_if(jobs, [](const Selection& one) { return one.indices.empty(); });
   return jobs;
 }
 
-bool have_ended(Selections jobs) {
+bool are_over(Selections jobs) {
   for (Selection& one : jobs) one.batch.refresh();
   return not_over(std::move(jobs)).empty();
 }
@@ -48,7 +46,7 @@ Result<> cancel_all(const Selections& jobs, const std::function<bool(const Targe
   std::ranges::stable_sort(targets, {}, [](const Target& one) { return one.copies[0].holds; });
   for (const Target& target : targets) TRY(ask_to_end(target, reason));
   TRY(std::move(noted));
-  if (targets.empty() && !comes_true([&] { return have_ended(jobs); }))
+  if (targets.empty() && !comes_true([&] { return are_over(jobs); }))
     return Error{
         "that is in a queue which this shell does not see; cancel it with the "
         "variables and the config that it was submitted with"};

@@ -66,12 +66,9 @@ void Batch::remove_if_over() {
   const auto alone = os::open_private(path_in(path_, kJournal));
   if (!alone || !os::try_lock(*alone, os::kAllBytes, os::Lock::kExclusive).value_or(false)) return;
   read_journal();
-  const auto is_over = [](const JobRun& job) {
-    return job.has_ended() && job.state != JobState::kLost;
-  };
   // With no process left, one that was cancelled is over even if it has not said so.
   if (std::ranges::all_of(jobs(),
-                          [&](const JobRun& job) { return is_over(job) || job.is_cancelled; }))
+                          [](const JobRun& job) { return job.is_over() || job.is_cancelled; }))
     remove();
 }
 

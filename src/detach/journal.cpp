@@ -19,7 +19,7 @@ std::string event_line(std::string_view event, unsigned run, const JobIndices& i
 
 // One that has a process ends through that.
 void cancel_job(JobRun& job, WallTime time) {
-  if (job.has_ended() && job.state != JobState::kLost) return;
+  if (job.is_over()) return;
   job.is_cancelled = true;
   if (job.state != JobState::kPending && job.state != JobState::kLost) return;
   job.state = JobState::kCancelled;

@@ -17,6 +17,8 @@ struct JobRun {
       "pending", "queued", "running", "done", "failed", "cancelled", "skipped", "lost"};
 
   bool has_ended() const { return state >= JobState::kDone; }
+  // A lost job has ended, but still waits to be rerun or cancelled.
+  bool is_over() const { return has_ended() && state != JobState::kLost; }
   std::string_view state_name() const { return kStateNames.at(static_cast<std::size_t>(state)); }
   // Its processes are gone, and have not said how it ended.
   void lose() { state = is_cancelled ? JobState::kCancelled : JobState::kLost; }
