@@ -70,8 +70,7 @@ Result<> cancel_all(const Selections& jobs, const std::function<bool(const Targe
 Result<> cancel(const std::string& word, const Config& config, std::string_view reason) {
   const Words devices = known_devices(config);
   const auto store = JobStore::find(config);
-  Selections named = store ? store->as_written(word, JobStore::Uses::kAll) : Selections{};
-  if (store && named.empty()) named = store->by_start_of_id(word);
+  const Selections named = store ? store->by_name(word, JobStore::Uses::kAll) : Selections{};
   if (const Selections jobs = not_over(named); !jobs.empty()) {
     for (const Target& other : TRY(Target::all(devices, config))) {
       const TicketText& text = other.entry().text;
@@ -92,7 +91,7 @@ Result<> cancel(const std::string& word, const Config& config, std::string_view 
     return (is_own(one) || os::own_uid() == os::kRoot) && matches(word, one.entry().text.label);
   };
   const Selections jobs =
-      store ? not_over(store->loosely(word, JobStore::Uses::kAll)) : Selections{};
+      store ? not_over(store->by_pattern(word, JobStore::Uses::kAll)) : Selections{};
   if (jobs.empty() && std::ranges::none_of(TRY(Target::all(devices, config)), fits))
     return ticket.error();
   return cancel_all(jobs, fits, config, reason);

@@ -177,7 +177,7 @@ void name_jobs_left_behind(const JobStore& store, const Words& queued) {
   const Config config = TRY(Config::load());
   const JobStore store = TRY(JobStore::find(config));
   Selections all =
-      words.empty() ? store.loosely("*", JobStore::Uses::kAll) : TRY(store.select(words));
+      words.empty() ? store.by_pattern("*", JobStore::Uses::kAll) : TRY(store.select(words));
   // A job that is to come after another must find that one queued.
   std::ranges::sort(all, {}, [](const Selection& one) { return one.batch.head().submitted; });
   Words queued;

@@ -33,7 +33,7 @@ Duration pause_after(const Batch& batch) {
              : kPauseBetweenUses;
 }
 
-Selections whole(std::vector<Batch> batches, JobStore::Uses uses) {
+Selections select_jobs(std::vector<Batch> batches, JobStore::Uses uses) {
   struct Use {
     WallTime began;
     WallTime ended{};
@@ -135,7 +135,7 @@ Result<std::pair<Batch, Batch::Run>> JobStore::add(Description& description,
                       " (HOLD_JOBS_DIR names another folder)")};
 }
 
-std::vector<Batch> JobStore::those(const std::function<bool(const Batch&)>& fits) const {
+std::vector<Batch> JobStore::batches_where(const std::function<bool(const Batch&)>& fits) const {
   std::vector<Batch> batches;
   for (const std::string& name : is_private(path_) ? os::list_directory(path_) : Words{}) {
     auto batch = is_a_batch_id(name) ? Batch::open(path_in(path_, name)) : Error{};
@@ -146,7 +146,7 @@ std::vector<Batch> JobStore::those(const std::function<bool(const Batch&)>& fits
 }
 
 std::vector<Batch> JobStore::all() const {
-  return those([](const Batch&) { return true; });
+  return batches_where([](const Batch&) { return true; });
 }
 
 Result<Selection> JobStore::by_id(std::string_view id) const {
@@ -159,28 +159,30 @@ Result<Selection> JobStore::by_id(std::string_view id) const {
   return Selection{std::move(batch), std::move(*indices)};
 }
 
-Selections JobStore::as_written(const std::string& word, Uses uses) const {
+Selections JobStore::by_name(const std::string& word, Uses uses) const {
   if (auto one = by_id(word)) return {one.take()};
-  return whole(those([&](const Batch& batch) { return batch.head().label == word; }), uses);
-}
-
-Selections JobStore::by_start_of_id(const std::string& word) const {
-  std::vector<Batch> by_prefix = those([&](const Batch& batch) {
-    return word.size() >= limits::kShortestIdPrefix && batch.id().starts_with(word);
+  const auto has_label = [&](const Batch& batch) { return batch.head().label == word; };
+  std::vector<Batch> batches = batches_where([&](const Batch& batch) {
+    return has_label(batch) ||
+           (word.size() >= limits::kShortestIdPrefix && batch.id().starts_with(word));
   });
-  return by_prefix.size() == 1 ? whole(std::move(by_prefix), Uses::kAll) : Selections{};
+  if (std::ranges::none_of(batches, has_label))
+    return batches.size() == 1 ? select_jobs(std::move(batches), Uses::kAll) : Selections{};
+  std::erase_if(batches, std::not_fn(has_label));
+  return select_jobs(std::move(batches), uses);
 }
 
-Selections JobStore::loosely(const std::string& word, Uses uses) const {
-  if (Selections one = by_start_of_id(word); !one.empty()) return one;
-  return whole(those([&](const Batch& batch) { return matches(word, batch.head().label); }), uses);
+Selections JobStore::by_pattern(const std::string& pattern, Uses uses) const {
+  return select_jobs(
+      batches_where([&](const Batch& batch) { return matches(pattern, batch.head().label); }),
+      uses);
 }
 
 Result<Selections> JobStore::select(const Words& words) const {
   Selections all;
   for (const std::string& word : words) {
-    Selections found = as_written(word, Uses::kLatest);
-    if (found.empty()) found = loosely(word, Uses::kLatest);
+    Selections found = by_name(word, Uses::kLatest);
+    if (found.empty()) found = by_pattern(word, Uses::kLatest);
     if (const auto one = found.empty() ? by_id(word) : Error{"", ENOENT};
         !one && !one.failed_with(ENOENT))
       return Error{concat(word, ": ", one.error().message)};

@@ -26,12 +26,11 @@ class JobStore {
   Result<Selection> by_id(std::string_view id) const;
 
   enum class Uses { kLatest, kAll };  // of a label
-  // By id, or else by label. None if nothing is called so.
-  Selections as_written(const std::string& word, Uses uses) const;
-  Selections by_start_of_id(const std::string& word) const;
-  // By that, or else by a pattern for labels.
-  Selections loosely(const std::string& word, Uses uses) const;
-  // Either, for each word, and each job once. A word that names nothing is an error.
+  // By id, or else by label, or else by a start that only one id has. None if nothing is called so.
+  Selections by_name(const std::string& word, Uses uses) const;
+  // By a shell pattern for labels.
+  Selections by_pattern(const std::string& pattern, Uses uses) const;
+  // Each word by name or else by pattern, and each job once. A word that names nothing is an error.
   Result<Selections> select(const Words& words) const;
 
   // Removes the batches whose jobs all ended over keep_logs ago. One with a lost job stays, and
@@ -40,7 +39,7 @@ class JobStore {
 
  private:
   JobStore(std::string path, Duration keep) : path_(std::move(path)), keep_(keep) {}
-  std::vector<Batch> those(const std::function<bool(const Batch&)>& fits) const;
+  std::vector<Batch> batches_where(const std::function<bool(const Batch&)>& fits) const;
 
   std::string path_;
   Duration keep_;
