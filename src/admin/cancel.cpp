@@ -1,11 +1,43 @@
+#include <csignal>
+
 #include "admin/commands.hpp"
 #include "base/escape.hpp"
+#include "claim/token.hpp"
 #include "detach/job_store.hpp"
 #include "os/system.hpp"
 #include "settings/devices.hpp"
 
 namespace hold {
 namespace {
+
+// A script cannot be told why. One that waits finds its ticket gone.
+Result<> cancel_script(const Target& target) {
+  if (!target.copies[0].holds) return target.remove_tickets();
+  const auto owner = owner_of(target.entry());
+  const bool has_ticket_in_tree =
+      owner && std::ranges::any_of(owner->with_descendants({}), [&](const os::Process& process) {
+        const auto token = FoundToken::look(target.copies[0].paths.token, kByPid);
+        return token && process.has_in_environment(concat(kTicketVariable, "=", token->text.line));
+      });
+  if (!has_ticket_in_tree || !owner->signal(SIGTERM))
+    return Error{concat(target.describe(),
+                        " is a script's, and its pid cannot be proved to be that script; check it, "
+                        "and end it with kill")};
+  return {};
+}
+
+Result<> ask_to_end(const Target& target, std::string_view reason) {
+  if (!target.entry().locked) return cancel_script(target);
+  return target.end_with(TicketText::cancelled_line(by_and_why(reason)));
+}
+
+Result<> cancel_ticket(const Target& target, std::string_view reason) {
+  TRY(ask_to_end(target, reason));
+  const bool is_gone = comes_true([&] { return target.is_gone(); });
+  return os::print(printable(concat("cancelled ", target.describe(),
+                                    is_gone ? "" : "; it gets KILL if it outlasts its grace")) +
+                   "\n");
+}
 
 Selections not_over(Selections jobs) {
   for (Selection& one : jobs) {
@@ -83,7 +115,7 @@ Result<> cancel(const std::string& word, const Config& config, std::string_view 
         jobs, [](const Target&) { return false; }, config, reason);
   }
   const Result<Target> ticket = Target::find(word, devices, config, "cancel");
-  if (ticket) return cancel(*ticket, reason);
+  if (ticket) return cancel_ticket(*ticket, reason);
   if (!ticket.failed_with(ENOENT)) return ticket.error();
   if (!named.empty()) return Error{quoted_label(word) + " has ended already"};
 

@@ -12,7 +12,7 @@
 #include "request/request.hpp"
 #include "settings/config.hpp"
 
-// What the command line calls to set up, diagnose and steer.
+// What the command line calls to set up, diagnose and change a queue.
 namespace hold {
 
 // Prints what is wrong and how to mend it, and changes nothing. Exits 1 if anything is.
@@ -31,14 +31,11 @@ struct InitOptions {
 // again.
 Result<Exit> initialise(const InitOptions& options);
 
-// Each adds a line to the ticket, which only its owner and root can write.
-Result<> ask_to_end(const Target& target, std::string_view reason);
-Result<> cancel(const Target& target, std::string_view reason);
-Result<> extend(const Target& target, Duration more, std::string_view reason);
-
-// A ticket, or detached jobs, or all of either whose labels match a pattern.
+// Ends a ticket, or detached jobs, or all of either whose labels match a pattern.
 Result<> cancel(const std::string& word, const Config& config, std::string_view reason);
 
+// Adds a line to the ticket, which only its owner and root can write.
+Result<> extend(const Target& target, Duration more, std::string_view reason);
 // Refuses an extension that would delay a booking, or the start that backfill has promised the
 // head.
 Result<> require_promises_kept(const Target& target, Duration more, const Config& config);

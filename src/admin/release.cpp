@@ -15,11 +15,8 @@ namespace {
 Result<> end_lease(const Target& target) {
   if (!target.entry().text.lease)
     return Error{concat(target.describe(), " is no lease; `hold cancel` ends it")};
-  const Result<> noted = target.append(TicketText::released_line());
-  if (!noted && !noted.failed_with(ENOENT)) return noted.error();
   const auto owner = owner_of(target.entry());
-  if (!target.copies[0].holds) TRY(target.remove_tickets());
-  wake_owner_of(target.entry());
+  TRY(target.end_with(TicketText::released_line()));
   const auto is_gone = [&] {
     const auto dir = os::Dir::open(target.copies.back().paths.queue);
     return owner ? !owner->still_lives()

@@ -112,6 +112,15 @@ Result<> Target::append(std::string_view line) const {
   return {};
 }
 
+// If it starts at this moment, it finds the line as a holder.
+Result<> Target::end_with(std::string_view line) const {
+  const Result<> noted = append(line);
+  if (!noted && !noted.failed_with(ENOENT)) return noted.error();
+  if (!copies[0].holds) TRY(remove_tickets());
+  wake_owner_of(entry());
+  return {};
+}
+
 // A ticket is anybody's word, so its pid counts only if it is that account's and older than it.
 std::optional<os::Process> owner_of(const Entry& entry) {
   const bool is_visible =
@@ -141,6 +150,10 @@ Result<> Target::remove_tickets() const {
   for (const Copy& copy : copies)
     TRY(TRY(os::Dir::open(copy.paths.queue)).remove(copy.entry.name, copy.entry.info->inode));
   return {};
+}
+
+std::string by_and_why(std::string_view reason) {
+  return concat(os::caller_name(), reason.empty() ? "" : ": ", shorten(reason, 400));
 }
 
 bool comes_true(const std::function<bool()>& condition) {

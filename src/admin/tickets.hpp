@@ -33,6 +33,8 @@ struct Target {
   // "'bench' (7k2m9x4q1c, alice, holds npu)"
   std::string describe() const;
   Result<> append(std::string_view line) const;
+  // Appends the line that ends it, removes its tickets if it only waits, and wakes its owner.
+  Result<> end_with(std::string_view line) const;
   Result<> remove_tickets() const;
   bool is_gone() const;
 
@@ -44,8 +46,11 @@ std::optional<os::Process> owner_of(const Entry& entry);
 // Has it and its guardian look at their files now, and continues them if they are stopped.
 void wake_owner_of(const Entry& entry);
 
-// Within two seconds, so that what the caller does next finds it done. It will be, whether we wait
-// or not.
+// "alice: the release needs the NPU", for a line that the caller adds to a ticket.
+std::string by_and_why(std::string_view reason);
+
+// Polls for two seconds at most, so that the user's next command finds the change made. Returns
+// whether the condition came true.
 bool comes_true(const std::function<bool()>& condition);
 
 }  // namespace hold

@@ -1,11 +1,16 @@
 #include "admin/commands.hpp"
 #include "base/escape.hpp"
+#include "claim/holder.hpp"
+#include "claim/token.hpp"
 #include "observe/bookings.hpp"
 #include "observe/occupancy.hpp"
+#include "os/log.hpp"
 #include "settings/settings.hpp"
 
 namespace hold {
 namespace {
+
+constexpr Duration kLongestExtension = 99 * 365 * 24h;
 
 struct Promise {
   std::string to;
@@ -34,7 +39,7 @@ std::vector<Promise> promises_in(const Paths& paths, const os::Dir& queue, const
 Result<> check_copy(const Target& target, const Target::Copy& copy, Duration more,
                     const Members& members) {
   QueuedTicket longer = QueuedTicket::of(copy.entry);
-  longer.text.extensions.push_back({std::min<Duration>(more, 99 * 365 * 24h), ""});
+  longer.text.extensions.push_back({std::min(more, kLongestExtension), ""});
   if (!copy.holds && longer.text.fair)
     return Error{concat("REFUSED: ", target.describe(),
                         " has its place for the limit that it asked for; cancel it and queue it "
@@ -78,6 +83,40 @@ Result<> require_promises_kept(const Target& target, Duration more, const Config
                    members_of(Hardware::of(device, settings, 2s).value_or({}))));
   }
   return {};
+}
+
+Result<> extend(const Target& target, Duration more, std::string_view reason) {
+  const TicketText& text = target.entry().text;
+  if (!target.entry().locked)
+    return Error{target.describe() + " is a script's, whose limit cannot be changed"};
+  if (text.cancelled) return Error{target.describe() + " has been cancelled"};
+  const Paths& paths = target.copies[0].paths;
+  const auto is_ending = [&](const Holder& holder) {
+    return holder.id == text.id && holder.is_ending;
+  };
+  if (std::ranges::any_of(find_holders(paths, kByPid), is_ending))
+    return Error{target.describe() + " is already being ended; start it again with a longer -t"};
+  const Duration limit = text.limit();
+  if (limit == kForever) return os::print(printable(target.describe()) + " has no time limit\n");
+  if (text.cap != kForever && more > text.cap - limit) {
+    return Error{concat(
+        "REFUSED: the class ", quoted_label(text.priority), " caps ", target.describe(), " at ",
+        format_duration(text.cap), ", and its limit is ", format_duration(limit),
+        text.cap > limit ? concat("; ask for ", format_duration(text.cap - limit), " at most")
+                         : " already")};
+  }
+  TRY(target.append(
+      TicketText::extend_line(std::min(more, kLongestExtension), by_and_why(reason))));
+  const auto owner = target.copies[0].holds ? owner_of(target.entry()) : std::nullopt;
+  if (owner && !owner->is_stopped()) wake_owner_of(target.entry());
+  const auto has_old_limit = [&](const Holder& holder) {
+    return holder.id == text.id && holder.limit <= limit;
+  };
+  if (!comes_true([&] { return std::ranges::none_of(find_holders(paths, kByPid), has_old_limit); }))
+    os::say("its guardian has not answered yet");
+  return os::print(printable(concat("the limit of ", target.describe(), " is now ",
+                                    format_duration(more == kForever ? more : limit + more))) +
+                   "\n");
 }
 
 }  // namespace hold
