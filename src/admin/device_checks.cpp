@@ -36,7 +36,7 @@ void check_blocks(const Paths& paths, const Settings& settings, Findings& findin
   if (token && token->state == FoundToken::State::kUnknown)
     findings.push_back(
         {"token", concat("whether the holder of ", paths.token, " lives cannot be told from here"),
-         concat("rm ", shell_words(Words{paths.token}), "  # if it does not")});
+         concat("rm ", shell_path(paths.token), "  # if it does not")});
 }
 
 // Under the scripts' names it is always read, so even an unasked-for one is worth a note.
@@ -44,8 +44,9 @@ void check_kernel_log(const Settings& settings, Findings& findings) {
   KernelClock clock;
   const auto log = KernelLog::since(now(), settings, clock);
   if (log) return;
-  const bool is_stand_in = !hardware_path("").empty() && os::info_of(hardware_path("/dev/kmsg"));
-  const bool lacks_rights = os::own_uid() != os::kRoot && os::info_of(hardware_path("/dev/kmsg"));
+  const bool exists = static_cast<bool>(os::info_of(hardware_path("/dev/kmsg")));
+  const bool is_stand_in = exists && !hardware_path("").empty();
+  const bool lacks_rights = exists && os::own_uid() != os::kRoot;
   findings.push_back(
       {"kernel log", log.error().message,
        lacks_rights

@@ -73,7 +73,7 @@ Result<Exit> run_doctor(const std::optional<std::string>& device, bool as_json) 
     if (const auto examined = examine(one, config, findings); !examined) {
       const bool is_shut_out = examined.failed_with(EACCES);
       findings.push_back({is_shut_out ? "access" : "config", examined.error().message,
-                          is_shut_out ? "sudo chmod 2775 " + shell_words(Words{fleet_directory()})
+                          is_shut_out ? "sudo chmod 2775 " + shell_path(fleet_directory())
                                       : "hold config " + one});
     }
   }

@@ -16,10 +16,6 @@
 namespace hold {
 namespace {
 
-std::string typed(const std::string& path) {
-  return shell_words(Words{path});
-}
-
 std::string mode_text(const os::FileInfo& info) {
   return concat(info.mode >> 9U & 7U, info.mode >> 6U & 7U, info.mode >> 3U & 7U, info.mode & 7U);
 }
@@ -30,7 +26,7 @@ bool is_planted_link(const std::string& path, Findings& findings) {
   const auto info = dir ? dir->info(name_of(path)) : std::nullopt;
   if (!info || !info->is_link() || (dir->info().mode & (S_IWGRP | S_IWOTH)) == 0) return false;
   findings.push_back({"link", path + " is a symbolic link, which any account may have put there",
-                      "rm " + typed(path)});
+                      "rm " + shell_path(path)});
   return true;
 }
 
@@ -41,17 +37,17 @@ void check_shared_directory(const std::string& path, std::optional<gid_t> group,
   const bool is_open_to_all = (info->mode & 0777U) == 0777U;
   if ((info->mode & S_ISVTX) != 0) {
     findings.push_back({"sticky", path + " is sticky, so no account can clear up after another",
-                        "sudo chmod -t " + typed(path)});
+                        "sudo chmod -t " + shell_path(path)});
   } else if (group && !is_open_to_all && (info->mode & 02070U) != 02070U) {
     findings.push_back(
         {"mode", concat(path, " has mode ", mode_text(*info), ", so its group cannot share it"),
-         "sudo chmod 2775 " + typed(path)});
+         "sudo chmod 2775 " + shell_path(path)});
   }
   if (group && !is_open_to_all && info->group != *group) {
     findings.push_back(
         {"group",
          concat(path, " has the group ", os::group_name(info->group), ", and not the fleet's"),
-         concat("sudo chgrp -R ", os::group_name(*group), " ", typed(path))});
+         concat("sudo chgrp -R ", os::group_name(*group), " ", shell_path(path))});
   }
   if (os::is_on_a_network(path)) {
     findings.push_back(
@@ -71,7 +67,7 @@ void check_access(const std::string& path, Findings& findings) {
     findings.push_back({"access", text + ": only root's group has it",
                         "sudo hold init " + os::own_account_name()});
   } else if (os::has_group(info->group) || (info->mode & S_IWGRP) == 0) {
-    findings.push_back({"access", text, "sudo chmod g+w " + typed(path)});
+    findings.push_back({"access", text, "sudo chmod g+w " + shell_path(path)});
   } else if (account && account->is_in_group(info->group)) {
     findings.push_back(
         {"access", concat(text, ": it was added to ", group, " after this login or service began"),
@@ -90,8 +86,8 @@ void check_common_file(const std::string& path, gid_t group, Findings& findings)
       ((info->mode & 0060U) == 0060U && info->group == group))
     return;
   findings.push_back({"mode", path + " cannot be written by the fleet's group",
-                      concat("sudo chgrp ", os::group_name(group), " ", typed(path),
-                             " && sudo chmod g+rw ", typed(path))});
+                      concat("sudo chgrp ", os::group_name(group), " ", shell_path(path),
+                             " && sudo chmod g+rw ", shell_path(path))});
 }
 
 bool has_live_ticket(const std::string& queue) {
@@ -148,11 +144,11 @@ void check_one_queue(const Paths& paths, const Settings& settings, Findings& fin
   const auto add = [&](const std::string& text, const std::string& mend) {
     findings.push_back({"queues", text, mend});
   };
-  const std::string usual = concat(kUsualFleet, "/", paths.device, "-queue");
+  const std::string usual = queue_in_fleet(kUsualFleet, paths.device);
   if (!paths.shared && (paths.warning || os::is_directory(paths.fleet))) {
     add(concat(paths.why, ", so each account has a ", paths.device, " queue of its own"),
         os::variable("ONEBIT_HOLD_DIR")
-            ? concat("sudo ONEBIT_HOLD_DIR=", typed(paths.fleet), " hold init")
+            ? concat("sudo ONEBIT_HOLD_DIR=", shell_path(paths.fleet), " hold init")
             : "sudo hold init");
   } else if (!os::variable("HOLD_RUNTIME_DIR") && os::is_directory(usual) &&
              !os::is_same_file(usual, paths.queue)) {
@@ -193,7 +189,7 @@ void check_scripts(const Paths& paths, const Settings& settings, Findings& findi
   const std::string name = paths.device + "-hold";
   const std::string first = os::find_program(name, os::environment()).value_or("");
   const auto replace = [](const std::string& path) {
-    return concat("mv ", typed(path), " ", typed(path + ".script"));
+    return concat("mv ", shell_path(path), " ", shell_path(path + ".script"));
   };
   if (is_a_script(first))
     findings.push_back(

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/escape.hpp"
 #include "base/text.hpp"
 #include "settings/config.hpp"
 #include "settings/paths.hpp"
@@ -18,6 +19,11 @@ struct Finding {
   bool is_problem = true;
 };
 using Findings = std::vector<Finding>;
+
+// A path as it is typed in a command.
+inline std::string shell_path(const std::string& path) {
+  return shell_words(Words{path});
+}
 
 // The homes in which another queue, an old keeper or a script may be.
 Words all_homes(const Settings& settings);

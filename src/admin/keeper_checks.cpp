@@ -43,8 +43,7 @@ void check_running(const AnnouncementText& keeper, Findings& findings) {
 }
 
 bool has_failed(const std::string& unit) {
-  return os::is_directory("/run/systemd/system") &&
-         os::run_tool({"systemctl", "--quiet", "is-failed", unit});
+  return os::has_systemd() && os::run_tool({"systemctl", "--quiet", "is-failed", unit});
 }
 
 }  // namespace

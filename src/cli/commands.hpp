@@ -55,7 +55,6 @@ int run_command(const Command& command, std::span<const std::string> words);
 // `--man` and `--completion SHELL`, made from the same tables as `--help`.
 Result<Exit> print_for_installer(const Command& command, std::span<const std::string> words);
 
-std::string man_page(const Command& command);
 Result<std::string> completion_script(const Command& command, std::string_view shell);
 
 // "hold" for the main command, "hold-status" for `hold status`.

@@ -98,7 +98,7 @@ Result<> make_queues(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   const NamedKeeper keeper = TRY(keeper_named(arguments.operands[0], config));
   for (const std::string& device : keeper.devices)
-    TRY(os::Dir::open_or_create(path_in(fleet_directory(), device + "-queue")));
+    TRY(os::Dir::open_or_create(queue_in_fleet(fleet_directory(), device)));
   return {};
 }
 

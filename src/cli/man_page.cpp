@@ -35,17 +35,6 @@ std::string main_sections() {
                 item("125", "hold itself failed after the start, or the clean-up did"));
 }
 
-}  // namespace
-
-std::span<const Command* const> subcommands_of(const Command& command) {
-  return command.name.empty() ? subcommands() : std::span<const Command* const>();
-}
-
-std::string page_name(const Command& command) {
-  if (command.name.empty()) return "hold";
-  return concat(contains(command.name, "hold") ? "" : "hold-", command.name);
-}
-
 std::string man_page(const Command& command) {
   const Syntax syntax = command.syntax();
   const std::string name = page_name(command);
@@ -62,6 +51,17 @@ std::string man_page(const Command& command) {
       page, command.name.empty() ? main_sections() : "", ".SH EXAMPLE\n.nf\n", roff(syntax.example),
       ".fi\n.SH SEE ALSO\n",
       roff(command.name.empty() ? "hold-keeper(1), and the manual in share/doc/hold" : "hold(1)"));
+}
+
+}  // namespace
+
+std::span<const Command* const> subcommands_of(const Command& command) {
+  return command.name.empty() ? subcommands() : std::span<const Command* const>();
+}
+
+std::string page_name(const Command& command) {
+  if (command.name.empty()) return "hold";
+  return concat(contains(command.name, "hold") ? "" : "hold-", command.name);
 }
 
 [[gnu::cold]] Result<Exit> print_for_installer(const Command& command,

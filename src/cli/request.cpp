@@ -172,9 +172,10 @@ Result<Request> make_request(Program program, const std::string& device, const W
     if (auto allowed = os::require_replaceable(*request.result); !allowed)
       return Error{"--result: " + allowed.error().message};
   }
-  if (program == Program::kKeeper)
+  if (program == Program::kKeeper) {
     TRY(take_command(request, TRY(server_command(arguments.command, request.settings))));
-  if (program == Program::kKeeper) request.settings.idle_limit = kForever;
+    request.settings.idle_limit = kForever;
+  }
   if (program == Program::kKeeper || device != chosen) request.settings.forget_card_needs();
   TRY(choose_hardware(request, arguments));
   TRY(take_order_options(request, arguments, config));

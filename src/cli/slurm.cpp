@@ -14,6 +14,7 @@ namespace hold {
 namespace {
 
 constexpr Duration kTimeToLaunch = 5s;
+constexpr Duration kSlurmTimeout = 2s;
 
 // By name, where that is us, since a node may have it elsewhere.
 std::string own_program() {
@@ -80,20 +81,19 @@ Result<Words> srun_options(const Arguments& arguments, const Words& devices,
   return words;
 }
 
-std::optional<Words> output_of(const Words& command) {
-  return os::Helper::output_of(command, 2s);
+// No lines if Slurm does not answer.
+Words squeue(Words arguments) {
+  arguments.insert(arguments.begin(), "squeue");
+  return os::Helper::output_of(arguments, kSlurmTimeout).value_or(Words{});
 }
 
 // Our job's step, once it has one. Until then it is pending, or in its Prolog.
 std::optional<std::string> step_of(const std::string& comment) {
   for (const std::string& line :
-       output_of({"squeue", "--me", "--noheader", "--states=RUNNING", "--format=%A %k"})
-           .value_or(Words{})) {
+       squeue({"--me", "--noheader", "--states=RUNNING", "--format=%A %k"})) {
     if (!line.ends_with(" " + comment)) continue;
     const std::string step = concat(leading_digits(line), ".0");
-    if (is_among(step, output_of({"squeue", "--noheader", "--steps=" + step, "--format=%i"})
-                           .value_or(Words{})))
-      return step;
+    if (is_among(step, squeue({"--noheader", "--steps=" + step, "--format=%i"}))) return step;
   }
   return std::nullopt;
 }
@@ -101,14 +101,12 @@ std::optional<std::string> step_of(const std::string& comment) {
 // srun answers TERM with KILL. False if the command has not started, or Slurm does not answer.
 bool send_term_to_job(const std::string& comment) {
   const auto step = step_of(comment);
-  return step && output_of({"scancel", "--signal=TERM", *step});
+  return step && os::Helper::output_of({"scancel", "--signal=TERM", *step}, kSlurmTimeout);
 }
 
 // --immediate does not cover the Prolog's wait.
 bool is_in_prolog(const std::string& comment) {
-  return is_among(
-             "RUNNING " + comment,
-             output_of({"squeue", "--me", "--noheader", "--format=%T %k"}).value_or(Words{})) &&
+  return is_among("RUNNING " + comment, squeue({"--me", "--noheader", "--format=%T %k"})) &&
          !step_of(comment);
 }
 

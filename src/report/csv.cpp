@@ -51,7 +51,7 @@ std::string summary_csv(const std::map<std::string, Totals>& accounts) {
   std::string text = "user,holds,ok,wait_s,run_s,device_hours,device_s,energy_j\n";
   for (const auto& [user, totals] : accounts) {
     text += join(
-        Words{csv_text(user), concat(totals.holds), concat(totals.outcomes[0]),
+        Words{csv_text(user), concat(totals.holds), concat(totals.successes()),
               csv_number(totals.wait_s), csv_number(totals.run_s), csv_number(totals.held_s / 3600),
               csv_number(totals.device_s), csv_number(totals.energy_j)},
         ",");

@@ -216,8 +216,10 @@ Result<std::string> metrics_text(const Words& devices, const Config& config, Dur
   for (const std::string& device : devices) {
     samples.for_device(device);
     const auto status = DeviceStatus::look(device, config);
-    if (status) add_present(samples, *status);
-    if (status) add_keepers(samples, *status, config);
+    if (status) {
+      add_present(samples, *status);
+      add_keepers(samples, *status, config);
+    }
     const Result<> added = status ? add_recent(samples, device, window) : status.error();
     if (!added) os::say(added.error().message);
     samples.count("readable", added ? 1 : 0);

@@ -123,7 +123,7 @@ std::string table_of(const TimelineData& data, const Words& ranking, const Words
     const Totals& totals = data.tallies[index];
     html += concat("<tr><td><i class=\"", colours[index], "\"></i>", html_text(name), "<td>",
                    percent(data.all.held_s > 0 ? totals.held_s / data.all.held_s : 0), "<td>",
-                   totals.holds, "<td>", totals.outcomes[0], "<td>", roughly(totals.mean_wait()),
+                   totals.holds, "<td>", totals.successes(), "<td>", roughly(totals.mean_wait()),
                    "<td>", roughly(data.longest_waits[index]), "<td>",
                    hundredths(totals.held_s, 3600), "<td>", hundredths(totals.device_s, 3600),
                    "<td>", hundredths(totals.energy_j, 3.6e6), "\n");

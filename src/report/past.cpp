@@ -68,7 +68,7 @@ std::string summary_text(const std::map<std::string, Totals>& accounts, const To
             : format_decimal(*totals.energy_j / 3.6e6) +
                   (totals.with_energy < totals.holds ? concat(" (", totals.with_energy, " holds)")
                                                      : "");
-    rows.push_back({name, concat(totals.holds), concat(totals.outcomes[0]),
+    rows.push_back({name, concat(totals.holds), concat(totals.successes()),
                     roughly(totals.total_wait()), roughly(totals.mean_wait()),
                     hours_cell(totals.held_s), hours_cell(totals.device_s), energy});
   };

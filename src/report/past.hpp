@@ -41,6 +41,7 @@ Result<> print_history(const Words& devices, const HistoryFilter& filter, const 
 struct Totals {
   void add(const PastHold& hold);
   void add(const Totals& other);
+  std::size_t successes() const { return outcomes[static_cast<std::size_t>(Outcome::kOk)]; }
   Duration total_wait() const {
     return Duration(static_cast<std::int64_t>(std::min(wait_s, 9e9) * 1e9));
   }
