@@ -3,14 +3,13 @@
 #include "base/escape.hpp"
 #include "device/gates.hpp"
 #include "device/hardware.hpp"
-#include "observe/eta.hpp"
 #include "observe/occupancy.hpp"
 #include "observe/outsiders.hpp"
 #include "os/guard_socket.hpp"
 #include "os/log.hpp"
 #include "os/system.hpp"
-#include "queue/entry.hpp"
 #include "queue/queue.hpp"
+#include "report/waiters.hpp"
 #include "settings/settings.hpp"
 
 namespace hold {
@@ -18,174 +17,22 @@ namespace {
 
 using State = DeviceStatus::State;
 
-// Further back, whether one is stopped changes nothing yet, and asking would be most of our time.
-constexpr std::size_t kCloselyWatched = 100;
-
 // For all of a device's cards.
 constexpr Duration kTimeToAnswer = 800ms;
 
-// What the reasons and the estimates rest on.
-struct DeviceReading {
-  Members members;
-  Occupancy occupancy;
-  DeviceView view;
-};
-
-// A script, an older build and a hold that has just come publish no reason, so for those we decide
-// by the same rule, with the gates as our own config has them.
-std::string why_first_waits(const Entry& entry, const DeviceStatus& status, DeviceReading& device) {
-  DeviceView& view = device.view;
-  const TicketText& ticket = entry.text;
-  if (status.keepers.size() == 1 && status.state == State::kKept && entry.file &&
-      !entry.lets_keeper_stay() && !status.holders[0].is_in_turn)
-    return "the keeper is " + status.keepers[0].text.state;
-  if (!ticket.reason.empty() && !status.pause) return ticket.reason;
-  if (ticket.vram > Size{}) return "starting";
-  const std::size_t all = view.members.size();
-  const auto placed = place_by_what_is_known({ticket.count == 0 ? all : std::min(ticket.count, all),
-                                              indices_of(ticket.members, device.members)},
-                                             view);
-  if (const auto* blocker = std::get_if<Blocker>(&placed)) return in_brief(*blocker);
-  return entry.locked ? "starting" : "a script, at its next look or its own gate";
-}
-
-std::string why_waiting(const Entry& entry, const DeviceStatus& status, DeviceReading& device,
-                        QueuePlan& plan) {
-  if (entry.state == Entry::State::kStopped) return "stopped; others pass it";
-  if (is_a_bookings(entry.name) && entry.text.booked_for)
-    return describe(NotDueYet{*entry.text.booked_for});
-  if (const Duration age = entry.info->age(); entry.state == Entry::State::kGated)
-    return entry.text.gate + (age > 5s ? concat(" (as of ", roughly(age), " ago)") : "");
-  const bool is_first = std::ranges::all_of(status.waiters, &WaiterStatus::is_passed);
-  const QueuedTicket ticket = QueuedTicket::of(entry);
-  const Verdict verdict = plan.add(ticket);
-  const auto blocker = status.pause ? std::nullopt : plan.blocker_for(ticket, verdict);
-  if (is_first) return blocker ? in_brief(*blocker) : why_first_waits(entry, status, device);
-  if (verdict.passes && !status.pause)
-    return entry.text.reason.empty() ? "starting" : entry.text.reason;
-  std::string reason = concat(status.waiters.size(), " ahead");
-  if (blocker) reason += "; " + in_brief(*blocker);
-  if (entry.text.preemptible) return reason + "; preemptible";
-  const Duration delay = put_back(entry.text, entry.name);
-  return delay < 1ms ? reason : concat(reason, "; put back ", roughly(delay), " by fair order");
-}
-
-// Nobody can say when a pause, a block or a gate will end.
-void add_estimates(DeviceStatus& status, const os::Dir& queue, const DeviceReading& device) {
-  if (status.state == State::kPaused || status.state == State::kBlocked ||
-      (status.holders.empty() && status.reason))
-    return;
-  std::vector<const QueuedTicket*> tickets;
-  for (const WaiterStatus& waiter : status.waiters) {
-    if (!waiter.is_passed) tickets.push_back(&waiter);
-  }
-  const std::size_t depth = std::max<std::size_t>(100'000 / (tickets.size() + 1), 24);
-  const auto starts =
-      estimate_starts(queue, device.members, device.occupancy.holders, tickets, depth);
-  auto start = starts.begin();
-  for (WaiterStatus& waiter : status.waiters) {
-    if (!waiter.is_passed) waiter.eta = *start++;
-    // It is kept back by something that only it can see.
-    if (waiter.eta == 0s && !waiter.text.reason.empty() && waiter.text.devices.size() < 2 &&
-        status.state != State::kKept)
-      waiter.eta.reset();
-  }
-}
-
-// One that needs several devices starts when the last of them comes round, and delays those behind.
-void agree_on_estimates(Statuses& statuses) {
-  std::map<std::string, std::vector<Duration>> starts;
-  for (const DeviceStatus& status : statuses) {
-    for (const WaiterStatus& waiter : status.waiters) {
-      if (waiter.text.devices.size() > 1)
-        starts[waiter.text.id].push_back(waiter.eta.value_or(kForever));
-    }
-  }
-  for (DeviceStatus& status : statuses) {
-    std::optional<Duration> delay = 0s;
-    for (WaiterStatus& waiter : status.waiters) {
-      if (const auto all = starts.find(waiter.text.id);
-          all != starts.end() && waiter.eta && delay) {
-        const Duration latest = std::ranges::max(all->second);
-        const bool is_known =
-            latest != kForever && all->second.size() == waiter.text.devices.size();
-        delay = is_known ? std::optional(std::max(*delay, latest - *waiter.eta)) : std::nullopt;
-      }
-      waiter.eta = waiter.eta && delay && *delay < kForever - *waiter.eta
-                       ? std::optional(*waiter.eta + *delay)
-                       : std::nullopt;
-    }
-  }
-}
-
-struct Tickets {
-  std::optional<os::Dir> queue;  // none until the first hold makes it
-  std::vector<Entry> entries;    // those that may be waiting, in order
-};
-
-Result<Tickets> read_tickets(const Paths& paths) {
-  auto dir = os::Dir::open(paths.queue);
-  if (dir.failed_with(ENOENT)) return Tickets{};
-  if (!dir) return dir.error();
-  const bool judge_pids = Queue::can_judge_pids(paths);
-  std::vector<Entry> entries;
-  for (const std::string& name : TRY(Queue::names_in(*dir))) {
-    const bool is_watched = entries.size() < kCloselyWatched;
-    Entry entry = Entry::inspect(*dir, name, judge_pids,
-                                 is_watched ? Entry::Depth::kFull : Entry::Depth::kGlance);
-    if (!is_watched) entry.file.reset();  // or we would run out of descriptors
-    if (entry.is_live() && entry.state != Entry::State::kHolding)
-      entries.push_back(std::move(entry));
-  }
-  return Tickets{dir.take(), std::move(entries)};
-}
-
-void add_waiters(DeviceStatus& status, Tickets tickets, DeviceReading device) {
-  if (!tickets.queue) return;
-  const os::Dir& queue = *tickets.queue;
-  Words names;
-  for (const Entry& entry : tickets.entries) names.push_back(entry.name);
-  QueuePlan plan(status.paths, device.members, device.occupancy, read_bookings(queue, names));
-  for (Entry& entry : tickets.entries) {
-    const std::string& name = entry.name;
-    const auto holder = std::ranges::find_if(
-        status.holders, [&](const Holder& one) { return entry.belongs_to(one); });
-    if (holder != status.holders.end()) {
-      if (!holder->command) holder->command = entry.text.command;
-      continue;
-    }
-    const WallTime since = entry.text.arrival(name).value_or(entry.info->modified);
-    std::string reason = why_waiting(entry, status, device, plan);
-    const bool is_passed =
-        is_a_bookings(name) ? !entry.wants_device() : entry.state != Entry::State::kWaiting;
-    if (entry.text.label.empty()) entry.text.label = name;
-    status.waiters.push_back({{name, entry.info->owner, std::move(entry.text)},
-                              os::account_name(entry.info->owner),
-                              since,
-                              std::move(reason),
-                              is_passed});
-  }
-  add_estimates(status, queue, device);
-}
-
-std::optional<Duration> time_to_queue(const KeeperFigures& figures) {
-  if (!figures.waiting_since || figures.max_away == kForever) return std::nullopt;
-  if (figures.is_queued || figures.turn_ends) return 0s;
-  return std::max<Duration>(*figures.waiting_since + figures.max_away - wall_now(), 0s);
-}
-
 // Before it has queued, another job may yet start and move this.
-std::optional<Duration> time_to_serve(const AnnouncementText& keeper, const Members& members,
+std::optional<Duration> time_to_serve(const KeeperStatus& keeper, const Members& members,
                                       const Occupancy& occupancy) {
-  const KeeperFigures& figures = keeper.figures;
-  const auto queues_in = time_to_queue(figures);
+  const KeeperFigures& figures = keeper.text.figures;
+  const auto queues_in = keeper.queues_in();
   if (!queues_in || !figures.last_load || figures.is_failing) return std::nullopt;
   if (figures.turn_ends && figures.period.started)
     return std::max<Duration>(*figures.period.started + *figures.last_load - wall_now(), 0s);
   PoolState pool{members.size()};
   for (const Held& held : occupancy.holders) pool.running.push_back(running_of(held, members));
   StartPlan plan(pool);
-  plan.add(job_of({"", Uid{}, {.count = keeper.count, .members = keeper.members}}, members));
+  plan.add(
+      job_of({"", Uid{}, {.count = keeper.text.count, .members = keeper.text.members}}, members));
   const Duration free_in = plan.promise().value_or(0s);
   if (free_in == kForever) return std::nullopt;
   return std::max(free_in, *queues_in) + *figures.last_load;
@@ -339,16 +186,16 @@ Result<DeviceStatus> DeviceStatus::look(const std::string& device, const Config&
   for (CardReading& card : readings) {
     if (!card.total_memory && settings.vram > Size{}) card.total_memory = settings.vram;
   }
-  Result<Tickets> tickets = Tickets{};
+  Result<WaitingTickets> tickets = WaitingTickets{};
   const std::optional<CardUsers> outsiders =
-      outsiders_on(readings, paths, settings, [&] { tickets = read_tickets(paths); });
+      outsiders_on(readings, paths, settings, [&] { tickets = read_waiting_tickets(paths); });
   if (std::ranges::all_of(readings, &CardReading::has_answered)) status.outsiders = outsiders;
   Occupancy occupancy = observe_occupancy(paths, FoundToken::Rules::of(paths, settings));
   status.pause = Pause::find(paths);
-  for (const Announcement::Found& keeper : Announcement::find(paths))
-    status.keepers.push_back(
-        {keeper, status.pause ? std::nullopt
-                              : time_to_serve(keeper.text, members_of(hardware), occupancy)});
+  for (const Announcement::Found& announcement : Announcement::find(paths)) {
+    KeeperStatus& keeper = status.keepers.emplace_back(KeeperStatus{announcement});
+    if (!status.pause) keeper.serves_in = time_to_serve(keeper, members_of(hardware), occupancy);
+  }
   if (auto other = occupancy.holders.empty() ? find_foreign_holder(paths, settings).value_or({})
                                              : std::nullopt) {
     occupancy.holders = {Held{other->holder}};
@@ -372,7 +219,10 @@ Result<DeviceStatus> DeviceStatus::look(const std::string& device, const Config&
 }
 
 std::optional<Duration> KeeperStatus::queues_in() const {
-  return time_to_queue(text.figures);
+  const KeeperFigures& figures = text.figures;
+  if (!figures.waiting_since || figures.max_away == kForever) return std::nullopt;
+  if (figures.is_queued || figures.turn_ends) return 0s;
+  return std::max<Duration>(*figures.waiting_since + figures.max_away - wall_now(), 0s);
 }
 
 std::optional<Duration> DeviceStatus::CardStatus::time_left() const {
@@ -397,7 +247,7 @@ Result<Statuses> look_at(const Words& devices, const Config& config) {
     else
       os::say(status.error().message);
   }
-  agree_on_estimates(statuses);
+  reconcile_estimates(statuses);
   for (const BatchStatus& batch : look_at_batches(config)) {
     for (DeviceStatus& status : statuses) {
       if (is_among(status.paths.device, batch.head.devices)) status.batches.push_back(batch);

@@ -1,0 +1,147 @@
+#include "report/waiters.hpp"
+
+#include "observe/eta.hpp"
+#include "os/system.hpp"
+#include "queue/queue.hpp"
+
+namespace hold {
+namespace {
+
+// Further back, whether one is stopped changes nothing yet, and asking would be most of our time.
+constexpr std::size_t kCloselyWatched = 100;
+
+// A script, an older build and a hold that has just come publish no reason, so for those we decide
+// by the same rule, with the gates as our own config has them.
+std::string why_first_waits(const Entry& entry, const DeviceStatus& status, DeviceReading& device) {
+  DeviceView& view = device.view;
+  const TicketText& ticket = entry.text;
+  if (status.keepers.size() == 1 && status.state == DeviceStatus::State::kKept && entry.file &&
+      !entry.lets_keeper_stay() && !status.holders[0].is_in_turn)
+    return "the keeper is " + status.keepers[0].text.state;
+  if (!ticket.reason.empty() && !status.pause) return ticket.reason;
+  if (ticket.vram > Size{}) return "starting";
+  const std::size_t all = view.members.size();
+  const auto placed = place_by_what_is_known({ticket.count == 0 ? all : std::min(ticket.count, all),
+                                              indices_of(ticket.members, device.members)},
+                                             view);
+  if (const auto* blocker = std::get_if<Blocker>(&placed)) return in_brief(*blocker);
+  return entry.locked ? "starting" : "a script, at its next look or its own gate";
+}
+
+std::string why_waiting(const Entry& entry, const DeviceStatus& status, DeviceReading& device,
+                        QueuePlan& plan) {
+  if (entry.state == Entry::State::kStopped) return "stopped; others pass it";
+  if (is_a_bookings(entry.name) && entry.text.booked_for)
+    return describe(NotDueYet{*entry.text.booked_for});
+  if (const Duration age = entry.info->age(); entry.state == Entry::State::kGated)
+    return entry.text.gate + (age > 5s ? concat(" (as of ", roughly(age), " ago)") : "");
+  const bool is_first = std::ranges::all_of(status.waiters, &WaiterStatus::is_passed);
+  const QueuedTicket ticket = QueuedTicket::of(entry);
+  const Verdict verdict = plan.add(ticket);
+  const auto blocker = status.pause ? std::nullopt : plan.blocker_for(ticket, verdict);
+  if (is_first) return blocker ? in_brief(*blocker) : why_first_waits(entry, status, device);
+  if (verdict.passes && !status.pause)
+    return entry.text.reason.empty() ? "starting" : entry.text.reason;
+  std::string reason = concat(status.waiters.size(), " ahead");
+  if (blocker) reason += "; " + in_brief(*blocker);
+  if (entry.text.preemptible) return reason + "; preemptible";
+  const Duration delay = put_back(entry.text, entry.name);
+  return delay < 1ms ? reason : concat(reason, "; put back ", roughly(delay), " by fair order");
+}
+
+// Nobody can say when a pause, a block or a gate will end.
+void add_estimates(DeviceStatus& status, const os::Dir& queue, const DeviceReading& device) {
+  if (status.state == DeviceStatus::State::kPaused ||
+      status.state == DeviceStatus::State::kBlocked || (status.holders.empty() && status.reason))
+    return;
+  std::vector<const QueuedTicket*> tickets;
+  for (const WaiterStatus& waiter : status.waiters) {
+    if (!waiter.is_passed) tickets.push_back(&waiter);
+  }
+  const std::size_t depth = std::max<std::size_t>(100'000 / (tickets.size() + 1), 24);
+  const auto starts =
+      estimate_starts(queue, device.members, device.occupancy.holders, tickets, depth);
+  auto start = starts.begin();
+  for (WaiterStatus& waiter : status.waiters) {
+    if (!waiter.is_passed) waiter.eta = *start++;
+    // It is kept back by something that only it can see.
+    if (waiter.eta == 0s && !waiter.text.reason.empty() && waiter.text.devices.size() < 2 &&
+        status.state != DeviceStatus::State::kKept)
+      waiter.eta.reset();
+  }
+}
+
+}  // namespace
+
+Result<WaitingTickets> read_waiting_tickets(const Paths& paths) {
+  auto dir = os::Dir::open(paths.queue);
+  if (dir.failed_with(ENOENT)) return WaitingTickets{};
+  if (!dir) return dir.error();
+  const bool judge_pids = Queue::can_judge_pids(paths);
+  std::vector<Entry> entries;
+  for (const std::string& name : TRY(Queue::names_in(*dir))) {
+    const bool is_watched = entries.size() < kCloselyWatched;
+    Entry entry = Entry::inspect(*dir, name, judge_pids,
+                                 is_watched ? Entry::Depth::kFull : Entry::Depth::kGlance);
+    if (!is_watched) entry.file.reset();  // or we would run out of descriptors
+    if (entry.is_live() && entry.state != Entry::State::kHolding)
+      entries.push_back(std::move(entry));
+  }
+  return WaitingTickets{dir.take(), std::move(entries)};
+}
+
+void add_waiters(DeviceStatus& status, WaitingTickets tickets, DeviceReading device) {
+  if (!tickets.queue) return;
+  const os::Dir& queue = *tickets.queue;
+  Words names;
+  for (const Entry& entry : tickets.entries) names.push_back(entry.name);
+  QueuePlan plan(status.paths, device.members, device.occupancy, read_bookings(queue, names));
+  for (Entry& entry : tickets.entries) {
+    const std::string& name = entry.name;
+    const auto holder = std::ranges::find_if(
+        status.holders, [&](const Holder& one) { return entry.belongs_to(one); });
+    if (holder != status.holders.end()) {
+      if (!holder->command) holder->command = entry.text.command;
+      continue;
+    }
+    const WallTime since = entry.text.arrival(name).value_or(entry.info->modified);
+    std::string reason = why_waiting(entry, status, device, plan);
+    const bool is_passed =
+        is_a_bookings(name) ? !entry.wants_device() : entry.state != Entry::State::kWaiting;
+    if (entry.text.label.empty()) entry.text.label = name;
+    status.waiters.push_back({{name, entry.info->owner, std::move(entry.text)},
+                              os::account_name(entry.info->owner),
+                              since,
+                              std::move(reason),
+                              is_passed});
+  }
+  add_estimates(status, queue, device);
+}
+
+// One that needs several devices starts when the last of them comes round, and delays those behind.
+void reconcile_estimates(Statuses& statuses) {
+  std::map<std::string, std::vector<Duration>> starts;
+  for (const DeviceStatus& status : statuses) {
+    for (const WaiterStatus& waiter : status.waiters) {
+      if (waiter.text.devices.size() > 1)
+        starts[waiter.text.id].push_back(waiter.eta.value_or(kForever));
+    }
+  }
+  for (DeviceStatus& status : statuses) {
+    std::optional<Duration> delay = 0s;
+    for (WaiterStatus& waiter : status.waiters) {
+      if (const auto all = starts.find(waiter.text.id);
+          all != starts.end() && waiter.eta && delay) {
+        const Duration latest = std::ranges::max(all->second);
+        const bool is_known =
+            latest != kForever && all->second.size() == waiter.text.devices.size();
+        delay = is_known ? std::optional(std::max(*delay, latest - *waiter.eta)) : std::nullopt;
+      }
+      waiter.eta = waiter.eta && delay && *delay < kForever - *waiter.eta
+                       ? std::optional(*waiter.eta + *delay)
+                       : std::nullopt;
+    }
+  }
+}
+
+}  // namespace hold

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "observe/occupancy.hpp"
+#include "queue/entry.hpp"
+#include "report/status.hpp"
+
+// The waiters in a device's status: why each waits, and when it should start.
+namespace hold {
+
+// What the reasons and the estimates rest on.
+struct DeviceReading {
+  Members members;
+  Occupancy occupancy;
+  DeviceView view;
+};
+
+struct WaitingTickets {
+  std::optional<os::Dir> queue;  // none until the first hold makes it
+  std::vector<Entry> entries;    // those that may be waiting, in order
+};
+
+Result<WaitingTickets> read_waiting_tickets(const Paths& paths);
+// `status` must have its state and its holders already.
+void add_waiters(DeviceStatus& status, WaitingTickets tickets, DeviceReading device);
+void reconcile_estimates(Statuses& statuses);
+
+}  // namespace hold
