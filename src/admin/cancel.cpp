@@ -33,7 +33,7 @@ Result<> ask_to_end(const Target& target, std::string_view reason) {
 
 Result<> cancel_ticket(const Target& target, std::string_view reason) {
   TRY(ask_to_end(target, reason));
-  const bool is_gone = comes_true([&] { return target.is_gone(); });
+  const bool is_gone = poll_until([&] { return target.is_gone(); });
   return os::print(printable(concat("cancelled ", target.describe(),
                                     is_gone ? "" : "; it gets KILL if it outlasts its grace")) +
                    "\n");
@@ -78,11 +78,11 @@ Result<> cancel_all(const Selections& jobs, const std::function<bool(const Targe
   std::ranges::stable_sort(targets, {}, [](const Target& one) { return one.copies[0].holds; });
   for (const Target& target : targets) TRY(ask_to_end(target, reason));
   TRY(std::move(noted));
-  if (targets.empty() && !comes_true([&] { return are_over(jobs); }))
+  if (targets.empty() && !poll_until([&] { return are_over(jobs); }))
     return Error{
         "that is in a queue which this shell does not see; cancel it with the "
         "variables and the config that it was submitted with"};
-  const bool are_gone = comes_true([&] { return std::ranges::all_of(targets, &Target::is_gone); });
+  const bool are_gone = poll_until([&] { return std::ranges::all_of(targets, &Target::is_gone); });
   Words names;
   for (const auto& [batch, indices] : jobs)
     names.push_back(concat(quoted_label(batch.head().label), " (",

@@ -112,7 +112,7 @@ Result<> extend(const Target& target, Duration more, std::string_view reason) {
   const auto has_old_limit = [&](const Holder& holder) {
     return holder.id == text.id && holder.limit <= limit;
   };
-  if (!comes_true([&] { return std::ranges::none_of(find_holders(paths, kByPid), has_old_limit); }))
+  if (!poll_until([&] { return std::ranges::none_of(find_holders(paths, kByPid), has_old_limit); }))
     os::say("its guardian has not answered yet");
   return os::print(printable(concat("the limit of ", target.describe(), " is now ",
                                     format_duration(more == kForever ? more : limit + more))) +

@@ -71,7 +71,7 @@ void check_nodes(const std::string& device, const Settings& settings, const Guar
   }
 }
 
-std::string way_in(const std::string& device, const Refusal& refusal) {
+std::string advice_for(const std::string& device, const Refusal& refusal) {
   const std::string unit = name_of(refusal.cgroup);
   if (contains(refusal.cgroup, "docker") || contains(refusal.cgroup, "libpod"))
     return concat("hold ", device,
@@ -105,9 +105,9 @@ void check_guard(const Paths& paths, const Settings& settings, Findings& finding
   check_next_boot(findings);
   check_nodes(paths.device, settings, *answer, findings);
   for (const std::string& entry : settings.exempt) {
-    if (const auto doubt = doubt_about_exempt(entry))
+    if (const auto problem = exempt_entry_problem(entry))
       findings.push_back({"exempt",
-                          concat("the entry ", quoted_label(entry), " of exempt ", *doubt),
+                          concat("the entry ", quoted_label(entry), " of exempt ", *problem),
                           "hold config  # names the file to correct"});
   }
   for (const std::string& label : holds_without_grant(paths))
@@ -129,7 +129,7 @@ void check_guard(const Paths& paths, const Settings& settings, Findings& finding
     if (refusal.last > wall_now() - 24h)
       findings.push_back({"refused",
                           concat(paths.device, ": ", describe(refusal), ", in ", refusal.cgroup),
-                          way_in(paths.device, refusal), false});
+                          advice_for(paths.device, refusal), false});
   }
 }
 

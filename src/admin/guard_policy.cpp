@@ -163,7 +163,7 @@ Result<std::vector<std::pair<Share, std::vector<std::uint32_t>>>> nodes_by_membe
   return all;
 }
 
-std::optional<std::string> doubt_about_exempt(const std::string& entry) {
+std::optional<std::string> exempt_entry_problem(const std::string& entry) {
   if (entry.starts_with('/')) {
     const auto file = os::info_of(entry);
     return file && file->is_regular()

@@ -9,7 +9,7 @@ namespace hold {
 std::string guard_policy();
 
 // Why that entry of `exempt` lets nobody in, if it seems so.
-std::optional<std::string> doubt_about_exempt(const std::string& entry);
+std::optional<std::string> exempt_entry_problem(const std::string& entry);
 
 // The nodes of each member. A device that is no pool has its cards for members.
 Result<std::vector<std::pair<Share, std::vector<std::uint32_t>>>> nodes_by_member(

@@ -14,7 +14,7 @@ namespace hold {
 namespace {
 
 // So that each says at once why it waits. Returns whether any is a script's.
-bool tell_the_queue(const Queue& queue) {
+bool wake_waiters(const Queue& queue) {
   queue.wake_watchers();
   bool has_script = false;
   for (const std::string& name : queue.names().value_or({})) {
@@ -30,7 +30,7 @@ bool tell_the_queue(const Queue& queue) {
 Result<> pause_device(const Paths& paths, const Settings& settings, std::string_view reason) {
   const Queue queue = TRY(Queue::open(paths, [](const Entry&) {}));
   TRY(Pause::begin(TRY(DeviceLock::open(paths)), reason));
-  if (tell_the_queue(queue))
+  if (wake_waiters(queue))
     os::say("a deployed script has a ticket, and knows no pause; `hold cancel` removes it");
   std::string text = paths.device + " is paused";
   for (const Holder& holder : find_holders(paths, FoundToken::Rules::of(paths, settings)))
@@ -44,7 +44,7 @@ Result<bool> lift_pause(const Paths& paths, std::string_view reason) {
   if (!pause) return false;
   const Queue queue = TRY(Queue::open(paths, [](const Entry&) {}));
   TRY(Pause::end(TRY(DeviceLock::open(paths)), reason));
-  tell_the_queue(queue);
+  wake_waiters(queue);
   TRY(os::print(printable(concat(paths.device, " is resumed; it was ", describe(*pause))) + "\n"));
   return true;
 }

@@ -22,13 +22,13 @@ Result<> end_lease(const Target& target) {
     return owner ? !owner->still_lives()
                  : !dir || !Entry::inspect(*dir, target.copies.back().entry.name, false).is_live();
   };
-  if (!comes_true(is_gone)) os::say("waiting for the lease's processes and its clean-up to end");
-  while (!comes_true(is_gone)) {
+  if (!poll_until(is_gone)) os::say("waiting for the lease's processes and its clean-up to end");
+  while (!poll_until(is_gone)) {
   }
   return {};
 }
 
-bool tell_of_block(const std::string& id, const Paths& paths) {
+bool report_block(const std::string& id, const Paths& paths) {
   for (const HeldRecord& record : HeldRecord::lost_in(paths)) {
     if (record.text.who.id != id || !record.text.blocked) continue;
     os::say(
@@ -40,7 +40,7 @@ bool tell_of_block(const std::string& id, const Paths& paths) {
 
 // A lease may have had no stderr to tell of it. One that `was_ending` may have ended by our
 // release.
-bool tell_of_early_end(const std::string& id, const Paths& paths, bool was_ending) {
+bool report_early_end(const std::string& id, const Paths& paths, bool was_ending) {
   const auto queue = os::Dir::open(paths.queue);
   if (!queue) return false;
   HistoryReader reader = HistoryReader::last_bytes(*queue, limits::kMiB);
@@ -67,13 +67,13 @@ Result<Exit> release_lease(const std::string& word, const Config& config) {
   if (!target && !target.failed_with(ENOENT)) return target.error();
   if (target) TRY(end_lease(*target));
   const std::string& id = target ? target->entry().text.id : word;
-  bool has_told = false;
+  bool has_reported = false;
   for (const std::string& device : devices) {
     const Paths paths = TRY(resolve_paths({device}));
-    has_told = has_told || tell_of_early_end(id, paths, static_cast<bool>(target));
-    if (tell_of_block(id, paths)) return Exit{kExitHoldFailed};
+    has_reported = has_reported || report_early_end(id, paths, static_cast<bool>(target));
+    if (report_block(id, paths)) return Exit{kExitHoldFailed};
   }
-  return has_told || target ? Result<Exit>(Exit{}) : target.error();
+  return has_reported || target ? Result<Exit>(Exit{}) : target.error();
 }
 
 }  // namespace hold

@@ -156,7 +156,7 @@ std::string by_and_why(std::string_view reason) {
   return concat(os::caller_name(), reason.empty() ? "" : ": ", shorten(reason, 400));
 }
 
-bool comes_true(const std::function<bool()>& condition) {
+bool poll_until(const std::function<bool()>& condition) {
   for (const Instant limit = now() + 2s; !condition(); std::this_thread::sleep_for(2ms)) {
     if (now() >= limit) return false;
   }

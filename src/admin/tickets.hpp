@@ -51,6 +51,6 @@ std::string by_and_why(std::string_view reason);
 
 // Polls for two seconds at most, so that the user's next command finds the change made. Returns
 // whether the condition came true.
-bool comes_true(const std::function<bool()>& condition);
+bool poll_until(const std::function<bool()>& condition);
 
 }  // namespace hold

@@ -155,7 +155,7 @@ Result<std::size_t> rerun(const JobStore& store, Selection& jobs,
 }
 
 // Nothing is queued unasked, but it is easy to forget the job that was to come next.
-void name_jobs_left_behind(const JobStore& store, const Words& queued) {
+void mention_dependent_jobs(const JobStore& store, const Words& queued) {
   const auto was_queued = [&](const std::string& id) {
     return is_among(id.substr(0, Batch::kIdLength), queued);
   };
@@ -203,7 +203,7 @@ void name_jobs_left_behind(const JobStore& store, const Words& queued) {
           concat(quoted_label(jobs.batch.head().label), " is not queued: ", count.error().message));
     if (!count) exit.code = kExitRefused;
   }
-  if (!queued.empty()) name_jobs_left_behind(store, queued);
+  if (!queued.empty()) mention_dependent_jobs(store, queued);
   if (!queued.empty() || exit.code != 0) return exit;
   if (!is_filtered) return Error{"that has not ended; `hold wait` waits for it"};
   os::say(

@@ -31,7 +31,7 @@ Result<std::optional<WallTime>> time_asked_for(const Arguments& arguments, std::
 }
 
 // To the file that --out names, or else to stdout.
-Result<Exit> put_out(const Arguments& arguments, std::string_view text) {
+Result<Exit> write_output(const Arguments& arguments, std::string_view text) {
   const std::string path = arguments.value("out").value_or("-");
   return done(path == "-" ? os::print(text) : os::replace_file(os::absolute(path), text));
 }
@@ -109,8 +109,8 @@ Syntax report_syntax() {
 [[gnu::cold]] Result<Exit> run_report(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   const Words devices = TRY(devices_asked_for(arguments, config));
-  return put_out(arguments,
-                 TRY(report_page(devices, config, TRY(time_asked_for(arguments, "since")))));
+  return write_output(arguments,
+                      TRY(report_page(devices, config, TRY(time_asked_for(arguments, "since")))));
 }
 
 Syntax metrics_syntax() {
@@ -127,7 +127,7 @@ Syntax metrics_syntax() {
   const Words devices = TRY(devices_asked_for(arguments, config));
   const Duration window =
       std::min<Duration>(TRY(parse_duration(arguments.value("window").value_or("1d"))), 3650 * 24h);
-  return put_out(arguments, TRY(metrics_text(devices, config, window)));
+  return write_output(arguments, TRY(metrics_text(devices, config, window)));
 }
 
 Syntax inside_syntax() {

@@ -113,7 +113,7 @@ Result<> check_pool_options(const Requests& requests, const Arguments& arguments
 }
 
 // One command runs on all of them, under the tightest limits.
-void agree_on_limits(Requests& requests) {
+void merge_limits(Requests& requests) {
   Settings all = requests[0].settings;
   for (const Request& request : requests) {
     const Settings& one = request.settings;
@@ -205,15 +205,15 @@ Result<Requests> make_requests(Program program, Words devices, const Arguments& 
     for (const std::string& other : request.paths.private_token ? Words{} : request.settings.with) {
       if (!is_among(other, devices)) devices.push_back(other);
     }
-    const auto twin = std::ranges::find(requests, request.paths.device,
-                                        [](const Request& one) { return one.paths.device; });
-    if (twin != requests.end())
+    const auto duplicate = std::ranges::find(requests, request.paths.device,
+                                             [](const Request& one) { return one.paths.device; });
+    if (duplicate != requests.end())
       return Error{concat("GPU_TOKEN_FILE makes gpu the ", request.paths.device,
                           ", which is taken too; unset it")};
     requests.push_back(std::move(request));
   }
   TRY(check_pool_options(requests, arguments));
-  if (requests.size() > 1) agree_on_limits(requests);
+  if (requests.size() > 1) merge_limits(requests);
   if (requests[0].booked_for && requests[0].settings.time == kForever)
     return Error{
         "--at needs a time limit, so that others can plan around the booking; add one, such as -t "

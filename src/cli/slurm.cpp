@@ -110,17 +110,17 @@ bool is_in_prolog(const std::string& comment) {
          !step_of(comment);
 }
 
-Exit attend_srun(Pid srun, os::Events& events, const std::string& comment,
-                 const Settings& settings) {
+Exit supervise_srun(Pid srun, os::Events& events, const std::string& comment,
+                    const Settings& settings) {
   bool is_ending = false;
   bool was_interrupted = false;
-  std::optional<int> verdict;
+  std::optional<int> exit_code;
   Instant give_up_at = after(now() + kTimeToLaunch, settings.wait);
   for (Instant force_at = kNever;;) {
     const os::Event event = events.wait(std::min(force_at, give_up_at));
     if (const auto status = os::reap_child(srun))
-      return {verdict.value_or(was_interrupted && status->code == kExitRefused ? 128 + SIGINT
-                                                                               : status->code)};
+      return {exit_code.value_or(was_interrupted && status->code == kExitRefused ? 128 + SIGINT
+                                                                                 : status->code)};
     const int signal = event.kind == os::Event::Kind::kDismissed ? SIGTERM : event.signal.number;
     was_interrupted = was_interrupted || signal == SIGINT;
     if (signal == SIGTERM || signal == SIGHUP) {
@@ -135,12 +135,12 @@ Exit attend_srun(Pid srun, os::Events& events, const std::string& comment,
         os::say(
             "the device did not come free on the node that Slurm picked; `hold status` there says "
             "who has it");
-        verdict = kExitNeverStarted;
+        exit_code = kExitNeverStarted;
         force_at = now();
       }
     }
     if (now() < force_at) continue;
-    verdict = verdict.value_or(128 + SIGTERM);
+    exit_code = exit_code.value_or(128 + SIGTERM);
     os::signal_child(srun, SIGTERM);
     force_at = kNever;
   }
@@ -175,7 +175,7 @@ Exit attend_srun(Pid srun, os::Events& events, const std::string& comment,
   srun.environment.push_back(concat("SLURM_EXIT_ERROR=", kExitRefused));
   os::Events events = TRY(os::Events::take_over_signals());
   const auto callers = settings.with_parent ? TRY(os::Callers::watch(events)) : nullptr;
-  return attend_srun(TRY(os::spawn(srun, events)), events, comment, settings);
+  return supervise_srun(TRY(os::spawn(srun, events)), events, comment, settings);
 }
 
 }  // namespace hold

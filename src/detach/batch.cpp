@@ -63,8 +63,9 @@ void Batch::remove() const {
 }
 
 void Batch::remove_if_over() {
-  const auto alone = os::open_private(path_in(path_, kJournal));
-  if (!alone || !os::try_lock(*alone, os::kAllBytes, os::Lock::kExclusive).value_or(false)) return;
+  const auto journal = os::open_private(path_in(path_, kJournal));
+  if (!journal || !os::try_lock(*journal, os::kAllBytes, os::Lock::kExclusive).value_or(false))
+    return;
   read_journal();
   // With no process left, one that was cancelled is over even if it has not said so.
   if (std::ranges::all_of(jobs(),
@@ -173,8 +174,8 @@ Result<os::File> Batch::lock_job(std::size_t index) const {
 
 Result<Batch::Run> Batch::begin_run(const JobIndices& wanted,
                                     const std::function<bool(const JobRun&)>& fits) {
-  const os::File alone = TRY(os::open_private(path_in(path_, kJournal)));
-  if (!TRY(os::lock_within(alone, {kNewRunByte, 1}, os::Lock::kExclusive, 10s)))
+  const os::File journal = TRY(os::open_private(path_in(path_, kJournal)));
+  if (!TRY(os::lock_within(journal, {kNewRunByte, 1}, os::Lock::kExclusive, 10s)))
     return Error{concat("another `hold rerun` of ", id(), " does not finish; end it")};
   if (!os::info_of(path_in(path_, kDescription)))
     return Error{"it is older than keep_logs, and has just been removed; submit it again"};
@@ -186,8 +187,8 @@ Result<Batch::Run> Batch::begin_run(const JobIndices& wanted,
   });
   if (run.indices.empty()) return run;
   TRY(open_log(run.indices[0], number));
-  TRY(alone.write(Journal::line(JobState::kPending, number, run.indices, wall_now())));
-  TRY(alone.sync());
+  TRY(journal.write(Journal::line(JobState::kPending, number, run.indices, wall_now())));
+  TRY(journal.sync());
   read_journal();
   return run;
 }

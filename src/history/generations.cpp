@@ -14,7 +14,7 @@ constexpr std::uint64_t kGenerations = 8;
 constexpr std::size_t kDigits = 8;
 
 // Nothing rests on it but that two do not rotate at once, so whoever finds it taken goes on.
-void if_alone(const os::Dir& dir, const std::function<void()>& work) {
+void with_rotation_lock(const os::Dir& dir, const std::function<void()>& work) {
   const auto file = dir.open_common(".rotation", os::Dir::Writes::kNever);
   if (!file) return;
   try {
@@ -45,7 +45,7 @@ void Generations::rotate_if_full(const os::Dir& dir, Size bound) const {
     return info ? info->size : 0;
   };
   if (bound == Size{} || size_of(current()) < full) return;
-  if_alone(dir, [&] {
+  with_rotation_lock(dir, [&] {
     std::uint64_t kept = size_of(current());
     const Words names = earlier(dir);
     const auto last =

@@ -59,7 +59,7 @@ Words accounts_by_time(const std::vector<TimelineData>& timelines) {
   std::map<std::string, double> time;
   for (const TimelineData& data : timelines) {
     for (std::size_t index = 0; index < data.accounts.size(); ++index)
-      time[data.accounts[index]] += data.tallies[index].held_s;
+      time[data.accounts[index]] += data.totals_by_account[index].held_s;
   }
   Words names;
   for (const auto& [name, seconds] : time) names.push_back(name);
@@ -120,7 +120,7 @@ std::string table_of(const TimelineData& data, const Words& ranking, const Words
     const auto index =
         static_cast<std::size_t>(std::ranges::find(data.accounts, name) - data.accounts.begin());
     if (index == data.accounts.size()) continue;
-    const Totals& totals = data.tallies[index];
+    const Totals& totals = data.totals_by_account[index];
     html += concat("<tr><td><i class=\"", colours[index], "\"></i>", html_text(name), "<td>",
                    percent(data.all.held_s > 0 ? totals.held_s / data.all.held_s : 0), "<td>",
                    totals.holds, "<td>", totals.successes(), "<td>", roughly(totals.mean_wait()),

@@ -142,9 +142,9 @@ Result<> for_each_past_hold(const Words& devices, const HistoryFilter& filter,
   for (;;) {
     Source& next = *std::ranges::min_element(sources, {}, &Source::ended);
     if (!next.head) break;
-    const bool is_twin = sources.size() > 1 && next.head->words("devices").size() > 1 &&
-                         !seen.insert(next.head->text("id")).second;
-    if (!is_twin && filter.passes(*next.head)) TRY(visit(*next.head));
+    const bool is_duplicate = sources.size() > 1 && next.head->words("devices").size() > 1 &&
+                              !seen.insert(next.head->text("id")).second;
+    if (!is_duplicate && filter.passes(*next.head)) TRY(visit(*next.head));
     next.advance();
   }
   std::size_t damaged = 0;

@@ -60,7 +60,7 @@ struct TimelineData {
   std::string device;
   Words rows{};  // a pool's members, or one for the whole device
   Words accounts{};
-  std::vector<Totals> tallies{};  // of those
+  std::vector<Totals> totals_by_account{};
   Totals all{};
   std::vector<Run> runs{};
   std::string captions{};  // a line each

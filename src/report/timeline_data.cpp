@@ -46,8 +46,8 @@ std::vector<std::uint32_t> rows_of_hold(const PastHold& hold, TimelineData& data
 
 void add_hold(TimelineData& data, const PastHold& hold, bool is_pool) {
   const std::uint32_t account = index_of(data.accounts, shorten(hold.text("user"), 60));
-  data.tallies.resize(data.accounts.size());
-  data.tallies[account].add(hold);
+  data.totals_by_account.resize(data.accounts.size());
+  data.totals_by_account[account].add(hold);
   const WallTime ended = hold.ended();
   if (ended == WallTime{}) return;
   const auto started = hold.time("started");
@@ -84,7 +84,7 @@ void add_hold(TimelineData& data, const PastHold& hold, bool is_pool) {
 
 void add_running(TimelineData& data, const Holder& holder, TimelineData::Span span) {
   const std::uint32_t account = index_of(data.accounts, os::account_name(holder.account));
-  data.tallies.resize(data.accounts.size());
+  data.totals_by_account.resize(data.accounts.size());
   const auto caption = static_cast<std::uint32_t>(data.captions.size());
   for (const std::string& member : holder.share.members)
     data.runs.push_back({span, index_of(data.rows, member), account, caption, Outcome::kOk});
@@ -139,7 +139,7 @@ Result<TimelineData> TimelineData::read(const std::string& device, const Config&
     return {};
   }));
   if (data.rows.empty()) data.rows = {"holds"};
-  for (const Totals& totals : data.tallies) data.all.add(totals);
+  for (const Totals& totals : data.totals_by_account) data.all.add(totals);
   const Paths paths = TRY(resolve_paths({device}));
   HistoryReader periods = TRY(HistoryReader::open(paths.queue, since, kServingPeriods));
   while (const auto period = periods.next()) {

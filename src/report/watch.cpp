@@ -9,21 +9,21 @@ namespace hold {
 namespace {
 
 // Without the times, which always change.
-std::string gist_of(const Statuses& devices) {
-  std::string gist;
+std::string fingerprint_of(const Statuses& devices) {
+  std::string fingerprint;
   for (const DeviceStatus& device : devices) {
-    gist += concat(name_of(device.state), device.reason.has_value() ? "!" : "",
-                   device.outsiders ? device.outsiders->size() : 0);
-    for (const auto& card : device.cards) gist += name_of(card.state);
-    for (const BatchStatus& batch : device.batches) gist += batch.tally.text();
+    fingerprint += concat(name_of(device.state), device.reason.has_value() ? "!" : "",
+                          device.outsiders ? device.outsiders->size() : 0);
+    for (const auto& card : device.cards) fingerprint += name_of(card.state);
+    for (const BatchStatus& batch : device.batches) fingerprint += batch.tally.text();
     for (const KeeperStatus& keeper : device.keepers)
-      gist += concat(keeper.text.state, keeper.text.figures.waiting, " ");
+      fingerprint += concat(keeper.text.state, keeper.text.figures.waiting, " ");
     for (const Holder& holder : device.holders)
-      gist += concat(holder.id.value_or(holder.label), holder.limit / 1ms, " ");
+      fingerprint += concat(holder.id.value_or(holder.label), holder.limit / 1ms, " ");
     for (const WaiterStatus& waiter : device.waiters)
-      gist += concat(waiter.text.id, waiter.text.label, waiter.is_passed ? "-" : " ");
+      fingerprint += concat(waiter.text.id, waiter.text.label, waiter.is_passed ? "-" : " ");
   }
-  return gist;
+  return fingerprint;
 }
 
 // Over the last frame, so that nothing flickers, and with nothing to undo when we are killed.
@@ -48,10 +48,10 @@ Result<> watch_status(const Words& devices, const Config& config, bool as_json) 
   for (std::string shown;; std::this_thread::sleep_for(500ms)) {
     const Statuses statuses = TRY(look_at(devices, config));
     const auto screen = as_json ? std::nullopt : os::Screen::of(STDOUT_FILENO);
-    const std::string gist = gist_of(statuses);
+    const std::string fingerprint = fingerprint_of(statuses);
     if (screen) {
       TRY(os::print(frame_of(status_text(statuses, Layout::for_stdout()), *screen)));
-    } else if (std::exchange(shown, gist) != gist) {
+    } else if (std::exchange(shown, fingerprint) != fingerprint) {
       TRY(os::print(as_json
                         ? status_json(statuses)
                         : concat(timestamp(wall_now()), "\n", status_text(statuses, {}), "\n")));
