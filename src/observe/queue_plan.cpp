@@ -248,9 +248,8 @@ std::optional<Blocker> QueuePlan::blocker_for(const QueuedTicket& ticket,
                                               const Verdict& verdict) const {
   using Kind = Verdict::Kind;
   if (verdict.kind == Kind::kAtLimit)
-    return AtMemberLimit{
-        (plan_.held_against(job_of(ticket, members_)) + kWholeMember - 1) / kWholeMember,
-        ticket.text.max_members};
+    return AtMemberLimit{whole_members(plan_.held_against(job_of(ticket, members_))),
+                         ticket.text.max_members};
   if (verdict.kind == Kind::kPromised)
     return Reserved{head_->text.label, std::nullopt, verdict.room};
   if (verdict.kind != Kind::kBooked) return std::nullopt;

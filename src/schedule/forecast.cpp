@@ -3,17 +3,10 @@
 #include <algorithm>
 
 namespace hold {
-namespace {
-
-Duration later_by(Duration time, Duration length) {
-  return length >= kForever - time ? kForever : time + length;
-}
-
-}  // namespace
 
 void Forecast::add_running(Running hold, Duration length) {
-  hold.ends_in = later_by(time_, hold.ends_in);
-  holds_.push_back({std::move(hold), later_by(time_, length)});
+  hold.ends_in = saturating_add(time_, hold.ends_in);
+  holds_.push_back({std::move(hold), saturating_add(time_, length)});
 }
 
 std::size_t Forecast::add_waiter(Job job, Duration length, WallTime stamp) {

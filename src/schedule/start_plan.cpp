@@ -10,10 +10,6 @@
 namespace hold {
 namespace {
 
-Duration sum(Duration a, Duration b) {
-  return b >= kForever - a ? kForever : a + b;
-}
-
 // Against `max_members`.
 std::size_t weight_of(const Running& hold) {
   return hold.members.size() * hold.charge;
@@ -21,10 +17,6 @@ std::size_t weight_of(const Running& hold) {
 
 std::size_t weight_of(const Job& job) {
   return job.count * job.charge;
-}
-
-bool exceeds(std::size_t weight, std::size_t max_members) {
-  return (weight + kWholeMember - 1) / kWholeMember > max_members;
 }
 
 Indices first_indices(std::size_t count) {
@@ -123,7 +115,7 @@ Duration StartPlan::free_in(const Job& job, std::size_t member) const {
 const StartPlan::Reservation* StartPlan::booking_within(std::size_t member, Duration from,
                                                         Duration length) const {
   for (const Reservation& booked : slots_[member].booked) {
-    if (booked.until > from && booked.from < sum(from, length)) return &booked;
+    if (booked.until > from && booked.from < saturating_add(from, length)) return &booked;
   }
   return nullptr;
 }
@@ -142,7 +134,7 @@ void StartPlan::reserve_for(std::size_t booking) {
   const Job& job = pool_.bookings[booking].job;
   const Duration starts_in = pool_.bookings[booking].starts_in;
   const Duration from = std::max<Duration>(starts_in, 0s);
-  const Duration until = std::max(sum(from, job.limit) - (from - starts_in), from + 1ns);
+  const Duration until = std::max(saturating_add(from, job.limit) - (from - starts_in), from + 1ns);
   Indices members = choices_of(job);
   std::erase_if(members,
                 [&](std::size_t member) { return booking_within(member, from, until - from); });
@@ -219,7 +211,7 @@ void StartPlan::promise_a_start(const Job& job) {
 // The head would lose its promise if its account reached `max_members`.
 bool StartPlan::would_put_head_at_limit(const Job& job) const {
   return head_ && head_->max_members > 0 && head_->account == job.account && !job.is_preemptible &&
-         exceeds(held_against(job) + weight_of(job) + weight_of(*head_), head_->max_members);
+         whole_members(held_against(job) + weight_of(job) + weight_of(*head_)) > head_->max_members;
 }
 
 Verdict StartPlan::fit(const Job& job) const {
@@ -315,8 +307,8 @@ std::size_t StartPlan::held_against(const Job& job) const {
 Verdict StartPlan::judge(const Job& job) const {
   // Its account's later jobs wait too, or small ones would keep a large one back for ever.
   if (const auto held = job.max_members > 0 ? held_.find(job.account) : held_.end();
-      held != held_.end() &&
-      (held->second.is_at_limit || exceeds(held_against(job) + weight_of(job), job.max_members)))
+      held != held_.end() && (held->second.is_at_limit ||
+                              whole_members(held_against(job) + weight_of(job)) > job.max_members))
     return {Verdict::Kind::kAtLimit};
   const bool backfills = job.backfills || job.is_preemptible || head_may_be_passed_;
   if ((promise_ && !backfills) || (has_waiter_ && !job.can_pass)) return {Verdict::Kind::kInOrder};
@@ -372,7 +364,7 @@ bool StartPlan::must_yield(std::size_t running) const {
         (index < running || is_wanted(index)))
       left -= weight_of(other);
   }
-  return exceeds(left, hold.max_members);
+  return whole_members(left) > hold.max_members;
 }
 
 }  // namespace hold

@@ -13,6 +13,15 @@
 // All times count from now.
 namespace hold {
 
+inline Duration saturating_add(Duration time, Duration length) {
+  return length >= kForever - time ? kForever : time + length;
+}
+
+// Thousandths of a member as whole members, rounded up.
+inline std::size_t whole_members(std::size_t weight) {
+  return (weight + kWholeMember - 1) / kWholeMember;
+}
+
 // A grace of a year or more is no limit either.
 inline Duration with_grace(Duration limit, Duration grace) {
   return limit == kForever || grace >= 365 * 24h ? kForever : limit + grace;
