@@ -5,13 +5,12 @@ namespace hold {
 // A gate has to be polled, so of those behind one only the first few show their own.
 Effect Behind::effect() const {
   constexpr std::size_t kMostGatePolls = 8;
-  const bool needs_operator =
-      (at_head && at_head->effect().needs_operator) || (own && own->effect().needs_operator);
-  const bool polls = own && !own->effect().needs_operator && place <= kMostGatePolls;
+  const bool own_needs_operator = own && own->effect().needs_operator;
+  const bool polls = own && !own_needs_operator && place <= kMostGatePolls;
   return {.recheck = polls ? kGatePoll : kForever,
           .is_in_use = true,
-          .lets_others_pass = polls || (own && own->effect().needs_operator),
-          .needs_operator = needs_operator};
+          .lets_others_pass = polls || own_needs_operator,
+          .needs_operator = own_needs_operator || (at_head && at_head->effect().needs_operator)};
 }
 
 Effect Blocker::effect() const {

@@ -154,8 +154,8 @@ std::variant<Start, Blocker> place_by_what_is_known(const Need& need, DeviceView
   }
 }
 
-// Whoever has the whole device does that. A clean-up can take long, and others could start
-// meanwhile, so it runs only if we lack members.
+// Whoever has the whole device deals with lost holds itself. A clean-up can take long, and others
+// could start meanwhile, so it runs only if we lack members.
 RecoveryStep recovery_for(const Blocker& blocker, bool has_ended_processes) {
   const auto* held = blocker.as<Held>();
   const auto* busy = blocker.as<ChangingHands>();

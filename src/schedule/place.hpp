@@ -11,7 +11,7 @@ namespace hold {
 
 struct Need {
   std::size_t count = 1;
-  std::vector<std::size_t> among{};  // in the order of handing out; none for any member
+  Indices among{};  // in the order of handing out; none for any member
   Closeness closeness = Closeness::kAny;
 };
 
@@ -37,7 +37,7 @@ struct DeviceView {
 };
 
 struct Start {
-  std::vector<std::size_t> members;
+  Indices members;
 };
 struct Probe {
   enum class What { kMember, kCards, kTimers, kGates };

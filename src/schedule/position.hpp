@@ -24,8 +24,8 @@ struct TicketView {
 
   State state = State::kNoTicket;
   bool locked = false;  // one of ours, so its locks tell its state
-  bool is_unverifiable =
-      false;  // we cannot see its process: it may be stopped, or if unlocked, dead
+  // We cannot see its process: it may be stopped, or if unlocked, dead.
+  bool is_unverifiable = false;
   bool wants_keeper_out = true;
 };
 

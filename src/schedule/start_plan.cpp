@@ -79,11 +79,10 @@ Indices StartPlan::choices_of(const Job& job) const {
   });
 }
 
-Size StartPlan::vram_left(const Job& job, std::size_t member, bool with_those_that_yield) const {
+// Beside all its sharers, also those that would yield.
+Size StartPlan::vram_left(const Job& job, std::size_t member) const {
   Size left = job.capacities[member];
-  for (const Sharer& sharer : slots_[member].sharers) {
-    if (with_those_that_yield || !sharer.yields) left = left - sharer.vram;
-  }
+  for (const Sharer& sharer : slots_[member].sharers) left = left - sharer.vram;
   return left;
 }
 
@@ -91,7 +90,7 @@ Size StartPlan::vram_left(const Job& job, std::size_t member, bool with_those_th
 std::optional<std::size_t> StartPlan::yielding_for(const Job& job, std::size_t member) const {
   const std::optional<std::size_t> hold = slots_[member].yielding;
   const bool fits_beside = hold && job.vram > Size{} && pool_.running[*hold].vram > Size{} &&
-                           vram_left(job, member, true) >= job.vram;
+                           vram_left(job, member) >= job.vram;
   return fits_beside ? std::nullopt : hold;
 }
 
@@ -235,7 +234,7 @@ Verdict StartPlan::fit(const Job& job) const {
                        {},
                        nullptr,
                        false,
-                       joins ? vram_left(job, member, true) : Size{~std::uint64_t{0}}});
+                       joins ? vram_left(job, member) : Size{~std::uint64_t{0}}});
   }
   if (options.size() < job.count || job.others_free_in > 0s) return {Verdict::Kind::kNoRoom};
   if (would_put_head_at_limit(job)) return {Verdict::Kind::kPromised};

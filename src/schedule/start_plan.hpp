@@ -155,7 +155,7 @@ class StartPlan {
   Indices choices_of(const Job& job) const;
   void occupy(Slot& slot, Size vram, Duration ends_in, bool yields);
   Duration free_in(const Job& job, std::size_t member) const;
-  Size vram_left(const Job& job, std::size_t member, bool with_those_that_yield) const;
+  Size vram_left(const Job& job, std::size_t member) const;
   std::optional<std::size_t> yielding_for(const Job& job, std::size_t member) const;
   const Reservation* booking_within(std::size_t member, Duration from, Duration length) const;
   void prefer_those_that_come_free_last(const Job& job, Indices& members) const;
