@@ -13,7 +13,7 @@ namespace hold {
 namespace {
 
 // Nested tickets stand at the front.
-void add_nested_waiters(WaitGraph& graph, const std::string& queue, const std::string& token) {
+void add_nested_waiters(WaitGraph& graph, const std::string& queue, const std::string& device) {
   const auto dir = os::Dir::open(queue);
   for (const std::string& name : dir ? Queue::names_in(*dir).value_or({}) : Words{}) {
     const Entry entry = Entry::inspect(*dir, name, false);
@@ -22,7 +22,7 @@ void add_nested_waiters(WaitGraph& graph, const std::string& queue, const std::s
     auto waiter = std::ranges::find(graph.waiters, entry.text.id, &WaitGraph::Waiter::id);
     if (waiter == graph.waiters.end())
       waiter = graph.waiters.insert(waiter, {entry.text.id, name, entry.text.inside, {}});
-    waiter->needs.push_back({token, entry.text.count, entry.text.members});
+    waiter->needs.push_back({device, entry.text.count, entry.text.members});
   }
 }
 

@@ -8,7 +8,8 @@
 namespace hold {
 namespace {
 
-Result<std::optional<HeldElsewhere>> in_a_home(const Paths& paths, const Settings& settings) {
+Result<std::optional<HeldElsewhere>> holder_in_a_home(const Paths& paths,
+                                                      const Settings& settings) {
   for (const std::string& home : homes_to_check(paths, settings)) {
     TRY(os::require_answer(home));
     const std::string path = token_in_home(home, paths.device);
@@ -28,7 +29,7 @@ bool is_of_the_fleet(const HeldRecord& record) {
          process->is_in_group(system->group);
 }
 
-std::optional<HeldElsewhere> in_other_runtime(const Paths& paths) {
+std::optional<HeldElsewhere> holder_in_other_runtime(const Paths& paths) {
   if (!paths.other_runtime || paths.private_token) return std::nullopt;
   for (const HeldRecord& record :
        HeldRecord::all_in(Words{path_in(*paths.other_runtime, paths.device)})) {
@@ -46,8 +47,8 @@ std::optional<HeldElsewhere> in_other_runtime(const Paths& paths) {
 
 Result<std::optional<HeldElsewhere>> find_foreign_holder(const Paths& paths,
                                                          const Settings& settings) {
-  if (auto found = TRY(in_a_home(paths, settings))) return found;
-  return in_other_runtime(paths);
+  if (auto found = TRY(holder_in_a_home(paths, settings))) return found;
+  return holder_in_other_runtime(paths);
 }
 
 }  // namespace hold

@@ -16,9 +16,9 @@ std::string override_variable(std::string_view device) {
   return as_variable(device) + "_HOLD_SHARED";
 }
 
-Error refusal(const Paths& paths, std::string_view reason, std::string_view mend) {
+Error refusal(const Paths& paths, std::string_view reason, std::string_view remedy) {
   return {concat("REFUSED: ", reason, ", so it would not see a ticket in ", paths.queue,
-                 " and would keep the ", paths.device, ". ", mend, ", or set ",
+                 " and would keep the ", paths.device, ". ", remedy, ", or set ",
                  override_variable(paths.device), "=1 once you have checked that it will yield.")};
 }
 
@@ -44,12 +44,12 @@ Result<> check_our_keeper(const Paths& paths) {
 Result<> check_old_keeper(const Paths& paths, const std::string& home) {
   const std::string queue = queue_in_home(home, "npu");
   if (os::is_same_file(queue, paths.queue)) return {};
-  const std::string mend = concat("Point it at ", paths.queue, " or replace it with hold-keeper");
+  const std::string remedy = concat("Point it at ", paths.queue, " or replace it with hold-keeper");
   const std::string reads = concat(" still reads $HOME/NPU-QUEUE (", queue, ")");
 
   const std::string script = path_in(home, ".local/bin/npu-serve-keeper");
   if (paths.shared && script_names(os::read_file(script, limits::kMiB).value_or(""), "NPU-QUEUE")) {
-    return refusal(paths, concat("the NPU queue is shared, but ", script, reads), mend);
+    return refusal(paths, concat("the NPU queue is shared, but ", script, reads), remedy);
   }
   const std::string token_path = token_in_home(home, "npu");
   const auto token = FoundToken::look(token_path, kByPid);
@@ -57,7 +57,7 @@ Result<> check_old_keeper(const Paths& paths, const std::string& home) {
     return refusal(
         paths,
         concat("npu-serve-keeper (pid ", *token->text.pid, ") holds ", token_path, " and", reads),
-        mend);
+        remedy);
   }
   return {};
 }

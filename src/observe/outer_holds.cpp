@@ -96,12 +96,12 @@ bool OuterHold::blocks(const Paths& paths) const {
 }
 
 Error OuterHold::refusal(Program program) const {
-  std::string mend = "Run the command directly";
-  if (proved) mend += concat(", or with hold ", device, " --reenter");
-  if (program == Program::kKeeper) mend = "Start the keeper outside that hold";
+  std::string remedy = "Run the command directly";
+  if (proved) remedy += concat(", or with hold ", device, " --reenter");
+  if (program == Program::kKeeper) remedy = "Start the keeper outside that hold";
   return {concat("REFUSED: refusing to queue inside the ticket of ", quoted_label(label), " (pid ",
-                 pid, "), which holds the ", device, " already: this would wait for itself. ", mend,
-                 ".")};
+                 pid, "), which holds the ", device, " already: this would wait for itself. ",
+                 remedy, ".")};
 }
 
 Result<> OuterHold::require_members_for(const Request& request) const {

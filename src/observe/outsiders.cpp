@@ -70,8 +70,8 @@ std::optional<CardUsers> outsiders_on(const CardReadings& cards, const Paths& pa
   return outsiders;
 }
 
-std::optional<std::vector<CardUser>> find_outsiders(const Paths& paths, const Settings& settings,
-                                                    const Cards& cards) {
+std::optional<CardUsers> find_outsiders(const Paths& paths, const Settings& settings,
+                                        const Cards& cards) {
   const CardReadings readings = read_cards(without_placeholder(cards, 2s), ReadFor::kUse, 2s);
   if (!std::ranges::all_of(readings, &CardReading::has_answered)) return std::nullopt;
   return outsiders_on(readings, paths, settings);
@@ -93,7 +93,7 @@ std::string describe(const CardUser& user) {
                 : "");
 }
 
-std::optional<Blocker> outsider_to_wait_for(const std::optional<std::vector<CardUser>>& outsiders) {
+std::optional<Blocker> outsider_to_wait_for(const std::optional<CardUsers>& outsiders) {
   if (!outsiders) return Outsider{};
   if (outsiders->empty()) return std::nullopt;
   const CardUser& first = outsiders->front();

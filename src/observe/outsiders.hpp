@@ -9,8 +9,8 @@ namespace hold {
 
 // The processes that have one of `cards` open, and belong to no holder of the device. They are only
 // ever named. Unknown if the driver does not answer.
-std::optional<std::vector<CardUser>> find_outsiders(const Paths& paths, const Settings& settings,
-                                                    const Cards& cards);
+std::optional<CardUsers> find_outsiders(const Paths& paths, const Settings& settings,
+                                        const Cards& cards);
 // The same on those that have answered. It includes a hold's processes on members that are not its.
 // The search goes through every process, so the caller may do something else `meanwhile`.
 std::optional<CardUsers> outsiders_on(
@@ -18,7 +18,7 @@ std::optional<CardUsers> outsiders_on(
     const std::function<void()>& meanwhile = [] {});
 bool is_occupied(const CardReading& card, const CardUsers& outsiders);
 // The first of them, or that the driver does not answer.
-std::optional<Blocker> outsider_to_wait_for(const std::optional<std::vector<CardUser>>& outsiders);
+std::optional<Blocker> outsider_to_wait_for(const std::optional<CardUsers>& outsiders);
 
 // "python3 (alice, pid 4242) on 0000:3b:00.0"
 std::string describe(const CardUser& user);

@@ -187,7 +187,7 @@ Duration QueuePlan::time_to_get(const std::string& device, const QueuedTicket& t
   return std::max<Duration>(other.plan_.promise().value_or(kForever), 1ns);
 }
 
-std::pair<Job, Verdict> QueuePlan::weigh(const QueuedTicket& ticket) {
+std::pair<Job, Verdict> QueuePlan::evaluate(const QueuedTicket& ticket) {
   constexpr std::size_t kMostLooksElsewhere = 8;
   Job job = job_of(ticket, members_);
   Verdict verdict = plan_.judge(job);
@@ -207,8 +207,7 @@ std::pair<Job, Verdict> QueuePlan::weigh(const QueuedTicket& ticket) {
 void QueuePlan::commit(const QueuedTicket& ticket, const Job& job, const Verdict& verdict) {
   plan_.add(job, verdict);
   const bool is_at_limit = verdict.kind == Verdict::Kind::kAtLimit;
-  if (is_at_limit && std::ranges::count(at_limit_, ticket.account) == 0)
-    at_limit_.push_back(ticket.account);
+  if (is_at_limit) at_limit_.insert(ticket.account);
   if (verdict.is_head) head_ = ticket;
   if (verdict.is_head ||
       ((is_at_limit || verdict.kind == Verdict::Kind::kBooked) && !first_waiter_))
@@ -223,11 +222,11 @@ std::optional<Verdict> QueuePlan::add(const os::Dir& queue, const std::string& n
   is_outdated_ = is_outdated_ || entry.state == Entry::State::kHolding;
   if (entry.state != Entry::State::kWaiting || is_a_bookings(name)) return std::nullopt;
   const QueuedTicket ticket = QueuedTicket::of(entry);
-  const auto [job, verdict] = weigh(ticket);
-  const bool matters = verdict.kind == Verdict::Kind::kStart || verdict.is_head ||
-                       (verdict.kind == Verdict::Kind::kBooked && !first_waiter_) ||
-                       (verdict.kind == Verdict::Kind::kAtLimit &&
-                        std::ranges::count(at_limit_, ticket.account) == 0);
+  const auto [job, verdict] = evaluate(ticket);
+  const bool matters =
+      verdict.kind == Verdict::Kind::kStart || verdict.is_head ||
+      (verdict.kind == Verdict::Kind::kBooked && !first_waiter_) ||
+      (verdict.kind == Verdict::Kind::kAtLimit && !at_limit_.contains(ticket.account));
   if (matters && Entry::inspect(queue, name, judge_pids_).state != Entry::State::kWaiting)
     return std::nullopt;
   commit(ticket, job, verdict);
@@ -235,13 +234,13 @@ std::optional<Verdict> QueuePlan::add(const os::Dir& queue, const std::string& n
 }
 
 Verdict QueuePlan::add(const QueuedTicket& ticket) {
-  const auto [job, verdict] = weigh(ticket);
+  const auto [job, verdict] = evaluate(ticket);
   commit(ticket, job, verdict);
   return verdict;
 }
 
 Verdict QueuePlan::judge(const QueuedTicket& ticket) {
-  return weigh(ticket).second;
+  return evaluate(ticket).second;
 }
 
 std::optional<Blocker> QueuePlan::blocker_for(const QueuedTicket& ticket,

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "device/hardware.hpp"
 #include "queue/entry.hpp"
 #include "schedule/place.hpp"
@@ -55,7 +57,7 @@ class QueuePlan {
 
  private:
   PoolState pool_state(const Occupancy& occupancy) const;
-  std::pair<Job, Verdict> weigh(const QueuedTicket& ticket);
+  std::pair<Job, Verdict> evaluate(const QueuedTicket& ticket);
   void commit(const QueuedTicket& ticket, const Job& job, const Verdict& verdict);
   static Duration time_to_get(const std::string& device, const QueuedTicket& ticket);
 
@@ -67,7 +69,7 @@ class QueuePlan {
   StartPlan plan_;
   std::optional<QueuedTicket> first_waiter_;
   std::optional<QueuedTicket> head_;
-  std::vector<Uid> at_limit_;
+  std::set<Uid> at_limit_;
   bool reads_other_queues_ = true;
   bool is_outdated_ = false;
   std::map<std::string, Duration> others_free_in_;  // by ticket
