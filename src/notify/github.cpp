@@ -8,7 +8,7 @@
 namespace hold::github {
 namespace {
 
-bool is_there() {
+bool is_in_actions() {
   return os::variable("GITHUB_ACTIONS") == "true";
 }
 
@@ -28,22 +28,22 @@ void summarise(std::string_view text) {
 }  // namespace
 
 void tell_of_waiting(std::string_view sentence) {
-  if (is_there()) annotate("notice", sentence);
+  if (is_in_actions()) annotate("notice", sentence);
 }
 
 void tell_of_start(std::string_view devices, Duration waited) {
-  if (is_there()) summarise(concat("waited ", roughly(waited), " for ", devices));
+  if (is_in_actions()) summarise(concat("waited ", roughly(waited), " for ", devices));
 }
 
 void tell_of_trouble(std::string_view text) {
-  if (!is_there()) return;
+  if (!is_in_actions()) return;
   annotate("error", text);
   summarise(text);
 }
 
 void tell_of_ending(const Record& record) {
   const bool ran_its_course = record.outcome == Outcome::kOk || record.outcome == Outcome::kFailed;
-  if (!is_there() || (ran_its_course && record.notes.empty())) return;
+  if (!is_in_actions() || (ran_its_course && record.notes.empty())) return;
   const std::string text =
       concat(quoted_label(record.who.label), " on ", join(record.who.devices, ","), ": ",
              kOutcomeNames.at(static_cast<std::size_t>(record.outcome)), " after ",

@@ -352,9 +352,12 @@ std::string describe(const PauseNote& pause) {
                 pause.reason.empty() ? "" : ": ", shorten(pause.reason, 400));
 }
 
+std::string cleanup_name(bool is_keepers) {
+  return is_keepers ? "its stop command" : "its clean-up";
+}
+
 std::string why_blocked(const CleanupFailed& cleanup) {
-  const std::string untried =
-      concat(cleanup.is_keepers ? "its stop command" : "its clean-up", " has not succeeded yet");
+  const std::string untried = cleanup_name(cleanup.is_keepers) + " has not succeeded yet";
   return concat("after ", quoted_label(cleanup.label), ", ",
                 shorten(cleanup.failure.value_or(untried), 400));
 }

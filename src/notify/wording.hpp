@@ -38,6 +38,8 @@ std::string describe(const Holder& holder);
 std::string in_brief(const Holder& holder);
 // "paused by alice 5m ago: new driver"
 std::string describe(const PauseNote& pause);
+// "its clean-up", or for a keeper "its stop command"
+std::string cleanup_name(bool is_keepers);
 // "after 'bench', its clean-up exited 1"
 std::string why_blocked(const CleanupFailed& cleanup);
 

@@ -1,6 +1,7 @@
 #include "recover/cleanup.hpp"
 
 #include "enforce/confinement.hpp"
+#include "notify/wording.hpp"
 #include "os/mark.hpp"
 #include "os/system.hpp"
 #include "request/environment.hpp"
@@ -15,10 +16,6 @@ Settings::Stop stop_for(const HeldText& keeper, const Settings& settings) {
   return other != settings.other_stops.end() ? other->second : Settings::Stop{};
 }
 
-std::string its_name(const HeldText& hold) {
-  return hold.keeper ? "its stop command" : "its clean-up";
-}
-
 std::optional<std::string> failure_of(const RunResult& run, const std::string& name,
                                       Duration limit) {
   if (!run.survivors.empty()) return concat(name, " left ", os::describe(run.survivors));
@@ -29,9 +26,10 @@ std::optional<std::string> failure_of(const RunResult& run, const std::string& n
   return std::nullopt;
 }
 
-CleanupResult run(const RecoveryContext& context, const HeldText& after, const Words& members,
-                  const Claim& under, std::span<const os::File> inherited_fds,
-                  RunRules::Signals signals, RunObserver& observer) {
+CleanupResult run_command(const RecoveryContext& context, const HeldText& after,
+                          const Words& members, const Claim& under,
+                          std::span<const os::File> inherited_fds, RunRules::Signals signals,
+                          RunObserver& observer) {
   const Settings& settings = context.request.settings;
   os::Command command{
       .arguments = {"/bin/sh", "-c", cleanup_command(after, settings).value_or("false")},
@@ -55,9 +53,9 @@ CleanupResult run(const RecoveryContext& context, const HeldText& after, const W
   RunResult result = confined ? supervise(command, context.events, rules, observer) : RunResult{};
   std::ranges::move(confinement.end(settings.spare, settings.survive_wait),
                     std::back_inserter(result.survivors));
-  if (!confined)
-    return {result, concat(its_name(after), " has not run: ", confined.error().message)};
-  return {result, failure_of(result, its_name(after), rules.time)};
+  const std::string name = cleanup_name(after.keeper);
+  if (!confined) return {result, concat(name, " has not run: ", confined.error().message)};
+  return {result, failure_of(result, name, rules.time)};
 }
 
 }  // namespace
@@ -82,8 +80,8 @@ std::optional<Words> members_to_clean(const HeldText& after, const Request& requ
 
 CleanupResult run_cleanup(const RecoveryContext& context, const Claim& claim,
                           std::span<const os::File> inherited_fds, RunObserver& observer) {
-  return run(context, context.own, context.own.share.members, claim, inherited_fds,
-             RunRules::Signals::kIgnored, observer);
+  return run_command(context, context.own, context.own.share.members, claim, inherited_fds,
+                     RunRules::Signals::kIgnored, observer);
 }
 
 Result<CleanupResult> retry_cleanup(const RecoveryContext& context, const HeldText& earlier) {
@@ -107,8 +105,8 @@ Result<CleanupResult> retry_cleanup(const RecoveryContext& context, const HeldTe
 
   RunObserver nobody;
   const CleanupResult result =
-      run(context, earlier, members_to_clean(earlier, context.request).value_or(Words{}), claim,
-          inherited_fds, RunRules::Signals::kStopAll, nobody);
+      run_command(context, earlier, members_to_clean(earlier, context.request).value_or(Words{}),
+                  claim, inherited_fds, RunRules::Signals::kStopAll, nobody);
   inherited_fds.clear();
   if (result.run.survivors.empty()) {
     claim.withdraw();

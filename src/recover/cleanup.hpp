@@ -5,6 +5,8 @@
 #include "observe/device_files.hpp"
 #include "supervise/run.hpp"
 
+// The command that must succeed between one owner and the next: `cleanup` after a hold, and `stop`
+// after a keeper.
 namespace hold {
 
 // Who recovers, and on which device.
@@ -15,9 +17,6 @@ struct RecoveryContext {
   os::Events& events;
   const HeldText& own;  // the held record that it has, or would have
 };
-
-// The command that must succeed between one owner and the next: `cleanup` after a hold, and `stop`
-// after a keeper.
 
 struct CleanupResult {
   RunResult run;

@@ -40,9 +40,13 @@ bool Recovery::is_pending(const HeldRecord& record) const {
          !is_among(record.file.path(), irremovable_);
 }
 
+// Whether we, or an earlier recovery, have ended its processes.
+bool Recovery::is_swept(const HeldRecord& lost) const {
+  return lost.text.swept || is_among(lost.file.path(), recorded_);
+}
+
 bool Recovery::is_deferred(const HeldRecord& lost) const {
-  return (lost.text.swept || is_among(lost.file.path(), recorded_)) &&
-         defers_cleanup(lost, files_.paths);
+  return is_swept(lost) && defers_cleanup(lost, files_.paths);
 }
 
 bool Recovery::has_work() const {
@@ -103,8 +107,7 @@ bool Recovery::try_to_be_alone(const Share& share) const {
   // The lock says nothing of a lost hold, nor of one whose lock file has been deleted.
   const auto may_still_run = [&](const HeldRecord& other) {
     if (!other.text.share.overlaps(share)) return false;
-    if (other.has_owner()) return other.text.who.id != context_.own.who.id;
-    return !other.text.swept && !is_among(other.file.path(), recorded_);
+    return other.has_owner() ? other.text.who.id != context_.own.who.id : !is_swept(other);
   };
   return files_.lock.try_to_be_alone(share) &&
          std::ranges::none_of(HeldRecord::all_in(files_.paths.lock_directories()), may_still_run);
@@ -216,10 +219,9 @@ void Recovery::record_loss(const Found& found) {
     record.notes = {hold.is_from_another_boot() ? "the machine was restarted"
                                                 : "it was killed together with its guardian"};
     best_effort(files_.record_lost(record));  // a full disk must not block
+    // A record that needs a clean-up may stay for long.
     const auto file = hold.needs_cleanup() ? found.dir->open_to_append(name_of(path)) : Error{};
-    if (file)
-      best_effort(
-          file->write(HeldText::recorded_line() + HeldText::swept_line()));  // it may stay for long
+    if (file) best_effort(file->write(HeldText::recorded_line() + HeldText::swept_line()));
     if (hold.pid_namespace != os::pid_namespace() && !hold.is_from_another_boot() &&
         os::is_in_container_with(files_.paths.fleet)) {
       context_.log.notice(

@@ -59,6 +59,7 @@ class Recovery {
   Result<std::vector<Found>> find_lost_sharers(const Share& share) const;
   Result<std::optional<Blocker>> clear_locked(const Share& share, RecoveryStep step,
                                               Progress& progress);
+  bool is_swept(const HeldRecord& lost) const;
   bool is_deferred(const HeldRecord& lost) const;
   void remove(const Found& found);
   void record_loss(const Found& found);
