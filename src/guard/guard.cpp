@@ -181,8 +181,8 @@ void Guard::look_around() {
     for (const auto& [name, device] : policy_.devices) {
       if (device.tag != refusal.cgroup.subject || refusal.last <= logged) continue;
       os::say(concat(refusal.was_enforced != 0 ? "refused " : "would refuse ", name, " (node ",
-                     key.node >> 20U, ":", key.node & 0xfffffU, ") to ", program_of(key), " (pid ",
-                     refusal.pid, ") of ", os::account_name(Uid{key.uid}), " in ",
+                     major_of(key.node), ":", minor_of(key.node), ") to ", program_of(key),
+                     " (pid ", refusal.pid, ") of ", os::account_name(Uid{key.uid}), " in ",
                      cgroup_of(refusal)));
     }
   }
@@ -268,7 +268,7 @@ Result<std::string> Guard::grant(const Request& request, const ProcessKey& asker
       fstatat(folder.get(), name_of(device.lock).c_str(), &lock, AT_SYMLINK_NOFOLLOW) != 0)
     return os::failure("look at", device.lock);
   Holder holder{.process = asker,
-                .lock_device = __u64{major(lock.st_dev)} << 20U | minor(lock.st_dev),
+                .lock_device = __u64{major(lock.st_dev)} << kMinorBits | minor(lock.st_dev),
                 .lock_inode = lock.st_ino,
                 .lock_byte = 0,
                 .lock_fd = request.numbers[0],

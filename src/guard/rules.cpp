@@ -90,8 +90,8 @@ Locks locks_in(std::string_view fdinfo, const Holder& holder) {
     const auto first = parse_number<std::uint64_t>(words[6]);
     const auto last = words[7] == "EOF" ? ~std::uint64_t{0} : parse_number<std::uint64_t>(words[7]);
     if (file.size() == 3 && first && last &&
-        parse_number<std::uint64_t>(file[0], 16) == holder.lock_device >> 20U &&
-        parse_number<std::uint64_t>(file[1], 16) == (holder.lock_device & 0xfffffU) &&
+        parse_number<std::uint64_t>(file[0], 16) == major_of(holder.lock_device) &&
+        parse_number<std::uint64_t>(file[1], 16) == minor_of(holder.lock_device) &&
         parse_number<std::uint64_t>(file[2]) == holder.lock_inode)
       locks.emplace_back(*first, *last);
   }
@@ -146,7 +146,7 @@ Fate fate_of(const Holder& holder, bool lives, bool has_lock) {
 // replaced under a holder.
 const Grant* find_obstacle(const Grants& grants, const Holder& asker, const Nodes& subjects) {
   const auto found = std::ranges::find_if(grants, [&](const Grant& other) {
-    const bool is_a_node = other.subject >= 1U << 20U;
+    const bool is_a_node = major_of(other.subject) != 0;
     if (other.holder.process == asker.process || !is_a_node || !subjects.contains(other.subject))
       return false;
     return other.holder.is_open != 0 ? other.holder.lock_inode != asker.lock_inode ||

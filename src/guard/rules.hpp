@@ -17,6 +17,15 @@ namespace hold::guard {
 
 using Nodes = std::set<std::uint32_t>;
 
+// A device number as the kernel packs it: the major number above the minor.
+constexpr unsigned kMinorBits = 20;
+constexpr std::uint64_t major_of(std::uint64_t number) {
+  return number >> kMinorBits;
+}
+constexpr std::uint64_t minor_of(std::uint64_t number) {
+  return number & ((1U << kMinorBits) - 1);
+}
+
 // What root's config says, as `hold --guard-policy` prints it.
 struct Policy {
   struct Member {
@@ -61,8 +70,7 @@ using Locks = std::vector<std::pair<std::uint64_t, std::uint64_t>>;
 Locks locks_in(std::string_view fdinfo, const Holder& holder);
 bool covers(const Locks& locks, std::uint64_t byte);
 struct LockedPart {
-  Nodes subjects;  // the nodes of the members that are locked, and the device's tag; none if no
-                   // member is
+  Nodes subjects;          // the locked members' nodes and the device's tag; none if none is locked
   std::uint64_t byte = 0;  // of one of those members
 };
 LockedPart locked_part_of(const Policy::Device& device, const Locks& locks);
