@@ -105,7 +105,7 @@ Result<> join_lease(const std::string& device, Pid guardian, Pid process) {
 }
 
 Result<std::optional<Blocker>> Confinement::begin(const Request& request, const DeviceLock& lock,
-                                                  ProgressLog& log, bool has_just_come) {
+                                                  ProgressLog& log, bool is_on_arrival) {
   if (!may_be_guarded(request)) return {std::nullopt};
   const std::string& device = request.paths.device;
   if (!is_active_) since_ = wall_now();
@@ -114,11 +114,11 @@ Result<std::optional<Blocker>> Confinement::begin(const Request& request, const 
   const bool has_entered = answer.failed_with(ETIMEDOUT) || (answer && !answer->slice.empty());
   if (has_entered) is_active_ = is_process_confined = true;
   const bool is_shut_out = !answer && are_all_closed(request.hardware.cards);
-  if (has_just_come && is_shut_out && request.settings.enforce != "on")
+  if (is_on_arrival && is_shut_out && request.settings.enforce != "on")
     return Error{
         concat(answer.error().message, kFilterIsLeft, "; `sudo hold-guard off` lifts that")};
   const bool insists = request.settings.enforce == "on" || is_shut_out;
-  if (has_just_come && (!answer || shortfall(*answer, request.settings)))
+  if (is_on_arrival && (!answer || shortfall(*answer, request.settings)))
     TRY(require_guard(request));
   if (!answer && insists) return {WaitsForGuard{.error = answer.error().message}};
   if (answer && answer->is_unready && insists) return {WaitsForGuard{.error = *answer->error}};
@@ -182,7 +182,7 @@ std::vector<os::Process> Confinement::end(const Words& spare, Duration timeout) 
   for (Duration pause = 250us;; pause = std::min<Duration>(2 * pause, 100ms)) {
     const auto answer = GuardAnswer::to(request);
     const bool may_come_back = !answer && now() < began + kTimeToRestart;
-    if (!may_come_back) note(answer);
+    if (!may_come_back) record_release(answer);
     is_active_ = may_come_back || (answer && answer->wait_for);
     if (!is_active_) return {};
     if (answer && now() >= after(began, timeout))
@@ -191,7 +191,7 @@ std::vector<os::Process> Confinement::end(const Words& spare, Duration timeout) 
   }
 }
 
-void Confinement::note(const Result<GuardAnswer>& answer) {
+void Confinement::record_release(const Result<GuardAnswer>& answer) {
   if (!answer || answer->error) {
     notes_.push_back(concat("its cgroup is left to the next hold to end: ",
                             answer ? *answer->error : answer.error().message));

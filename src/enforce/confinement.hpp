@@ -29,7 +29,7 @@ class Confinement {
   // a guard: it waits for one that is dead, and starts with a warning if enforcement has been
   // lifted.
   Result<std::optional<Blocker>> begin(const Request& request, const DeviceLock& lock,
-                                       ProgressLog& log, bool has_just_come = false);
+                                       ProgressLog& log, bool is_on_arrival = false);
   // The same for a clean-up, which has no place in the queue to wait in.
   Result<> begin_soon(const Request& request, const DeviceLock& lock, ProgressLog& log);
   // For a lease: its owner comes along.
@@ -46,7 +46,7 @@ class Confinement {
   const Words& notes() const { return notes_; }
 
  private:
-  void note(const Result<GuardAnswer>& answer);
+  void record_release(const Result<GuardAnswer>& answer);
 
   bool is_active_ = false;
   WallTime since_{};

@@ -38,7 +38,7 @@ Result<> Cgroup::add(Pid pid) const {
   return write_to(path_ + "cgroup.procs", concat(pid));
 }
 
-Result<> Cgroup::let_out(Pid pid) const {
+Result<> Cgroup::move_out(Pid pid) const {
   if (!os::cgroup_of(pid).starts_with(path_)) return {};
   const std::string above = path_.substr(0, path_.rfind('/', path_.size() - 2) + 1);
   const Result<> moved = write_to(above + "cgroup.procs", concat(pid));
@@ -46,10 +46,10 @@ Result<> Cgroup::let_out(Pid pid) const {
 }
 
 // What is forked meanwhile is left for the next call.
-void Cgroup::let_all_out() const {
+void Cgroup::move_all_out() const {
   const std::string pids = read_from(path_ + "cgroup.procs");
   for (const std::string_view pid : split(pids, '\n'))
-    best_effort(let_out(parse_number<Pid>(pid).value_or(Pid{})));
+    best_effort(move_out(parse_number<Pid>(pid).value_or(Pid{})));
 }
 
 // If it fails, remove() does too.

@@ -12,8 +12,8 @@ class Cgroup {
   bool is_a_slice() const { return path_.ends_with(".slice/"); }
   Result<> add(Pid pid) const;
   // Into the cgroup above, if it is in this one.
-  Result<> let_out(Pid pid) const;
-  void let_all_out() const;
+  Result<> move_out(Pid pid) const;
+  void move_all_out() const;
   void kill() const;
   // With those below it. False while it has a process.
   bool remove() const;

@@ -44,6 +44,9 @@ Rule rule_for(std::uint32_t subject, std::string_view path);
 
 struct Maps {
   Grants all_grants() const;
+  Result<> store(const Grant& grant) const {
+    return grants.set(rule_for(grant.subject, grant.path), grant.holder);
+  }
   // What stays in force is never missing meanwhile.
   Result<> apply(const Policy& policy) const;
 

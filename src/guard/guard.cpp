@@ -75,17 +75,17 @@ Fate fate_now(const Holder& holder) {
 }
 
 // Ends the grants on one cgroup. They stay on record, closed, until it is gone. Returns its usage.
-Result<std::string> end(const Maps& maps, const Grants& all, const Grant& one, Pid survivor) {
+Result<std::string> end_grants(const Maps& maps, const Grants& all, const Grant& one,
+                               Pid survivor) {
   const Cgroup cgroup = TRY(Cgroup::at(one.path, one.holder.process));
   const bool kills = one.holder.kind != kForLease || cgroup.is_a_slice();
   for (Grant grant : all) {
     grant.holder.is_open = 0;
     if (kills) grant.holder.kind = kForCommand;
-    if (grant.path == one.path)
-      TRY(maps.grants.set(rule_for(grant.subject, grant.path), grant.holder));
+    if (grant.path == one.path) TRY(maps.store(grant));
   }
-  TRY(cgroup.let_out(survivor));
-  kills ? cgroup.kill() : cgroup.let_all_out();
+  TRY(cgroup.move_out(survivor));
+  kills ? cgroup.kill() : cgroup.move_all_out();
   const std::string counted = cgroup.usage();
   const std::string usage = counted.empty() ? "" : line("usage", counted + " " + one.path);
   if (!cgroup.remove()) return kills ? usage + line("wait", one.path) : usage;
@@ -120,7 +120,7 @@ Result<> Guard::lift() {
   const Grants grants = Maps().all_grants();
   for (auto grant = grants.begin(); detached && grant != grants.end(); ++grant) {
     const auto cgroup = Cgroup::at(grant->path, grant->holder.process);
-    if (cgroup) cgroup->let_all_out(), cgroup->remove();
+    if (cgroup) cgroup->move_all_out(), cgroup->remove();
   }
   if (detached) os::remove_folder(kPins);
   return detached;
@@ -171,7 +171,7 @@ Result<> Guard::refresh() {
   return {};
 }
 
-void Guard::look_around() {
+void Guard::sweep_and_log() {
   os::reap_helpers(0s);
   if (!maps_) return;
   sweep();
@@ -199,9 +199,10 @@ Grants Guard::sweep() const {
         {holder.process.pid, holder.process.start_ticks, holder.lock_fd, holder.lock_byte});
     const Fate fate = is_new ? known->second = fate_now(holder) : known->second;
     if (fate == Fate::kIsClosed && std::exchange(holder.is_open, 0) != 0)
-      best_effort(maps_->grants.set(rule_for(grant.subject, grant.path), holder));
+      best_effort(maps_->store(grant));
     if (fate == Fate::kEnds && ended.insert(grant.path).second)
-      best_effort(end(*maps_, all, grant, pid_of(holder.process)));  // the next look tries again
+      best_effort(
+          end_grants(*maps_, all, grant, pid_of(holder.process)));  // the next look tries again
   }
   return all.empty() ? all : maps_->all_grants();
 }
@@ -253,7 +254,7 @@ Result<std::string> Guard::allow_reading(const ProcessKey& asker) const {
 Result<std::string> Guard::leave(Pid asker) const {
   for (const Grant& grant : maps_->all_grants()) {
     const Cgroup cgroup = TRY(Cgroup::at(grant.path, grant.holder.process));
-    if (!cgroup.is_a_slice()) TRY(cgroup.let_out(asker));
+    if (!cgroup.is_a_slice()) TRY(cgroup.move_out(asker));
   }
   return std::string();
 }
@@ -283,7 +284,7 @@ Result<std::string> Guard::grant(const Request& request, const ProcessKey& asker
   if (const Grant* obstacle = find_obstacle(others, holder, subjects))
     return line("wait", obstacle->path);
   for (const std::uint32_t subject : subjects)
-    TRY(maps_->grants.set(rule_for(subject, slice_of(asker)), holder));
+    TRY(maps_->store({slice_of(asker), subject, holder}));
   TRY(admit(pid_of(asker), holder, subjects));
   return line("slice", slice_name(asker)) + state_for(request.device, pid_of(asker));
 }
@@ -315,8 +316,7 @@ Result<std::string> Guard::join(const Request& request, const Peer& asker) {
 // The record comes before the cgroup, so that none is ever left without one.
 Result<> Guard::admit(Pid pid, const Holder& holder, const Nodes& subjects) const {
   const std::string path = TRY(cgroup_for(holder.process, os::cgroup_of(pid)));
-  for (const std::uint32_t subject : subjects)
-    TRY(maps_->grants.set(rule_for(subject, path), holder));
+  for (const std::uint32_t subject : subjects) TRY(maps_->store({path, subject, holder}));
   return TRY(Cgroup::at(path, holder.process)).add(pid);
 }
 
@@ -328,8 +328,8 @@ Result<std::string> Guard::release(const Request& request, const ProcessKey& ask
     if (grant.holder.process != asker || !ended.insert(grant.path).second) continue;
     const Cgroup cgroup = TRY(Cgroup::at(grant.path, asker));
     for (const std::uint32_t spared : request.numbers)
-      best_effort(cgroup.let_out(Pid{static_cast<int>(spared)}));  // the asker's move fails too
-    const Result<std::string> usage = end(*maps_, all, grant, pid_of(asker));
+      best_effort(cgroup.move_out(Pid{static_cast<int>(spared)}));  // the asker's move fails too
+    const Result<std::string> usage = end_grants(*maps_, all, grant, pid_of(asker));
     answer += usage ? *usage : line("error", usage.error().message);
   }
   return answer;

@@ -20,9 +20,9 @@ class Guard {
 
   // Attaches the filter, unless `hold-guard off` forbids it, and follows the config.
   Result<> refresh();
-  bool is_armed() const { return maps_.has_value(); }
-  // Logs refusals, and ends the grants that have lost their holder or their lock.
-  void look_around();
+  bool has_filter() const { return maps_.has_value(); }
+  // Ends the grants that have lost their holder or their lock, and logs new refusals.
+  void sweep_and_log();
   // Lines of key=value. After "wait" or "unready" the caller asks again.
   std::string answer(std::string_view message, const Peer& peer);
 

@@ -23,7 +23,7 @@ Lets only a hold open a device whose `enforce` is "on". It needs root.
   hold-guard on   takes that back
 )";
 
-constexpr std::size_t kMostSilent = 64;  // connections that have not asked yet
+constexpr std::size_t kMostPending = 64;  // connections that have not asked yet
 constexpr int kFromSystemd = 3;
 
 // The lock keeps a second guard away. The link tells an uninstall whose guard this is.
@@ -87,21 +87,21 @@ Result<> serve() {
   os::never_block(listener.get());
   manager.tell("READY=1");
 
-  std::deque<os::Fd> silent;
+  std::deque<os::Fd> pending;
   for (Instant next_look = now();;) {
     std::vector<pollfd> watched{{listener.get(), POLLIN, 0}};
-    for (const os::Fd& connection : silent) watched.push_back({connection.get(), POLLIN, 0});
+    for (const os::Fd& connection : pending) watched.push_back({connection.get(), POLLIN, 0});
     poll(watched.data(), watched.size(),
          static_cast<int>(std::max<Duration>(next_look - now(), 0s) / 1ms) + 1);
     if (os::Fd next(accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)); next)
-      silent.push_back(std::move(next));
-    std::erase_if(silent, [&](const os::Fd& connection) { return serve_one(guard, connection); });
-    if (silent.size() > kMostSilent) silent.pop_front();
+      pending.push_back(std::move(next));
+    std::erase_if(pending, [&](const os::Fd& connection) { return serve_one(guard, connection); });
+    if (pending.size() > kMostPending) pending.pop_front();
     if (now() < next_look) continue;
     next_look = now() + 1s;
     if (!is_activated && os::info_of(Guard::off_file())) return Guard::lift();
-    if (guard.is_armed()) best_effort(guard.refresh());  // the next to ask is told
-    guard.look_around();
+    if (guard.has_filter()) best_effort(guard.refresh());  // the next to ask is told
+    guard.sweep_and_log();
   }
 }
 
