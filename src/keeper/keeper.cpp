@@ -8,24 +8,13 @@
 #include "observe/keeper_check.hpp"
 #include "observe/outer_holds.hpp"
 #include "os/service_manager.hpp"
-#include "os/spawn.hpp"
 #include "os/system.hpp"
-#include "request/environment.hpp"
 
 namespace hold {
 namespace {
 
 using Cause = Ending::Cause;
 using Kind = os::Event::Kind;
-
-Result<Plan> checked_plan(const Request& request) {
-  const Words environment = environment_without_queue(request);
-  if (auto found = os::find_program(request.command[0], environment); !found)
-    return Error{"cannot run the server: " + found.error().message};
-  Plan plan = TRY(Plan::make(request.settings));
-  TRY(check_commands(request.settings, environment));
-  return plan;
-}
 
 // Only a server that is known to be drained may sleep, and asking takes a moment.
 // A reload waits longer for work in flight, but not until those at the door are turned away.
@@ -64,7 +53,7 @@ class Keeper {
   Result<Exit> keep() {
     TRY(open_files());
     tell_of_start();
-    manager_.tell("READY=1");  // the keeper is; its model may take minutes
+    manager_.tell("READY=1");  // the keeper is ready; its model may take minutes
     while (!quitting_ || machine_.has_guardian()) {
       const Result<Instant> next_look = act();
       if (!next_look) {  // not exit 2, after which systemd would not try again
@@ -87,8 +76,8 @@ class Keeper {
   }
   ProgressLog& log() { return logs_.front(); }
 
-  bool any_device(const auto& holds) const {
-    return std::ranges::any_of(files_, [&](const auto& device) { return holds(*device); });
+  bool any_device(const auto& predicate) const {
+    return std::ranges::any_of(files_, [&](const auto& device) { return predicate(*device); });
   }
 
   bool is_wanted() {
@@ -187,9 +176,8 @@ class Keeper {
     const std::size_t failures = machine_.failures();
     const Machine::Order order = machine_.decide(looked, inputs);
     if (machine_.failures() > failures) tell_of_slow_load();
-    if (proxy_)
-      proxy_->tell(machine_.state(),
-                   machine_.is_failing());  // first, so that the door is shut
+    // First, so that the door is shut.
+    if (proxy_) proxy_->tell(machine_.state(), machine_.is_failing());
     carry_out(order);
     if (order == Machine::Order::kDismiss || order == Machine::Order::kSleep) {
       const bool cuts_work =

@@ -5,7 +5,7 @@
 
 namespace hold {
 
-// Nothing if it chooses among a pool's.
+// The members that the keeper always takes. Nothing if it chooses among a pool's.
 std::optional<Share> fixed_members_of(const Request& request);
 
 // The files that the keeper has open and watches. It opens them anew when they move or vanish.

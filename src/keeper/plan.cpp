@@ -4,6 +4,7 @@
 #include "base/escape.hpp"
 #include "os/log.hpp"
 #include "os/spawn.hpp"
+#include "request/environment.hpp"
 
 namespace hold {
 namespace {
@@ -68,6 +69,24 @@ Words words_of(const std::string& line) {
   return {pieces.begin(), pieces.end()};
 }
 
+// Refuses a start, stop or probe command that plainly names a missing program.
+Result<> check_commands(const Settings& settings, const Words& environment) {
+  constexpr std::string_view kBuiltins =
+      " ! . : cd command eval exit export false kill read set test true type ulimit umask wait ";
+  for (const auto& [flag, line] : {std::pair{"--start", settings.start},
+                                   {"--stop", settings.stop},
+                                   {"--sleep", settings.sleep},
+                                   {"--wake", settings.wake},
+                                   {"--ready-cmd", settings.ready_cmd},
+                                   {"--busy-cmd", settings.busy_cmd}}) {
+    const Words words = words_of(line.value_or(""));
+    if (words.empty() || contains(words[0], "=") || contains(kBuiltins, concat(" ", words[0], " ")))
+      continue;
+    TRY(for_option(flag, os::find_program(words[0], environment)));
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<Words> server_command(const Words& given, const Settings& settings) {
@@ -84,21 +103,13 @@ Result<Words> server_command(const Words& given, const Settings& settings) {
   return settings.command.size() == 1 ? words_of(settings.command[0]) : settings.command;
 }
 
-Result<> check_commands(const Settings& settings, const Words& environment) {
-  constexpr std::string_view kBuiltins =
-      " ! . : cd command eval exit export false kill read set test true type ulimit umask wait ";
-  for (const auto& [flag, line] : {std::pair{"--start", settings.start},
-                                   {"--stop", settings.stop},
-                                   {"--sleep", settings.sleep},
-                                   {"--wake", settings.wake},
-                                   {"--ready-cmd", settings.ready_cmd},
-                                   {"--busy-cmd", settings.busy_cmd}}) {
-    const Words words = words_of(line.value_or(""));
-    if (words.empty() || contains(words[0], "=") || contains(kBuiltins, concat(" ", words[0], " ")))
-      continue;
-    TRY(for_option(flag, os::find_program(words[0], environment)));
-  }
-  return {};
+Result<Plan> checked_plan(const Request& request) {
+  const Words environment = environment_without_queue(request);
+  if (auto found = os::find_program(request.command[0], environment); !found)
+    return Error{"cannot run the server: " + found.error().message};
+  Plan plan = TRY(Plan::make(request.settings));
+  TRY(check_commands(request.settings, environment));
+  return plan;
 }
 
 void warn_if_upstream_is_taken(const Settings& settings, const Plan& plan) {

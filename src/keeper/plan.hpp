@@ -1,15 +1,12 @@
 #pragma once
 
 #include "os/net.hpp"
-#include "settings/table.hpp"
+#include "request/request.hpp"
 
 namespace hold {
 
 // The server: the one on the command line, else the start command, else the config's.
 Result<Words> server_command(const Words& given, const Settings& settings);
-
-// Refuses a start, stop or probe command that plainly names a missing program.
-Result<> check_commands(const Settings& settings, const Words& environment);
 
 // The keeper's addresses, checked and resolved.
 struct Plan {
@@ -24,6 +21,9 @@ struct Plan {
   std::vector<os::Address> upstream;
   std::optional<Url> ready_url;
 };
+
+// Also refuses a server, or a start, stop or probe command, whose program is plainly missing.
+Result<Plan> checked_plan(const Request& request);
 
 void warn_if_upstream_is_taken(const Settings& settings, const Plan& plan);
 
