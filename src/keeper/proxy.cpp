@@ -85,7 +85,7 @@ class Connection {
     watch_client(now());
     for (bool goes_on = true; goes_on;) goes_on = co_await exchange();
     server_.close();
-    // Closed with bytes unread, the connection would be reset, and our last words lost.
+    // Closed with bytes unread, the connection would be reset, and the end of our reply lost.
     client_.stop_sending();
     const Instant limit = now() + 2s;
     for (bool more = true; more && now() < limit; client_.pending.clear())
@@ -215,15 +215,15 @@ class Connection {
 
   Task<> wait(Instant deadline) {
     asio::steady_timer timer(client_.socket.get_executor(), deadline);
-    start_aside(cancel_if_client_leaves(timer));
+    start_side_task(cancel_if_client_leaves(timer));
     co_await proxy_.gate.wait(timer);
-    co_await end_aside();
+    co_await end_side_task();
   }
 
   // While a body lies unread, no event tells of that.
   Task<> cancel_if_client_leaves(asio::steady_timer& timer) {
     for (ErrorCode ignored; !client_.has_left();) {
-      if (aside_must_end_) co_return;
+      if (side_task_must_end_) co_return;
       const bool is_silent = client_.peek() == asio::error::would_block;
       const ScopedTimeout timeout(client_.socket, is_silent ? kForever : 250ms);
       co_await client_.socket.async_wait(
@@ -267,15 +267,15 @@ class Connection {
   Task<Reply> relay(Framing<true>& request, std::string out) {
     held_back_.reset();
     is_uploaded_ = false;
-    start_aside(upload(request, out));
+    start_side_task(upload(request, out));
     const Reply reply = co_await download(request->get().method() == http::verb::head);
     if (!is_uploaded_) server_.close();
-    co_await end_aside();
+    co_await end_side_task();
     if (reply == Reply::kUpgrade) {
-      start_aside(tunnel(client_, server_));
+      start_side_task(tunnel(client_, server_));
       co_await tunnel(server_, client_);
       server_.close();
-      co_await end_aside();
+      co_await end_side_task();
     }
     co_return reply;
   }
@@ -337,17 +337,18 @@ class Connection {
     co_return false;
   }
 
-  // One task may run beside the main one. By end_aside() it must be waiting for the client alone.
-  void start_aside(Task<> task) {
-    has_aside_ = true;
-    aside_must_end_ = false;
+  // One task may run beside the main one. By end_side_task() it must be waiting for the client
+  // alone.
+  void start_side_task(Task<> task) {
+    has_side_task_ = true;
+    side_task_must_end_ = false;
     asio::co_spawn(client_.socket.get_executor(), std::move(task),
-                   [this](const std::exception_ptr&) { has_aside_ = false; });
+                   [this](const std::exception_ptr&) { has_side_task_ = false; });
   }
 
-  Task<> end_aside() {
-    aside_must_end_ = true;
-    for (ErrorCode ignored; has_aside_;) {
+  Task<> end_side_task() {
+    side_task_must_end_ = true;
+    for (ErrorCode ignored; has_side_task_;) {
       client_.socket.cancel(ignored);
       co_await asio::post(client_.socket.get_executor(), asio::use_awaitable);
     }
@@ -360,8 +361,8 @@ class Connection {
   std::shared_ptr<bool> exists_ = std::make_shared<bool>();
   std::optional<RequestGate::ScopedCount> held_back_;
   bool is_head_ = false;
-  bool has_aside_ = false;
-  bool aside_must_end_ = false;
+  bool has_side_task_ = false;
+  bool side_task_must_end_ = false;
   bool is_uploaded_ = false;
 };
 

@@ -45,8 +45,8 @@ class Loop {
     }
     if (probe_) probe_->stop();
     gate_.close_for_good();
-    asio::steady_timer last_words(io_, 20ms);
-    co_await last_words.async_wait(into(error));
+    asio::steady_timer flush_time(io_, 20ms);
+    co_await flush_time.async_wait(into(error));
   }
 
   // The keeper has just resolved the same addresses.
@@ -61,7 +61,7 @@ class Loop {
     if (probe_) probe_->stop();
     probe_ = std::make_shared<ServerProbe>(io_, context_);
     order.state == KeeperState::kServing ? gate_.open() : gate_.close();
-    if (order.state == KeeperState::kFallingAsleep) gate_.cut_all();
+    if (order.state == KeeperState::kFallingAsleep) gate_.close_server_sockets();
     awaits_empty_ = order.state == KeeperState::kDraining;
     const Settings& settings = context_.door.settings;
     if (order.state == KeeperState::kStarting && ProxyProcess::knows_readiness(settings))
@@ -83,10 +83,10 @@ class Loop {
                proxy_.turned_away};
     if (demand_.has_any != before.has_any || (demand_.waiting == 0) != (before.waiting == 0))
       return report(Kind::kDemand);
-    if (demand_ == before || std::exchange(has_news_, true)) return;
-    news_timer_.expires_after(50ms);
-    news_timer_.async_wait([this](ErrorCode /*error*/) {
-      has_news_ = false;
+    if (demand_ == before || std::exchange(is_report_due_, true)) return;
+    report_timer_.expires_after(50ms);
+    report_timer_.async_wait([this](ErrorCode /*error*/) {
+      is_report_due_ = false;
       report(Kind::kDemand);
     });
   }
@@ -111,8 +111,8 @@ class Loop {
   std::uint32_t number_ = 0;
   bool awaits_empty_ = false;
   ProxyProcess::Demand demand_;
-  asio::steady_timer news_timer_{io_};
-  bool has_news_ = false;
+  asio::steady_timer report_timer_{io_};
+  bool is_report_due_ = false;
 };
 
 }  // namespace

@@ -13,7 +13,7 @@ namespace hold {
 
 namespace {
 
-Result<std::vector<os::Fd>> open_proxy(const Request& request, const Plan& plan) {
+Result<std::vector<os::Fd>> open_listeners(const Request& request, const Plan& plan) {
   const Settings& settings = request.settings;
   if (!settings.listen) return {};
   // The proxy of a keeper that was just killed has the port for a moment longer.
@@ -23,14 +23,14 @@ Result<std::vector<os::Fd>> open_proxy(const Request& request, const Plan& plan)
     listeners = os::listen_on(plan.listen, *settings.listen);
   }
   const auto keepers = Announcement::find(request.paths);
-  const auto twin = std::ranges::find_if(keepers, [&](const Announcement::Found& other) {
+  const auto same_keeper = std::ranges::find_if(keepers, [&](const Announcement::Found& other) {
     return other.text.count == 0 ||
            other.text.name ==
                (settings.keeper_name.empty() ? request.paths.device : settings.keeper_name);
   });
-  const bool has_keeper = twin != keepers.end();
+  const bool has_keeper = same_keeper != keepers.end();
   if (listeners.failed_with(EADDRINUSE) && has_keeper)
-    return Announcement::refusal(request.paths, *twin);
+    return Announcement::refusal(request.paths, *same_keeper);
   if (listeners && !has_keeper) warn_if_upstream_is_taken(settings, plan);
   return listeners;
 }
@@ -39,7 +39,7 @@ Result<std::vector<os::Fd>> open_proxy(const Request& request, const Plan& plan)
 
 Result<ProxyProcess> ProxyProcess::start(const Requests& requests, const Plan& plan,
                                          const os::Events& events) {
-  std::vector<os::Fd> listeners = TRY(open_proxy(requests[0], plan));
+  std::vector<os::Fd> listeners = TRY(open_listeners(requests[0], plan));
   os::Fd keeper_exit = os::watch_exit(os::own_pid());
   if (!keeper_exit) return os::failure("start", "the front door and the probes");
   os::Pipe orders = TRY(os::Pipe::open());

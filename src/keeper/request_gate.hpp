@@ -7,7 +7,7 @@
 
 namespace hold {
 
-// The front door's count of who waits and who is inside.
+// The front door's count of the requests that wait and those in flight.
 class RequestGate {
  public:
   // Raises a count for as long as it exists.
@@ -58,7 +58,7 @@ class RequestGate {
   }
 
   // No byte may reach a server that sleeps, not even on a passive path.
-  void cut_all() {
+  void close_server_sockets() {
     ErrorCode ignored;
     for (Tcp::socket* socket : all_) socket->close(ignored);
   }

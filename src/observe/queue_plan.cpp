@@ -173,17 +173,18 @@ PoolState QueuePlan::pool_state(const Occupancy& occupancy) const {
 Duration QueuePlan::time_to_get(const std::string& device, const QueuedTicket& ticket) {
   const auto paths = check_device_name(device) ? resolve_paths({device}) : Error{};
   const auto queue = paths ? os::Dir::open(paths->queue) : Error{};
-  const Entry twin = queue ? Entry::inspect(*queue, ticket.name, false) : Entry{};
-  if (!twin.is_live()) return 0s;
+  const Entry its_ticket = queue ? Entry::inspect(*queue, ticket.name, false) : Entry{};
+  if (!its_ticket.is_live()) return 0s;
   Members members;
-  for (const std::string& id : twin.text.members) members.push_back({{id}, {id}});
+  for (const std::string& id : its_ticket.text.members) members.push_back({{id}, {id}});
   if (members.empty()) members.emplace_back();
   const Words names = Queue::names_in(*queue).value_or({});
   QueuePlan other(*paths, members, observe_occupancy(*paths, kByPid), read_bookings(*queue, names));
   other.reads_other_queues_ = false;
-  for (auto name = names.begin(); name != names.end() && *name < twin.name && !other.head(); ++name)
+  for (auto name = names.begin(); name != names.end() && *name < its_ticket.name && !other.head();
+       ++name)
     other.add(*queue, *name);
-  if (other.add(QueuedTicket::of(twin)).kind == Verdict::Kind::kStart) return 0s;
+  if (other.add(QueuedTicket::of(its_ticket)).kind == Verdict::Kind::kStart) return 0s;
   return std::max<Duration>(other.plan_.promise().value_or(kForever), 1ns);
 }
 
