@@ -29,7 +29,7 @@ class Confinement {
   // a guard: it waits for one that is dead, and starts with a warning if enforcement has been
   // lifted.
   Result<std::optional<Blocker>> begin(const Request& request, const DeviceLock& lock,
-                                       ProgressLog& log, bool is_on_arrival = false);
+                                       ProgressLog& log, bool has_just_come = false);
   // The same for a clean-up, which has no place in the queue to wait in.
   Result<> begin_soon(const Request& request, const DeviceLock& lock, ProgressLog& log);
   // For a lease: its owner comes along.

@@ -188,7 +188,7 @@ void Guard::sweep_and_log() {
   }
 }
 
-// Returns those that are left.
+// Returns the grants that are left. What fails is tried again at the next sweep.
 Grants Guard::sweep() const {
   const Grants all = maps_->all_grants();
   std::set<std::string> ended;
@@ -201,8 +201,7 @@ Grants Guard::sweep() const {
     if (fate == Fate::kIsClosed && std::exchange(holder.is_open, 0) != 0)
       best_effort(maps_->store(grant));
     if (fate == Fate::kEnds && ended.insert(grant.path).second)
-      best_effort(
-          end_grants(*maps_, all, grant, pid_of(holder.process)));  // the next look tries again
+      best_effort(end_grants(*maps_, all, grant, pid_of(holder.process)));
   }
   return all.empty() ? all : maps_->all_grants();
 }

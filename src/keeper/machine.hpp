@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 #include "base/back_off.hpp"
 #include "schedule/keeper_state.hpp"
 

@@ -69,7 +69,6 @@ Words words_of(const std::string& line) {
   return {pieces.begin(), pieces.end()};
 }
 
-// Refuses a start, stop or probe command that plainly names a missing program.
 Result<> check_commands(const Settings& settings, const Words& environment) {
   constexpr std::string_view kBuiltins =
       " ! . : cd command eval exit export false kill read set test true type ulimit umask wait ";

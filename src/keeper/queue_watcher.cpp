@@ -61,9 +61,7 @@ bool QueueWatcher::can_do_without_us(const Entry& ticket) {
     return held.will_yield && held.holder.pid == keeper_;
   });
   if (own == occupancy.holders.end()) return false;
-  if (std::ranges::any_of(occupancy.holders,
-                          [&](const Held& held) { return ticket.belongs_to(held.holder); }))
-    return true;  // it has just started
+  if (has_started(ticket, occupancy.holders)) return true;
   QueuePlan plan(files_.paths, members_of(request_.hardware), occupancy, {});
   const Verdict verdict = plan.add(QueuedTicket::of(ticket));
   if (plan.must_yield(*own->holder.id)) return false;

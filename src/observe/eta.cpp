@@ -65,10 +65,8 @@ std::optional<Duration> estimate_wait(const DeviceFiles& files, const Members& m
     const Entry entry = Entry::inspect(files.queue.dir(), ahead[at], false);
     const TicketText& text = entry.text;
     if (text.devices.size() > 1 && entry.state == Entry::State::kWaiting) return std::nullopt;
-    const auto is_its = [&](const Held& held) { return entry.belongs_to(held.holder); };
     const std::size_t stands_for = std::min(step, ahead.size() - at);
-    if (std::ranges::any_of(holders, is_its) || !text.pid ||
-        entry.state != Entry::State::kWaiting) {
+    if (has_started(entry, holders) || !text.pid || entry.state != Entry::State::kWaiting) {
       at -= step - 1;
     } else {
       waiting.insert(waiting.end(), stands_for, &sample.emplace_back(QueuedTicket::of(entry)));

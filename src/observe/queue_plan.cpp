@@ -78,6 +78,11 @@ Indices indices_of(const Words& chosen, const Members& members) {
   return indices;
 }
 
+bool has_started(const Entry& ticket, const std::vector<Held>& holders) {
+  return std::ranges::any_of(holders,
+                             [&](const Held& one) { return ticket.belongs_to(one.holder); });
+}
+
 Job job_of(const QueuedTicket& ticket, const Members& members) {
   const TicketText& text = ticket.text;
   Indices among = text.count == 0 ? Indices{} : indices_of(text.members, members);
@@ -218,8 +223,7 @@ void QueuePlan::commit(const QueuedTicket& ticket, const Job& job, const Verdict
 // Whether it is stopped is slow to find out, so that is asked only where it would matter.
 std::optional<Verdict> QueuePlan::add(const os::Dir& queue, const std::string& name) {
   const Entry entry = Entry::inspect(queue, name, judge_pids_, Entry::Depth::kGlance);
-  const auto is_its = [&](const Held& held) { return entry.belongs_to(held.holder); };
-  if (std::ranges::any_of(holders_, is_its)) return std::nullopt;
+  if (has_started(entry, holders_)) return std::nullopt;
   is_outdated_ = is_outdated_ || entry.state == Entry::State::kHolding;
   if (entry.state != Entry::State::kWaiting || is_a_bookings(name)) return std::nullopt;
   const QueuedTicket ticket = QueuedTicket::of(entry);

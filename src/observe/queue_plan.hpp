@@ -26,6 +26,7 @@ struct QueuedTicket {
   TicketText text;
 };
 
+bool has_started(const Entry& ticket, const std::vector<Held>& holders);
 Job job_of(const QueuedTicket& ticket, const Members& members);
 Running running_of(const Held& held, const Members& members);
 // Those among `names` that are not due yet, and whose `hold` lives and is not stopped.

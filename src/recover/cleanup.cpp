@@ -26,10 +26,9 @@ std::optional<std::string> failure_of(const RunResult& run, const std::string& n
   return std::nullopt;
 }
 
-CleanupResult run_command(const RecoveryContext& context, const HeldText& after,
-                          const Words& members, const Claim& under,
-                          std::span<const os::File> inherited_fds, RunRules::Signals signals,
-                          RunObserver& observer) {
+CleanupResult execute(const RecoveryContext& context, const HeldText& after, const Words& members,
+                      const Claim& under, std::span<const os::File> inherited_fds,
+                      RunRules::Signals signals, RunObserver& observer) {
   const Settings& settings = context.request.settings;
   os::Command command{
       .arguments = {"/bin/sh", "-c", cleanup_command(after, settings).value_or("false")},
@@ -80,8 +79,8 @@ std::optional<Words> members_to_clean(const HeldText& after, const Request& requ
 
 CleanupResult run_cleanup(const RecoveryContext& context, const Claim& claim,
                           std::span<const os::File> inherited_fds, RunObserver& observer) {
-  return run_command(context, context.own, context.own.share.members, claim, inherited_fds,
-                     RunRules::Signals::kIgnored, observer);
+  return execute(context, context.own, context.own.share.members, claim, inherited_fds,
+                 RunRules::Signals::kIgnored, observer);
 }
 
 Result<CleanupResult> retry_cleanup(const RecoveryContext& context, const HeldText& earlier) {
@@ -105,8 +104,8 @@ Result<CleanupResult> retry_cleanup(const RecoveryContext& context, const HeldTe
 
   RunObserver nobody;
   const CleanupResult result =
-      run_command(context, earlier, members_to_clean(earlier, context.request).value_or(Words{}),
-                  claim, inherited_fds, RunRules::Signals::kStopAll, nobody);
+      execute(context, earlier, members_to_clean(earlier, context.request).value_or(Words{}), claim,
+              inherited_fds, RunRules::Signals::kStopAll, nobody);
   inherited_fds.clear();
   if (result.run.survivors.empty()) {
     claim.withdraw();

@@ -25,8 +25,8 @@ bool is_same_size(const FairTicket& a, const FairTicket& b) {
 }
 
 // Among the tickets that `is_ours`, whose stamps of this kind are `stamp`.
-WallTime stamp_by_card_time(const FairTicket& own, std::span<const FairTicket> queue,
-                            FairRules rules, WallTime FairTicket::*stamp, const auto& is_ours) {
+WallTime by_what_is_owed(const FairTicket& own, std::span<const FairTicket> queue, FairRules rules,
+                         WallTime FairTicket::*stamp, const auto& is_ours) {
   CardTime owed = 0;
   WallTime last_of_its_size{};
   for (const FairTicket& other : queue) {
@@ -109,9 +109,8 @@ FairTicket stamp_fairly(FairTicket own, std::span<const FairTicket> queue, FairR
   const auto is_lanes = [&](const FairTicket& other) {
     return is_accounts(other) && other.lane == own.lane;
   };
-  own.account_stamp =
-      stamp_by_card_time(own, queue, rules, &FairTicket::account_stamp, is_accounts);
-  own.lane_stamp = stamp_by_card_time(own, queue, rules, &FairTicket::lane_stamp, is_lanes);
+  own.account_stamp = by_what_is_owed(own, queue, rules, &FairTicket::account_stamp, is_accounts);
+  own.lane_stamp = by_what_is_owed(own, queue, rules, &FairTicket::lane_stamp, is_lanes);
 
   Waiting waiting;
   for (const FairTicket& other : queue) {

@@ -9,7 +9,7 @@ namespace hold {
 // Plays a queue forward through StartPlan. All times count from when it was made.
 class Forecast {
  public:
-  // A plan looks at `depth` waiters, which bounds the cost of a long queue; with 0, at all.
+  // A plan looks at `depth` waiters, which bounds the cost of a long queue; 0 is no bound.
   explicit Forecast(std::size_t members, std::size_t depth = 0)
       : members_(members), depth_(depth) {}
 
