@@ -58,10 +58,11 @@ lay_out() {
     "bin/$name" --completion fish >"share/fish/vendor_completions.d/$name.fish"
   done
   for command in $(bin/hold --list commands); do bin/hold "$command" --man >"share/man/man1/hold-$command.1"; done
-  if [[ -f $built/hold-guard ]]; then
-    install -m 755 -t bin -- "$built/hold-guard"
-    install -m 644 -t share/man/man1 -- "$here/man/hold-guard.1"
-  fi
+  for name in hold-sensor hold-guard; do
+    [[ -f $built/$name ]] || continue
+    install -m 755 -t bin -- "$built/$name"
+    install -m 644 -t share/man/man1 -- "$here/man/$name.1"
+  done
   cp -R -- "$here"/etc/* share/hold
   install -Dm 644 -t share/doc/hold -- "$here/README.md"
   install -Dm 644 -t share/doc/hold/docs -- "$here"/docs/*
@@ -72,7 +73,7 @@ lay_out() {
   install -m 755 -t share/hold -- "$here"/systemd/stop-{keepers,guard}
   chmod -R u=rwX,go=rX share/hold
   : >"$manifest"
-  { find share lib ! -type d | sort && find bin -name hold-guard && printf 'bin/%s\n' "${programs[@]}"; } >list
+  { find share lib ! -type d | sort && find bin -name hold-guard -o -name hold-sensor && printf 'bin/%s\n' "${programs[@]}"; } >list
   mv list "$manifest"
 }
 
@@ -143,6 +144,8 @@ if [[ -f $here/CMakeLists.txt ]]; then
   built=$(realpath "$build/bin")
 fi
 "$built/hold" --version >/dev/null || die "the new programs do not run on this box; build them here, from a checkout"
+"$built/hold-sensor" --version &>/dev/null ||
+  echo "hold-sensor does not run on this box, so NVIDIA's cards cannot be read; if it has any, build hold here, from a checkout" >&2
 
 staged=$(mktemp -d -- "$top/bin/.hold-install.XXXXXX") drafts=()
 trap 'rm -rf -- "$staged" "${drafts[@]}"' EXIT

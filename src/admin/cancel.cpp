@@ -67,16 +67,20 @@ bool is_of(const Selections& jobs, const Target& target) {
 // places they would take.
 Result<> cancel_all(const Selections& jobs, const std::function<bool(const Target&)>& is_meant_too,
                     const Config& config, std::string_view reason) {
-  Result<> noted;  // a job that has filled the disk must end all the same
+  // One failure stops none of the others: a job that has filled the disk must end all the same.
+  Result<> noted;
+  const auto keep_failure = [&](Result<> result) {
+    if (noted) noted = std::move(result);
+  };
   for (const auto& [batch, indices] : jobs) {
-    if (noted) noted = batch.append(Journal::cancel_line(indices, wall_now()));
+    keep_failure(batch.append(Journal::cancel_line(indices, wall_now())));
     batch.sync();
   }
   std::vector<Target> targets = TRY(Target::all(known_devices(config), config));
   std::erase_if(targets,
                 [&](const Target& one) { return !is_of(jobs, one) && !is_meant_too(one); });
   std::ranges::stable_sort(targets, {}, [](const Target& one) { return one.copies[0].holds; });
-  for (const Target& target : targets) TRY(ask_to_end(target, reason));
+  for (const Target& target : targets) keep_failure(ask_to_end(target, reason));
   TRY(std::move(noted));
   if (targets.empty() && !poll_until([&] { return are_over(jobs); }))
     return Error{

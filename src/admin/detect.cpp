@@ -112,7 +112,7 @@ Result<std::string> completed_config(std::string text, const std::string& path,
   const std::string before = text;
   if (!text.empty() && !text.ends_with('\n')) text += '\n';
   const std::size_t size = text.size();
-  text.insert(text.starts_with("\xef\xbb\xbf") ? 3 : 0, top);
+  text.insert(text.size() - without_bom(text).size(), top);
   for (const CardKind kind : {CardKind::kGpu, CardKind::kNpu})
     add_device(text, config, additions.cards, kind);
   if (text.size() == size) return before;

@@ -3,7 +3,7 @@
 #include "base/escape.hpp"
 #include "device/sensor.hpp"
 #include "format/json.hpp"
-#include "observe/keeper_check.hpp"
+#include "observe/warnings.hpp"
 #include "os/accounts.hpp"
 #include "os/mark.hpp"
 #include "settings/config.hpp"

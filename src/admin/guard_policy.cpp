@@ -124,7 +124,7 @@ Words exempt_paths(const Settings& settings) {
 Result<std::string> policy_of(const std::string& device, const Config& config) {
   const Settings settings = TRY(resolve_settings({device, device}, config)).for_the_whole_device();
   if (settings.enforce == "off") return std::string();
-  constexpr std::uint64_t kTags = (1U << 20U) - 1;
+  constexpr std::uint64_t kTags = (1U << kMinorBits) - 1;
   std::string text =
       concat("device ", device, " ", settings.enforce, " ", stable_hash(device) % kTags + 1, "\n");
   text += policy_line("lock", concat(os::runtime_of_the_group(), "/", device, "/lock"));

@@ -26,7 +26,7 @@ Result<> require_guard_can_be_set_up() {
 Result<std::string> config_with_enforce(std::string text, const std::string& path,
                                         const std::string& mode) {
   const std::string setting = concat("enforce = \"", mode, "\"");
-  const std::size_t begin = text.starts_with("\xef\xbb\xbf") ? 3 : 0;
+  const std::size_t begin = text.size() - without_bom(text).size();
   bool has_top = false;
   const Config config = TRY(Config::parse(text, path));
   for (const Config::Entry& entry : config.entries) {

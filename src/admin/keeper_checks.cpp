@@ -29,7 +29,7 @@ void check_running(const AnnouncementText& keeper, Findings& findings) {
                  : concat("hold-keeper ", keeper.name,
                           " --reload  # once max_away is set under [keeper.", keeper.name, "]");
   if (figures.waiting_since) {
-    const Duration waited = std::max<Duration>(wall_now() - *figures.waiting_since, 0s);
+    const Duration waited = time_since(*figures.waiting_since);
     findings.push_back(
         {"requests",
          concat("requests wait at the door of ", who, ": ", figures.waiting, ", for up to ",

@@ -2,9 +2,10 @@
 
 #include <linux/types.h>
 
-// What the filter in the kernel and hold-guard share. A node is a device number, major << 20 |
-// minor. A device's tag is a number below 1 << 20, and so is no node.
+// What the filter in the kernel and hold-guard share. A node is a device number, with the major
+// number above the minor's bits. A device's tag fits into those bits, and so is no node.
 
+enum { kMinorBits = 20 };
 enum { kPathSize = 252 };  // all that a key of an LPM trie has room for
 
 // It matches every process whose cgroup begins with `path`. A whole name ends in a slash.

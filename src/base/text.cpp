@@ -105,6 +105,10 @@ std::optional<std::string_view> value_after(std::string_view text, std::string_v
   return std::nullopt;
 }
 
+std::string_view without_bom(std::string_view text) {
+  return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
+}
+
 std::string_view first_line(std::string_view text) {
   return text.substr(0, text.find('\n'));
 }

@@ -76,6 +76,8 @@ std::string join(std::span<const std::string> pieces, std::string_view separator
 std::string_view trim(std::string_view text);
 // The rest of the first line that begins with `key`, trimmed.
 std::optional<std::string_view> value_after(std::string_view text, std::string_view key);
+// Editors on Windows may begin UTF-8 with a byte order mark.
+std::string_view without_bom(std::string_view text);
 std::string_view first_line(std::string_view text);
 // Leaves in `text` a last line that has no newline yet.
 Words take_whole_lines(std::string& text);

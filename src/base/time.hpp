@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -25,6 +26,11 @@ inline Instant now() {
 
 inline WallTime wall_now() {
   return std::chrono::system_clock::now();
+}
+
+// Never below zero, though the clock may have been set back.
+inline Duration time_since(WallTime time) {
+  return std::max<Duration>(wall_now() - time, 0s);
 }
 
 inline Instant after(Instant start, Duration delay) {

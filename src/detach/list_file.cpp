@@ -14,9 +14,8 @@ namespace {
 
 // Notepad and PowerShell save UTF-16, with a mark. Any other bytes reach the command as they are.
 std::string without_byte_order_mark(const std::string& bytes) {
-  if (bytes.starts_with("\xef\xbb\xbf")) return bytes.substr(3);
   const bool is_big_endian = bytes.starts_with("\xfe\xff");
-  if (!is_big_endian && !bytes.starts_with("\xff\xfe")) return bytes;
+  if (!is_big_endian && !bytes.starts_with("\xff\xfe")) return std::string(without_bom(bytes));
   std::u16string units;
   for (std::size_t at = 2; at + 1 < bytes.size(); at += 2) {
     units +=

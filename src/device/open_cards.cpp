@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/guard_maps.h"
 #include "base/limits.hpp"
 #include "device/vendor.hpp"
 #include "os/helper.hpp"
@@ -68,7 +69,7 @@ std::vector<std::uint32_t> node_numbers_of(const Card& card) {
   for (const std::string& path : node_paths_of(card)) {
     const auto found = os::node_at(path);
     if (const auto node = found && found->device == 0 ? std::optional(*found) : number_of(path))
-      numbers.push_back(major(node->number) << 20U | minor(node->number));
+      numbers.push_back(major(node->number) << kMinorBits | minor(node->number));
   }
   return numbers;
 }

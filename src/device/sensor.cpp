@@ -41,8 +41,7 @@ Result<bool> ask_sensor_for_nvml() {
 
 bool needs_sensor(const Card& card) {
   if (card.vendor == nullptr || !card.vendor->needs_library()) return false;
-  // The driver has listed this card, so there is no need to look for its library first.
-  return (!card.address.empty() && os::find_program(sensor_path(), {})) || has_nvml_for(card);
+  return os::find_program(sensor_path(), {}) || has_nvml_for(card);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-# hold-guard alone needs these. libbpf is linked in, so that the packages need only glibc.
+# hold-guard alone needs these. libbpf is linked in, as all else is.
 find_program(BPF_COMPILER clang)
 find_package(PkgConfig)
 if(PKG_CONFIG_FOUND)

@@ -17,8 +17,6 @@ namespace hold::guard {
 
 using Nodes = std::set<std::uint32_t>;
 
-// A device number as the kernel packs it: the major number above the minor.
-constexpr unsigned kMinorBits = 20;
 constexpr std::uint64_t major_of(std::uint64_t number) {
   return number >> kMinorBits;
 }

@@ -207,6 +207,17 @@ os::Event Admission::sleep_while_held(Instant limit, Duration poll) const {
   }
 }
 
+os::Event Admission::sleep(Instant limit, int readable) {
+  os::Events& events = blocked_->device().events;
+  if (!has_paged_in_) {
+    const os::Event event = events.wait(std::min(limit, now() + os::kIdleBeforePaging), {readable});
+    if (event.kind != os::Event::Kind::kDeadline || now() >= limit) return event;
+    os::page_in();
+    has_paged_in_ = true;
+  }
+  return events.wait(limit, {readable});
+}
+
 Result<std::optional<Ending>> Admission::wait_out(const Blocker& blocker) {
   using Wake = Effect::Wake;
   const DeviceHold& device = blocked_->device();
@@ -236,7 +247,6 @@ Result<std::optional<Ending>> Admission::wait_out(const Blocker& blocker) {
   if (!group_signals_ && device.request.program == Program::kHold && !device.request.lease)
     group_signals_.emplace();
   auto sleeper = TRY(sleeper_for(effect));
-  if (!std::exchange(has_paged_in_, true)) os::page_in();
   const os::Fd exit = effect.ends_with ? os::watch_exit(*effect.ends_with) : os::Fd();
   if (effect.ends_with && !exit && !os::is_alive(*effect.ends_with)) return {std::nullopt};
   // The lock wakes us, so a long wait for it needs few looks at what else may have changed.
@@ -247,7 +257,7 @@ Result<std::optional<Ending>> Admission::wait_out(const Blocker& blocker) {
   const os::Event event =
       is_a_standstill(blocker)
           ? sleep_while_held(std::min(latest, now() + 5s), effect.recheck)
-          : device.events.wait(std::min(latest, recheck), {sleeper ? sleeper->fd() : exit.get()});
+          : sleep(std::min(latest, recheck), sleeper ? sleeper->fd() : exit.get());
   if (sleeper && event.kind == os::Event::Kind::kReady) {
     sleeper->keep();
     sleeper.reset();

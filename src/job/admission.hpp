@@ -24,6 +24,7 @@ class Admission {
   std::optional<Blocker> stopped_caller() const;
   Result<std::optional<AdmissionResult>> look_again(bool is_admitted);
   bool is_a_standstill(const Blocker& blocker) const;
+  os::Event sleep(Instant limit, int readable);
   os::Event sleep_while_held(Instant limit, Duration poll) const;
   Result<std::optional<Ending>> wait_out(const Blocker& blocker);
   bool begins_to_watch(const os::Dir& dir);

@@ -7,6 +7,7 @@
 #include "observe/keeper_check.hpp"
 #include "observe/occupancy.hpp"
 #include "observe/outer_holds.hpp"
+#include "observe/warnings.hpp"
 #include "os/system.hpp"
 #include "os/terminal.hpp"
 

@@ -10,6 +10,7 @@
 #include "os/system.hpp"
 #include "recover/leftover_killer.hpp"
 #include "recover/recovery.hpp"
+#include "recover/survivors_note.hpp"
 #include "request/environment.hpp"
 #include "request/exit_code.hpp"
 #include "supervise/lease.hpp"

@@ -80,11 +80,13 @@ class ClaimWatcher final : public RunReporter {
  private:
   std::optional<Ending::Cause> act_on(const std::optional<Danger>& danger, DeviceHold& device);
 
+  void rehearse();
   bool has_idled_too_long();
   std::optional<Ending::Cause> obey(const TicketText& ticket);
 
   DeviceHolds& devices_;
   std::optional<Duration> extended_limit_;
+  Instant rehearse_at_ = kNever;
   std::size_t extensions_ = 0;
   std::optional<PreemptionWatch> preemption_;
   std::optional<SleepCycle> sleep_;

@@ -7,6 +7,7 @@
 #include "keeper/reload.hpp"
 #include "observe/keeper_check.hpp"
 #include "observe/outer_holds.hpp"
+#include "observe/warnings.hpp"
 #include "os/service_manager.hpp"
 #include "os/system.hpp"
 

@@ -97,7 +97,7 @@ class Connection {
     client_.prepare();
     co_await client_.read(100ms);
     is_head_ = client_.pending.starts_with("HEAD ");
-    ++proxy_.turned_away;
+    proxy_.gate.count_refusal();
     co_await refuse(kUnavailable, why);
     client_.stop_sending();
     co_await client_.read(20ms);
@@ -170,7 +170,7 @@ class Connection {
       co_await wait(gate.is_open() ? now() + kReconnectPause : std::min(deadline, check_at));
       if (client_.has_left()) break;
     }
-    if (!why.empty()) ++proxy_.turned_away;
+    if (!why.empty()) proxy_.gate.count_refusal();
     held_back_.reset();
     if (why.empty()) co_return false;
     co_return co_await refuse(kUnavailable, why);

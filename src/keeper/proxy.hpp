@@ -23,7 +23,6 @@ struct Proxy {
   OwnCallers own_callers;
   KeeperState state = KeeperState::kWaiting;
   bool is_failing = false;
-  std::size_t turned_away = 0;
   std::optional<Instant> complain_at{};
   std::size_t clients = 0;
   std::size_t refusals = 0;

@@ -80,7 +80,7 @@ class Loop {
     const ProxyProcess::Demand before = demand_;
     demand_ = {context_.door.settings.idle != kForever && gate_.has_demand(), gate_.held_back(),
                before.waiting == 0 && gate_.held_back() > 0 ? now() : before.waiting_since,
-               proxy_.turned_away};
+               gate_.refused()};
     if (demand_.has_any != before.has_any || (demand_.waiting == 0) != (before.waiting == 0))
       return report(Kind::kDemand);
     if (demand_ == before || std::exchange(is_report_due_, true)) return;

@@ -35,9 +35,14 @@ class RequestGate {
   bool has_demand() const { return requests_ > 0; }
   bool is_empty() const { return in_flight_ == 0; }
   std::size_t held_back() const { return held_back_; }
+  std::size_t refused() const { return refused_; }
   bool has_room(std::size_t room) const { return !is_closed_for_good_ && waiting_.size() < room; }
   bool is_closed_for_good() const { return is_closed_for_good_; }
 
+  void count_refusal() {
+    ++refused_;
+    on_change_();
+  }
   ScopedCount request() { return {*this, requests_}; }
   ScopedCount flight() { return {*this, in_flight_}; }
   // From a request's first wait until it has reached the server.
@@ -95,6 +100,7 @@ class RequestGate {
   }
 
   std::function<void()> on_change_;
+  std::size_t refused_ = 0;
   bool is_open_ = false;
   bool is_closed_for_good_ = false;
   std::size_t requests_ = 0;

@@ -347,8 +347,7 @@ std::string in_brief(const Holder& holder) {
 }
 
 std::string describe(const PauseNote& pause) {
-  return concat("paused by ", shorten(pause.by, 80), " ",
-                roughly(std::max<Duration>(wall_now() - pause.since, 0s)), " ago",
+  return concat("paused by ", shorten(pause.by, 80), " ", roughly(time_since(pause.since)), " ago",
                 pause.reason.empty() ? "" : ": ", shorten(pause.reason, 400));
 }
 

@@ -5,7 +5,6 @@
 #include "base/limits.hpp"
 #include "claim/announcement.hpp"
 #include "claim/token.hpp"
-#include "os/mark.hpp"
 #include "os/mounts.hpp"
 #include "os/system.hpp"
 
@@ -95,33 +94,6 @@ Result<> require_keepers_see(const Paths& paths, const Settings& settings) {
 
 bool keeper_will_yield(const Paths& paths) {
   return static_cast<bool>(check_our_keeper(paths));
-}
-
-Words warnings_about(const Request& request) {
-  Words warnings;
-  if (request.paths.warning) warnings.push_back(*request.paths.warning);
-  if (const std::string program = name_of(request.command[0]);
-      (program == "srun" || program == "salloc") && !os::variable("SLURM_JOB_ID")) {
-    warnings.push_back(
-        concat("warning: this holds the ", request.paths.device, " of this box while ", program,
-               " waits for a node, and deadlocks with a job that needs it; write hold ",
-               request.paths.device, " --slurm -- COMMAND"));
-  }
-  if (const Words& missing = request.hardware.missing; !missing.empty())
-    warnings.push_back(concat("the config gives ", request.paths.device,
-                              " members that this box lacks (", join(missing, ", "),
-                              "); the others serve"));
-  for (const std::string& lost : request.hardware.lost)
-    warnings.push_back(concat("member ", lost, "; the others serve"));
-  for (const std::string& home : request.settings.keeper_homes) {
-    if (!os::require_answer(home) || !os::info_of(home + "/.").failed_with(EACCES)) continue;
-    warnings.push_back(concat("cannot look into ", home,
-                              " of keeper_homes, so a keeper or token there goes unseen; let this "
-                              "account pass through it"));
-  }
-  if (request.verbosity == Verbosity::kVerbose && !os::can_set_mark())
-    warnings.emplace_back(kNoMarkWarning);
-  return warnings;
 }
 
 Words homes_to_check(const Paths& paths, const Settings& settings) {

@@ -9,13 +9,6 @@ namespace hold {
 Result<> require_keepers_see(const Paths& paths, const Settings& settings);
 bool keeper_will_yield(const Paths& paths);
 
-constexpr const char* kNoMarkWarning =
-    "the hard limit on file locks (ulimit -Hx) is lowered, so commands cannot be given the mark by "
-    "which they are found after a crash";
-
-// What is amiss, and no reason to refuse.
-Words warnings_about(const Request& request);
-
 // The homes whose token for this device is not the one in use: the caller's, and `keeper_homes`.
 Words homes_to_check(const Paths& paths, const Settings& settings);
 

@@ -9,6 +9,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <thread>
 #include <vector>
 
 #include "base/text.hpp"
@@ -139,10 +140,11 @@ std::optional<ExitStatus> reap_child(Pid child) {
 }
 
 bool await_end_of(Pid child, Instant limit) {
-  for (unsigned pause = 20; waitpid(static_cast<pid_t>(child), nullptr, WNOHANG | __WALL) == 0;
-       pause = std::min(2 * pause, 500U)) {
+  // One that was just killed is gone sooner than the shortest sleep.
+  for (const Instant began = now();
+       waitpid(static_cast<pid_t>(child), nullptr, WNOHANG | __WALL) == 0;) {
     if (now() >= limit) return false;
-    usleep(pause);
+    now() < began + 100us ? std::this_thread::yield() : std::this_thread::sleep_for(200us);
   }
   return true;
 }

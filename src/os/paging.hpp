@@ -1,6 +1,11 @@
 #pragma once
 
+#include "base/time.hpp"
+
 namespace hold::os {
+
+// Between shorter jobs than this, paging ahead would only be more work.
+constexpr Duration kIdleBeforePaging = 1500us;
 
 // While there is time: takes the page faults that a forked process would else meet on its way.
 void page_in();

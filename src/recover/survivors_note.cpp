@@ -1,4 +1,4 @@
-#include "recover/leftover_killer.hpp"
+#include "recover/survivors_note.hpp"
 
 #include "base/escape.hpp"
 #include "base/limits.hpp"

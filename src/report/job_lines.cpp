@@ -25,9 +25,7 @@ std::string progress_of(const BatchStatus& batch, const DeviceStatus& device) {
                   " to succeed");
   if (tally.count(JobState::kFailed) > 0 && batch.exit_code)
     text += concat(" with ", *batch.exit_code);
-  if (tally.has_ended())
-    return concat(text, "; ", roughly(std::max<Duration>(wall_now() - batch.last_event, 0s)),
-                  " ago");
+  if (tally.has_ended()) return concat(text, "; ", roughly(time_since(batch.last_event)), " ago");
   if (const auto left = tally.time_left()) return concat(text, "; should end in ", roughly(*left));
   const auto next = std::ranges::find_if(
       device.waiters, [&](const WaiterStatus& one) { return batch.has(one.text.id); });

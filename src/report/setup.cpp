@@ -80,7 +80,8 @@ std::string config_json(const Config& config, const std::vector<DeviceSettings>&
                        {"accounts", json_of(one.accounts)},
                        {"head_start", json_of(one.head_start)},
                        {"time", limit_json(one.time)},
-                       {"max_tickets", one.max_tickets}});
+                       {"max_tickets", one.max_tickets},
+                       {"may_book", one.may_book}});
   }
   return json_line({{"v", kJsonVersion},
                     {"file", json_of(config.path)},

@@ -67,10 +67,9 @@ std::string keeper_line(const KeeperStatus& keeper, const DeviceStatus& device,
   const KeeperFigures& figures = keeper.text.figures;
   Words parts;
   if (figures.waiting_since) {
-    parts.push_back(concat(figures.waiting,
-                           figures.waiting == 1 ? " request has" : " requests have", " waited ",
-                           figures.waiting == 1 ? "" : "up to ",
-                           roughly(std::max<Duration>(wall_now() - *figures.waiting_since, 0s))));
+    parts.push_back(concat(
+        figures.waiting, figures.waiting == 1 ? " request has" : " requests have", " waited ",
+        figures.waiting == 1 ? "" : "up to ", roughly(time_since(*figures.waiting_since))));
   }
   if (const auto time = keeper.queues_in(); time && !figures.turn_ends)
     parts.push_back(figures.is_queued ? "it is next"
@@ -99,10 +98,10 @@ std::string enforcement_lines(const DeviceStatus& device, const Layout& layout) 
       device.refusals, [](const Refusal& one) { return one.last > wall_now() - 24h; });
   for (const Refusal& refusal :
        std::span(device.refusals).first(static_cast<std::size_t>(std::min(recent, kShown))))
-    text += layout.line({{"  " + describe(refusal), Style::kYellow},
-                         {concat(", ", roughly(std::max<Duration>(wall_now() - refusal.last, 0s)),
-                                 " ago, in ", name_of(refusal.cgroup)),
-                          Style::kPlain}});
+    text += layout.line(
+        {{"  " + describe(refusal), Style::kYellow},
+         {concat(", ", roughly(time_since(refusal.last)), " ago, in ", name_of(refusal.cgroup)),
+          Style::kPlain}});
   return recent > kShown ? text + concat("  and ", recent - kShown, " more in `hold doctor`\n")
                          : text;
 }

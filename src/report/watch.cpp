@@ -14,6 +14,8 @@ std::string fingerprint_of(const Statuses& devices) {
   for (const DeviceStatus& device : devices) {
     fingerprint += concat(name_of(device.state), device.reason.has_value() ? "!" : "",
                           device.outsiders ? device.outsiders->size() : 0);
+    fingerprint += device.enforce.value_or("?");
+    for (const Refusal& refusal : device.refusals) fingerprint += concat(refusal.pid, " ");
     for (const auto& card : device.cards) fingerprint += name_of(card.state);
     for (const BatchStatus& batch : device.batches) fingerprint += batch.tally.text();
     for (const KeeperStatus& keeper : device.keepers)

@@ -20,7 +20,7 @@ TEST_F(SetUpScripts, RunIsHoldFromAnyDirectory) {
 TEST_F(SetUpScripts, InstallPutsItsWorkingProgramsUnderThePrefix) {
   EXPECT_THAT(run("\"$SOURCE/install.sh\" --prefix \"$BOX/my prefix\""), Exits(0));
   EXPECT_THAT(run("ls -A 'my prefix/bin'"),
-              Prints("gpu-hold\nhold\nhold-guard\nhold-keeper\nnpu-hold\n"));
+              Prints("gpu-hold\nhold\nhold-guard\nhold-keeper\nhold-sensor\nnpu-hold\n"));
   EXPECT_EQ(
       run("PATH=\"$BOX/my prefix/bin\"; npu-hold gpu-hold hold-keeper --version").out.substr(0, 12),
       "hold-keeper ");

@@ -9,6 +9,6 @@ target_compile_definitions(hold-chaos PRIVATE HOLD_BIN="${HOLD_BIN}"
 add_dependencies(hold-chaos hold-programs hold-chaos-payload)
 add_test(NAME Chaos.AShortRun COMMAND hold-chaos 1500)
 add_test(NAME Chaos.AShortRunOnAPool COMMAND hold-chaos 1000 1 pool)
-add_test(NAME Chaos.AShortFairRunOnAPool COMMAND hold-chaos 1000 1 fair)
-set_tests_properties(Chaos.AShortRun Chaos.AShortRunOnAPool Chaos.AShortFairRunOnAPool
+add_test(NAME Chaos.AShortMixedRun COMMAND hold-chaos 1000 1 mixed)
+set_tests_properties(Chaos.AShortRun Chaos.AShortRunOnAPool Chaos.AShortMixedRun
   PROPERTIES TIMEOUT 300 RUN_SERIAL ON)

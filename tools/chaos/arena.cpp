@@ -40,7 +40,7 @@ Arena::Arena() : root_(fs::temp_directory_path() / "hold-chaos.XXXXXX") {
   if (mkdtemp(root_.data()) == nullptr) throw std::runtime_error("cannot create " + root_);
   fs::current_path(root_);
   fs::permissions(".", fs::perms(0755));
-  for (const char* name : {"bin", "fleet", "fleet/npu-queue", "fleet/gpu-queue", "run"})
+  for (const char* name : {"bin", "fleet", "fleet/npu-queue", "fleet/gpu-queue", "run", "jobs"})
     create(name, 02775, true);
   for (const char* name : {"witness", "journal", "stderr", "hold.toml", "fleet/other.lock"})
     create(name, 0664, false);
@@ -49,6 +49,7 @@ Arena::Arena() : root_(fs::temp_directory_path() / "hold-chaos.XXXXXX") {
   const std::string hold = other_build != nullptr ? other_build : HOLD_BIN "/hold";
   const std::map<std::string, std::string> programs{{"hold", hold},
                                                     {"hold-keeper", hold + "-keeper"},
+                                                    {"hold-sensor", HOLD_BIN "/hold-sensor"},
                                                     {"hold-guard", HOLD_BIN "/hold-guard"},
                                                     {"payload", PAYLOAD},
                                                     {"polling-hold", POLLING_CLIENT}};
@@ -93,6 +94,7 @@ pid_t Arena::start(const Words& command, std::optional<uid_t> account) {
   if (pid > 0) return pid;
   setsid();
   umask(077);
+  setenv("HOLD_JOBS_DIR", fs::absolute(concat("jobs/", account.value_or(getuid()))).c_str(), 1);
   for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
   dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
   dup2(open("stderr", O_WRONLY | O_APPEND), STDERR_FILENO);
@@ -102,8 +104,8 @@ pid_t Arena::start(const Words& command, std::optional<uid_t> account) {
   _exit(127);
 }
 
-Arena::GuardianResult Arena::judge() {
-  GuardianResult verdict;
+Arena::Verdict Arena::judge() {
+  Verdict verdict;
   std::set<std::string> records;
   for (const char* device : {"npu", "gpu"}) {
     std::set<std::string> ids;
@@ -121,17 +123,21 @@ Arena::GuardianResult Arena::judge() {
     }
   }
   bool is_dirty = false;
+  std::set<std::string> detached;
   std::ifstream journal("journal");
   for (std::string event, label, id, group; journal >> event >> label >> id >> group;) {
     ++(event != "overlap" ? verdict.starts : verdict.overlaps);
     if (event == "shares" || event == "joins") ++verdict.sharers;
     if (event == "joins") ++verdict.joiners;
-    if ((label == kJobLabel || label == kDirtyLabel) && !records.contains(id))
+    if ((label == kJobLabel || label == kDirtyLabel || label == kDetachedLabel) &&
+        !records.contains(id))
       ++verdict.wrong_records;
+    if (label == kDetachedLabel && !detached.insert(id).second) ++verdict.repeated_jobs;
     if (label == "script") continue;                           // it knows of no block
     if (is_dirty && label != "-") ++verdict.skipped_cleanups;  // a clean-up has no label
     is_dirty = label == kDirtyLabel;
   }
+  verdict.detached = detached.size();
   std::ifstream said("stderr");
   for (std::string line; std::getline(said, line);) {
     if (contains(line, "killed what the lost hold")) ++verdict.sweeps;
@@ -144,6 +150,14 @@ Arena::GuardianResult Arena::judge() {
       verdict.leftovers.push_back(entry.path());
   }
   return verdict;
+}
+
+bool Arena::has_unfinished_jobs(const std::string& status_file) {
+  const auto status = nlohmann::json::parse(std::ifstream(status_file));
+  return std::ranges::any_of(
+      status.at("devices").at(0).at("jobs"), [](const nlohmann::json& batch) {
+        return batch.at("waiting") != 0 || batch.at("running") != 0 || batch.at("lost") != 0;
+      });
 }
 
 pid_t Arena::latest_group() {

@@ -9,6 +9,7 @@
 namespace hold::chaos {
 
 constexpr const char* kJobLabel = "job";
+constexpr const char* kDetachedLabel = "detached";
 constexpr const char* kDirtyLabel = "dirty";  // of a job that has a clean-up
 
 // A machine in a temporary folder, which becomes this process's directory and environment.
@@ -25,7 +26,7 @@ class Arena {
   static pid_t start(const Words& command, std::optional<uid_t> account);
 
   // What the witnesses and the history say.
-  struct GuardianResult {
+  struct Verdict {
     std::size_t starts = 0;
     std::size_t overlaps = 0;
     std::size_t sharers = 0;
@@ -35,11 +36,16 @@ class Arena {
     std::size_t backfilled = 0;
     std::size_t preempted = 0;
     std::size_t booked = 0;
+    std::size_t detached = 0;
+    std::size_t repeated_jobs = 0;  // detached ones that ran twice under one id
     std::size_t skipped_cleanups = 0;
     std::size_t wrong_records = 0;  // holds that ran and have none, or any that has two
     Words leftovers;                // files, and reports of a sanitizer
   };
-  static GuardianResult judge();
+  static Verdict judge();
+
+  // By what `hold status --json` has printed.
+  static bool has_unfinished_jobs(const std::string& status_file);
 
   // The process group in which the latest payload started.
   static pid_t latest_group();

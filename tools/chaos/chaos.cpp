@@ -1,9 +1,10 @@
-// hold-chaos [KILLS [SEED [pool|fair]]]: holds, sharers, nested holds and leases of two accounts
-// and root, keepers that sleep and take turns, and a polling script share a queue, and are killed
-// and stopped at random. Clean-ups fail now and then. The seed fixes the choices, but not the
-// timing. With `pool` the NPU has three members, and there is no script. `fair` adds to that fair
-// order, lanes, backfill, `max_members`, preemptible holds, bookings and `also_lock`. HOLD names
-// another build to try. Under tools/with-guard the NPU is enforced, and hold-guard is killed too.
+// hold-chaos [KILLS [SEED [pool|fair|mixed]]]: holds, sharers, nested holds and leases of two
+// accounts and root, keepers that sleep and take turns, and a polling script share a queue, and are
+// killed and stopped at random. Clean-ups fail now and then. The seed fixes the choices, but not
+// the timing. With `pool` the NPU has three members, and there is no script. `fair` adds to that
+// fair order, lanes, backfill, `max_members`, preemptible holds, bookings and `also_lock`, and
+// `mixed` also detached jobs. HOLD names another build to try. Under tools/with-guard the NPU is
+// enforced, and hold-guard is killed too.
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <filesystem>
 #include <fstream>
 #include <map>
 #include <thread>
@@ -20,6 +22,7 @@
 #include "arena.hpp"
 #include "format/announcement.hpp"
 #include "os/children.hpp"
+#include "os/dir.hpp"
 #include "os/net.hpp"
 #include "os/process.hpp"
 #include "os/system.hpp"
@@ -40,7 +43,9 @@ void set_cleanup(const std::string& command) {
 class Chaos : Random {
  public:
   Chaos(unsigned seed, std::string_view mode)
-      : Random(seed), workload_{*this, !mode.empty(), mode == "fair", ""} {}
+      : Random(seed),
+        workload_{*this, !mode.empty(), mode == "fair" || mode == "mixed", ""},
+        detaches_(mode == "mixed") {}
 
   // Returns false on a stall.
   bool run(long kills) {
@@ -127,7 +132,10 @@ class Chaos : Random {
   void start_hold() {
     if (workload_.is_fair && one_in(40))
       Arena::start({"flock", "fleet/other.lock", "sleep", "0.005"}, std::nullopt);
-    if (workload_.is_fair && one_in(12)) {
+    if (detaches_ && one_in(100)) Arena::start({"hold", "cancel", kDetachedLabel}, any_account());
+    if (detaches_ && one_in(25)) {
+      start(Kind::kNested, workload_.detached(), below(15'000));
+    } else if (workload_.is_fair && one_in(12)) {
       start(Kind::kNested, workload_.booked(), below(15'000));
     } else if (one_in(2)) {
       start(Kind::kHold, workload_.plain(), below(15'000));
@@ -201,7 +209,8 @@ class Chaos : Random {
     ++kills_;
   }
 
-  // The client, a hold inside it, or a lease, which is an orphan and so our child.
+  // The client, a hold inside it, or a lease or a detached job, which are orphans and so our
+  // children.
   std::optional<os::Process> any_part_of(pid_t client) {
     const auto top = os::Process::find(Pid{client});
     if (!top) return std::nullopt;
@@ -311,6 +320,24 @@ class Chaos : Random {
     return all_holds_end_after(stopped);
   }
 
+  bool all_end() {
+    return comes_true([] { return !os::has_children(); });
+  }
+
+  // Whatever was killed, a rerun must leave no detached job unfinished.
+  bool finishes_lost_jobs() {
+    for (const std::string& name : os::list_directory("jobs")) {
+      const auto account = os::own_uid() == os::kRoot ? parse_number<uid_t>(name) : std::nullopt;
+      Arena::start({"hold", "rerun", "--lost"}, account);
+      if (!all_end()) return false;
+      const std::string status = concat("jobs/", name, "/.status");
+      Arena::start({"sh", "-c", "hold status npu --json >" + status}, account);
+      if (!all_end() || Arena::has_unfinished_jobs(status)) return false;
+      std::filesystem::remove_all("jobs/" + name);
+    }
+    return probe();
+  }
+
   // Further kills could hide a stall. So now and then all must get through with no help.
   bool calm() {
     resume(kNever);
@@ -325,12 +352,13 @@ class Chaos : Random {
     const std::vector<pid_t> stopped = start_stopped_holds();
     if (!probe() || !all_holds_end_after(stopped)) return false;
     for (const auto& [keeper, kind] : clients_) kill(keeper, SIGTERM);
-    const auto is_empty = [&] { return comes_true([] { return !os::has_children(); }) && probe(); };
-    return is_empty() &&
+    const auto is_empty = [&] { return all_end() && probe(); };
+    return is_empty() && (!detaches_ || finishes_lost_jobs()) &&
            (!cleans_up || !workload_.is_pool || (passes_a_blocked_member() && is_empty()));
   }
 
   Workload workload_;
+  bool detaches_;
   std::map<pid_t, Kind> clients_;  // our unreaped children, so their pids are safe to signal
   std::multimap<Instant, os::Process> stopped_;
   std::array<pid_t, 2> keepers_{};
@@ -349,6 +377,8 @@ class Chaos : Random {
 
 int run(long kills, unsigned seed, std::string_view mode) {
   Arena arena;
+  const bool is_fair = mode == "fair" || mode == "mixed";
+  std::ofstream("list") << "a\nb\nc\n";
   std::ofstream("hold.toml") << "vram = '4G'\n";
   if (os::variable("WITH_GUARD")) {
     std::ofstream("hold.toml", std::ios::app) << "enforce = 'on'\n";
@@ -362,7 +392,7 @@ int run(long kills, unsigned seed, std::string_view mode) {
   if (!mode.empty())
     std::ofstream("hold.toml", std::ios::app)
         << "[keeper.second]\ndevice = 'npu'\nmember = [2]\n[device.npu]\nmembers = [0, 1, 2]\n";
-  if (mode == "fair") {
+  if (is_fair) {
     std::ofstream("hold.toml", std::ios::app)
         << "order = 'fair'\nfair_delay = '2s'\nalso_lock = '" << os::absolute("fleet/other.lock")
         << "'\n[device.gpu]\norder = 'fair'\n[class.booker]\nmay_book = true\n";
@@ -371,7 +401,7 @@ int run(long kills, unsigned seed, std::string_view mode) {
   Chaos chaos(seed, mode);
   const Instant began = now();
   const bool stalled = !chaos.run(kills);
-  const Arena::GuardianResult verdict = Arena::judge();
+  const Arena::Verdict verdict = Arena::judge();
   Chaos::end_all();
 
   std::printf("seed %u, %s, %s: %ld kills, %ld stops, %zu starts, %zu lost holds, %zu sweeps\n",
@@ -389,17 +419,20 @@ int run(long kills, unsigned seed, std::string_view mode) {
   std::printf("keepers killed: %s\n", join(states, ", ").c_str());
   std::printf("%zu sharers started, %zu of them beside another\n", verdict.sharers,
               verdict.joiners);
-  if (mode == "fair")
+  if (is_fair)
     std::printf("%zu backfilled, %zu preempted, %zu booked\n", verdict.backfilled,
                 verdict.preempted, verdict.booked);
+  if (mode == "mixed")
+    std::printf("%zu detached jobs started, %zu of them twice\n", verdict.detached,
+                verdict.repeated_jobs);
   if (chaos.guards_killed() > 0)
     std::printf("hold-guard was killed %ld times\n", chaos.guards_killed());
   const bool proved_nothing =
       verdict.starts == 0 || verdict.sweeps == 0 ||
       (kills >= (chaos.guards_killed() > 0 ? 10000 : 2000) && verdict.joiners == 0) ||
-      (mode == "fair" && verdict.backfilled == 0);
+      (is_fair && verdict.backfilled == 0) || (mode == "mixed" && verdict.detached == 0);
   if (!stalled && !proved_nothing && chaos.crashes() == 0 &&
-      verdict.overlaps + verdict.skipped_cleanups + verdict.wrong_records +
+      verdict.overlaps + verdict.repeated_jobs + verdict.skipped_cleanups + verdict.wrong_records +
               verdict.leftovers.size() ==
           0)
     return 0;
@@ -414,8 +447,9 @@ int main(int argc, char** argv) {
   const auto kills = hold::parse_number<long>(argc > 1 ? argv[1] : "10000");
   const auto seed = hold::parse_number<unsigned>(argc > 2 ? argv[2] : "1");
   const std::string_view mode = argc == 4 ? argv[3] : "";
-  if (!kills || *kills <= 0 || !seed || (argc > 3 && mode != "pool" && mode != "fair")) {
-    std::fputs("usage: tools/chaos/run [KILLS [SEED [pool|fair]]]\n", stderr);
+  if (!kills || *kills <= 0 || !seed ||
+      (argc > 3 && !hold::is_among(mode, hold::Words{"pool", "fair", "mixed"}))) {
+    std::fputs("usage: tools/chaos/run [KILLS [SEED [pool|fair|mixed]]]\n", stderr);
     return 2;
   }
   try {

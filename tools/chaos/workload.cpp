@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "arena.hpp"
 #include "base/time.hpp"
 #include "os/system.hpp"
 
@@ -71,6 +72,14 @@ Words Workload::booked() {
          Words{"-t",     "20ms", "-p",
                "booker", "--at", precise_timestamp(wall_now() + random.below(100) * 1ms),
                "--"};
+}
+
+Words Workload::detached() {
+  Words words = hold("npu") + share() + Words{"--detach", "-l", kDetachedLabel};
+  if (may_share && random.one_in(3)) words = words + Words{"--vram", "1G"};
+  if (random.one_in(6)) words.emplace_back("--preemptible");
+  if (random.one_in(6)) words = words + Words{"--after", kDetachedLabel};
+  return words + (random.one_in(3) ? Words{"--each", "list", "--", "LINE={}"} : Words{"--"});
 }
 
 // Within something that has the NPU. USES tells the witness of what the outer holds have.

@@ -14,6 +14,8 @@ struct Workload {
   Words leased();
   // It is refused if its time is taken, or has passed when it gets to run.
   Words booked();
+  // A job or a sweep of the lines in the file "list", which may come after the earlier ones.
+  Words detached();
 
   Random& random;
   bool is_pool;

@@ -51,7 +51,7 @@ Result<TraceJob> parse_job(const Words& names, const Words& cells,
 }  // namespace
 
 Result<Trace> parse_trace(std::string_view csv, std::size_t members) {
-  if (csv.starts_with("\xef\xbb\xbf")) csv.remove_prefix(3);
+  csv = without_bom(csv);
   Trace trace;
   Words names;
   char separator = ',';

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <ctime>
+
+// For a child that shares our memory and is no thread. It is cheaper than a pipe.
+namespace hold::os {
+
+// It may return early.
+inline void sleep_while_equal(const std::atomic<int>& word, int value, const timespec* timeout) {
+  syscall(SYS_futex, &word, FUTEX_WAIT, value, timeout);
+}
+
+inline void wake_sleeper_on(const std::atomic<int>& word) {
+  syscall(SYS_futex, &word, FUTEX_WAKE, 1);
+}
+
+}  // namespace hold::os
