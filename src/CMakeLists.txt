@@ -15,9 +15,10 @@ target_link_options(hold_options INTERFACE -no-pie)
 
 set(warnings -Wall -Wextra -Wconversion $<$<BOOL:${HOLD_WERROR}>:-Werror>)
 
+# A function that seldom runs is not to be inlined into one that always does.
 function(hold_compile target)
   target_compile_options(${target} PRIVATE ${warnings} -ffunction-sections -fdata-sections
-    $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-flto=auto>)
+    $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-flto=auto -fno-inline-functions-called-once>)
   target_compile_definitions(${target} PRIVATE HOLD_VERSION="${PROJECT_VERSION}")
 endfunction()
 

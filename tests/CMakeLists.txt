@@ -40,7 +40,7 @@ target_include_directories(hold-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(hold-tests PRIVATE hold_keeper hold_admin hold_guard hold_replay GTest::gmock_main rapidcheck)
 target_compile_options(hold-tests PRIVATE -O0 -Wall -Wextra)
 target_compile_definitions(hold-tests PRIVATE
-  HOLD_BIN="${HOLD_BIN}" DYNAMIC_BIN="${dynamic_bin}" HOLD_SOURCE="${PROJECT_SOURCE_DIR}"
+  IS_STATIC=$<BOOL:${HOLD_STATIC}> HOLD_BIN="${HOLD_BIN}" DYNAMIC_BIN="${dynamic_bin}" HOLD_SOURCE="${PROJECT_SOURCE_DIR}"
   FAKE_CLOCK="$<TARGET_FILE:fake-clock>" STRAY="$<TARGET_FILE:stray>"
   MODEL_SERVER="$<TARGET_FILE:model-server>" NVML="$<TARGET_FILE_DIR:nvml>"
   WIDE_NVML="$<TARGET_FILE_DIR:wide-nvml>" SLOW_READ="$<TARGET_FILE:slow-read>")

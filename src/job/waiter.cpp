@@ -251,7 +251,7 @@ Result<std::optional<Ending>> Waiter::sleep_behind(const Entry& blocker, std::si
   using Kind = os::Event::Kind;
   const os::Dir& queue = files_->queue.dir();
   const auto alarm = TRY(TicketAlarm::set(blocker, files_->queue, second));
-  const WallTime last_change = queue.info().modified;
+  const Changes before = changes();
   if (!queue.info(blocker.name)) return {std::nullopt};
 
   const Duration longest =
@@ -273,12 +273,25 @@ Result<std::optional<Ending>> Waiter::sleep_behind(const Entry& blocker, std::si
     if (event.kind == Kind::kDeadline && now() < next_look) continue;
     next_look = end_of_nap();
     if (event.kind != Kind::kDeadline || now() >= deadline || poll != kForever ||
-        queue.info().modified != last_change || !may_sleep_on(blocker, place))
+        has_news(before, place) || !may_sleep_on(blocker, place))
       return {std::nullopt};
   }
 }
 
-// After a nap in which no ticket came or went. While holds have all the members, who goes next
+Waiter::Changes Waiter::changes() const {
+  return {now(),
+          files_->queue.dir().info().modified,
+          {files_->lock.token_dir().info().modified, files_->queue.last_wake_of_watchers()}};
+}
+
+// Far back, tickets that only came or gave up change nothing but the place that we tell.
+bool Waiter::has_news(const Changes& before, std::size_t place) const {
+  if (files_->queue.dir().info().modified == before.queue) return false;
+  return place <= 8 || now() > before.at + 10min || changes().others != before.others ||
+         device_.ticket->has_notice_of_arrival() || device_.ticket->is_gone();
+}
+
+// After a nap without news. While holds have all the members, who goes next
 // changes nothing. Otherwise a ticket ahead that still waits acts first, and wakes whom it must.
 bool Waiter::may_sleep_on(const Entry& blocker, std::size_t place) const {
   const bool takes_members = device_.request.takes_members();

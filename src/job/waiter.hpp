@@ -18,6 +18,15 @@ class Waiter {
   Result<std::optional<Ending>> wait_until_first();
 
  private:
+  // When things last changed.
+  struct Changes {
+    Instant at;
+    WallTime queue;
+    std::array<WallTime, 2> others;  // the token, and what no name shows
+  };
+
+  Changes changes() const;
+  bool has_news(const Changes& before, std::size_t place) const;
   Result<> follow_the_files();
   Position<Entry> look(const Words& ahead);
   void look_at_device(bool reads_gates);

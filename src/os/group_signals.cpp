@@ -10,6 +10,7 @@
 
 #include "base/limits.hpp"
 #include "os/children.hpp"
+#include "os/futex.hpp"
 #include "os/helper.hpp"
 #include "os/process.hpp"
 
@@ -20,25 +21,25 @@ namespace {
 struct Shared {
   alignas(16) std::array<char, 16 * limits::kKiB> stack;
   pid_t parent;
-  int orders;
+  std::atomic<int> to_forget;
 } shared;
 
-// None of these calls can fail, which would change the errno that we share.
+// It shares our errno too, which it can change only while we wait for it in forget().
 [[gnu::no_sanitize_address]] int group_signals(void* /*nothing*/) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != shared.parent) return 0;
   prctl(PR_SET_NAME, Helper::kName.data());
-  for (unsigned char signal = 0; syscall(SYS_read, shared.orders, &signal, 1) == 1;)
-    std::ignore = std::signal(signal, SIG_IGN);  // drops the pending one, and blocks the next
-  return 0;
+  for (;; sleep_while_equal(shared.to_forget, 0, nullptr)) {
+    // This drops the pending one, and blocks the next.
+    if (const int signal = shared.to_forget.exchange(0)) std::ignore = std::signal(signal, SIG_IGN);
+  }
 }
 
 }  // namespace
 
-GroupSignals::GroupSignals() : group_{getpgrp()}, orders_(Pipe::open().value_or({})) {
-  if (!orders_.reader) return;
+GroupSignals::GroupSignals() : group_{getpgrp()} {
   shared.parent = getpid();
-  shared.orders = orders_.reader.get();
+  shared.to_forget = 0;
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
@@ -50,16 +51,6 @@ GroupSignals::GroupSignals() : group_{getpgrp()}, orders_(Pipe::open().value_or(
   if (pid > 0) add_helper(pid_.emplace(Pid{pid}));
 }
 
-// It is reaped by end_helpers().
-GroupSignals::~GroupSignals() {
-  orders_.reader.release();
-  orders_.writer.release();
-}
-
-void GroupSignals::end() const {
-  if (pid_ && is_helper(*pid_)) signal_child(*pid_, SIGKILL);
-}
-
 bool GroupSignals::has_seen(int signal, Duration timeout) const {
   const Process process{.pid = pid_.value_or(Pid{}), .name = {}};
   for (const Instant limit = now() + timeout; !process.has_pending(signal); usleep(1000)) {
@@ -69,7 +60,8 @@ bool GroupSignals::has_seen(int signal, Duration timeout) const {
 }
 
 void GroupSignals::forget(int signal) const {
-  write_all(orders_.writer.get(), std::string(1, static_cast<char>(signal)));
+  shared.to_forget = signal;
+  wake_sleeper_on(shared.to_forget);
   for (const Instant limit = now() + 20ms; has_seen(signal) && now() < limit;) usleep(100);
 }
 

@@ -11,25 +11,22 @@ namespace hold::os {
 // Tells a signal to the whole process group from one to a single process, which look alike to their
 // receiver. It is a helper that stays in the group with every signal blocked: what is pending there
 // was sent to all. It shares our memory and descriptors, and so costs little. One at a time.
+// Its end would compete with the release, so that is left to end_helpers().
 class GroupSignals {
  public:
   // Call before leaving the group. If it cannot be started, it sees nothing.
   GroupSignals();
   GroupSignals(const GroupSignals&) = delete;
-  ~GroupSignals();
 
   Pid group() const { return group_; }
   // Also for a process forked from here.
   bool has_seen(int signal, Duration timeout = 0s) const;
   // So that the next one can be told from this.
   void forget(int signal) const;
-  // Early, so that our own exit need not wait for the helper.
-  void end() const;
 
  private:
   Pid group_;
   std::optional<Pid> pid_;
-  Pipe orders_;
 };
 
 }  // namespace hold::os

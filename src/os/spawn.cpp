@@ -16,6 +16,7 @@
 #include "base/escape.hpp"
 #include "base/limits.hpp"
 #include "os/children.hpp"
+#include "os/futex.hpp"
 #include "os/log.hpp"
 #include "os/mark.hpp"
 
@@ -118,6 +119,16 @@ struct Launch {
     return errno;
   }
 
+  // Or the child's end. False if that is slow.
+  bool await_exec() const {
+    for (const Instant limit = now() + kSlowExec; uses_our_memory != 0;) {
+      const timespec left{0, (limit - now()).count()};
+      if (left.tv_nsec <= 0) return false;
+      sleep_while_equal(uses_our_memory, 1, &left);
+    }
+    return true;
+  }
+
   static constexpr int kUnheard = -2;  // the parent has gone on
 
   Command command;  // with "sh" before its words
@@ -126,6 +137,7 @@ struct Launch {
   std::vector<char*> envp;
   std::string last_words;
   std::atomic<int> failure = 0;
+  std::atomic<int> uses_our_memory = 1;  // the kernel clears it
   alignas(16) std::array<char, 16 * limits::kKiB> stack;
   PathBuffer program;
 };
@@ -150,12 +162,11 @@ Result<std::string> find_program(const std::string& name, const Words& environme
 Result<Pid> spawn(Command command, const Events& events) {
   const std::string name = command.arguments[0];
   auto launch = std::make_unique<Launch>(std::move(command), events);
-  Pipe until_exec = TRY(Pipe::open());
-  const Pid pid{clone(Launch::run, launch->stack.end(), CLONE_VM | SIGCHLD, launch.get())};
+  constexpr int kFlags = CLONE_VM | CLONE_CHILD_CLEARTID | SIGCHLD;
+  const Pid pid{clone(Launch::run, launch->stack.end(), kFlags, launch.get(), nullptr, nullptr,
+                      &launch->uses_our_memory)};
   if (pid < Pid{0}) return failure("start", name);
-  until_exec.writer.close();
-  pollfd done{until_exec.reader.get(), 0, 0};
-  const bool is_slow = poll(&done, 1, kSlowExec / 1ms) != 1;
+  const bool is_slow = !launch->await_exec();
   if (is_slow) launch->last_words = concat(program_name(), ": cannot run ", printable(name), "\n");
   const int cause = launch->failure.exchange(Launch::kUnheard);
   if (is_slow) std::ignore = launch.release();  // the child may use it for any length of time

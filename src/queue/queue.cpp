@@ -19,6 +19,7 @@ std::uint64_t slot_of(std::string_view ticket) {
 }
 
 constexpr const char* kWakeDirectory = ".wake";
+constexpr const char* kNudgeFile = ".nudge";
 constexpr const char* kPassingFile = ".passing";
 constexpr const char* kColdFile = ".cold";
 
@@ -81,7 +82,12 @@ void Queue::raise_order_versions(std::span<const std::string> tickets) const {
 
 // They have timers too.
 void Queue::wake_watchers() const {
-  best_effort(dir_.replace(".nudge", ""));
+  best_effort(dir_.replace(kNudgeFile, ""));
+}
+
+WallTime Queue::last_wake_of_watchers() const {
+  const auto info = dir_.info(kNudgeFile);
+  return info ? info->modified : WallTime{};
 }
 
 os::Fd Queue::listen_for_wake(std::string_view ticket) const {

@@ -38,6 +38,7 @@ class Queue {
   void raise_order_versions(std::span<const std::string> tickets) const;
   // For a change that no name shows.
   void wake_watchers() const;
+  WallTime last_wake_of_watchers() const;
 
   // For a waiter that may be told to start out of turn: ready after the next wake(). Without it,
   // which costs only time, it finds that out at its next look.

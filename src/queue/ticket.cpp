@@ -30,6 +30,22 @@ std::optional<Stamp> stamp_from_the_future(const Queue& queue, const Words& name
   return std::nullopt;
 }
 
+// Those behind `own` that may have listed the queue without it. Most in a burst came after it, and
+// would else each list the queue again when their turn comes.
+Words unaware_of(const std::string& own, WallTime published, const Queue& queue,
+                 const Words& names) {
+  Words unaware;
+  for (auto name = std::ranges::upper_bound(names, own); name != names.end(); ++name) {
+    if (unaware.size() >= 2) {
+      unaware.insert(unaware.end(), name, names.end());
+      break;
+    }
+    const auto arrival = queue.inspect(*name, Entry::Depth::kGlance).text.arrival(*name);
+    if (arrival <= published || arrival > wall_now()) unaware.push_back(*name);
+  }
+  return unaware;
+}
+
 Result<> require_room(const Queue& queue, const Words& names, const std::string& own) {
   if (names.size() <= limits::kTickets) return {};
   const auto is_ahead = [&](const std::string& name) {
@@ -57,6 +73,7 @@ Result<Ticket> Ticket::publish(const Queue& queue, const TicketText& text, WallT
       ticket.take_place(text.label, placing.stamp.value_or(clock_stamp(text.head_start)));
   queue.unlock_order();
   if (!placed) return placed.error();
+  const WallTime published = wall_now();
 
   // Not under the lock: in a burst, every arrival would wait for every other's listing.
   const Words& names = ticket.first_listing_.emplace(TRY(ticket.list()));
@@ -72,10 +89,9 @@ Result<Ticket> Ticket::publish(const Queue& queue, const TicketText& text, WallT
     return publish(queue, later, enqueued, placing);
   }
   TRY(require_room(queue, names, ticket.name_));
-  // Those behind ours may not have seen it, and a booking concerns those ahead too.
-  const auto first =
-      is_a_bookings(ticket.name_) ? names.begin() : std::ranges::upper_bound(names, ticket.name_);
-  queue.raise_order_versions({first, names.end()});
+  // A booking concerns those ahead too.
+  queue.raise_order_versions(
+      is_a_bookings(ticket.name_) ? names : unaware_of(ticket.name_, published, queue, names));
   // Dead tickets are dropped by those behind them, and a stamp in the future may have nobody there.
   for (auto last = names.rbegin(); last != names.rend() && *last > ticket.name_; ++last) {
     if (!is_a_bookings(*last) && queue.inspect(*last, Entry::Depth::kGlance).is_live()) break;

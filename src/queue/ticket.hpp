@@ -36,8 +36,9 @@ class Ticket {
   Result<Words> names_ahead();
   // Whether one may have appeared ahead of ours since then.
   bool may_be_overtaken() const {
-    return wall_now() >= listing_expires() || queue_.order_version(name_) != order_version_;
+    return wall_now() >= listing_expires() || has_notice_of_arrival();
   }
+  bool has_notice_of_arrival() const { return queue_.order_version(name_) != order_version_; }
   // A script tells nobody of its arrival. That matters only to a stamp in the future, for which a
   // listing is good until this time.
   WallTime listing_expires() const;

@@ -59,15 +59,18 @@ struct Reader {
     std::string list = join(words, ",");
     std::ranges::replace(list, '\n', ',');
     if (is_word(list, "none")) return {};
-    for (const std::string_view piece : split(list, ',')) {
-      const std::string name(trim(piece));
-      if (name.empty() || name.size() > limits::kMemberName || name != printable(name) ||
-          contains(name, " "))
+    const bool is_printable = list == printable(list);
+    const auto pieces = split(list, ',');
+    names.reserve(pieces.size());
+    for (const std::string_view piece : pieces) {
+      const std::string_view name = trim(piece);
+      if (name.empty() || name.size() > limits::kMemberName ||
+          (!is_printable && name != printable(name)) || contains(name, " "))
         return not_a(name, "a name; write them with commas between, or as a list");
       if (is_among(name, names)) return Error{concat("'", name, "' is named twice")};
       if (names.size() == limits::kMembers)
         return Error{concat("the limit is ", limits::kMembers, " names")};
-      names.push_back(name);
+      names.emplace_back(name);
     }
     return {};
   }

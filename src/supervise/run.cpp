@@ -43,14 +43,13 @@ class Run final : Supervisor {
     const os::ExitStatus status = tree_.watched_status().value_or(os::ExitStatus{});
     result.ending.payload = status;
     if (!result.survivors.empty()) result.ending.cause = Cause::kSurvivors;
-    const bool was_killed = result.ending.cause == Cause::kExited && status.signal != 0;
-    if (was_killed && was_cancelled(status.signal)) {
+    if (result.ending.cause != Cause::kExited || status.signal == 0) return result;
+    if (was_cancelled(status.signal)) {
       result.ending.cause = Cause::kCancelled;
       result.ending.signal = status.signal;
-    } else if (was_killed) {
+    } else {
       observer_.crashed(status);
     }
-    if (group_signals_) group_signals_->end();
     return result;
   }
 
