@@ -100,9 +100,10 @@ bool DeviceLock::try_to_be_alone(const Share& share) const {
 }
 
 Result<std::unique_ptr<os::LockSleeper>> DeviceLock::sleep_on(const Site& site) {
-  const bool gives_notice = os::would_block(site.lock, kRunningByte, os::Lock::kExclusive);
-  return os::LockSleeper::start(site.lock, gives_notice ? kRunningByte : os::kAllBytes,
-                                os::Lock::kExclusive);
+  // A lock of that byte alone is another waiter's, who has had the notice.
+  const auto locked = os::lock_over(site.lock, kRunningByte.first);
+  return os::LockSleeper::start(
+      site.lock, locked && locked->first == 0 ? kRunningByte : os::kAllBytes, os::Lock::kExclusive);
 }
 
 void DeviceLock::give_notice() const {

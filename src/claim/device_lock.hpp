@@ -40,6 +40,8 @@ class DeviceLock {
   void lock_best_effort(const Share& share) const;
   // Until the holder gives notice or unlocks. Call await_release() next.
   static Result<std::unique_ptr<os::LockSleeper>> sleep_on(const Site& site);
+  // Tries for a moment to lock the site. try_acquire() must follow, to take the rest or give it
+  // back.
   static void await_release(const Site& site);
   // Wakes the next in line while we still have the device, and are about to release it.
   void give_notice() const;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "device/nvml.hpp"
+#include "os/children.hpp"
 #include "os/file.hpp"
 #include "os/guard_socket.hpp"
 #include "os/helper.hpp"
@@ -26,22 +27,35 @@ Words arguments_for(const SensorTask& task, const Cards& cards, const std::strin
   return arguments;
 }
 
-Result<bool> ask_sensor_for_nvml() {
+Result<> try_sensor() {
   constexpr std::string_view kCost = ", so NVIDIA's cards cannot be read; ";
   if (!os::find_program(sensor_path(), {}))
     return Error{concat(sensor_path(), " is missing", kCost, "put it beside ", os::program_name(),
                         ", from the same package")};
-  auto helper = os::Helper::start([] { os::Helper::resume_in(arguments_for(kFindNvml, {}, "")); });
-  const auto lines = helper ? helper->last_words(10s) : std::nullopt;
-  if (!lines) return true;  // those who ask it will find that it does not answer
-  if (!lines->empty()) return lines->front() == "found";
+  const auto version = os::Helper::output_of({sensor_path(), "--version"}, 10s);
+  os::reap_helpers(2ms);
+  if (!version || !version->empty()) return {};
   return Error{concat(sensor_path(), " does not run on this box", kCost,
                       "build hold here, from a checkout")};
 }
 
+// One that cannot be loaded would else pass for a driver that hangs.
+const Result<>& require_sensor() {
+  static const Result<> tried = try_sensor();
+  return tried;
+}
+
+Result<bool> ask_sensor_for_nvml() {
+  if (!require_sensor()) return require_sensor().error();
+  auto helper = os::Helper::start([] { os::Helper::resume_in(arguments_for(kFindNvml, {}, "")); });
+  const auto lines = helper ? helper->last_words(10s) : std::nullopt;
+  // If it does not answer, those who ask it will find that.
+  return !lines || is_among("found", *lines);
+}
+
 bool needs_sensor(const Card& card) {
   if (card.vendor == nullptr || !card.vendor->needs_library()) return false;
-  return os::find_program(sensor_path(), {}) || has_nvml_for(card);
+  return require_sensor() || has_nvml_for(card);
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include "job/waiter.hpp"
 #include "observe/keeper_check.hpp"
 #include "observe/occupancy.hpp"
-#include "os/paging.hpp"
 
 namespace hold {
 namespace {
@@ -207,17 +206,6 @@ os::Event Admission::sleep_while_held(Instant limit, Duration poll) const {
   }
 }
 
-os::Event Admission::sleep(Instant limit, int readable) {
-  os::Events& events = blocked_->device().events;
-  if (!has_paged_in_) {
-    const os::Event event = events.wait(std::min(limit, now() + os::kIdleBeforePaging), {readable});
-    if (event.kind != os::Event::Kind::kDeadline || now() >= limit) return event;
-    os::page_in();
-    has_paged_in_ = true;
-  }
-  return events.wait(limit, {readable});
-}
-
 Result<std::optional<Ending>> Admission::wait_out(const Blocker& blocker) {
   using Wake = Effect::Wake;
   const DeviceHold& device = blocked_->device();
@@ -257,7 +245,7 @@ Result<std::optional<Ending>> Admission::wait_out(const Blocker& blocker) {
   const os::Event event =
       is_a_standstill(blocker)
           ? sleep_while_held(std::min(latest, now() + 5s), effect.recheck)
-          : sleep(std::min(latest, recheck), sleeper ? sleeper->fd() : exit.get());
+          : device.events.wait(std::min(latest, recheck), {sleeper ? sleeper->fd() : exit.get()});
   if (sleeper && event.kind == os::Event::Kind::kReady) {
     sleeper->keep();
     sleeper.reset();

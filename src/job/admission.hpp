@@ -24,7 +24,6 @@ class Admission {
   std::optional<Blocker> stopped_caller() const;
   Result<std::optional<AdmissionResult>> look_again(bool is_admitted);
   bool is_a_standstill(const Blocker& blocker) const;
-  os::Event sleep(Instant limit, int readable);
   os::Event sleep_while_held(Instant limit, Duration poll) const;
   Result<std::optional<Ending>> wait_out(const Blocker& blocker);
   bool begins_to_watch(const os::Dir& dir);
@@ -38,7 +37,6 @@ class Admission {
   std::list<DeviceProbe> probes_;   // in the order of their devices' names
   DeviceProbe* blocked_ = nullptr;  // where the last blocker was
   bool is_gated_ = false;
-  bool has_paged_in_ = false;
   std::optional<Instant> first_blocked_;
   Instant next_check_{};
   std::map<std::string, os::Fd> watches_;

@@ -77,6 +77,7 @@ WorkResult GuardianJob::run() {
 Ending GuardianJob::hold() {
   const Duration waited = first_.waited();
   RunResult run = run_payload();
+  watcher_.holding_mark().set();
   end_confinement(run);
   for (const DeviceHold& device : devices_) {
     if (run.survivors.empty() && !device.claim->text().cleanup) device.files->lock.give_notice();
@@ -178,6 +179,7 @@ RunResult GuardianJob::run_payload() {
   if (first_.request.lease) return hold_lease(rules);
   if (held.keeper && first_.request.settings.sleep) watcher_.let_sleep(payload_);
   if (HoldListener* listener = first_.request.listener) listener->starting();
+  watcher_.holding_mark().before_start();
   if (!held.keeper || !held.cleanup)
     return supervise(std::move(payload_), first_.events, rules, watcher_);
   return supervise_service(payload_, first_.events, rules, watcher_, [this] { clean_up(); });

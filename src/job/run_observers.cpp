@@ -3,7 +3,6 @@
 #include "base/escape.hpp"
 #include "device/users.hpp"
 #include "job/keeper_admission.hpp"
-#include "os/paging.hpp"
 #include "os/system.hpp"
 
 namespace hold {
@@ -94,12 +93,14 @@ void ClaimWatcher::started() {
     drop_keepers_tickets(devices_);
     keeper->tell(KeeperLink::News::kHasDevice);
   }
-  for (const DeviceHold& device : devices_) {
-    if (device.ticket) device.ticket->mark_holding(!device.has_passed);
-  }
+  holding_mark_.after_start();
   if (devices_.front().who.preemptible) preemption_.emplace(devices_);
+  if (holding_mark_.is_set()) finish_start();
+}
+
+void ClaimWatcher::finish_start() {
+  holding_mark_.set();
   os::own_account_name();  // for the record, while nobody waits for a slow name service
-  rehearse_at_ = now() + os::kIdleBeforePaging;
 }
 
 void ClaimWatcher::time_runs_out(Duration left) {
@@ -134,7 +135,7 @@ bool ClaimWatcher::tick() {
 
 std::optional<Ending::Cause> ClaimWatcher::watch() {
   if (is_asleep()) return std::nullopt;  // the heat is another hold's
-  if (now() >= rehearse_at_) rehearse();
+  if (now() >= holding_mark_.due()) finish_start();
   std::optional<Ending::Cause> cause = RunReporter::watch();
   for (DeviceHold& device : devices_) {
     if (device.sampler) device.sampler->look();
@@ -149,13 +150,6 @@ std::optional<Ending::Cause> ClaimWatcher::watch() {
   note("preempted by " + *wanted_by);
   preemption_.reset();
   return Ending::Cause::kPreempted;
-}
-
-// The code for the record is then paged in before the release.
-void ClaimWatcher::rehearse() {
-  rehearse_at_ = kNever;
-  os::page_in();
-  devices_.front().record_of({Ending::Cause::kExited}, devices_.front().request).format();
 }
 
 void ClaimWatcher::tell_of_strays(const DeviceHold& device) {
@@ -201,8 +195,8 @@ std::optional<Ending::Cause> ClaimWatcher::obey(const TicketText& ticket) {
 
 Instant ClaimWatcher::next_watch() const {
   if (is_asleep()) return kNever;
-  Instant next = std::min(
-      {RunReporter::next_watch(), rehearse_at_, preemption_ ? preemption_->next_look() : kNever});
+  Instant next = std::min({RunReporter::next_watch(), holding_mark_.due(),
+                           preemption_ ? preemption_->next_look() : kNever});
   for (const DeviceHold& device : devices_)
     next = std::min({next, device.watchdogs->next_look(),
                      device.sampler ? device.sampler->next_look() : kNever});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "job/holding_mark.hpp"
 #include "job/planner.hpp"
 #include "job/sleep_cycle.hpp"
 #include "supervise/run.hpp"
@@ -71,6 +72,7 @@ class ClaimWatcher final : public RunReporter {
   const std::optional<SleepCycle>& sleep() const { return sleep_; }
   bool is_asleep() const { return sleep_ && sleep_->is_asleep(); }
 
+  HoldingMark& holding_mark() { return holding_mark_; }
   void keep_files();
   void tell_of_strays(const DeviceHold& device);
   void check_token(const DeviceHold& device);
@@ -80,13 +82,13 @@ class ClaimWatcher final : public RunReporter {
  private:
   std::optional<Ending::Cause> act_on(const std::optional<Danger>& danger, DeviceHold& device);
 
-  void rehearse();
+  void finish_start();
   bool has_idled_too_long();
   std::optional<Ending::Cause> obey(const TicketText& ticket);
 
   DeviceHolds& devices_;
+  HoldingMark holding_mark_{devices_};
   std::optional<Duration> extended_limit_;
-  Instant rehearse_at_ = kNever;
   std::size_t extensions_ = 0;
   std::optional<PreemptionWatch> preemption_;
   std::optional<SleepCycle> sleep_;

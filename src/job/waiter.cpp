@@ -7,13 +7,13 @@
 #include "observe/keeper_check.hpp"
 #include "observe/occupancy.hpp"
 #include "observe/outer_holds.hpp"
-#include "os/paging.hpp"
 #include "os/system.hpp"
 
 namespace hold {
 namespace {
 
 constexpr Duration kTimeToStart = 1s;
+constexpr std::size_t kNearTheFront = 8;
 
 // For telling people. The holders' tickets, and any junk, are at the front, though a class may have
 // put waiters before them. The rest are taken to be waiters.
@@ -287,7 +287,8 @@ Waiter::Changes Waiter::changes() const {
 // Far back, tickets that only came or gave up change nothing but the place that we tell.
 bool Waiter::has_news(const Changes& before, std::size_t place) const {
   if (files_->queue.dir().info().modified == before.queue) return false;
-  return place <= 8 || now() > before.at + 10min || changes().others != before.others ||
+  return place <= kNearTheFront || now() > before.at + 2min ||
+         changes().token_and_nudge != before.token_and_nudge ||
          device_.ticket->has_notice_of_arrival() || device_.ticket->is_gone();
 }
 

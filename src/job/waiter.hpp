@@ -22,7 +22,7 @@ class Waiter {
   struct Changes {
     Instant at;
     WallTime queue;
-    std::array<WallTime, 2> others;  // the token, and what no name shows
+    std::array<WallTime, 2> token_and_nudge;
   };
 
   Changes changes() const;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <bit>
 #include <csignal>
 
 #include "base/limits.hpp"
@@ -21,7 +22,8 @@ namespace {
 struct Shared {
   alignas(16) std::array<char, 16 * limits::kKiB> stack;
   pid_t parent;
-  std::atomic<int> to_forget;
+  std::atomic<std::uint64_t> to_forget;  // a bit for each signal
+  std::atomic<int> has_work;
 } shared;
 
 // It shares our errno too, which it can change only while we wait for it in forget().
@@ -29,9 +31,11 @@ struct Shared {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != shared.parent) return 0;
   prctl(PR_SET_NAME, Helper::kName.data());
-  for (;; sleep_while_equal(shared.to_forget, 0, nullptr)) {
+  for (;; sleep_while_equal(shared.has_work, 0, nullptr)) {
+    shared.has_work = 0;
     // This drops the pending one, and blocks the next.
-    if (const int signal = shared.to_forget.exchange(0)) std::ignore = std::signal(signal, SIG_IGN);
+    for (auto signals = shared.to_forget.exchange(0); signals != 0; signals &= signals - 1)
+      std::ignore = std::signal(std::countr_zero(signals) + 1, SIG_IGN);
   }
 }
 
@@ -60,9 +64,11 @@ bool GroupSignals::has_seen(int signal, Duration timeout) const {
 }
 
 void GroupSignals::forget(int signal) const {
-  shared.to_forget = signal;
-  wake_sleeper_on(shared.to_forget);
-  for (const Instant limit = now() + 20ms; has_seen(signal) && now() < limit;) usleep(100);
+  shared.to_forget |= std::uint64_t{1} << (signal - 1);
+  shared.has_work = 1;
+  wake_sleeper_on(shared.has_work);
+  const Instant limit = now() + 20ms;
+  while ((shared.has_work != 0 || has_seen(signal)) && now() < limit) usleep(100);
 }
 
 }  // namespace hold::os

@@ -1,5 +1,6 @@
 #include "os/system.hpp"
 
+#include <malloc.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -201,6 +202,10 @@ std::string host_name() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   gethostname(name.data(), name.size() - 1);
   return name.data();
+}
+
+void give_back_memory() {
+  malloc_trim(0);
 }
 
 }  // namespace hold::os

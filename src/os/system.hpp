@@ -64,4 +64,7 @@ std::uint64_t page_size();
 std::uint64_t random_number();
 std::string random_id();
 
+// What has been freed, before a long sleep.
+void give_back_memory();
+
 }  // namespace hold::os

@@ -30,20 +30,15 @@ std::optional<Stamp> stamp_from_the_future(const Queue& queue, const Words& name
   return std::nullopt;
 }
 
-// Those behind `own` that may have listed the queue without it. Most in a burst came after it, and
-// would else each list the queue again when their turn comes.
+// From the first behind `own` that may have listed the queue without it, since each trusts the one
+// before it. Those of a burst came after `own`, and are spared a second listing.
 Words unaware_of(const std::string& own, WallTime published, const Queue& queue,
                  const Words& names) {
-  Words unaware;
-  for (auto name = std::ranges::upper_bound(names, own); name != names.end(); ++name) {
-    if (unaware.size() >= 2) {
-      unaware.insert(unaware.end(), name, names.end());
-      break;
-    }
-    const auto arrival = queue.inspect(*name, Entry::Depth::kGlance).text.arrival(*name);
-    if (arrival <= published || arrival > wall_now()) unaware.push_back(*name);
-  }
-  return unaware;
+  const auto is_unaware = [&](const std::string& name) {
+    const auto arrival = queue.inspect(name, Entry::Depth::kGlance).text.arrival(name);
+    return arrival <= published || arrival > wall_now();
+  };
+  return {std::find_if(std::ranges::upper_bound(names, own), names.end(), is_unaware), names.end()};
 }
 
 Result<> require_room(const Queue& queue, const Words& names, const std::string& own) {
@@ -71,9 +66,9 @@ Result<Ticket> Ticket::publish(const Queue& queue, const TicketText& text, WallT
   TRY(queue.lock_order());
   const Result<> placed =
       ticket.take_place(text.label, placing.stamp.value_or(clock_stamp(text.head_start)));
+  const WallTime published = wall_now();
   queue.unlock_order();
   if (!placed) return placed.error();
-  const WallTime published = wall_now();
 
   // Not under the lock: in a burst, every arrival would wait for every other's listing.
   const Words& names = ticket.first_listing_.emplace(TRY(ticket.list()));
@@ -201,7 +196,8 @@ void Ticket::reset_marks() {
 void Ticket::mark_holding(bool passed_nobody) const {
   // A script that came after our stamp stands behind us, where we have not looked.
   const WallTime listed = stamp_of(name_) < stamp_at(listed_) ? time_of(*stamp_of(name_)) : listed_;
-  if (passed_nobody) best_effort(draft_.file().write(TicketText::was_first_line(listed)));
+  if (passed_nobody && !has_notice_of_arrival())
+    best_effort(draft_.file().write(TicketText::was_first_line(listed)));
   os::unlock(draft_.file(), {kWaitingByte.first, kUngatedByte.first});  // all but *alive*
 }
 

@@ -37,6 +37,10 @@ TEST_F(Sensor, IsNamedIfItIsMissingAndTheHoldGoesOn) {
 
 TEST_F(Sensor, IsNamedIfItDoesNotRun) {
   add_sensor("exit 1");
+  add_nvidia(1);
+  pool(1);
+  EXPECT_THAT(run("HOLD_WAIT_FOR_OUTSIDERS=true alone/hold gpu -n -- true"),
+              Exits(0, {"does not run on this box"}));
   EXPECT_THAT(run("alone/hold doctor gpu").out, HasSubstr("hold-sensor does not run on this box"));
 }
 

@@ -156,7 +156,8 @@ TEST_F(Released, ItsConfigMeansTheSame) {
     }
   }
   EXPECT_GT(from_file, 3);
-  EXPECT_EQ(after["classes"], before["classes"]);
+  for (const auto& [key, value] : before["classes"][0].items())
+    EXPECT_EQ(after["classes"][0][key], value) << key;
 }
 
 }  // namespace

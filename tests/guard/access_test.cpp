@@ -211,6 +211,14 @@ TEST_F(Access, WatchingRefusesNobodyAndTellsWhoWouldBe) {
   guard->await_saying("would refuse npu");
 }
 
+TEST_F(Access, AWatchedStatusShowsANewRefusal) {
+  enforce();
+  start("sh -c 'hold status npu --watch >seen'");
+  await("the first look", [&] { return has(read("seen"), "npu: free"); });
+  opened(as(kBob));
+  await("the refusal", [&] { return has(read("seen"), "refused to head"); });
+}
+
 TEST_F(Access, ARefusalIsInStatusMetricsTheLogsAndTheHoldersRecord) {
   enforce();
   Child& hold = holder("a");

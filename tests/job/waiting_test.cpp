@@ -74,6 +74,15 @@ TEST_F(Waiting, OneThatLeavesLetsNobodyJumpAhead) {
   EXPECT_THAT(starts(), ElementsAre("a", "b", "d"));
 }
 
+TEST_F(Waiting, OneFarBackNoticesThatItsTicketIsGone) {
+  holder("a");
+  for (int n = 0; n < 8; ++n) brief_waiter("w" + std::to_string(n));
+  Child& last = brief_waiter("last");
+  last.await_saying("position 9");
+  remove("fleet/npu-queue/" + tickets().back());
+  EXPECT_THAT(last.wait(), Exits(75));
+}
+
 TEST_F(Waiting, AWaiterSleepsOnALockAndHasNoInotify) {
   holder("a");
   waiter("b");

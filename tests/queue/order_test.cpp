@@ -1,4 +1,5 @@
 #include "queue/entry.hpp"
+#include "queue/ticket.hpp"
 #include "support/box.hpp"
 
 namespace hold::test {
@@ -53,6 +54,23 @@ TEST_F(Order, ABurstOfAHundredRunsInTheOrderOfItsTickets) {
   burst.wait();
   EXPECT_EQ(starts(), queued);
   EXPECT_THAT(leftovers(), IsEmpty());
+}
+
+// Or the next in line would take its word, and pass the urgent ticket.
+TEST_F(Order, AHolderThatWasOvertakenDoesNotSayThatItWasFirst) {
+  const Queue queue = Queue::open({.queue = path("fleet/npu-queue")}, {}).take();
+  const auto arrive = [&](Duration head_start) {
+    TicketText text;
+    text.label = "a";
+    text.head_start = head_start;
+    return Ticket::publish(queue, text, wall_now(), {}).take();
+  };
+  const Ticket holding = arrive(0s);
+  const Ticket urgent = arrive(1h);
+  holding.mark_holding(true);
+  urgent.mark_holding(true);
+  EXPECT_THAT(read("fleet/npu-queue/" + holding.name()), Not(HasSubstr("first=1")));
+  EXPECT_THAT(read("fleet/npu-queue/" + urgent.name()), HasSubstr("first=1"));
 }
 
 TEST_F(Order, NoNewcomerInABurstPassesThoseWhoWait) {

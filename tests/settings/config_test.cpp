@@ -88,6 +88,11 @@ TEST_F(Settings, WithoutTheVariableTheFileInTheHomeIsRead) {
   EXPECT_EQ(setting("grace")["value"], 3);
 }
 
+TEST_F(Settings, TheJsonSaysWhichClassMayBook) {
+  write("hold.toml", "[class.booker]\nmay_book = true\n");
+  EXPECT_EQ(json("hold config --json")["classes"][0]["may_book"], true);
+}
+
 TEST_F(Settings, TheExampleConfigIsValid) {
   EXPECT_EQ(setting("time", "HOLD_CONFIG=" HOLD_SOURCE "/etc/hold.toml hold config npu")["value"],
             1200);

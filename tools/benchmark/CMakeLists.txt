@@ -5,6 +5,7 @@ foreach(name payload floor)
   add_executable(hold-bench-${name} ${name}.cpp)
   target_link_options(hold-bench-${name} PRIVATE LINKER:--as-needed)
 endforeach()
+target_link_options(hold-bench-floor PRIVATE $<$<BOOL:${HOLD_STATIC}>:-static>)
 target_compile_definitions(hold-bench PRIVATE
   HOLD_BINARY="${HOLD_BIN}/hold" PAYLOAD_BINARY="$<TARGET_FILE:hold-bench-payload>"
   SERVER_BINARY="$<TARGET_FILE:model-server>"

@@ -231,10 +231,16 @@ void measure_peers(const Bench& bench) {
     const Tool guarded{{bench.hold, "guarded", "--"}, {}};
     compare("the same, with every gate and watchdog", {all[0], guarded}, 2000, one_run);
   }
-  if (bench.wants("the floor of running `true`")) {
-    const Tool floor{{FLOOR_BINARY, bench.disk / "", bench.memory / ""}, {}};
+  const Tool floor{{FLOOR_BINARY, bench.disk / "", bench.memory / ""},
+                   [&] { return blocked_on(bench.disk / "floor"); }};
+  if (bench.wants("the floor of running `true`"))
     compare("the floor, in hold's place", {all[0], floor}, 2000, one_run);
-  }
+  if (bench.wants("the floor of a hand-off"))
+    compare("the floor, 100 waiters, jobs of 5 ms", {all[0], floor}, 4,
+            [&](const Tool& tool) { return hand_offs(tool, bench.memory, 100, 5ms); });
+  if (const char* name = "hand-off, 100 waiters, jobs of 3 ms"; bench.wants(name))
+    compare(name, two, 4,
+            [&](const Tool& tool) { return hand_offs(tool, bench.memory, 100, 3ms); });
   Curves curves;
   for (const Duration work : {Duration(5ms), Duration(0s)}) {
     for (const std::size_t waiters : {10, 100, 1000, 5000}) {
