@@ -242,8 +242,9 @@ Result<std::string> Guard::obey(const Request& request, const Peer& peer) {
 Result<std::string> Guard::allow_reading(const ProcessKey& asker) const {
   std::array<char, PATH_MAX> program{};
   std::ignore = readlink(concat("/proc/", asker.pid, "/exe").c_str(), program.data(), PATH_MAX - 1);
-  for (const char* name : {"/hold", "/hold-keeper", "/hold (deleted)", "/hold-keeper (deleted)"}) {
-    if (programs_ + name != program.data()) continue;
+  for (const char* name : {"/hold", "/hold-keeper", "/hold-sensor"}) {
+    const std::string path = programs_ + name;
+    if (path != program.data() && path + " (deleted)" != program.data()) continue;
     TRY(maps_->readers.set(asker, kReaderAlone));
     return std::string();
   }

@@ -108,7 +108,11 @@ Step choose_members(const Need& need, const DeviceView& view) {
       continue;
     }
     taken.add(member);
-    has_gated = has_gated || member.state.blocker->as<Gated>();
+    // Whoever has just locked it may be passing us, and must not find our gate open meanwhile.
+    const auto* change = member.state.blocker->as<ChangingHands>();
+    if (change && !change->is_expected && !member.share.is_whole() && !member.gates.is_made)
+      return Probe{Probe::What::kCards, index};
+    has_gated = has_gated || blocker_of(member).as<Gated>();
     if (member.state.blocker->as<Held>() && !member.gates.is_made) unread = index;
   }
   for (auto next = last_resorts.begin();; free.push_back(*next++)) {

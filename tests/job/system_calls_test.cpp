@@ -39,7 +39,7 @@ class SystemCalls : public Box {
 TEST_F(SystemCalls, AreFewBeforeAndAfterTheCommand) {
   ASSERT_THAT(run(kTracedHold + std::string(" -- /bin/true")), Prints(""));
   EXPECT_THAT(calls("[\"hold\"", kCommand), AreAbout(170));
-  EXPECT_THAT(calls("WIFEXITED", "unlinkat(4, \"0"), AreAbout(20));
+  EXPECT_THAT(calls("WIFEXITED", "unlinkat(4, \"0"), AreAbout(18));
 }
 
 TEST_F(SystemCalls, AreFewFromAWaitersLockToItsCommand) {
