@@ -15,6 +15,8 @@
 namespace hold::os {
 
 struct Bytes {
+  bool operator==(const Bytes&) const = default;
+
   off_t first;
   off_t count;
 };

@@ -55,9 +55,15 @@ Entry Queue::inspect(const std::string& name, Entry::Depth depth) const {
   return entry;
 }
 
+// Each owner locks another length, which tells a burst of arrivals from one owner that is stopped.
 Result<> Queue::lock_order() const {
-  TRY(os::lock_within(order_, os::kAllBytes, os::Lock::kExclusive, 1s));
-  return {};
+  const os::Bytes own{0, now().time_since_epoch() / 1ns};
+  if (TRY(os::try_lock(order_, own, os::Lock::kExclusive))) return {};
+  for (;;) {
+    const auto owner = os::lock_over(order_, 0);
+    if (TRY(os::lock_within(order_, own, os::Lock::kExclusive, 1s))) return {};
+    if (os::lock_over(order_, 0) == owner) return {};
+  }
 }
 
 void Queue::unlock_order() const {

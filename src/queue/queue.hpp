@@ -28,7 +28,7 @@ class Queue {
   Entry inspect(const std::string& name, Entry::Depth depth = Entry::Depth::kFull) const;
 
   // Held from reading the clock until the new ticket is visible, so that stamps appear in
-  // order. After a second we go on without it: its owner may be stopped.
+  // order. If one owner keeps it for a second we go on without it: it may be stopped.
   Result<> lock_order() const;
   void unlock_order() const;
 

@@ -30,15 +30,33 @@ std::optional<Stamp> stamp_from_the_future(const Queue& queue, const Words& name
   return std::nullopt;
 }
 
-// From the first behind `own` that may have listed the queue without it, since each trusts the one
-// before it. Those of a burst came after `own`, and are spared a second listing.
+// Those behind `own` that must list the queue again. The rest go by the word of the ticket before
+// them. The nearest waiter may be giving that word just now, so the one after it is told too.
 Words unaware_of(const std::string& own, WallTime published, const Queue& queue,
                  const Words& names) {
-  const auto is_unaware = [&](const std::string& name) {
-    const auto arrival = queue.inspect(name, Entry::Depth::kGlance).text.arrival(name);
-    return arrival <= published || arrival > wall_now();
-  };
-  return {std::find_if(std::ranges::upper_bound(names, own), names.end(), is_unaware), names.end()};
+  Words unaware;
+  int waiters = 0;
+  for (auto name = std::ranges::upper_bound(names, own); name != names.end() && waiters < 2;
+       ++name) {
+    const Entry entry = queue.inspect(*name, Entry::Depth::kGlance);
+    if (!entry.is_live() || entry.state == Entry::State::kHolding) continue;
+    if (entry.locked && entry.state == Entry::State::kWaiting) ++waiters;
+    const auto arrival = entry.text.arrival(*name);
+    const bool has_seen_us = arrival > published && arrival <= wall_now();
+    if (!has_seen_us || !unaware.empty()) unaware.push_back(*name);
+  }
+  return unaware;
+}
+
+void announce_arrival(const std::string& own, WallTime published, const Queue& queue,
+                      const Words& names) {
+  if (is_a_bookings(own)) return queue.raise_order_versions(names);  // it concerns those ahead too
+  // They may start before they are told, and it is then the turn of the next.
+  for (Words told;;) {
+    Words unaware = unaware_of(own, published, queue, names);
+    if (unaware == told) return;
+    queue.raise_order_versions(told = std::move(unaware));
+  }
 }
 
 Result<> require_room(const Queue& queue, const Words& names, const std::string& own) {
@@ -84,9 +102,7 @@ Result<Ticket> Ticket::publish(const Queue& queue, const TicketText& text, WallT
     return publish(queue, later, enqueued, placing);
   }
   TRY(require_room(queue, names, ticket.name_));
-  // A booking concerns those ahead too.
-  queue.raise_order_versions(
-      is_a_bookings(ticket.name_) ? names : unaware_of(ticket.name_, published, queue, names));
+  announce_arrival(ticket.name_, published, queue, names);
   // Dead tickets are dropped by those behind them, and a stamp in the future may have nobody there.
   for (auto last = names.rbegin(); last != names.rend() && *last > ticket.name_; ++last) {
     if (!is_a_bookings(*last) && queue.inspect(*last, Entry::Depth::kGlance).is_live()) break;

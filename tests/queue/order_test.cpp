@@ -56,21 +56,46 @@ TEST_F(Order, ABurstOfAHundredRunsInTheOrderOfItsTickets) {
   EXPECT_THAT(leftovers(), IsEmpty());
 }
 
-// Or the next in line would take its word, and pass the urgent ticket.
-TEST_F(Order, AHolderThatWasOvertakenDoesNotSayThatItWasFirst) {
-  const Queue queue = Queue::open({.queue = path("fleet/npu-queue")}, {}).take();
-  const auto arrive = [&](Duration head_start) {
+class Overtaking : public Box {
+ protected:
+  Ticket arrive(Duration head_start = 0s) const {
     TicketText text;
     text.label = "a";
     text.head_start = head_start;
     return Ticket::publish(queue, text, wall_now(), {}).take();
-  };
-  const Ticket holding = arrive(0s);
+  }
+
+  const Queue queue = Queue::open({.queue = path("fleet/npu-queue")}, {}).take();
+};
+
+// Or the next in line would take its word, and pass the urgent ticket.
+TEST_F(Overtaking, KeepsAHolderFromSayingThatItWasFirst) {
+  const Ticket holding = arrive();
   const Ticket urgent = arrive(1h);
   holding.mark_holding(true);
   urgent.mark_holding(true);
   EXPECT_THAT(read("fleet/npu-queue/" + holding.name()), Not(HasSubstr("first=1")));
   EXPECT_THAT(read("fleet/npu-queue/" + urgent.name()), HasSubstr("first=1"));
+}
+
+TEST_F(Overtaking, IsToldToTheTwoNearestWaitersAlone) {
+  std::vector<Ticket> tickets;
+  while (tickets.size() < 40) tickets.push_back(arrive());
+  tickets[0].mark_holding(true);
+  tickets[1].mark_gated("heat", "it is hot");
+  const Ticket urgent = arrive(1h);
+  for (const std::size_t told : {1, 2, 3}) EXPECT_TRUE(tickets[told].has_notice_of_arrival());
+  EXPECT_LE(std::ranges::count(read("fleet/npu-queue/.order"), '\n'), 3);
+}
+
+TEST_F(Order, AnArrivalWaitsWhileTheQueuesLockChangesHandsAndNoLonger) {
+  const Queue queue = Queue::open({.queue = path("fleet/npu-queue")}, {}).take();
+  ASSERT_TRUE(queue.lock_order());
+  Child& hold = start("hold npu -- job a");
+  const Instant limit = now() + 1500ms;
+  await("a long burst", [&] { return queue.lock_order() && now() > limit; });
+  EXPECT_THAT(starts(), IsEmpty());
+  EXPECT_THAT(hold.wait(), Exits(0));
 }
 
 TEST_F(Order, NoNewcomerInABurstPassesThoseWhoWait) {
