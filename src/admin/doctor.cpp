@@ -6,6 +6,7 @@
 #include "observe/warnings.hpp"
 #include "os/accounts.hpp"
 #include "os/mark.hpp"
+#include "os/system.hpp"
 #include "settings/config.hpp"
 #include "settings/devices.hpp"
 #include "settings/settings.hpp"
@@ -39,6 +40,31 @@ void check_classes(const Config& config, Findings& findings) {
              "hold config  # names the file to correct", false});
     }
   }
+}
+
+void check_sensor(Findings& findings) {
+  const bool has_driver = static_cast<bool>(os::info_of(hardware_path("/dev/nvidiactl")));
+  const Result<bool>& nvml = find_nvml();
+  if (!nvml) {
+    findings.push_back(
+        {"sensor", nvml.error().message, "./install.sh  # in a checkout", has_driver});
+  } else if (!*nvml && has_driver) {
+    findings.push_back(
+        {"sensor", "NVML (libnvidia-ml.so.1) cannot be loaded, so NVIDIA's cards cannot be read",
+         "nvidia-smi  # needs it too; a container gets it with --gpus", false});
+  }
+}
+
+void check_system(Findings& findings) {
+  if (const Result<> proc = os::require_own_proc(); !proc) {
+    findings.push_back({"proc", proc.error().message, "sudo mount -t proc proc /proc"});
+  } else {
+    check_sensor(findings);  // which is found by way of /proc
+  }
+  if (!os::can_set_mark())
+    findings.push_back(
+        {"mark", kNoMarkWarning,
+         "grep -r locks /etc/security  # set it to unlimited there, or LimitLOCKS= in the unit"});
 }
 
 // Devices share directories, a record has two copies, and one mend may have several causes.
@@ -79,14 +105,7 @@ Result<Exit> run_doctor(const std::optional<std::string>& device, bool as_json) 
   }
   check_shared_cards(devices, config, findings);
   check_classes(config, findings);
-  if (const Result<bool>& nvml = find_nvml(); !nvml)
-    findings.push_back({"sensor", nvml.error().message,
-                        "./install.sh  # from the tarball or a checkout",
-                        static_cast<bool>(os::info_of(hardware_path("/dev/nvidiactl")))});
-  if (!os::can_set_mark())
-    findings.push_back(
-        {"mark", kNoMarkWarning,
-         "grep -r locks /etc/security  # set it to unlimited there, or LimitLOCKS= in the unit"});
+  check_system(findings);
   findings = without_repeats(findings);
   const auto problems = std::ranges::count(findings, true, &Finding::is_problem);
   std::string text;

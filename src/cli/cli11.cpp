@@ -16,6 +16,7 @@ std::vector<CLI::Option*> declare(CLI::App& app, const std::vector<Option>& opti
     CLI::Option* added = option.value_name.empty()
                              ? app.add_flag(names)
                              : app.add_option(names)->type_name(std::string(option.value_name));
+    if (option.is_value_optional) added->option_text(concat("[=", option.value_name, "]"));
     added->description(std::string(option.help));
     declared.push_back(added->multi_option_policy(CLI::MultiOptionPolicy::TakeLast));
   }

@@ -135,6 +135,18 @@ Words leases_meant(const Arguments& arguments, const Config& config) {
   return own.empty() ? words : own;
 }
 
+std::string why_no_lease(const Words& words, const Config& config) {
+  if (words.empty()) {
+    const bool has_earlier = contains(os::variable(kLeaseVariable).value_or(""), ":");
+    return concat("there is no lease in this shell to release",
+                  has_earlier ? ", but --all tries the earlier ones" : "");
+  }
+  if (is_among(words[0], known_devices(config)))
+    return concat("there is no lease on ", words[0],
+                  " in this shell to release; name any other by its id or label");
+  return concat("there is no lease ", quoted_label(words[0]), " to release");
+}
+
 [[gnu::cold]] Result<Exit> run_release(const Arguments& arguments) {
   const Words words = arguments.all_words();
   if (words.size() > (arguments.has("all") ? 0 : 1))
@@ -146,12 +158,7 @@ Words leases_meant(const Arguments& arguments, const Config& config) {
     if (!exit && !exit.failed_with(ENOENT)) return exit.error();
     if (exit) code = std::max(code.value_or(0), exit->code);
   }
-  if (!code && !arguments.has("quiet"))
-    os::say(concat("there is no lease ", words.empty() ? "in this shell" : quoted_label(words[0]),
-                   " to release",
-                   words.empty() && contains(os::variable(kLeaseVariable).value_or(""), ":")
-                       ? ", but --all tries the earlier ones"
-                       : ""));
+  if (!code && !arguments.has("quiet")) os::say(why_no_lease(words, config));
   return Exit{code.value_or(0)};
 }
 

@@ -128,6 +128,7 @@ void Attempt::record_never_started(const Ending& ending,
   if (cancelled || !ending.reason.empty())
     record.notes = {cancelled ? "cancelled by " + *cancelled : ending.reason};
   for (const DeviceHold& device : devices_) {
+    if (device.has_waited) device.files->queue.wake_watchers();  // those far behind move up
     device.save(record);
     device.trim_logs();
   }

@@ -284,12 +284,13 @@ Waiter::Changes Waiter::changes() const {
           {files_->lock.token_dir().info().modified, files_->queue.last_wake_of_watchers()}};
 }
 
-// Far back, tickets that only came or gave up change nothing but the place that we tell.
+// Far back, an arrival changes nothing but the place that we tell.
 bool Waiter::has_news(const Changes& before, std::size_t place) const {
+  if (device_.ticket->is_gone()) return true;  // perhaps since before `before` was read
   if (files_->queue.dir().info().modified == before.queue) return false;
   return place <= kNearTheFront || now() > before.at + 2min ||
          changes().token_and_nudge != before.token_and_nudge ||
-         device_.ticket->has_notice_of_arrival() || device_.ticket->is_gone();
+         device_.ticket->has_notice_of_arrival();
 }
 
 // After a nap without news. While holds have all the members, who goes next

@@ -1,9 +1,8 @@
 #include "report/columns.hpp"
 
-#include <algorithm>
-
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/escape.hpp"
@@ -67,20 +66,23 @@ std::string Layout::table(std::vector<Words> rows, std::string_view indent,
   return text;
 }
 
-std::string columns(std::vector<Words> rows, std::string_view indent) {
+std::string columns(std::vector<Words> rows, std::string_view indent, std::size_t widest) {
   std::vector<std::size_t> widths;
   for (Words& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (std::size_t column = 0; column < row.size(); ++column) {
       row[column] = printable(row[column]);
-      widths[column] = std::max(widths[column], display_width(row[column]));
+      const std::size_t width = display_width(row[column]);
+      if (width <= widest) widths[column] = std::max(widths[column], width);
     }
   }
   std::string text;
   for (const Words& row : rows) {
     std::string line(indent);
-    for (std::size_t column = 0; column < row.size(); ++column)
-      line.append(row[column]).append(widths[column] - display_width(row[column]) + 2, ' ');
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      const std::size_t width = std::min(display_width(row[column]), widths[column]);
+      line.append(row[column]).append(widths[column] - width + 2, ' ');
+    }
     text.append(line, 0, line.find_last_not_of(' ') + 1) += '\n';
   }
   return text;

@@ -34,6 +34,8 @@ class Layout {
 };
 
 // Rows as aligned lines, with no heading and no colour.
-std::string columns(std::vector<Words> rows, std::string_view indent = "");
+// A cell that is wider than `widest` pushes only its own row to the right.
+std::string columns(std::vector<Words> rows, std::string_view indent = "",
+                    std::size_t widest = std::string::npos);
 
 }  // namespace hold

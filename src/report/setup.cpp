@@ -44,7 +44,7 @@ std::string config_text(const Config& config, const std::vector<DeviceSettings>&
     }
     if (const auto& grace = device.keeper_grace; grace && !top)
       rows.push_back({"keeper.grace", format_duration(grace->first), grace->second});
-    text += concat("\n", heading, "\n", columns(rows, "  "));
+    text += concat("\n", heading, "\n", columns(rows, "  ", 24));
   };
   add_section("all devices", devices.front(), true);
   for (const DeviceSettings& device : devices) add_section(device.device, device, false);

@@ -58,6 +58,15 @@ TEST_F(Doctor, AnUnreadableKernelLogIsAProblemWhereItIsNeeded) {
   EXPECT_THAT(run("hold doctor").out, HasSubstr("problem: " + path("hold.toml:1")));
 }
 
+TEST_F(Doctor, NamesAMissingProcAndAMissingNvml) {
+  write("sysroot/dev/nvidiactl", "");
+  if (!has(run("ldconfig -p").out, "libnvidia-ml")) {
+    EXPECT_THAT(run("hold doctor gpu").out, HasSubstr("libnvidia-ml.so.1) cannot be loaded"));
+  }
+  NEEDS_NAMESPACES();
+  EXPECT_THAT(run("unshare --pid --fork hold doctor").out, HasSubstr("problem: /proc does not"));
+}
+
 TEST_F(Doctor, AnAccountOutsideTheGroupIsToldHowToJoin) {
   NEEDS_ACCOUNTS();
   EXPECT_THAT(run("setpriv --reuid=61003 --regid=61003 --clear-groups hold doctor").out,

@@ -118,5 +118,11 @@ TEST_F(BadInput, EveryCommandHasHelpWithAnExample) {
   }
 }
 
+using Help = Box;
+
+TEST_F(Help, ShowsThatAnOptionalValueNeedsItsEqualsSign) {
+  EXPECT_THAT(run("hold --help").out, HasSubstr("[=PARTITION]"));
+}
+
 }  // namespace
 }  // namespace hold::test

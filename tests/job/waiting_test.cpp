@@ -74,12 +74,16 @@ TEST_F(Waiting, OneThatLeavesLetsNobodyJumpAhead) {
   EXPECT_THAT(starts(), ElementsAre("a", "b", "d"));
 }
 
-TEST_F(Waiting, OneFarBackNoticesThatItsTicketIsGone) {
+TEST_F(Waiting, ThoseFarBackNoticeACancelAndThatTheirTicketIsGone) {
   holder("a");
   for (int n = 0; n < 8; ++n) brief_waiter("w" + std::to_string(n));
+  Child& ninth = brief_waiter("ninth");
+  ninth.await_saying("position 9");
   Child& last = brief_waiter("last");
-  last.await_saying("position 9");
+  last.await_saying("position 10");
   remove("fleet/npu-queue/" + tickets().back());
+  EXPECT_THAT(run("hold cancel w3"), Exits(0));
+  ninth.await_saying("position 8");
   EXPECT_THAT(last.wait(), Exits(75));
 }
 

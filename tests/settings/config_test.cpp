@@ -93,6 +93,10 @@ TEST_F(Settings, TheJsonSaysWhichClassMayBook) {
   EXPECT_EQ(json("hold config --json")["classes"][0]["may_book"], true);
 }
 
+TEST_F(Settings, ALongValueWidensOnlyItsOwnLine) {
+  EXPECT_THAT(run("hold config npu").out, testing::ContainsRegex("\n  grace +10s {2,24}[a-z]"));
+}
+
 TEST_F(Settings, TheExampleConfigIsValid) {
   EXPECT_EQ(setting("time", "HOLD_CONFIG=" HOLD_SOURCE "/etc/hold.toml hold config npu")["value"],
             1200);

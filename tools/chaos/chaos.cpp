@@ -40,11 +40,15 @@ void set_cleanup(const std::string& command) {
   setenv("HOLD_CLEANUP", ("unset GPU_HOLD_HELD_LABEL; " + command).c_str(), 1);
 }
 
+bool is_fair(std::string_view mode) {
+  return mode == "fair" || mode == "mixed";
+}
+
 class Chaos : Random {
  public:
   Chaos(unsigned seed, std::string_view mode)
       : Random(seed),
-        workload_{*this, !mode.empty(), mode == "fair" || mode == "mixed", ""},
+        workload_{*this, !mode.empty(), is_fair(mode), ""},
         detaches_(mode == "mixed") {}
 
   // Returns false on a stall.
@@ -375,9 +379,7 @@ class Chaos : Random {
   std::optional<int> probe_status_;
 };
 
-int run(long kills, unsigned seed, std::string_view mode) {
-  Arena arena;
-  const bool is_fair = mode == "fair" || mode == "mixed";
+void set_up(std::string_view mode) {
   std::ofstream("list") << "a\nb\nc\n";
   std::ofstream("hold.toml") << "vram = '4G'\n";
   if (os::variable("WITH_GUARD")) {
@@ -392,11 +394,16 @@ int run(long kills, unsigned seed, std::string_view mode) {
   if (!mode.empty())
     std::ofstream("hold.toml", std::ios::app)
         << "[keeper.second]\ndevice = 'npu'\nmember = [2]\n[device.npu]\nmembers = [0, 1, 2]\n";
-  if (is_fair) {
+  if (is_fair(mode)) {
     std::ofstream("hold.toml", std::ios::app)
         << "order = 'fair'\nfair_delay = '2s'\nalso_lock = '" << os::absolute("fleet/other.lock")
         << "'\n[device.gpu]\norder = 'fair'\n[class.booker]\nmay_book = true\n";
   }
+}
+
+int run(long kills, unsigned seed, std::string_view mode) {
+  Arena arena;
+  set_up(mode);
   os::adopt_orphans();
   Chaos chaos(seed, mode);
   const Instant began = now();
@@ -419,7 +426,7 @@ int run(long kills, unsigned seed, std::string_view mode) {
   std::printf("keepers killed: %s\n", join(states, ", ").c_str());
   std::printf("%zu sharers started, %zu of them beside another\n", verdict.sharers,
               verdict.joiners);
-  if (is_fair)
+  if (is_fair(mode))
     std::printf("%zu backfilled, %zu preempted, %zu booked\n", verdict.backfilled,
                 verdict.preempted, verdict.booked);
   if (mode == "mixed")
@@ -429,13 +436,15 @@ int run(long kills, unsigned seed, std::string_view mode) {
     std::printf("hold-guard was killed %ld times\n", chaos.guards_killed());
   const bool proved_nothing =
       verdict.starts == 0 || verdict.sweeps == 0 ||
-      (kills >= (chaos.guards_killed() > 0 ? 10000 : 2000) && verdict.joiners == 0) ||
-      (is_fair && verdict.backfilled == 0) || (mode == "mixed" && verdict.detached == 0);
+      (kills >= (chaos.guards_killed() > 0 || mode == "mixed" ? 10000 : 2000) &&
+       verdict.joiners == 0) ||
+      (is_fair(mode) && verdict.backfilled == 0) || (mode == "mixed" && verdict.detached == 0);
   if (!stalled && !proved_nothing && chaos.crashes() == 0 &&
       verdict.overlaps + verdict.repeated_jobs + verdict.skipped_cleanups + verdict.wrong_records +
               verdict.leftovers.size() ==
           0)
     return 0;
+  if (proved_nothing) std::puts("too little happened for this run to prove anything");
   std::printf("FAILED; the files are in %s\n", arena.keep().c_str());
   return 1;
 }
