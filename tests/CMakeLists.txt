@@ -28,7 +28,6 @@ if(HOLD_STATIC)
   foreach(name hold hold-keeper)
     set_target_properties(dynamic-${name} PROPERTIES
       OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${dynamic_bin} EXPORT_COMPILE_COMMANDS OFF)
-    target_link_options(dynamic-${name} PRIVATE -O0) # which links in a fraction of the time
     list(APPEND helpers dynamic-${name})
   endforeach()
   file(MAKE_DIRECTORY ${dynamic_bin})

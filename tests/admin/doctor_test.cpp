@@ -61,7 +61,8 @@ TEST_F(Doctor, AnUnreadableKernelLogIsAProblemWhereItIsNeeded) {
 TEST_F(Doctor, NamesAMissingProcAndAMissingNvml) {
   write("sysroot/dev/nvidiactl", "");
   if (!has(run("ldconfig -p").out, "libnvidia-ml")) {
-    EXPECT_THAT(run("hold doctor gpu").out, HasSubstr("libnvidia-ml.so.1) cannot be loaded"));
+    EXPECT_THAT(run("LD_LIBRARY_PATH= hold doctor gpu").out,
+                HasSubstr("libnvidia-ml.so.1) cannot be loaded"));
   }
   NEEDS_NAMESPACES();
   EXPECT_THAT(run("unshare --pid --fork hold doctor").out, HasSubstr("problem: /proc does not"));
