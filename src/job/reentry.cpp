@@ -32,6 +32,10 @@ bool has_line(const HeldRecord& record, const std::string& line) {
   return contains(record.file.read(limits::kHeldRecord).value_or(""), "\n" + line);
 }
 
+Error lease_has_ended(const std::string& device) {
+  return {concat("REFUSED: the lease on ", device, " around this hold has ended; acquire another")};
+}
+
 // Version 0.2 shows that it has reentered a lease only by the payload's byte.
 bool is_reentered_by_older_build(const HeldRecord& record) {
   const Words env_markers{reentry_marker_of(record.text.who.id)};
@@ -74,8 +78,9 @@ Result<> Reentry::add(const OuterHold& outer, const Request& request) {
   if (request.shares()) masks_.push_back(concat("HOLD_VRAM_BYTES=", request.settings.use_vram));
   if (!outer.is_lease) return {};
 
-  os::File file =
-      TRY(TRY(os::Dir::open(parent_of(*outer.record))).open_to_read(name_of(*outer.record)));
+  auto opened = TRY(os::Dir::open(parent_of(*outer.record))).open_to_read(name_of(*outer.record));
+  if (opened.failed_with(ENOENT)) return lease_has_ended(request.paths.device);
+  os::File file = TRY(std::move(opened));
   if (file.info().size > limits::kHeldRecord - limits::kStateFile)
     return Error{"REFUSED: this lease has been reentered as often as it can be; acquire another"};
   HeldText text = HeldText::parse(TRY(file.read(limits::kHeldRecord)));
@@ -163,8 +168,7 @@ Result<> Reentry::require_leases() const {
   for (const LeaseRecord& one : leases_) {
     const HeldRecord& record = one.record;
     if (!record.has_owner() || has_line(record, HeldText::ending_line()))
-      return Error{concat("REFUSED: the lease on ", record.text.who.device,
-                          " around this hold has ended; acquire another")};
+      return lease_has_ended(record.text.who.device);
   }
   return {};
 }

@@ -56,6 +56,7 @@ Result<> require_no_overlap(const Paths& paths, const Members& members,
                               ") from ", clock_time(*other.text.booked_for), " to ",
                               clock_time(end_of(other))));
   }
+  if (overlaps.empty()) return {};  // its time has passed while it came, and it is merely late
   return Error{concat("REFUSED: ", paths.device, " is booked by ",
                       shorten(join(overlaps, ", and by "), 1000),
                       members.size() > 1 ? "; choose another time, a shorter limit or fewer members"

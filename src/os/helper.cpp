@@ -94,13 +94,16 @@ Words Helper::await_news(Duration timeout) {
   return news();
 }
 
+// Time for which we are stopped does not count, since the helper may have been stopped with us.
 std::optional<Words> Helper::last_words(Duration timeout) {
-  for (const Instant limit = now() + timeout;;) {
+  for (Instant before = now();;) {
     pollfd state{lines_.get(), POLLIN, 0};
-    const Duration nap = std::clamp<Duration>(limit - now(), 1ms, 50ms);
+    const Duration nap = std::clamp<Duration>(timeout, 1ms, 50ms);
     const int ready = poll(&state, 1, static_cast<int>(nap / 1ms));
     if (ready == 1 && (state.revents & POLLHUP) != 0) return news();
-    if (now() >= limit || (ready == 0 && is_told_to_end())) return std::nullopt;
+    const Instant time = now();
+    timeout -= std::min(time - std::exchange(before, time), nap);
+    if (timeout <= 0s || (ready == 0 && is_told_to_end())) return std::nullopt;
     unread_ += read_available(lines_.get(), limits::kMiB);
   }
 }

@@ -58,12 +58,17 @@ struct Probe {
     return nullptr;
   }
 
+  // In slices, so that the time for which we are stopped costs only one.
   bool ends_within(Duration timeout) const {
-    timespec limit{};
-    clock_gettime(CLOCK_MONOTONIC, &limit);
-    const Duration end = limit.tv_sec * 1s + Duration(limit.tv_nsec) + timeout;
-    limit = {whole_seconds(end), (end % 1s).count()};
-    return pthread_clockjoin_np(thread, nullptr, CLOCK_MONOTONIC, &limit) == 0;
+    constexpr int kSlices = 10;
+    for (int slice = 0; slice < kSlices; ++slice) {
+      timespec limit{};
+      clock_gettime(CLOCK_MONOTONIC, &limit);
+      const Duration end = limit.tv_sec * 1s + Duration(limit.tv_nsec) + timeout / kSlices;
+      limit = {whole_seconds(end), (end % 1s).count()};
+      if (pthread_clockjoin_np(thread, nullptr, CLOCK_MONOTONIC, &limit) == 0) return true;
+    }
+    return false;
   }
 
   std::string path;

@@ -125,5 +125,22 @@ TEST_F(Mounts, ALeaseWhoseFileOfVariablesHangsIsGivenBack) {
   EXPECT_THAT(run("hold npu -n -- true"), Exits(0));
 }
 
+TEST_F(Mounts, OneIsNotTakenForDeadBecauseTheHoldWasStopped) {
+  if (run("strace -o /dev/null true").code != 0) GTEST_SKIP() << "nothing can be traced here";
+  Child& hold = start(
+      "HOLD_ALSO_LOCK=$PWD/home/lock unshare -m sh -c 'mount -t tmpfs none home; touch home/lock; "
+      "HOME=/ exec strace -f -o calls -e trace=statfs "
+      "-e inject=statfs:signal=STOP:when=1 hold npu -- true'");
+  await("the stop", [&] { return has(read("calls"), "stopped by SIGSTOP"); });
+  const auto limit = std::chrono::steady_clock::now() + std::chrono::milliseconds(1100);
+  await("the end", [&] {
+    if (std::chrono::steady_clock::now() > limit) {
+      for (const std::string& line : lines_of(read("calls"))) kill(std::stoi(line), SIGCONT);
+    }
+    return hold.has_ended();
+  });
+  EXPECT_THAT(hold.wait(), Prints(""));
+}
+
 }  // namespace
 }  // namespace hold::test

@@ -62,6 +62,7 @@ class Chaos : Random {
       workload_.label = cleans_up && !workload_.is_pool ? kDirtyLabel : kJobLabel;
       // With sharers, a start may rightly come before an earlier hold's clean-up.
       workload_.may_share = workload_.label != kDirtyLabel && one_in(2);
+      mostly_shares_ = workload_.may_share && one_in(3);
       sole_account_ = std::nullopt;
       if (one_in(2) || os::own_uid() != os::kRoot) sole_account_ = any_account().value_or(0);
       while (kills_ < goal) step();
@@ -137,7 +138,9 @@ class Chaos : Random {
     if (workload_.is_fair && one_in(40))
       Arena::start({"flock", "fleet/other.lock", "sleep", "0.005"}, std::nullopt);
     if (detaches_ && one_in(100)) Arena::start({"hold", "cancel", kDetachedLabel}, any_account());
-    if (detaches_ && one_in(25)) {
+    if (mostly_shares_ && !one_in(5)) {
+      start(Kind::kHold, workload_.sharer(), below(40'000));
+    } else if (detaches_ && one_in(25)) {
       start(Kind::kNested, workload_.detached(), below(15'000));
     } else if (workload_.is_fair && one_in(12)) {
       start(Kind::kNested, workload_.booked(), below(15'000));
@@ -264,7 +267,11 @@ class Chaos : Random {
       const auto client = clients_.extract(static_cast<pid_t>(pid));
       const bool was_refused =
           client && client.mapped() == Kind::kHold && status.code == 2 && guards_killed_ == 0;
-      if (was_refused || status.signal == SIGSEGV || status.signal == SIGABRT) ++crashes_;
+      if (was_refused || status.signal == SIGSEGV || status.signal == SIGABRT) {
+        ++crashes_;
+        std::ofstream("stderr", std::ios::app)
+            << concat("CRASH: pid ", pid, " exited ", status.code, "\n");
+      }
       if (static_cast<pid_t>(pid) == probe_) probe_status_ = status.code;
     });
   }
@@ -369,6 +376,7 @@ class Chaos : Random {
   std::map<std::string, long> keepers_killed_;  // by state
   os::Fd request_;
   int crowd_ = 3;
+  bool mostly_shares_ = false;  // or few sharers would meet
   std::optional<uid_t> sole_account_;
   const bool has_guard_ = os::variable("WITH_GUARD").has_value();
   long guards_killed_ = 0;

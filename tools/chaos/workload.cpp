@@ -38,12 +38,14 @@ Words Workload::share() {
   return {"--count", random.any_of(std::array{"1", "1", "2", "all"})};
 }
 
+Words Workload::sharer() {
+  return hold("npu") + share() +
+         Words{"--vram", random.any_of(std::array{"1G", "1G", "2G", "3G"})} +
+         (is_fair && random.one_in(6) ? Words{"--preemptible", "--"} : Words{"--"});
+}
+
 Words Workload::plain() {
-  if (may_share && random.one_in(2)) {
-    return hold("npu") + share() +
-           Words{"--vram", random.any_of(std::array{"1G", "1G", "2G", "3G"})} +
-           (is_fair && random.one_in(6) ? Words{"--preemptible", "--"} : Words{"--"});
-  }
+  if (may_share && random.one_in(2)) return sharer();
   Words words =
       hold(is_pool ? random.any_of(std::array{"npu", "npu", "npu,gpu", "gpu,npu"}) : "npu") +
       share();

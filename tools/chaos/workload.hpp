@@ -8,6 +8,7 @@ namespace hold::chaos {
 // The command lines of the clients. Each runs the words that are added to it.
 struct Workload {
   Words plain();
+  Words sharer();
   Words keeper(const std::string& name, const std::string& door);
   // A hold inside a hold or a lease, up to three deep.
   Words nested();
