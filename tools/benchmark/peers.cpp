@@ -7,6 +7,7 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <numeric>
 
 #include "../stand_in_npus.hpp"
 #include "harness.hpp"
@@ -98,9 +99,11 @@ std::array<double, 2> compare(const std::string& name, const Tools& tools, std::
                               const std::function<Samples(const Tool&)>& measure,
                               const char* empty_cells = " | | |") {
   std::vector<Samples> samples(tools.size());
-  for (std::size_t round = 0; round < rounds; ++round) {
-    for (std::size_t turn = 0; turn < tools.size(); ++turn) {
-      const std::size_t which = round % 2 == 0 ? turn : tools.size() - 1 - turn;
+  // Every order in turn, since a tool is faster after itself or after a light one.
+  std::vector<std::size_t> order(tools.size());
+  std::iota(order.begin(), order.end(), 0);
+  for (std::size_t round = 0; round < rounds; ++round, std::ranges::next_permutation(order)) {
+    for (const std::size_t which : order) {
       // The polling client takes seconds for each.
       if (which == 4 && samples[which].size() >= 30 && samples[which][0] > 50ms) continue;
       std::ranges::copy(measure(tools[which]), std::back_inserter(samples[which]));
