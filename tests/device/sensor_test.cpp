@@ -42,6 +42,7 @@ TEST_F(Sensor, IsNamedIfItDoesNotRun) {
   EXPECT_THAT(run("HOLD_WAIT_FOR_OUTSIDERS=true alone/hold gpu -n -- true"),
               Exits(0, {"does not run on this box"}));
   EXPECT_THAT(run("alone/hold doctor gpu").out, HasSubstr("hold-sensor does not run on this box"));
+  EXPECT_THAT(run("alone/hold metrics").out, HasSubstr(R"(card_answers{device="gpu",card="0"} 1)"));
 }
 
 TEST_F(Sensor, IsFoundBehindALinkAndAfterAnUpgrade) {
