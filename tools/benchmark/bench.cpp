@@ -27,11 +27,7 @@ struct CoreTicks {
   }
 };
 
-void run(const std::string& only) {
-  const Bench bench{Folder(os::variable("TMPDIR").value_or("/tmp")), Folder("/dev/shm"),
-                    os::variable("HOLD").value_or(HOLD_BINARY), only};
-  std::filesystem::create_directories(bench.queue());
-  write_file(bench.disk / "hold.toml", R"([device.npu]
+constexpr std::string_view kConfig = R"([device.npu]
 time = "20m"
 [device.guarded]
 vendor = "amd"
@@ -41,7 +37,10 @@ need_memory = "1MiB"
 abort_below_memory = "1MiB"
 fault_window = "10m"
 on_fault = "abort"
-[device.fair]
+)";
+
+// Every hold reads the whole config, so these are added after the rows beside flock.
+constexpr std::string_view kMoreDevices = R"([device.fair]
 time = "20m"
 order = "fair"
 [device.fair-too]
@@ -56,7 +55,13 @@ time = "20m"
 order = "fair"
 members = [0, 1, 2, 3, 4, 5, 6, 7]
 count = "all"
-)");
+)";
+
+void run(const std::string& only) {
+  const Bench bench{Folder(os::variable("TMPDIR").value_or("/tmp")), Folder("/dev/shm"),
+                    os::variable("HOLD").value_or(HOLD_BINARY), only};
+  std::filesystem::create_directories(bench.queue());
+  write_file(bench.disk / "hold.toml", kConfig);
   for (const char* device : {"guarded", "fair", "fair-too", "pool", "fair-pool"})
     std::filesystem::create_directories(bench.queue(device));
   setenv("ONEBIT_HOLD_DIR", (bench.disk / "fleet").c_str(), 1);
@@ -69,6 +74,8 @@ count = "all"
   const CoreTicks before = CoreTicks::read();
   measure_peers(bench);
   if (!os::variable("WITH_GUARD")) {
+    write_file(bench.disk / "hold.toml", concat(kConfig, kMoreDevices));
+    measure_orders(bench);
     measure_scale(bench);
     if (bench.wants("detached")) measure_detached(bench);
     if (bench.wants("keeper")) measure_keeper(bench.disk);

@@ -122,6 +122,7 @@ using Curves = std::map<std::string, std::map<std::size_t, double>>;
 std::string plot(const Curves& curves);
 
 void measure_peers(const Bench& bench);
+void measure_orders(const Bench& bench);
 void measure_detached(const Bench& bench);
 void measure_scale(const Bench& bench);
 // The keeper's figures, with `folder` as the current directory.

@@ -165,27 +165,6 @@ Tools all_tools(const Bench& bench) {
       {{POLLING_CLIENT, bench.disk / "polled", bench.disk / "polled-token", "job"}, after_a_pause}};
 }
 
-// On a pool each job takes all eight members, so that there is one hand-off at a time.
-void compare_orders(const Bench& bench) {
-  std::printf(
-      "\n| Median (p99), ms | fair/arrival (spread) | arrival | fair |\n|---|---|---|---|\n");
-  const auto tool = [&](const std::string& device) {
-    return Tool{{bench.hold, device, "--"}, [&bench, device] { return bench.tickets(device) - 1; }};
-  };
-  if (bench.wants("fair order: running `true`"))
-    compare("running `true`", {tool("npu"), tool("fair")}, 2000, one_run, "");
-  for (const bool is_pool : {false, true}) {
-    for (const Duration work : {Duration(5ms), Duration(0s)}) {
-      const std::string name = concat("hand-off, 1000 waiters", is_pool ? " on a pool" : "",
-                                      ", jobs of ", work / 1ms, " ms");
-      if (!bench.wants("fair order: " + name)) continue;
-      compare(
-          name, {tool(is_pool ? "pool" : "npu"), tool(is_pool ? "fair-pool" : "fair")}, 2,
-          [&](const Tool& one) { return hand_offs(one, bench.memory, 1000, work); }, "");
-    }
-  }
-}
-
 // Each has a runtime directory of its own, so the plain hold finds no guard. The first move between
 // cgroups after a pause waits for the kernel's RCU, and those that follow it closely do not.
 void compare_enforcement(const Bench& bench) {
@@ -266,7 +245,27 @@ void measure_peers(const Bench& bench) {
       compare(name, two, 100,
               [&](const Tool& tool) { return after_kill(tool, bench.memory, both); });
   }
-  compare_orders(bench);
+}
+
+// On a pool each job takes all eight members, so that there is one hand-off at a time.
+void measure_orders(const Bench& bench) {
+  std::printf(
+      "\n| Median (p99), ms | fair/arrival (spread) | arrival | fair |\n|---|---|---|---|\n");
+  const auto tool = [&](const std::string& device) {
+    return Tool{{bench.hold, device, "--"}, [&bench, device] { return bench.tickets(device) - 1; }};
+  };
+  if (bench.wants("fair order: running `true`"))
+    compare("running `true`", {tool("npu"), tool("fair")}, 2000, one_run, "");
+  for (const bool is_pool : {false, true}) {
+    for (const Duration work : {Duration(5ms), Duration(0s)}) {
+      const std::string name = concat("hand-off, 1000 waiters", is_pool ? " on a pool" : "",
+                                      ", jobs of ", work / 1ms, " ms");
+      if (!bench.wants("fair order: " + name)) continue;
+      compare(
+          name, {tool(is_pool ? "pool" : "npu"), tool(is_pool ? "fair-pool" : "fair")}, 2,
+          [&](const Tool& one) { return hand_offs(one, bench.memory, 1000, work); }, "");
+    }
+  }
 }
 
 }  // namespace hold
