@@ -236,10 +236,11 @@ void measure_scale(const Bench& bench) {
        {std::pair{"npu", ""}, {"fair", ", fair order"}, {"fair-pool", " on a pool, fair order"}}) {
     if (!bench.wants(concat("idle waiters", how))) continue;
     const Crowd crowd(bench, 200, device);
-    const Footprint at_first = footprint_of(crowd.processes(1), 60s);
+    // By then each has read the queue once more, for those who came after it.
+    const Footprint at_first = footprint_of(crowd.processes(1), 200s);
     const auto [cpu_percent, pss_kib] = footprint_of(crowd.processes(1), 60s);
     std::printf(
-        "| 200 idle waiters%s | %.3f%% of a core together (%.3f%% in their first minute), %.0f KiB "
+        "| 200 idle waiters%s | %.3f%% of a core together (%.3f%% in their first 200 s), %.0f KiB "
         "each (PSS) |\n",
         how, cpu_percent, at_first.cpu_percent, pss_kib / 200);
   }
