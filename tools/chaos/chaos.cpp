@@ -65,6 +65,8 @@ class Chaos : Random {
       mostly_shares_ = workload_.may_share && one_in(3);
       sole_account_ = std::nullopt;
       if (one_in(2) || os::own_uid() != os::kRoot) sole_account_ = any_account().value_or(0);
+      // Like a daemon, a hung command that is left by one account can be killed by no other.
+      setenv("HANG", sole_account_ ? "100000000" : "500000", 1);
       while (kills_ < goal) step();
       if (!calm()) return false;
     }

@@ -129,11 +129,11 @@ int serve(int witness) {
   }
 }
 
-// One in twenty fails, and one in twenty hangs.
+// One in twenty fails, and one in twenty hangs for HANG microseconds.
 int tell_server(char order) {
   if (getpid() % 20 == 0) return 1;
-  if (getpid() % 20 == 1) pause();
-  usleep(1000);
+  const char* hang = getpid() % 20 == 1 ? std::getenv("HANG") : nullptr;
+  usleep(hang != nullptr ? static_cast<useconds_t>(std::atoi(hang)) : 1000);
   const int server = server_socket(connect);
   return send(server, &order, 1, MSG_NOSIGNAL) == 1 && read(server, &order, 1) == 1 ? 0 : 1;
 }
