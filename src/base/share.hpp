@@ -26,6 +26,10 @@ struct Share {
            std::ranges::any_of(
                names, [&](const std::string& name) { return is_among(name, other.names); });
   }
+  bool covers(const Share& other) const {
+    const auto is_ours = [&](const std::string& name) { return is_among(name, names); };
+    return is_whole() || (!other.is_whole() && std::ranges::all_of(other.names, is_ours));
+  }
   void add(const Share& other) {
     capacity = members.empty() ? other.capacity : std::min(capacity, other.capacity);
     vram = other.vram;

@@ -146,7 +146,7 @@ Result<Recovery::Progress> Recovery::clear(RecoveryStep step, const Share& withi
 
 Result<std::optional<Blocker>> Recovery::clear_locked(const Share& share, RecoveryStep step,
                                                       Progress& progress) {
-  const std::vector<Found> all = TRY(share.is_shared() ? find_lost_sharers(share) : find(share));
+  std::vector<Found> all = TRY(share.is_shared() ? find_lost_sharers(share) : find(share));
   for (const Found& found : all) {
     if (found.record.has_owner()) return {held_by_record(found.record, files_)};
     const bool is_copy_of_first = &found != &all.front() && !found.record.has_payload() &&
@@ -156,6 +156,11 @@ Result<std::optional<Blocker>> Recovery::clear_locked(const Share& share, Recove
       return left;
   }
   for (const Found& found : all) record_loss(found);
+  // A clean-up needs the locks of all its members, and has them in the turn of its own share.
+  std::erase_if(all, [&](const Found& found) {
+    const HeldText& hold = found.record.text;
+    return step != RecoveryStep::kForce && hold.needs_cleanup() && !share.covers(hold.share);
+  });
 
   const auto dirty = std::ranges::find_if(
       all, [](const Found& found) { return found.record.text.needs_cleanup(); });

@@ -137,6 +137,23 @@ TEST_F(Sharing, NobodyGetsAMemberWhoseCleanupWaitsForAnotherMember) {
   EXPECT_EQ(given("--member 1"), "exit 75");
 }
 
+// Recovering the narrow record locks only member 0, which is too little for the other's clean-up.
+TEST_F(Sharing, ALostHoldOnOneMemberStartsNoCleanupOfSeveral) {
+  cards(2, "cleanup = 'echo $HOLD_MEMBERS >>$BOX/cleaned'");
+  Child& last = sharer("last", "1G --member 1");
+  EXPECT_EQ(given("--vram 1G --count 2"), "1,0");
+  write("fleet/.gpu-token.hold/held.narrow",
+        "hold_format=1\nid=narrow\ndevice=gpu\nlabel=clean-up\ncleanup=0\nrecorded=1\n"
+        "member=0\nmember_name=0\n");
+  EXPECT_EQ(given("--member 0"), "exit 75");
+  EXPECT_FALSE(exists("cleaned"));
+  EXPECT_FALSE(exists("fleet/.gpu-token.hold/held.narrow"));
+  finish("last");
+  EXPECT_THAT(last.wait(), Exits(0));
+  EXPECT_EQ(given("--member 0"), "0");
+  EXPECT_THAT(lines_of(read("cleaned")), testing::Contains("0,1"));
+}
+
 TEST_F(Sharing, ACleanupThatMayRunBesideSharersDoesSoAtOnce) {
   cards(1, "cleanup = 'echo $HOLD_ID >>$BOX/cleaned'\ncleanup_shared = true");
   sharer("a", "5G");
