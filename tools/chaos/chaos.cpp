@@ -107,7 +107,8 @@ class Chaos : Random {
     if (count(Kind::kHold) + count(Kind::kNested) < crowd_) start_hold();
     if (one_in(4)) start_keeper(workload_.is_pool ? below(2) : 0);
     if (one_in(25)) knock(workload_.is_pool ? below(2) : 0);
-    if (!workload_.is_pool && count(Kind::kScript) == 0 && one_in(100)) start_script();
+    if (!workload_.is_pool && !workload_.may_share && count(Kind::kScript) == 0 && one_in(50))
+      start_script();
     std::this_thread::sleep_for(below(4000) * 1us);
     if (!clients_.empty() && !one_in(3)) strike();
     if (has_guard_ && one_in(300)) kill_guard();
@@ -188,7 +189,8 @@ class Chaos : Random {
   }
 
   // A script that reaped a killed hold's token would start beside its survivors. So this one waits
-  // instead, and soon gives up.
+  // instead, and soon gives up. Sharers have one token, which goes with the first that is
+  // recovered.
   void start_script() {
     start(Kind::kScript,
           {"env", "NEVER_REAP=1", "TRIES=8", "polling-hold", "fleet/npu-queue", "fleet/npu-token",
@@ -444,8 +446,10 @@ int run(long kills, unsigned seed, std::string_view mode) {
                 verdict.repeated_jobs);
   if (chaos.guards_killed() > 0)
     std::printf("hold-guard was killed %ld times\n", chaos.guards_killed());
+  // About one lost hold in ten leaves a survivor, and an emulated guest loses few.
+  const bool needs_sweeps = verdict.lost >= 100 || chaos.guards_killed() == 0;
   const bool proved_nothing =
-      verdict.starts == 0 || verdict.sweeps == 0 ||
+      verdict.starts == 0 || (verdict.sweeps == 0 && needs_sweeps) ||
       (kills >= (chaos.guards_killed() > 0 || mode == "mixed" ? 10000 : 2000) &&
        verdict.joiners == 0) ||
       (is_fair(mode) && verdict.backfilled == 0) || (mode == "mixed" && verdict.detached == 0);
