@@ -38,7 +38,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
 add_executable(hold-tests ${sources})
 target_include_directories(hold-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(hold-tests PRIVATE hold_keeper hold_admin hold_guard hold_replay GTest::gmock_main rapidcheck)
-target_compile_options(hold-tests PRIVATE -O0 -Wall -Wextra)
+target_compile_options(hold-tests PRIVATE -O0 -Wall -Wextra -Wno-missing-field-initializers)
 target_compile_definitions(hold-tests PRIVATE
   IS_STATIC=$<BOOL:${HOLD_STATIC}> HOLD_BIN="${HOLD_BIN}" DYNAMIC_BIN="${dynamic_bin}" HOLD_SOURCE="${PROJECT_SOURCE_DIR}"
   FAKE_CLOCK="$<TARGET_FILE:fake-clock>" STRAY="$<TARGET_FILE:stray>"

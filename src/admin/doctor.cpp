@@ -43,7 +43,7 @@ void check_classes(const Config& config, Findings& findings) {
 }
 
 void check_sensor(Findings& findings) {
-  const bool has_driver = static_cast<bool>(os::info_of(hardware_path("/dev/nvidiactl")));
+  const bool has_driver = has_nvidia_driver();
   const Result<bool>& nvml = find_nvml();
   if (!nvml) {
     findings.push_back(

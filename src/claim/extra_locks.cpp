@@ -24,6 +24,19 @@ std::optional<os::FileInfo> info_if_it_answers(const std::string& path) {
   return info ? std::optional(*info) : std::nullopt;
 }
 
+bool is_locked_by_an_ancestor(os::Inode file) {
+  return std::ranges::any_of(os::ancestors(),
+                             [&](const os::Process& one) { return one.has_flock_on(file); });
+}
+
+std::string describe(const std::vector<Pid>& pids) {
+  std::vector<os::Process> processes;
+  for (const Pid pid : pids) {
+    if (const auto process = os::Process::find(pid)) processes.push_back(*process);
+  }
+  return os::describe(processes);
+}
+
 }  // namespace
 
 Result<> ExtraLocks::add(const Words& paths, bool is_whole_device) {
@@ -38,25 +51,29 @@ Result<> ExtraLocks::add(const Words& paths, bool is_whole_device) {
   return {};
 }
 
-std::optional<FileLocked> ExtraLocks::try_lock() {
+Result<std::optional<FileLocked>> ExtraLocks::try_lock(const std::vector<Pid>& outer_guardians) {
   for (busy_ = 0; busy_ < locks_.size(); ++busy_) {
-    const os::File& file = locks_[busy_].file;
+    const auto& [file, kind] = locks_[busy_];
+    // Whoever gets it alone keeps nobody waiting.
+    if (os::try_flock(file, os::Lock::kExclusive) &&
+        (kind == os::Lock::kExclusive || os::try_flock(file, kind)))
+      continue;
+    const os::Flockers others = os::Flockers::of(file.inode());
+    const bool is_outer_holds =
+        std::ranges::find_first_of(others.holders, outer_guardians) != others.holders.end();
     // Holds that overlap would otherwise keep the other tool out for ever.
-    gives_way_ = locks_[busy_].kind == os::Lock::kShared &&
-                 !os::try_flock(file, os::Lock::kExclusive) &&
-                 os::Flockers::of(file.inode()).has_waiter;
-    if (!gives_way_ && os::try_flock(file, locks_[busy_].kind)) continue;
-    const auto has_it = [&](const os::Process& one) { return one.has_flock_on(file.inode()); };
-    if (std::ranges::any_of(os::ancestors(), has_it)) continue;
+    gives_way_ = kind == os::Lock::kShared && others.has_waiter && !is_outer_holds;
+    if (!gives_way_ && os::try_flock(file, kind)) continue;
+    if (is_locked_by_an_ancestor(file.inode())) continue;
     release();
-    std::vector<os::Process> holders;
-    for (const Pid pid : os::Flockers::of(file.inode()).holders) {
-      if (const auto process = os::Process::find(pid)) holders.push_back(*process);
-    }
-    if (gives_way_) return FileLocked{file.path(), "other holds, and another process waits for it"};
-    return FileLocked{file.path(), holders.empty() ? "" : os::describe(holders)};
+    if (is_outer_holds)
+      return Error{concat("REFUSED: this would deadlock: the hold around this one has locked ",
+                          file.path(),
+                          " (also_lock). Take the devices together, as in hold acquire gpu,npu.")};
+    return {FileLocked{file.path(), gives_way_ ? "other holds, and another process waits for it"
+                                               : describe(others.holders)}};
   }
-  return std::nullopt;
+  return {std::nullopt};
 }
 
 Result<std::unique_ptr<os::LockSleeper>> ExtraLocks::sleep() const {

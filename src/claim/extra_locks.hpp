@@ -15,8 +15,9 @@ class ExtraLocks {
   // The holders of a pool's members share its files, and together keep the other tool out.
   Result<> add(const Words& paths, bool is_whole_device);
 
-  // All or none. A file that a process around us has locked counts as ours.
-  std::optional<FileLocked> try_lock();
+  // All or none. A file that a process around us has locked counts as ours. Not so a lease's, which
+  // may end before we do: that is an error, unless we can share it.
+  Result<std::optional<FileLocked>> try_lock(const std::vector<Pid>& outer_guardians);
   // On the file that try_lock() last found locked.
   Result<std::unique_ptr<os::LockSleeper>> sleep() const;
   void release() const;

@@ -39,13 +39,16 @@ FoundToken::Rules FoundToken::Rules::of(const Paths& paths, const Settings& sett
 
 std::optional<FoundToken> FoundToken::look(const os::Dir& dir, const std::string& name,
                                            Rules rules) {
-  const auto info = dir.info(name);
-  if (!info) return std::nullopt;
-  const auto file = dir.open_to_read(name);
-  if (!file)
-    return dir.info(name) ? std::optional(judged(*info, file.error(), false, rules)) : std::nullopt;
-  const bool locked = os::would_block(*file, os::kAllBytes, os::Lock::kExclusive);
-  return judged(file->info(), file->read(limits::kStateFile), locked, rules);
+  for (auto info = dir.info(name); info;) {
+    const auto file = dir.open_to_read(name);
+    const bool locked = file && os::would_block(*file, os::kAllBytes, os::Lock::kExclusive);
+    // A hold that has just left has unlocked it, and it would pass for a script's.
+    const os::Inode seen = info->inode;
+    if (!locked && (!(info = dir.info(name)) || info->inode != seen)) continue;
+    return file ? judged(file->info(), file->read(limits::kStateFile), locked, rules)
+                : judged(*info, file.error(), false, rules);
+  }
+  return std::nullopt;
 }
 
 std::optional<FoundToken> FoundToken::look(const Paths& paths, Rules rules) {

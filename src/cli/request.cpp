@@ -180,6 +180,10 @@ Result<Request> make_request(Program program, const std::string& device, const W
   TRY(choose_hardware(request, arguments));
   TRY(take_order_options(request, arguments, config));
   request.config_path = config.path;
+  request.box_has_also_lock = !request.settings.also_lock.empty() ||
+                              std::ranges::any_of(config.entries, [](const Config::Entry& entry) {
+                                return entry.setting->key == "also_lock";
+                              });
   if (const auto info =
           !request.settings.members.empty() && config.path ? os::info_of(*config.path) : Error{};
       info && info->is_regular())

@@ -64,6 +64,10 @@ const SensorTask kFindNvml{"find-nvml", [](const Cards& /*cards*/, const Fields&
                              os::Helper::say(nvml::is_loaded() ? "found" : "missing");
                            }};
 
+bool has_nvidia_driver() {
+  return static_cast<bool>(os::info_of(hardware_path("/dev/nvidiactl")));
+}
+
 const Result<bool>& find_nvml() {
   static const Result<bool> found = ask_sensor_for_nvml();
   return found;
@@ -72,8 +76,7 @@ const Result<bool>& find_nvml() {
 bool has_nvml_for(const Card& card) {
   static bool has_warned = false;
   const Result<bool>& found = find_nvml();
-  if (!found && (!card.is_placeholder() || os::info_of(hardware_path("/dev/nvidiactl"))) &&
-      !std::exchange(has_warned, true))
+  if (!found && (!card.is_placeholder() || has_nvidia_driver()) && !std::exchange(has_warned, true))
     os::say(found.error().message);
   return found && *found;
 }

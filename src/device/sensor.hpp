@@ -23,6 +23,7 @@ std::function<void()> sensor_work(const SensorTask& task, Cards cards, std::stri
 // The other side, with the program's arguments. False if they name none of the `tasks`.
 bool run_sensor_task(const Words& arguments, std::span<const SensorTask* const> tasks);
 
+bool has_nvidia_driver();
 // Whether the library can be loaded. An error if hold-sensor is missing or does not run.
 const Result<bool>& find_nvml();
 // The same, and that error is told if there is a sign that `card` exists.

@@ -24,6 +24,8 @@ constexpr Duration kKeeperHeadStart = 12 * 365 * 24h;
 constexpr Duration kDueHeadStart = 15 * 365 * 24h;
 // The same if its members are free. Otherwise it may wait for a hold that waits for a nested one.
 constexpr Duration kOnTimeHeadStart = 25 * 365 * 24h;
+// Of a hold that runs under a lock for which another hold waits.
+constexpr Duration kUnderLockHeadStart = 30 * 365 * 24h;
 
 // Added to the stamp of a preemptible ticket, and of a booking until its time, so that they stand
 // behind all others. Older builds take no such stamp for a sign that the clock was set back.

@@ -65,9 +65,9 @@ Result<AdmissionResult> Admission::try_to_lock_all() {
                                                               : std::move(result);
     if (!keepers) keepers = std::move(*blocker);
   }
-  if (keepers || (keepers = stopped_caller()) ||
-      (keepers = devices_.front().extra_locks.try_lock()))
-    return {std::move(*keepers)};
+  if (keepers || (keepers = stopped_caller())) return {std::move(*keepers)};
+  if (auto file = TRY(devices_.front().extra_locks.try_lock(first.outer_guardians)))
+    return {Blocker(std::move(*file))};
   return confine();
 }
 

@@ -6,14 +6,23 @@
 namespace hold {
 namespace {
 
-// A booking ends no hold.
-void warn_if_late(const DeviceHold& device) {
+// By the limits of those who have the device now.
+Duration earliest_start(const DeviceHold& device) {
   const DeviceFiles& files = *device.files;
-  const WallTime booked_for = *device.who.booked_for;
   const QueuePlan plan(files.paths, members_of(device.request.hardware),
                        observe_occupancy(files.paths, files.token_rules), {device.queued()});
-  const Duration start = plan.plan().promise_to(0);
-  if (start <= booked_for - wall_now() + 1s) return;
+  return plan.plan().promise_to(0);
+}
+
+// It then needs no member that a hold around a nested one has.
+bool can_start_on_time(const DeviceHold& device) {
+  return earliest_start(device) <= 0s;
+}
+
+// A booking ends no hold.
+void warn_if_late(const DeviceHold& device) {
+  const Duration start = earliest_start(device);
+  if (start <= *device.who.booked_for - wall_now() + 1s) return;
   device.log.notice(concat("the booking may start late: what has ", device.who.device, " now ",
                            start == kForever
                                ? "has no time limit"
@@ -44,7 +53,10 @@ Result<std::optional<Ending>> wait_until_due(DeviceHolds& devices) {
     device.arrived = now();
     device.log.restart_clock();
   }
-  if (!TRY(move_tickets_to_front(devices))) return {Ending{Ending::Cause::kTicketGone}};
+  const Duration head_start =
+      std::ranges::all_of(devices, can_start_on_time) ? kOnTimeHeadStart : kDueHeadStart;
+  if (!TRY(move_tickets_to_front(devices, booked_for, head_start)))
+    return {Ending{Ending::Cause::kTicketGone}};
   return {std::nullopt};
 }
 

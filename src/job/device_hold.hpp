@@ -29,7 +29,8 @@ struct HoldInfo {
   Instant arrived = now();
   Identity who;
   Mark mark;
-  Words inside;  // the ids of the holds around it
+  Words inside;                      // the ids of the holds around it
+  std::vector<Pid> outer_guardians;  // theirs
   bool is_nested = false;
   std::optional<Stamp> earlier_stamp;  // of the attempt that was preempted
   std::shared_ptr<const Reentry> reentry = std::make_shared<Reentry>();

@@ -36,8 +36,10 @@ bool is_orphaned() {
 void enter(const std::vector<OuterHold>& outer_holds, HoldInfo& info) {
   for (const OuterHold& outer : outer_holds) {
     info.is_nested = info.is_nested || outer.proved;
-    if (outer.proved && outer.record && !is_among(outer.id, info.inside))
+    if (outer.proved && outer.record && !is_among(outer.id, info.inside)) {
       info.inside.push_back(outer.id);
+      info.outer_guardians.push_back(outer.guardian);
+    }
     // What only began under a lease does not use its device, and is none of its recovery's
     // business.
     if (outer.record && (!outer.is_lease || outer.has_our_mark))

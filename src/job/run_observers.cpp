@@ -242,12 +242,9 @@ void ClaimWatcher::keep_files() {
 void ClaimWatcher::check_token(const DeviceHold& device) {
   if (device.claim->is_asleep() || device.claim->has_token()) return;
   const auto other = device.files->token();
-  if (!device.grant.share.is_whole()) {
-    if (!other || other->locked || other->state == FoundToken::State::kStale) return;
-    // Its owner may have left between our opening it and testing its lock.
-    const auto again = device.files->token();
-    if (!again || again->locked || again->text.line != other->text.line) return;
-  }
+  if (!device.grant.share.is_whole() &&
+      (!other || other->locked || other->state == FoundToken::State::kStale))
+    return;
   note(concat("the token ", device.files->paths.token, " vanished during this hold",
               other ? " and is now " + quoted_label(other->text.line) : "",
               "; a script may have used the device at the same time"));

@@ -4,7 +4,6 @@
 #include "base/limits.hpp"
 #include "job/fair_place.hpp"
 #include "observe/bookings.hpp"
-#include "observe/occupancy.hpp"
 #include "os/system.hpp"
 
 namespace hold {
@@ -116,14 +115,6 @@ Result<> require_within_max_members(const DeviceHold& device, const TicketText& 
                       "; ask for --count ", most, " at most, or have max_members raised")};
 }
 
-// It then needs nothing that a hold around a nested one has.
-bool can_start_on_time(const DeviceHold& device) {
-  const DeviceFiles& files = *device.files;
-  const QueuePlan plan(files.paths, members_of(device.request.hardware),
-                       observe_occupancy(files.paths, files.token_rules), {device.queued()});
-  return plan.plan().promise_to(0) <= 0s;
-}
-
 // Of those who come at once, each counts only the ones that came before it.
 Result<> require_within_quota(const DeviceHold& device) {
   const Ticket& ticket = *device.ticket;
@@ -189,15 +180,12 @@ Result<> move_ticket(DeviceHold& device, DeviceFiles& files) {
 }
 
 // The new tickets come before the old ones go, so that nobody takes the members in between.
-Result<bool> move_tickets_to_front(DeviceHolds& devices) {
+Result<bool> move_tickets_to_front(DeviceHolds& devices, WallTime arrival, Duration head_start) {
   std::vector<TicketText> texts;
-  const Duration head_start =
-      std::ranges::all_of(devices, can_start_on_time) ? kOnTimeHeadStart : kDueHeadStart;
   for (const DeviceHold& device : devices)
     texts.emplace_back(device.ticket->text()).head_start = head_start;
   std::vector<std::optional<Ticket>> tickets;
-  TRY(publish_all(devices, texts, {stamp_at(*texts[0].booked_for - texts[0].head_start), true},
-                  tickets));
+  TRY(publish_all(devices, texts, {stamp_at(arrival - head_start), true}, tickets));
   if (std::ranges::any_of(devices, [](const DeviceHold& one) { return one.ticket->is_gone(); }))
     return false;
   for (auto ticket = tickets.begin(); DeviceHold & device : devices)

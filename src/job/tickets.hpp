@@ -11,7 +11,7 @@ Result<> take_tickets(DeviceHolds& devices);
 // Into the queue of `files`, with its stamp and its extensions.
 Result<> move_ticket(DeviceHold& device, DeviceFiles& files);
 
-// For a booking that is due. False if it has been cancelled.
-Result<bool> move_tickets_to_front(DeviceHolds& devices);
+// To that long before `arrival`. False if the hold has been cancelled.
+Result<bool> move_tickets_to_front(DeviceHolds& devices, WallTime arrival, Duration head_start);
 
 }  // namespace hold

@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include "base/limits.hpp"
+#include "os/dir.hpp"
 
 namespace hold::os {
 namespace {
@@ -29,6 +30,18 @@ struct flock request(Bytes bytes, short type) {
   lock.l_start = bytes.first;
   lock.l_len = bytes.count;
   return lock;
+}
+
+// From lines such as "2: -> FLOCK  ADVISORY  WRITE 4242 fd:01:917 0 EOF".
+void add_flocks_in(const std::string& path, std::vector<Flock>& locks) {
+  const std::string text = read_file(path, 64 * limits::kMiB).value_or("");
+  for (const std::string_view line : split(text, '\n')) {
+    if (!line.ends_with(" 0 EOF") || !contains(line, " FLOCK ")) continue;
+    const auto words = split(line, ' ');
+    locks.push_back({std::string(words[words.size() - 3]),
+                     parse_number<Pid>(words[words.size() - 4]).value_or(Pid{}),
+                     contains(line, "->")});
+  }
 }
 
 }  // namespace
@@ -60,17 +73,28 @@ bool try_flock(const File& file, Lock kind) {
 
 // As in "3: -> FLOCK ADVISORY WRITE 4242 08:01:77 0 EOF". The device is left aside, since on some
 // file systems it is not the one that stat(2) gives.
+std::vector<Flock> Flock::all() {
+  std::vector<Flock> locks;
+  add_flocks_in("/proc/locks", locks);
+  return locks;
+}
+
+std::vector<Flock> Flock::open_in(Pid process) {
+  const std::string descriptors = concat("/proc/", process, "/fdinfo");
+  std::vector<Flock> locks;
+  for (const std::string& fd : list_directory(descriptors))
+    add_flocks_in(path_in(descriptors, fd), locks);
+  return locks;
+}
+
 Flockers Flockers::of(Inode file) {
-  const std::string locks = read_file("/proc/locks", 64 * limits::kMiB).value_or("");
-  const std::string ending = concat(":", file.number, " 0 EOF");
   Flockers found;
-  for (const std::string_view line : split(locks, '\n')) {
-    if (!line.ends_with(ending) || !contains(line, "FLOCK")) continue;
-    const auto words = split(line, ' ');
-    if (contains(line, "->")) {
+  for (const Flock& lock : Flock::all()) {
+    if (!lock.file.ends_with(concat(":", file.number))) continue;
+    if (lock.is_waiting) {
       found.has_waiter = true;
-    } else if (const auto pid = parse_number<Pid>(words[words.size() - 4])) {
-      found.holders.push_back(*pid);
+    } else {
+      found.holders.push_back(lock.pid);
     }
   }
   return found;

@@ -39,7 +39,18 @@ std::optional<Bytes> lock_over(const File& file, off_t byte);
 bool try_flock(const File& file, Lock kind = Lock::kExclusive);
 void end_flock(const File& file);
 
-// Who has flocked a file, as far as /proc/locks tells.
+// A flock(2) lock or a process that sleeps for one, as far as /proc tells.
+struct Flock {
+  static std::vector<Flock> all();
+  // On that process's descriptors, whoever took them.
+  static std::vector<Flock> open_in(Pid process);
+
+  std::string file;  // "MAJOR:MINOR:INODE", where the device need not be the one that stat(2) gives
+  Pid pid;           // that took it, and may have ended since
+  bool is_waiting;
+};
+
+// The same for one file.
 struct Flockers {
   static Flockers of(Inode file);
 

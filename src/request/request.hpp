@@ -75,6 +75,7 @@ struct Request {
   PriorityClass priority;                   // one with no name, if none was asked for
   std::optional<std::string> result;        // a file for the record
   bool is_added = false;                    // by another device's `with`
+  bool box_has_also_lock = false;           // for this device or any other
   std::optional<std::string> label;
   Words assignments;  // the NAME=value words before the command
   Words command;

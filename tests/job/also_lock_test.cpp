@@ -1,3 +1,4 @@
+#include "os/lock.hpp"
 #include "support/lab.hpp"
 
 namespace hold::test {
@@ -56,6 +57,70 @@ TEST_F(AlsoLock, NoHoldJoinsAPoolsHoldersWhileTheOtherToolWaits) {
 TEST_F(AlsoLock, ALockOfWhatRunsAroundUsCountsAsOurs) {
   EXPECT_THAT(run("hold gpu -- hold npu -n -- true"), Exits(0));
   EXPECT_THAT(run("flock locks/npu hold npu -n -- true"), Exits(0));
+}
+
+TEST_F(AlsoLock, AHoldInsideTheOtherToolGoesBeforeThoseThatWaitForItsFile) {
+  run("hold npu -- true");
+  int round = 0;
+  // Only an ancestor has the lock; then only `hold` has, and the process that took it has ended.
+  for (const char* tool : {"flock -o locks/npu sh -c '", "sh -c 'exec 9<locks/npu; flock 9; "}) {
+    const auto name = [&](const char* role) { return concat(role, round); };
+    start(concat(tool, "job ", name("tool"), " stay; exec hold gpu -- job ", name("inner"), "'"));
+    await_start(name("tool"));
+    Child& head = waiting(name("head"), "hold npu");
+    Child& both = waiting(name("both"), "hold npu,gpu");
+    finish(name("tool"));
+    await_start(name("inner"));
+    for (const auto& [role, child] : {std::pair("head", &head), std::pair("both", &both)}) {
+      await_start(name(role));
+      finish(name(role));
+      child->wait();
+    }
+    ++round;
+  }
+  EXPECT_THAT(starts(), ElementsAre("tool0", "inner0", "head0", "both0", "tool1", "inner1", "head1",
+                                    "both1"));
+}
+
+TEST_F(AlsoLock, AFlockAroundAHoldThatNoOtherHoldWaitsForGainsItNothing) {
+  holder("first");
+  waiting("second", "hold npu");
+  start("flock own.lock sh -c 'job tool stay; hold npu -l third -- true 2>said'");
+  await_start("tool");
+  start("flock own.lock true");
+  await("a sleeper",
+        [&] { return os::Flockers::of(os::info_of(path("own.lock"))->inode).has_waiter; });
+  finish("tool");
+  await("its look", [&] { return contains(read("said"), "waiting for"); });
+  EXPECT_THAT(in_line("npu"), ElementsAre("second", "third"));
+}
+
+TEST_F(AlsoLock, APreemptibleHoldThatWouldWaitForEverInsideTheOtherToolIsRefused) {
+  run("hold npu -- true");
+  Child& tool = start("flock locks/npu sh -c 'job tool stay; hold npu --preemptible -- job never'");
+  await_start("tool");
+  waiting("head", "hold npu");
+  finish("tool");
+  EXPECT_THAT(tool.wait(), Exits(2, {"REFUSED", "--preemptible"}));
+  await_start("head");
+}
+
+TEST_F(AlsoLock, AHoldThatNeedsTheFileOfTheLeaseAroundItIsRefused) {
+  EXPECT_THAT(run("eval \"$(hold acquire gpu --pid $$)\"; hold npu -- job never"),
+              Exits(2, {"REFUSED", "locks/gpu", "together"}));
+}
+
+TEST_F(AlsoLock, AHoldJoinsTheLeaseAroundItOnAFileThatTheOtherToolWaitsFor) {
+  const std::string also_lock = "also_lock = ['" + path("other.lock") + "']";
+  pool(2, also_lock + "\n[device.npu]\nmembers = [3, 4]\n" + also_lock);
+  start("sh -c 'eval \"$(hold acquire gpu --pid $$)\"; job outer stay; hold npu -- job inner'");
+  await_start("outer");
+  start("flock other.lock job other");
+  await("a sleeper",
+        [&] { return os::Flockers::of(os::info_of(path("other.lock"))->inode).has_waiter; });
+  finish("outer");
+  await_start("other");
+  EXPECT_THAT(starts(), ElementsAre("outer", "inner", "other"));
 }
 
 TEST_F(AlsoLock, ItLastsAsLongAsTheCommandWhateverIsKilled) {

@@ -64,6 +64,19 @@ TEST_F(Bookings, ANestedHoldThatWaitedForOneStaysBehindItAndMaxMembersAppliesToN
   EXPECT_THAT(starts(), ElementsAre("demo", "inner"));
 }
 
+TEST_F(Bookings, OneThatWaitsForALeasesAlsoLockFileIsPassedByAHoldInsideThatLease) {
+  pool(2, "also_lock = ['" + path("other.lock") + "']\n[class.booker]\nmay_book = true");
+  start("sh -c 'eval \"$(hold acquire gpu --pid $$)\"; job outer stay; hold npu -- job inner'");
+  await_start("outer");
+  start("flock other.lock true");
+  Child& booking = waiting("demo", "hold npu,gpu -t 1h" + in(2h));
+  let_pass(2h, booking);
+  booking.await_saying("another process waits for it");
+  finish("outer");
+  await_start("demo");
+  EXPECT_THAT(starts(), ElementsAre("outer", "inner", "demo"));
+}
+
 TEST_F(Bookings, InAPoolOnlyItsMembersAreKept) {
   waiting("demo", "hold gpu -t 1h --member 0" + in(1h));
   holder("endless", "hold gpu");
