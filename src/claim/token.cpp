@@ -43,7 +43,7 @@ std::optional<FoundToken> FoundToken::look(const os::Dir& dir, const std::string
     const auto file = dir.open_to_read(name);
     const bool locked = file && os::would_block(*file, os::kAllBytes, os::Lock::kExclusive);
     // A hold that has just left has unlocked it, and it would pass for a script's.
-    const os::Inode seen = info->inode;
+    const os::Inode seen = file ? file->inode() : info->inode;
     if (!locked && (!(info = dir.info(name)) || info->inode != seen)) continue;
     return file ? judged(file->info(), file->read(limits::kStateFile), locked, rules)
                 : judged(*info, file.error(), false, rules);

@@ -105,7 +105,10 @@ Result<std::optional<Ending>> Waiter::wait_until_first() {
     // Those behind us may still count on a ticket that has stopped.
     if (position.is_first() && position.passed) files_->queue.wake_watchers();
     if (position.is_first()) return {std::nullopt};
-    if (TRY(move_to_front_if_waited_for())) continue;
+    if (inheritance_.is_due(position.ahead)) {
+      if (TRY(inheritance_.move_to_front())) continue;
+      return {Ending{Ending::Cause::kTicketGone}};
+    }
     TRY(check_outer_holds(device_, next_check_));
 
     const Entry& ticket = *position.blocker;
@@ -134,26 +137,6 @@ Result<std::optional<Ending>> Waiter::wait_until_first() {
       return ending;
     if (is_next_after(ticket)) return {std::nullopt};
   }
-}
-
-// Priority inheritance: the hold that waits for a lock around us may be ahead of us, or ahead of
-// one that is.
-Result<bool> Waiter::move_to_front_if_waited_for() {
-  if (!outer_flocks_) {
-    const bool may_matter =
-        device_.keeper == nullptr && (device_.request.box_has_also_lock || device_.is_nested);
-    outer_flocks_ = may_matter ? OuterFlocks(device_.outer_guardians) : OuterFlocks();
-  }
-  if (!outer_flocks_->keep_a_hold_waiting() ||
-      device_.ticket->text().head_start == kUnderLockHeadStart)
-    return false;
-  if (device_.who.preemptible)
-    return Error{
-        "REFUSED: this would deadlock: another hold waits for a file that a process around this "
-        "one has locked (also_lock), and --preemptible lets that hold go first. Leave the option "
-        "out."};
-  TRY(move_tickets_to_front(all_, device_.who.enqueued, kUnderLockHeadStart));
-  return true;
 }
 
 // This spares the next in line a listing of the queue, which would slow a hand-off between short
@@ -319,7 +302,7 @@ bool Waiter::has_news(const Changes& before, std::size_t place) const {
 bool Waiter::may_sleep_on(const Entry& blocker, std::size_t place) const {
   const bool takes_members = device_.request.takes_members();
   const bool waits_only_for_holds =
-      all_.size() == 1 && device_.inside.empty() && (!outer_flocks_ || outer_flocks_->is_empty()) &&
+      all_.size() == 1 && device_.inside.empty() && !inheritance_.applies() &&
       (!device_.lets_keeper_stay ||
        (takes_members && !device_.own_blocker && device_.ticket->bookings().empty()));
   if (!waits_only_for_holds || files_->has_moved(device_.request.where)) return false;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "job/planner.hpp"
+#include "job/priority_inheritance.hpp"
 #include "observe/current_hardware.hpp"
-#include "observe/outer_flocks.hpp"
 #include "schedule/place.hpp"
 
 namespace hold {
@@ -29,7 +29,6 @@ class Waiter {
   Changes changes() const;
   bool has_news(const Changes& before, std::size_t place) const;
   Result<> follow_the_files();
-  Result<bool> move_to_front_if_waited_for();
   Position<Entry> look(const Words& ahead);
   void look_at_device(bool reads_gates);
   bool may_start_out_of_turn(const Entry& blocker, const Words& ahead, std::size_t place);
@@ -48,7 +47,7 @@ class Waiter {
   std::unique_ptr<DeviceFiles>* owner_;
   CurrentHardware hardware_{device_.request};
   Instant next_check_{};
-  std::optional<OuterFlocks> outer_flocks_;  // found once we have to wait
+  PriorityInheritance inheritance_{all_};
   Waker waker_;
   os::Fd woken_;
 

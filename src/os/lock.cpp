@@ -71,8 +71,6 @@ bool try_flock(const File& file, Lock kind) {
   return flock(file.fd(), operation_of(kind) | LOCK_NB) == 0;
 }
 
-// As in "3: -> FLOCK ADVISORY WRITE 4242 08:01:77 0 EOF". The device is left aside, since on some
-// file systems it is not the one that stat(2) gives.
 std::vector<Flock> Flock::all() {
   std::vector<Flock> locks;
   add_flocks_in("/proc/locks", locks);

@@ -62,10 +62,11 @@ TEST_F(AlsoLock, ALockOfWhatRunsAroundUsCountsAsOurs) {
 TEST_F(AlsoLock, AHoldInsideTheOtherToolGoesBeforeThoseThatWaitForItsFile) {
   run("hold npu -- true");
   int round = 0;
-  // Only an ancestor has the lock; then only `hold` has, and the process that took it has ended.
-  for (const char* tool : {"flock -o locks/npu sh -c '", "sh -c 'exec 9<locks/npu; flock 9; "}) {
+  // Only an ancestor has the lock; then only `hold` itself has.
+  for (const char* tool : {"flock --close", "flock --no-fork"}) {
     const auto name = [&](const char* role) { return concat(role, round); };
-    start(concat(tool, "job ", name("tool"), " stay; exec hold gpu -- job ", name("inner"), "'"));
+    start(concat(tool, " locks/npu sh -c 'job ", name("tool"), " stay; exec hold gpu -- job ",
+                 name("inner"), "'"));
     await_start(name("tool"));
     Child& head = waiting(name("head"), "hold npu");
     Child& both = waiting(name("both"), "hold npu,gpu");
@@ -82,17 +83,42 @@ TEST_F(AlsoLock, AHoldInsideTheOtherToolGoesBeforeThoseThatWaitForItsFile) {
                                     "both1"));
 }
 
-TEST_F(AlsoLock, AFlockAroundAHoldThatNoOtherHoldWaitsForGainsItNothing) {
-  holder("first");
-  waiting("second", "hold npu");
-  start("flock own.lock sh -c 'job tool stay; hold npu -l third -- true 2>said'");
+TEST_F(AlsoLock, AHoldAlsoGoesBeforeOneThatHasMovedToTheFront) {
+  write("hold.toml", "[device.gpu]\nalso_lock = ['" + path("g") +
+                         "']\n[device.npu]\nalso_lock = ['" + path("n") + "']");
+  Child& first = start("flock g sh -c 'job g stay; hold npu -- job a'");
+  start("flock n sh -c 'job n stay; hold npu -- job b'");
+  await_start("g");
+  await_start("n");
+  waiting("for-g", "hold gpu");
+  waiting("for-n", "hold npu");
+  finish("g");
+  first.await_saying("is locked by flock");
+  finish("n");
+  await_start("b");
+  await_start("a");
+}
+
+// The hold gives up after it has looked twice, a second apart.
+TEST_F(AlsoLock, ALockAroundAHoldGainsItNothingUnlessAHoldWaitsForItAndItCouldStart) {
+  run("hold npu -- true");
+  write("hold.toml", read("hold.toml") + "[device.tpu]\n");
+  holder("first", "hold gpu --count all");
+  waiting("second", "hold gpu");
+  Child& busy = start("flock locks/own sh -c 'job busy stay; hold gpu -w 2 -- job never'");
+  await_start("busy");
+  start("HOLD_ALSO_LOCK=$PWD/locks/own hold tpu -- true").await_saying("is locked by flock");
+  finish("busy");
+  EXPECT_THAT(busy.wait(), Exits(75, {"behind 'second'"}));
+
+  start("flock locks/npu job tool stay");
   await_start("tool");
-  start("flock own.lock true");
-  await("a sleeper",
-        [&] { return os::Flockers::of(os::info_of(path("own.lock"))->inode).has_waiter; });
-  finish("tool");
-  await("its look", [&] { return contains(read("said"), "waiting for"); });
-  EXPECT_THAT(in_line("npu"), ElementsAre("second", "third"));
+  start("HOLD_ALSO_LOCK=$PWD/locks/npu hold tpu -l head -- true").await_saying("is locked by");
+  Child& unwanted = start("flock locks/own sh -c 'job unwanted stay; hold tpu -w 2 -- job never'");
+  await_start("unwanted");
+  start("flock locks/own true");
+  finish("unwanted");
+  EXPECT_THAT(unwanted.wait(), Exits(75, {"behind 'head'"}));
 }
 
 TEST_F(AlsoLock, APreemptibleHoldThatWouldWaitForEverInsideTheOtherToolIsRefused) {
