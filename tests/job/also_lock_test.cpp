@@ -109,7 +109,7 @@ TEST_F(AlsoLock, ALockAroundAHoldGainsItNothingUnlessAHoldWaitsForItAndItCouldSt
   await_start("busy");
   start("HOLD_ALSO_LOCK=$PWD/locks/own hold tpu -- true").await_saying("is locked by flock");
   finish("busy");
-  EXPECT_THAT(busy.wait(), Exits(75, {"behind 'second'"}));
+  EXPECT_THAT(busy.wait(), Exits(75, {"in 2s: behind 'second'"}));
 
   start("flock locks/npu job tool stay");
   await_start("tool");

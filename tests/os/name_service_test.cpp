@@ -15,6 +15,7 @@ class NameServices : public Box {
     env["NSS_WRAPPER_GROUP"] = path("group");
     env["NSS_WRAPPER_HOSTS"] = path("hosts");
     env["ASAN_OPTIONS"] += ":verify_asan_link_order=0";
+    env["NSS_WRAPPER_DISABLE_DEEPBIND"] = "1";  // ASan refuses it
     if (run("getent passwd carol").code != 0) GTEST_SKIP() << "needs libnss-wrapper";
   }
 };

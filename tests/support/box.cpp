@@ -75,7 +75,7 @@ Box::Box() : root_(fs::canonical(fs::temp_directory_path()) / "hold-test.XXXXXX"
          {"HOLD_SYSROOT", path("sysroot")},
          {"LD_LIBRARY_PATH", NVML},
          {"TZ", "UTC"},
-         {"ASAN_OPTIONS", "detect_leaks=0:log_path=" + path("sanitizer")},
+         {"ASAN_OPTIONS", "detect_leaks=0:use_sigaltstack=0:log_path=" + path("sanitizer")},
          {"UBSAN_OPTIONS", "log_path=" + path("sanitizer")},
          {"PATH", HOLD_BIN ":" HOLD_SOURCE "/tests/support/bin:/usr/bin:/bin:/usr/sbin:/sbin"}};
 }
