@@ -99,17 +99,17 @@ TEST_F(AlsoLock, AHoldAlsoGoesBeforeOneThatHasMovedToTheFront) {
   await_start("a");
 }
 
-// The hold gives up after it has looked twice, a second apart.
+// Each gives up after several looks, which are a second apart.
 TEST_F(AlsoLock, ALockAroundAHoldGainsItNothingUnlessAHoldWaitsForItAndItCouldStart) {
   run("hold npu -- true");
   write("hold.toml", read("hold.toml") + "[device.tpu]\n");
   holder("first", "hold gpu --count all");
   waiting("second", "hold gpu");
-  Child& busy = start("flock locks/own sh -c 'job busy stay; hold gpu -w 2 -- job never'");
+  Child& busy = start("flock locks/own sh -c 'job busy stay; hold gpu -w 4 -- job never'");
   await_start("busy");
   start("HOLD_ALSO_LOCK=$PWD/locks/own hold tpu -- true").await_saying("is locked by flock");
   finish("busy");
-  EXPECT_THAT(busy.wait(), Exits(75, {"in 2s: behind 'second'"}));
+  EXPECT_THAT(busy.wait(), Exits(75, {"in 4s: behind 'second'"}));
 
   start("flock locks/npu job tool stay");
   await_start("tool");
