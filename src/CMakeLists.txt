@@ -9,16 +9,16 @@ endforeach()
 target_include_directories(hold_options INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(hold_options INTERFACE Threads::Threads)
 
-# At a fixed address there is nothing to relocate, and so fewer pages to copy at a start or a fork.
-target_compile_options(hold_options INTERFACE -fno-pie -fno-plt)
-target_link_options(hold_options INTERFACE -no-pie)
+# The fortified C library needs an optimised build, and the sanitizers replace it.
+target_compile_options(hold_options INTERFACE -fstack-protector-strong)
+if(CMAKE_BUILD_TYPE MATCHES "Rel" AND NOT HOLD_SANITIZE)
+  target_compile_options(hold_options INTERFACE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+endif()
 
 set(warnings -Wall -Wextra -Wconversion $<$<BOOL:${HOLD_WERROR}>:-Werror>)
 
-# A function that seldom runs is not to be inlined into one that always does.
 function(hold_compile target)
-  target_compile_options(${target} PRIVATE ${warnings} -ffunction-sections -fdata-sections
-    $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-flto=auto -fno-inline-functions-called-once>)
+  target_compile_options(${target} PRIVATE ${warnings} -ffunction-sections -fdata-sections)
   target_compile_definitions(${target} PRIVATE HOLD_VERSION="${PROJECT_VERSION}")
 endfunction()
 
@@ -53,18 +53,9 @@ hold_library(os base)
 hold_library(schedule base)
 hold_library(base options)
 
-# A hold's time grows with the code that it pages in. These libraries throw nothing and need no
-# landing pads, and what only a [[gnu::cold]] command reaches is laid out apart.
-foreach(name admin report job recover observe enforce notify request queue claim supervise device format
-    settings schedule base)
-  target_compile_options(hold_${name} PRIVATE -fno-exceptions)
-endforeach()
-
 # Each of these has a large library to itself, and seldom changes.
 set_source_files_properties(cli/keep.cpp cli/cli11.cpp settings/toml.cpp os/log.cpp os/tool.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-set_source_files_properties(cli/cli11.cpp PROPERTIES
-  COMPILE_OPTIONS "-isystem;${CMAKE_CURRENT_SOURCE_DIR}/cli/cli11_shim")
 set_source_files_properties(keeper/proxy.cpp keeper/proxy_loop.cpp PROPERTIES UNITY_GROUP proxy)
 file(GLOB without_asio keeper/*.cpp)
 list(FILTER without_asio EXCLUDE REGEX "/(proxy|proxy_loop)\\.cpp$")
@@ -80,7 +71,7 @@ function(hold_executable target folder main)
   add_executable(${target} ${PROJECT_SOURCE_DIR}/src/${folder}/${main})
   target_link_libraries(${target} PRIVATE hold_${folder})
   target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc
-    -ffunction-sections -fdata-sections LINKER:--gc-sections,--as-needed,-z,now,-z,noseparate-code)
+    LINKER:--gc-sections,--as-needed,-z,now)
   hold_compile(${target})
 endfunction()
 
@@ -101,11 +92,6 @@ endfunction()
 add_custom_target(hold-programs)
 file(MAKE_DIRECTORY ${HOLD_BIN})
 hold_program(hold cli hold_main.cpp)
-if(HOLD_STATIC)
-  set(hot_code ${CMAKE_CURRENT_SOURCE_DIR}/cli/hot_code.ld)
-  target_link_options(hold PRIVATE LINKER:-T,${hot_code},-Map=${CMAKE_CURRENT_BINARY_DIR}/hold.map)
-  set_target_properties(hold PROPERTIES LINK_DEPENDS ${hot_code})
-endif()
 hold_program(hold-keeper cli keeper_main.cpp)
 hold_program(hold-sensor device sensor_main.cpp DYNAMIC)
 target_link_libraries(hold-sensor PRIVATE ${CMAKE_DL_LIBS})

@@ -19,7 +19,7 @@ class [[nodiscard]] Result {
  public:
   Result() : value_(std::in_place) {}
   Result(T value) : value_(std::in_place, std::move(value)) {}
-  [[gnu::cold]] Result(Error error) : error_(std::move(error)) {}
+  Result(Error error) : error_(std::move(error)) {}
 
   explicit operator bool() const { return value_.has_value(); }
   T& operator*() { return *value_; }

@@ -25,8 +25,8 @@ std::vector<CLI::Option*> declare(CLI::App& app, const std::vector<Option>& opti
 
 }  // namespace
 
-[[gnu::cold]] Result<std::map<std::string_view, std::string>> read_options(
-    const std::vector<Option>& options, Words words) {
+Result<std::map<std::string_view, std::string>> read_options(const std::vector<Option>& options,
+                                                             Words words) {
   CLI::App app;
   const auto declared = declare(app, options);
   std::ranges::reverse(words);

@@ -174,7 +174,7 @@ Words lists_continuing(std::string_view typed, const Words& devices) {
   return lists;
 }
 
-[[gnu::cold]] Result<Exit> run_list(const Arguments& arguments) {
+Result<Exit> run_list(const Arguments& arguments) {
   Words asked = arguments.all_words();
   asked.resize(2);
   const std::string& what = asked[0];

@@ -107,7 +107,7 @@ Result<Selections> jobs_asked_for(const Arguments& arguments) {
   return TRY(JobStore::find(TRY(Config::load()))).select(arguments.all_words());
 }
 
-[[gnu::cold]] Result<Exit> run_logs(const Arguments& arguments) {
+Result<Exit> run_logs(const Arguments& arguments) {
   return done(print_logs(TRY(jobs_asked_for(arguments)), arguments.has("follow")));
 }
 
@@ -122,7 +122,7 @@ Syntax wait_syntax() {
       .operands = std::numeric_limits<std::size_t>::max()};
 }
 
-[[gnu::cold]] Result<Exit> run_wait(const Arguments& arguments) {
+Result<Exit> run_wait(const Arguments& arguments) {
   return wait_for_jobs(TRY(jobs_asked_for(arguments)), arguments.has("quiet"));
 }
 
@@ -170,7 +170,7 @@ void mention_dependent_jobs(const JobStore& store, const Words& queued) {
   }
 }
 
-[[gnu::cold]] Result<Exit> run_rerun(const Arguments& arguments) {
+Result<Exit> run_rerun(const Arguments& arguments) {
   const Words words = arguments.all_words();
   const bool is_filtered = arguments.has("failed") || arguments.has("lost");
   if (words.empty() && !is_filtered) return Error{concat("give --failed or --lost, or ", kNames)};
@@ -213,8 +213,7 @@ void mention_dependent_jobs(const JobStore& store, const Words& queued) {
 
 }  // namespace
 
-[[gnu::cold]] Result<Exit> run_detached(const Words& devices, const Arguments& arguments,
-                                        const Config& config) {
+Result<Exit> run_detached(const Words& devices, const Arguments& arguments, const Config& config) {
   TRY(check_options(arguments));
   const Requests requests = TRY(make_requests(Program::kHold, devices, arguments, config));
   const JobStore store = TRY(JobStore::find(config));

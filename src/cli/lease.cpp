@@ -64,7 +64,7 @@ std::string as_good_as_unset(const std::string& name, const Words& variables) {
   return concat(name, "=", join(all, ","));
 }
 
-[[gnu::cold]] Result<Exit> run_acquire(const Arguments& arguments) {
+Result<Exit> run_acquire(const Arguments& arguments) {
   const auto pid = parse_number<Pid>(arguments.value("pid").value_or(""));
   if (arguments.operands.empty() || !arguments.command.empty() || pid.value_or(Pid{}) <= Pid{})
     return Error{
@@ -147,7 +147,7 @@ std::string why_no_lease(const Words& words, const Config& config) {
   return concat("there is no lease ", quoted_label(words[0]), " to release");
 }
 
-[[gnu::cold]] Result<Exit> run_release(const Arguments& arguments) {
+Result<Exit> run_release(const Arguments& arguments) {
   const Words words = arguments.all_words();
   if (words.size() > (arguments.has("all") ? 0 : 1))
     return Error{"name one lease, or give --all (try -h)"};

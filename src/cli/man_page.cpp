@@ -64,8 +64,7 @@ std::string page_name(const Command& command) {
   return concat(contains(command.name, "hold") ? "" : "hold-", command.name);
 }
 
-[[gnu::cold]] Result<Exit> print_for_installer(const Command& command,
-                                               std::span<const std::string> words) {
+Result<Exit> print_for_installer(const Command& command, std::span<const std::string> words) {
   if (words[0] == "--man") return done(os::print(man_page(command)));
   return done(os::print(TRY(completion_script(command, words.size() == 2 ? words[1] : ""))));
 }

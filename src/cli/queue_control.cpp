@@ -24,7 +24,7 @@ Syntax cancel_syntax() {
           .operands = 1};
 }
 
-[[gnu::cold]] Result<Exit> run_cancel(const Arguments& arguments) {
+Result<Exit> run_cancel(const Arguments& arguments) {
   const Words words = arguments.all_words();
   if (words.size() != 1) return Error{"name one id or label; `hold status` shows them (try -h)"};
   return done(cancel(words[0], TRY(Config::load()), arguments.value("reason").value_or("")));
@@ -42,7 +42,7 @@ Syntax extend_syntax() {
           .operands = 2};
 }
 
-[[gnu::cold]] Result<Exit> run_extend(const Arguments& arguments) {
+Result<Exit> run_extend(const Arguments& arguments) {
   const Words words = arguments.all_words();
   if (words.size() != 2)
     return Error{"name an id or label, and how much more time: hold extend ID 15m (try -h)"};
@@ -68,7 +68,7 @@ Syntax pause_syntax() {
           .operands = 1};
 }
 
-[[gnu::cold]] Result<Exit> run_pause(const Arguments& arguments) {
+Result<Exit> run_pause(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   const Paths paths = TRY(paths_asked_for(arguments, config));
   const Settings settings = TRY(resolve_settings({paths.device, paths.device}, config));
@@ -89,7 +89,7 @@ Syntax resume_syntax() {
           .operands = 1};
 }
 
-[[gnu::cold]] Result<Exit> run_resume(const Arguments& arguments) {
+Result<Exit> run_resume(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   Request request;
   request.paths = TRY(paths_asked_for(arguments, config));

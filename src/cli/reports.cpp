@@ -46,7 +46,7 @@ Syntax status_syntax() {
       .operands = 1};
 }
 
-[[gnu::cold]] Result<Exit> run_status(const Arguments& arguments) {
+Result<Exit> run_status(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   const Words devices = TRY(devices_asked_for(arguments, config));
   if (arguments.has("watch")) return done(watch_status(devices, config, arguments.has("json")));
@@ -74,7 +74,7 @@ Syntax history_syntax() {
       .operands = 1};
 }
 
-[[gnu::cold]] Result<Exit> run_history(const Arguments& arguments) {
+Result<Exit> run_history(const Arguments& arguments) {
   const Words devices = TRY(devices_asked_for(arguments, TRY(Config::load())));
   auto outcome = arguments.value("outcome");
   if (outcome) outcome = lower(*outcome);
@@ -106,7 +106,7 @@ Syntax report_syntax() {
           .operands = 1};
 }
 
-[[gnu::cold]] Result<Exit> run_report(const Arguments& arguments) {
+Result<Exit> run_report(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   const Words devices = TRY(devices_asked_for(arguments, config));
   return write_output(arguments,
@@ -122,7 +122,7 @@ Syntax metrics_syntax() {
           .operands = 1};
 }
 
-[[gnu::cold]] Result<Exit> run_metrics(const Arguments& arguments) {
+Result<Exit> run_metrics(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   const Words devices = TRY(devices_asked_for(arguments, config));
   const Duration window =
@@ -140,7 +140,7 @@ Syntax inside_syntax() {
       .operands = 1};
 }
 
-[[gnu::cold]] Result<Exit> run_inside(const Arguments& arguments) {
+Result<Exit> run_inside(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   if (arguments.operands.empty() || !arguments.command.empty())
     TRY(paths_asked_for(arguments, config));

@@ -28,7 +28,7 @@ Syntax init_syntax() {
           .operands = std::numeric_limits<std::size_t>::max()};
 }
 
-[[gnu::cold]] Result<Exit> run_init(const Arguments& arguments) {
+Result<Exit> run_init(const Arguments& arguments) {
   auto profile = arguments.value("profile");
   if (profile) profile = lower(*profile);
   auto enforce = arguments.value("enforce");
@@ -64,7 +64,7 @@ Syntax config_syntax() {
       .operands = 1};
 }
 
-[[gnu::cold]] Result<Exit> run_config(const Arguments& arguments) {
+Result<Exit> run_config(const Arguments& arguments) {
   const Config config = TRY(Config::load());
   for (const auto& [keeper, error] : config.keeper_errors) os::say(error.message);
   std::vector<DeviceSettings> devices;
@@ -91,7 +91,7 @@ Syntax paths_syntax() {
       .operands = 1};
 }
 
-[[gnu::cold]] Result<Exit> run_paths(const Arguments& arguments) {
+Result<Exit> run_paths(const Arguments& arguments) {
   const Paths paths = TRY(paths_asked_for(arguments, TRY(Config::load())));
   if (paths.warning) os::say(*paths.warning);
   return done(os::print(arguments.has("json") ? paths_json(paths) : paths_text(paths)));
@@ -104,7 +104,7 @@ Syntax policy_syntax() {
           .options = {}};
 }
 
-[[gnu::cold]] Result<Exit> run_policy(const Arguments& /*arguments*/) {
+Result<Exit> run_policy(const Arguments& /*arguments*/) {
   return done(os::print(guard_policy()));
 }
 

@@ -148,8 +148,8 @@ Exit supervise_srun(Pid srun, os::Events& events, const std::string& comment,
 
 }  // namespace
 
-[[gnu::cold]] Result<Exit> run_through_slurm(const Arguments& arguments, const Syntax& syntax,
-                                             const Config& config) {
+Result<Exit> run_through_slurm(const Arguments& arguments, const Syntax& syntax,
+                               const Config& config) {
   Words devices;
   for (const std::string_view name : split(arguments.operands[0], ','))
     TRY(check_device_name(devices.emplace_back(name)));

@@ -58,7 +58,7 @@ Syntax take_syntax() {
       .operands = 1};
 }
 
-[[gnu::cold]] Result<Exit> take_and_notify(Requests requests, const std::string& command) {
+Result<Exit> take_and_notify(Requests requests, const std::string& command) {
   RecordCopy record = TRY(RecordCopy::open());
   for (Request& request : requests) request.listener = &record;
   os::Events events = TRY(os::Events::take_over_signals());

@@ -14,7 +14,7 @@
 namespace hold::os {
 namespace {
 
-[[gnu::cold]] Words ask_name_services(Words command) {
+Words ask_name_services(Words command) {
   static bool has_warned = false;
   const auto program =
       find_program(command[0], {"PATH=/usr/bin:/bin:" + variable("PATH").value_or("/usr/sbin")});

@@ -18,7 +18,7 @@
 
 namespace hold::os {
 
-[[gnu::cold]] Result<> run_tool(const Words& arguments) {
+Result<> run_tool(const Words& arguments) {
   namespace bp = boost::process;
   Words words{"-i", "PATH=/usr/sbin:/usr/bin:/sbin:/bin"};
   words.insert(words.end(), arguments.begin(), arguments.end());

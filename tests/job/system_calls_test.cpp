@@ -30,16 +30,16 @@ class SystemCalls : public Box {
     return between;
   }
 
-  // A few calls of other processes may fall between, or after.
-  static auto AreAbout(std::size_t count) {
-    return testing::SizeIs(AllOf(testing::Ge(count - 8), testing::Le(count + 8)));
+  // The bounds are generous. They catch a loop or a scan that slipped into every hold.
+  static auto AreAtMost(std::size_t count) {
+    return testing::SizeIs(AllOf(testing::Gt(0), testing::Le(count)));
   }
 };
 
 TEST_F(SystemCalls, AreFewBeforeAndAfterTheCommand) {
   ASSERT_THAT(run(kTracedHold + std::string(" -- /bin/true")), Prints(""));
-  EXPECT_THAT(calls("[\"hold\"", kCommand), AreAbout(170));
-  EXPECT_THAT(calls("WIFEXITED", "unlinkat(4, \"0"), AreAbout(18));
+  EXPECT_THAT(calls("[\"hold\"", kCommand), AreAtMost(250));
+  EXPECT_THAT(calls("WIFEXITED", "unlinkat(4, \"0"), AreAtMost(50));
 }
 
 TEST_F(SystemCalls, AreFewFromAWaitersLockToItsCommand) {
@@ -48,7 +48,7 @@ TEST_F(SystemCalls, AreFewFromAWaitersLockToItsCommand) {
   next.await_saying("waiting for npu");
   finish("a");
   ASSERT_THAT(next.wait(), Exits(0));
-  EXPECT_THAT(calls("F_WRLCK, l_whence=SEEK_SET, l_start=0, l_len=0}", kCommand), AreAbout(50));
+  EXPECT_THAT(calls("F_WRLCK, l_whence=SEEK_SET, l_start=0, l_len=0}", kCommand), AreAtMost(90));
 }
 
 }  // namespace

@@ -1,1 +1,0 @@
-add_executable(hold-trace trace.cpp)
