@@ -64,7 +64,7 @@ need_build_packages() {
 need_test_packages() {
   need_build_packages
   need_packages libgtest-dev libgmock-dev librapidcheck-dev spin util-linux procps less systemd \
-    iproute2 strace libnss-wrapper man-db zsh fish make python3
+    iproute2 strace libnss-wrapper man-db zsh fish make python3 openssh-client
 }
 
 # One at a time, since several `tools/run` may well start together.

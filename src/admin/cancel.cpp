@@ -1,50 +1,32 @@
-#include <csignal>
-
+#include "admin/cancel_tickets.hpp"
 #include "admin/commands.hpp"
 #include "base/escape.hpp"
-#include "claim/token.hpp"
+#include "base/limits.hpp"
 #include "detach/job_store.hpp"
 #include "os/system.hpp"
 #include "settings/devices.hpp"
 
+// `hold cancel`: what a word names, and what is said about it.
 namespace hold {
 namespace {
 
-// A script cannot be told why. One that waits finds its ticket gone.
-Result<> cancel_script(const Target& target) {
-  if (!target.copies[0].holds) return target.remove_tickets();
-  const auto owner = owner_of(target.entry());
-  const bool has_ticket_in_tree =
-      owner && std::ranges::any_of(owner->with_descendants({}), [&](const os::Process& process) {
-        const auto token = FoundToken::look(target.copies[0].paths.token, kByPid);
-        return token && process.has_in_environment(concat(kTicketVariable, "=", token->text.line));
-      });
-  if (!has_ticket_in_tree || !owner->signal(SIGTERM))
-    return Error{concat(target.describe(),
-                        " is a script's, and its pid cannot be proved to be that script; check it, "
-                        "and end it with kill")};
-  return {};
-}
+using Targets = std::vector<Target>;
+using TargetFilter = std::function<bool(const Target&)>;
 
-Result<> ask_to_end(const Target& target, std::string_view reason) {
-  if (!target.entry().locked) return cancel_script(target);
-  return target.end_with(TicketText::cancelled_line(by_and_why(reason)));
-}
-
-Result<> cancel_ticket(const Target& target, std::string_view reason) {
-  TRY(ask_to_end(target, reason));
-  const bool is_gone = poll_until([&] { return target.is_gone(); });
-  return os::print(printable(concat("cancelled ", target.describe(),
-                                    is_gone ? "" : "; it gets KILL if it outlasts its grace")) +
-                   "\n");
+Selections jobs_where(Selections jobs, const std::function<bool(const JobRun&)>& fits) {
+  for (Selection& one : jobs)
+    std::erase_if(one.indices, [&](std::size_t index) { return !fits(one.batch.job(index)); });
+  std::erase_if(jobs, [](const Selection& one) { return one.indices.empty(); });
+  return jobs;
 }
 
 Selections not_over(Selections jobs) {
-  for (Selection& one : jobs) {
-    std::erase_if(one.indices, [&](std::size_t index) { return one.batch.job(index).is_over(); });
-  }
-  std::erase_if(jobs, [](const Selection& one) { return one.indices.empty(); });
-  return jobs;
+  return jobs_where(std::move(jobs), std::not_fn(&JobRun::is_over));
+}
+
+Selections open_failures(Selections jobs) {
+  return jobs_where(std::move(jobs),
+                    [](const JobRun& job) { return job.is_a_failure() && !job.is_dismissed; });
 }
 
 bool are_over(Selections jobs) {
@@ -56,6 +38,10 @@ bool is_own(const Target& target) {
   return target.entry().info->owner == os::own_uid();
 }
 
+bool may_cancel(const Target& target) {
+  return is_own(target) || os::own_uid() == os::kRoot;
+}
+
 bool is_of(const Selections& jobs, const Target& target) {
   return is_own(target) && std::ranges::any_of(jobs, [&](const Selection& one) {
            const auto named = one.batch.jobs_named(target.entry().text.id);
@@ -63,74 +49,163 @@ bool is_of(const Selections& jobs, const Target& target) {
          });
 }
 
-// The journal comes first: a job reads it once it has its ticket. Waiters go before holders, whose
-// places they would take.
-Result<> cancel_all(const Selections& jobs, const std::function<bool(const Target&)>& is_meant_too,
-                    const Config& config, std::string_view reason) {
-  // One failure stops none of the others: a job that has filled the disk must end all the same.
+Result<Targets> targets_where(const Config& config, const TargetFilter& fits) {
+  Targets targets = TRY(Target::all(known_devices(config), config));
+  std::erase_if(targets, std::not_fn(fits));
+  return targets;
+}
+
+std::string describe_jobs(const Selection& jobs) {
+  const auto& [batch, indices] = jobs;
+  return concat(quoted_label(batch.head().label), " (",
+                indices.size() == 1 ? batch.id_of(indices[0])
+                                    : concat(indices.size(), " jobs of ", batch.id()),
+                ")");
+}
+
+Error ended_by_itself(const std::string& what) {
+  return {what + " ended by itself before it could be cancelled; `hold history` says how"};
+}
+
+Result<> cancel_ticket(Target ticket, const TicketCancel& cancel) {
+  const std::string name = ticket.describe();
+  Targets targets;
+  targets.push_back(std::move(ticket));
+  const Targets reached = TRY(cancel.reach(std::move(targets)));
+  if (reached.empty()) return ended_by_itself(name);
+  const bool is_gone = poll_until([&] { return reached[0].is_gone(); });
+  return os::print(printable(concat("cancelled ", name,
+                                    is_gone ? "" : "; it gets KILL if it outlasts its grace")) +
+                   "\n");
+}
+
+// The journal comes first: a job reads it once it has its ticket. A failure to write it stops
+// nothing else, since a job that has filled the disk must end all the same.
+Result<Targets> cancel_detached(const Selections& jobs, const TicketCancel& cancel) {
   Result<> noted;
-  const auto keep_failure = [&](Result<> result) {
-    if (noted) noted = std::move(result);
-  };
   for (const auto& [batch, indices] : jobs) {
-    keep_failure(batch.append(Journal::cancel_line(indices, wall_now())));
+    if (Result<> one = batch.append(Journal::cancel_line(indices, wall_now())); !one) noted = one;
     batch.sync();
+    const auto unfinished = std::ranges::count_if(batch.jobs(), std::not_fn(&JobRun::is_over));
+    if (std::ssize(indices) == unfinished) batch.mark_closed();
   }
-  std::vector<Target> targets = TRY(Target::all(known_devices(config), config));
-  std::erase_if(targets,
-                [&](const Target& one) { return !is_of(jobs, one) && !is_meant_too(one); });
-  std::ranges::stable_sort(targets, {}, [](const Target& one) { return one.copies[0].holds; });
-  for (const Target& target : targets) keep_failure(ask_to_end(target, reason));
+  Targets reached = TRY(cancel.reach(
+      TRY(targets_where(cancel.config, [&](const Target& one) { return is_of(jobs, one); }))));
   TRY(std::move(noted));
-  if (targets.empty() && !poll_until([&] { return are_over(jobs); }))
+  if (reached.empty() && !poll_until([&] { return are_over(jobs); }))
     return Error{
         "that is in a queue which this shell does not see; cancel it with the "
         "variables and the config that it was submitted with"};
-  const bool are_gone = poll_until([&] { return std::ranges::all_of(targets, &Target::is_gone); });
+  return reached;
+}
+
+Selections without_those_that_finished(Selections jobs) {
+  for (Selection& one : jobs) one.batch.refresh();
+  return jobs_where(std::move(jobs), [](const JobRun& job) {
+    return job.state != JobState::kDone && job.state != JobState::kFailed;
+  });
+}
+
+Words describe_tickets(const Targets& targets) {
   Words names;
-  for (const auto& [batch, indices] : jobs)
-    names.push_back(concat(quoted_label(batch.head().label), " (",
-                           indices.size() == 1 ? batch.id_of(indices[0])
-                                               : concat(indices.size(), " jobs of ", batch.id()),
-                           ")"));
   for (const Target& target : targets) {
-    if (!is_of(jobs, target)) names.push_back(target.describe());
+    const Entry& ticket = target.entry();
+    std::string name = ticket.text.sweep.empty()
+                           ? target.describe()
+                           : concat("the sweep ", quoted_label(ticket.text.label), " (",
+                                    shorten(ticket.text.sweep, 32), ", ",
+                                    os::account_name(ticket.info->owner), ")");
+    if (!is_among(name, names)) names.push_back(std::move(name));
   }
+  return names;
+}
+
+// Cancels the jobs of `named` that are not over, dismisses its failures, and cancels the other
+// tickets that `is_meant_too`, each with the rest of its sweep.
+Result<> cancel_all(const Selections& named, const TargetFilter& is_meant_too,
+                    TicketCancel cancel) {
+  const Selections jobs = not_over(named);
+  Targets reached = jobs.empty() ? Targets{} : TRY(cancel_detached(jobs, cancel));
+  cancel.ends_sweeps = true;
+  Targets others = TRY(targets_where(
+      cancel.config, [&](const Target& one) { return !is_of(named, one) && is_meant_too(one); }));
+  if (!others.empty()) others = TRY(cancel.reach(std::move(others)));
+  const Words other_names = describe_tickets(others);
+  std::ranges::move(others, std::back_inserter(reached));
+  const bool are_gone = poll_until([&] { return std::ranges::all_of(reached, &Target::is_gone); });
+
   std::string text;
-  for (const std::string& name : names) text += concat("cancelled ", printable(name), "\n");
+  for (const Selection& one : without_those_that_finished(jobs))
+    text += concat("cancelled ", printable(describe_jobs(one)), "\n");
+  for (const std::string& name : other_names) text += concat("cancelled ", printable(name), "\n");
+  for (const Selection& one : open_failures(named)) {
+    TRY(one.batch.append(Journal::dismiss_line(one.indices, wall_now())));
+    one.batch.mark_closed();
+    text += concat("dismissed the failure of ", printable(describe_jobs(one)), "\n");
+  }
+  if (text.empty()) return ended_by_itself("that");
   return os::print(text + (are_gone ? "" : "what outlasts its grace gets KILL\n"));
+}
+
+Result<> require_unambiguous(const std::string& word, const Selections& named,
+                             const Config& config) {
+  const Targets others = TRY(targets_where(config, [&](const Target& one) {
+    const TicketText& text = one.entry().text;
+    return is_own(one) && (text.label == word || text.id.starts_with(word)) && !is_of(named, one);
+  }));
+  if (others.empty()) return {};
+  return Error{concat(quoted_label(word), " is ambiguous; name one by its id: the detached ",
+                      not_over(named)[0].batch.id(), ", or ", others[0].describe())};
+}
+
+bool names_whole_sweep(const std::string& word, const Target& target) {
+  const TicketText& text = target.entry().text;
+  return text.label == word ||
+         (word.size() >= limits::kShortestIdPrefix && text.sweep.starts_with(word));
+}
+
+// Whether all the tickets that `word` names are of one account's sweeps, whose files we do not
+// have.
+Result<bool> names_foreign_sweep(const std::string& word, const Config& config) {
+  const Targets found =
+      TRY(targets_where(config, [&](const Target& one) { return names_whole_sweep(word, one); }));
+  return !found.empty() && std::ranges::all_of(found, [&](const Target& one) {
+    const Entry& first = found[0].entry();
+    return may_cancel(one) && !one.entry().text.sweep.empty() &&
+           one.entry().info->owner == first.info->owner &&
+           one.entry().text.label == first.text.label;
+  });
 }
 
 }  // namespace
 
 Result<> cancel(const std::string& word, const Config& config, std::string_view reason) {
-  const Words devices = known_devices(config);
+  const TicketCancel cancel{config, reason};
+  const auto no_other = [](const Target&) { return false; };
   const auto store = JobStore::find(config);
   const Selections named = store ? store->by_name(word, JobStore::Uses::kAll) : Selections{};
-  if (const Selections jobs = not_over(named); !jobs.empty()) {
-    for (const Target& other : TRY(Target::all(devices, config))) {
-      const TicketText& text = other.entry().text;
-      if (is_own(other) && (text.label == word || text.id.starts_with(word)) &&
-          !is_of(named, other))
-        return Error{concat(quoted_label(word), " is ambiguous; name one by its id: the detached ",
-                            jobs[0].batch.id(), ", or ", other.describe())};
-    }
-    return cancel_all(
-        jobs, [](const Target&) { return false; }, config, reason);
+  if (!not_over(named).empty()) {
+    TRY(require_unambiguous(word, named, config));
+    return cancel_all(named, no_other, cancel);
   }
-  const Result<Target> ticket = Target::find(word, devices, config, "cancel");
-  if (ticket) return cancel_ticket(*ticket, reason);
+  if (TRY(names_foreign_sweep(word, config)))
+    return cancel_all(
+        {}, [&](const Target& one) { return names_whole_sweep(word, one); }, cancel);
+  Result<Target> ticket = Target::find(word, known_devices(config), config, "cancel");
+  if (ticket) return cancel_ticket(ticket.take(), cancel);
+  if (!open_failures(named).empty() && ticket.failed_with(ENOENT))
+    return cancel_all(named, no_other, cancel);
   if (!ticket.failed_with(ENOENT)) return ticket.error();
   if (!named.empty()) return Error{quoted_label(word) + " has ended already"};
 
   const auto fits = [&](const Target& one) {
-    return (is_own(one) || os::own_uid() == os::kRoot) && matches(word, one.entry().text.label);
+    return may_cancel(one) && matches(word, one.entry().text.label);
   };
-  const Selections jobs =
-      store ? not_over(store->by_pattern(word, JobStore::Uses::kAll)) : Selections{};
-  if (jobs.empty() && std::ranges::none_of(TRY(Target::all(devices, config)), fits))
+  const Selections matched = store ? store->by_pattern(word, JobStore::Uses::kAll) : Selections{};
+  if (not_over(matched).empty() && open_failures(matched).empty() &&
+      TRY(targets_where(config, fits)).empty())
     return ticket.error();
-  return cancel_all(jobs, fits, config, reason);
+  return cancel_all(matched, fits, cancel);
 }
 
 }  // namespace hold

@@ -13,6 +13,7 @@ constexpr std::size_t kTickets = 10'000;
 constexpr std::size_t kSweep = 200'000;  // lines for --each
 constexpr std::size_t kListFile = 64 * kMiB;
 constexpr std::size_t kListLine = 64 * kKiB;
+constexpr std::size_t kStoredInput = 16 * kMiB;  // of a detached job
 constexpr std::size_t kShortestIdPrefix = 3;
 constexpr std::size_t kLabel = 16 * kKiB;
 constexpr std::size_t kLabelInFileName = 200;
@@ -25,6 +26,7 @@ constexpr std::size_t kMemberName = 96;
 constexpr std::size_t kRecordedCommand = 16 * kKiB;
 constexpr std::uint32_t kHttpHeader = 64 * kKiB;
 constexpr std::size_t kConfigFile = kMiB;
+constexpr std::size_t kDotsInConfig = 10'000;
 constexpr std::size_t kStateFile = 256 * kKiB;  // read of a ticket, token or note
 constexpr std::size_t kHeldRecord = 4 * kMiB;   // grows by a line for each nested hold
 

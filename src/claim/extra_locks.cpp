@@ -3,6 +3,7 @@
 #include "os/dir.hpp"
 #include "os/mounts.hpp"
 #include "os/process.hpp"
+#include "os/system.hpp"
 
 namespace hold {
 namespace {
@@ -97,6 +98,18 @@ std::vector<int> ExtraLocks::fds() const {
   all.reserve(locks_.size());
   for (const Lock& lock : locks_) all.push_back(lock.file.fd());
   return all;
+}
+
+std::optional<std::string> ExtraLocks::awaited_by_own_command() const {
+  for (const os::Flock& flock : locks_.empty() ? std::vector<os::Flock>{} : os::Flock::all()) {
+    const auto lock = std::ranges::find_if(locks_, [&](const Lock& one) {
+      return flock.file.ends_with(concat(":", one.file.inode().number));
+    });
+    const auto waiter =
+        flock.is_waiting && lock != locks_.end() ? os::Process::find(flock.pid) : std::nullopt;
+    if (waiter && waiter->descends_from(os::own_pid())) return lock->file.path();
+  }
+  return std::nullopt;
 }
 
 std::optional<std::string> ExtraLocks::wanted_by(const Settings& settings) {

@@ -24,6 +24,8 @@ class ExtraLocks {
   // False once one has been deleted or replaced.
   bool are_intact() const;
   std::vector<int> fds() const;
+  // For a guardian: a file that a process of its own command waits for, which it never gets.
+  std::optional<std::string> awaited_by_own_command() const;
 
   // For a hold that yields: whether somebody sleeps on one of the files.
   static std::optional<std::string> wanted_by(const Settings& settings);

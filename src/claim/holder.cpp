@@ -31,7 +31,9 @@ Holder holder_of(const HeldRecord& record) {
           .lane = who.lane,
           .is_preemptible = who.preemptible,
           .booked_for = who.booked_for,
-          .passed = record.text.passed};
+          .passed = record.text.passed,
+          .is_unread = record.text.unread,
+          .command_at = who.command_at};
 }
 
 Holder holder_of(const FoundToken& token) {

@@ -154,7 +154,7 @@ Result<Words> ids_of(const Words& devices, const Config& config) {
     }
   }
   const auto store = JobStore::find(config);
-  for (const Batch& batch : store ? store->all() : std::vector<Batch>{})
+  for (const Batch& batch : store ? store->contents().batches : std::vector<Batch>{})
     ids.insert({batch.id(), batch.head().label});
   std::erase_if(ids, [](const std::string& id) { return id.empty() || id != safe_name(id); });
   return Words(ids.begin(), ids.end());
@@ -182,7 +182,7 @@ Result<Exit> run_list(const Arguments& arguments) {
   if (what == "commands") {
     for (const Command* command : subcommands()) words.emplace_back(command->name);
   } else if (what == "devices" || what == "device-lists" || what == "ids") {
-    const Config config = TRY(Config::load());
+    const Config config = Config::load().value_or({});
     words = known_devices(config);
     if (what == "device-lists") words = lists_continuing(asked[1], words);
     if (what == "ids") words = TRY(ids_of(words, config));

@@ -4,6 +4,7 @@
 #include "os/children.hpp"
 #include "os/fd.hpp"
 #include "os/log.hpp"
+#include "os/process_title.hpp"
 #include "settings/devices.hpp"
 
 namespace hold {
@@ -40,5 +41,6 @@ int dispatch(const std::string& program, std::span<const std::string> words) {
 
 int main(int argc, char** argv) {
   if (argc == 0) return hold::kExitRefused;
+  hold::os::remember_process_title(argc, argv);
   return hold::dispatch(hold::name_of(argv[0]), hold::Words(argv + 1, argv + argc));
 }

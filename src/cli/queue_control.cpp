@@ -1,5 +1,6 @@
 #include "admin/commands.hpp"
 #include "base/escape.hpp"
+#include "claim/held_record.hpp"
 #include "cli/commands.hpp"
 #include "cli/query.hpp"
 #include "cli/request.hpp"
@@ -14,20 +15,23 @@ namespace {
 constexpr Option kReasonOption{"reason", "--reason", "TEXT", "Told to those affected"};
 
 Syntax cancel_syntax() {
-  return {.usage = "hold cancel ID|LABEL [--reason TEXT]",
-          .summary =
-              "Ends a ticket or a hold of your own; root ends anyone's. A waiter exits 75, and "
-              "a\nholder gets TERM. The first three letters of an id will do. A pattern such as "
-              "'lr-*' ends\nall that match, and a label all the detached jobs that have it.",
-          .example = "hold cancel nightly --reason 'the release needs the NPU'",
-          .options = {kReasonOption},
-          .operands = 1};
+  return {
+      .usage = "hold cancel ID|LABEL [--reason TEXT]",
+      .summary =
+          "Ends a ticket or a hold of your own; root ends anyone's. A waiter exits 75, and "
+          "a\nholder gets TERM. The first three letters of an id will do. A pattern such as "
+          "'lr-*' ends\nall that match, and a label all the detached jobs that have it. A detached "
+          "job that\nhas failed is dismissed, so that `hold rerun --failed` leaves it alone.",
+      .example = "hold cancel nightly --reason 'the release needs the NPU'",
+      .options = {kReasonOption},
+      .operands = 1};
 }
 
 Result<Exit> run_cancel(const Arguments& arguments) {
   const Words words = arguments.all_words();
   if (words.size() != 1) return Error{"name one id or label; `hold status` shows them (try -h)"};
-  return done(cancel(words[0], TRY(Config::load()), arguments.value("reason").value_or("")));
+  return done(
+      cancel(words[0], Config::load_despite_mistakes(), arguments.value("reason").value_or("")));
 }
 
 Syntax extend_syntax() {
@@ -48,7 +52,7 @@ Result<Exit> run_extend(const Arguments& arguments) {
     return Error{"name an id or label, and how much more time: hold extend ID 15m (try -h)"};
   const Duration more = TRY(parse_duration(words[1]));
   if (more == 0s) return Error{"0 is no more time; write it like 15m, or none to lift the limit"};
-  const Config config = TRY(Config::load());
+  const Config config = Config::load_despite_mistakes();
   const Target target = TRY(Target::find(words[0], known_devices(config), config, "extend"));
   if (!arguments.has("force")) {
     TRY(require_promises_kept(target, more, config));
@@ -69,7 +73,7 @@ Syntax pause_syntax() {
 }
 
 Result<Exit> run_pause(const Arguments& arguments) {
-  const Config config = TRY(Config::load());
+  const Config config = Config::load_despite_mistakes();
   const Paths paths = TRY(paths_asked_for(arguments, config));
   const Settings settings = TRY(resolve_settings({paths.device, paths.device}, config));
   return done(pause_device(paths, settings, shorten(arguments.value("reason").value_or(""), 400)));
@@ -89,8 +93,19 @@ Syntax resume_syntax() {
           .operands = 1};
 }
 
+// A clean-up must not be guessed at, but a pause can be lifted without the config.
+Result<Exit> resume_without_config(const Arguments& arguments, const Error& mistake) {
+  const Paths paths = TRY(paths_asked_for(arguments, Config::load_despite_mistakes()));
+  const bool was_paused =
+      TRY(lift_pause(paths, shorten(arguments.value("reason").value_or(""), 400)));
+  if (was_paused && HeldRecord::lost_in(paths).empty()) return Exit{};
+  return mistake;
+}
+
 Result<Exit> run_resume(const Arguments& arguments) {
-  const Config config = TRY(Config::load());
+  Result<Config> loaded = Config::load();
+  if (!loaded) return resume_without_config(arguments, loaded.error());
+  const Config config = loaded.take();
   Request request;
   request.paths = TRY(paths_asked_for(arguments, config));
   request.where.device = arguments.operands[0];

@@ -47,7 +47,7 @@ Syntax status_syntax() {
 }
 
 Result<Exit> run_status(const Arguments& arguments) {
-  const Config config = TRY(Config::load());
+  const Config config = Config::load_despite_mistakes();
   const Words devices = TRY(devices_asked_for(arguments, config));
   if (arguments.has("watch")) return done(watch_status(devices, config, arguments.has("json")));
   const Statuses statuses = TRY(look_at(devices, config));
@@ -75,7 +75,7 @@ Syntax history_syntax() {
 }
 
 Result<Exit> run_history(const Arguments& arguments) {
-  const Words devices = TRY(devices_asked_for(arguments, TRY(Config::load())));
+  const Words devices = TRY(devices_asked_for(arguments, Config::load_despite_mistakes()));
   auto outcome = arguments.value("outcome");
   if (outcome) outcome = lower(*outcome);
   const HistoryFilter filter{TRY(time_asked_for(arguments, "since")).value_or(WallTime{}),
@@ -107,7 +107,7 @@ Syntax report_syntax() {
 }
 
 Result<Exit> run_report(const Arguments& arguments) {
-  const Config config = TRY(Config::load());
+  const Config config = Config::load_despite_mistakes();
   const Words devices = TRY(devices_asked_for(arguments, config));
   return write_output(arguments,
                       TRY(report_page(devices, config, TRY(time_asked_for(arguments, "since")))));
@@ -123,7 +123,7 @@ Syntax metrics_syntax() {
 }
 
 Result<Exit> run_metrics(const Arguments& arguments) {
-  const Config config = TRY(Config::load());
+  const Config config = Config::load_despite_mistakes();
   const Words devices = TRY(devices_asked_for(arguments, config));
   const Duration window =
       std::min<Duration>(TRY(parse_duration(arguments.value("window").value_or("1d"))), 3650 * 24h);
@@ -141,7 +141,7 @@ Syntax inside_syntax() {
 }
 
 Result<Exit> run_inside(const Arguments& arguments) {
-  const Config config = TRY(Config::load());
+  const Config config = Config::load_despite_mistakes();
   if (arguments.operands.empty() || !arguments.command.empty())
     TRY(paths_asked_for(arguments, config));
   const auto joiner = parse_number<Pid>(arguments.value("join").value_or(""));

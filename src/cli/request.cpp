@@ -15,13 +15,6 @@
 namespace hold {
 namespace {
 
-bool is_assignment(std::string_view word) {
-  const std::size_t name_end =
-      word.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789");
-  return name_end != std::string_view::npos && name_end > 0 && word[name_end] == '=' &&
-         leading_digits(word).empty();
-}
-
 Result<> take_command(Request& request, const Words& words) {
   const auto first = std::ranges::find_if_not(words, is_assignment);
   request.assignments.assign(words.begin(), first);
@@ -59,25 +52,6 @@ Result<> take_class(Request& request, const Config& config) {
   return {};
 }
 
-// "2:00" in the evening means the coming night, but "14:00" at five past is a mistake.
-Result<WallTime> booked_time(const std::string& text) {
-  auto time = parse_local_time(text, wall_now());
-  if (!time)
-    return Error{concat(
-        "--at: ", quoted_label(text),
-        " is not a time; write it like 14:00, 'tomorrow 9:00', '2026-12-31 9:00' or in RFC 3339")};
-  if (const auto next = *time < wall_now() - 12h ? parse_local_time("tomorrow " + text, wall_now())
-                                                 : std::nullopt)
-    time = next;
-  if (*time <= wall_now())
-    return Error{concat("--at: ", clock_time(*time),
-                        " is in the past; name a later time, such as 'tomorrow ",
-                        clock_time(*time).substr(11, 5), "', or leave --at out to queue now")};
-  if (*time > wall_now() + 366 * 24h)
-    return Error{concat("--at: ", clock_time(*time), " is over a year away; name an earlier time")};
-  return *time;
-}
-
 Result<> take_order_options(Request& request, const Arguments& arguments, const Config& config) {
   const Settings& settings = request.settings;
   if (settings.lane && settings.lane->size() > limits::kLane)
@@ -88,7 +62,7 @@ Result<> take_order_options(Request& request, const Arguments& arguments, const 
   if (!at) return {};
   if (request.is_preemptible)
     return Error{"a booking cannot be preemptible; leave out --at or --preemptible"};
-  request.booked_for = TRY(booked_time(*at));
+  request.booked_for = TRY(booked_time(*at, wall_now()));
   return require_right_to_book(request.priority, config.classes);
 }
 
@@ -192,6 +166,25 @@ Result<Request> make_request(Program program, const std::string& device, const W
 }
 
 }  // namespace
+
+// "2:00" in the evening means the coming night, but "14:00" at five past is a mistake.
+Result<WallTime> booked_time(const std::string& text, WallTime present) {
+  auto time = parse_local_time(text, present);
+  if (!time)
+    return Error{concat(
+        "--at: ", quoted_label(text),
+        " is not a time; write it like 14:00, 'tomorrow 9:00', '2026-12-31 9:00' or in RFC 3339")};
+  if (const auto next =
+          *time < present - 12h ? parse_local_time("tomorrow " + text, present) : std::nullopt)
+    time = next;
+  if (*time <= present)
+    return Error{concat("--at: ", clock_time(*time),
+                        " is in the past; name a later time, such as 'tomorrow ",
+                        clock_time(*time).substr(11, 5), "', or leave --at out to queue now")};
+  if (*time > present + 366 * 24h)
+    return Error{concat("--at: ", clock_time(*time), " is over a year away; name an earlier time")};
+  return *time;
+}
 
 Option option_for(std::string_view key) {
   const Setting& setting = *find_setting(key);

@@ -17,6 +17,9 @@ constexpr Option kResultOption{"result", "--result", "FILE", "Write the history 
 constexpr Option kQuietOption{"quiet", "--quiet", "", "Print only errors"};
 constexpr Option kVerboseOption{"verbose", "-v,--verbose", "", "Print every step"};
 
+// What the value of --at meant at that moment.
+Result<WallTime> booked_time(const std::string& text, WallTime present);
+
 Verbosity verbosity_asked_for(const Arguments& arguments);
 
 // For these devices, and those that their `with` adds. `keeper` names a keeper's section.

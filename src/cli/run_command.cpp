@@ -2,16 +2,30 @@
 #include "os/children.hpp"
 #include "os/events.hpp"
 #include "os/log.hpp"
+#include "os/process_title.hpp"
 #include "report/columns.hpp"
 
 namespace hold {
 namespace {
+
+// A shell's `TOKEN=x cmd` never shows the value in `ps`, but we may wait for hours with it.
+void hide_secrets_from_ps(const Arguments& arguments) {
+  if (const auto command = arguments.value("notify")) os::hide_in_process_title(*command);
+  for (const std::string& word : arguments.command) {
+    if (is_assignment(word)) {
+      os::hide_in_process_title(word, word.find('=') + 1);
+    } else if (name_of(word) != "env" && !word.starts_with('-')) {
+      return;
+    }
+  }
+}
 
 Result<Exit> parse_and_run(const Command& command, std::span<const std::string> words) {
   if (!words.empty() && (words[0] == "--man" || words[0] == "--completion"))
     return print_for_installer(command, words);
   const Syntax syntax = command.syntax();
   const Arguments arguments = TRY(parse_arguments(syntax, words));
+  hide_secrets_from_ps(arguments);
   if (!arguments.has("help")) return command.run(arguments);
   std::vector<Words> others;
   for (const Command* other : subcommands_of(command))

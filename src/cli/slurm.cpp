@@ -60,10 +60,10 @@ Result<Words> srun_options(const Arguments& arguments, const Words& devices,
         is_counted ? settings.count.value_or(std::max<std::size_t>(settings.member.size(), 1))
                    : 1));
   }
-  Words words{
-      "--nodes=1", "--ntasks=1", "--disable-status", "--gres=" + join(resources, ","),
-      "--job-name=" +
-          one_line(shorten(arguments.value("label").value_or(name_of(arguments.command[0])), 200))};
+  const auto first = std::ranges::find_if_not(arguments.command, is_assignment);
+  const std::string program = first != arguments.command.end() ? name_of(program_in(*first)) : "";
+  Words words{"--nodes=1", "--ntasks=1", "--disable-status", "--gres=" + join(resources, ","),
+              "--job-name=" + one_line(shorten(arguments.value("label").value_or(program), 200))};
   if (const std::string partition = arguments.value("slurm").value_or(""); !partition.empty())
     words.push_back("--partition=" + partition);
   if (settings.wait != kForever)

@@ -6,12 +6,16 @@
 #include "base/limits.hpp"
 #include "os/dir.hpp"
 #include "os/lock.hpp"
+#include "os/mounts.hpp"
+#include "os/system.hpp"
 
 namespace hold {
 namespace {
 
 constexpr const char* kDescription = "description";
 constexpr const char* kJournal = "journal";
+constexpr const char* kOutline = "outline";
+constexpr const char* kClosed = "closed";
 
 constexpr off_t kNewRunByte = 1 << 24;  // those before it are the jobs'
 static_assert(limits::kSweep <= kNewRunByte);
@@ -38,6 +42,9 @@ Result<std::pair<Batch, Batch::Run>> Batch::create(const std::string& path,
     os::Draft draft = TRY(os::Draft::create(folder, 0600));
     TRY(draft.file().write(text));
     TRY(batch.open_log(0, 1));
+    TRY(RunnerNote::write(path));
+    TRY(batch.reserve_room());
+    batch.read_journal();
     TRY(draft.publish(kDescription));
     TRY(draft.file().sync());
     return Run{1, batch.all(), std::move(lock)};
@@ -73,10 +80,48 @@ void Batch::remove_if_over() {
     remove();
 }
 
-WallTime Batch::end_of_first_run() const {
-  const auto goes_on = [](const JobRun& job) { return job.run == 1 && !job.has_ended(); };
-  if (std::ranges::any_of(jobs(), goes_on)) return WallTime::max();
-  return std::max(journal_.last_event_of_first_run, head_.submitted);
+Outline Batch::outline() {
+  const auto journal = os::info_of(path_in(path_, kJournal));
+  const std::string saved = os::read_file(path_in(path_, kOutline), 4 * limits::kKiB).value_or("");
+  if (auto outline = journal ? Outline::parse(saved, journal->size) : std::nullopt) return *outline;
+  refresh();
+  Outline outline = Outline::of(journal_);
+  outline.last_event = std::max(outline.last_event, head_.submitted);
+  constexpr std::uint64_t kWorthSaving = 4 * limits::kKiB;
+  const bool is_long = read_ > kWorthSaving || head_.count > 100;
+  if (const auto file =
+          is_long && outline.is_over() ? os::open_private(path_in(path_, kOutline)) : Error{};
+      file && file->resize(0))
+    best_effort(file->write(outline.format(read_)));  // it is only a cache
+  return outline;
+}
+
+// If this fails, the group closes a few seconds later by itself.
+void Batch::mark_closed() const {
+  if (closed_at()) return;
+  if (const auto file = os::open_private(path_in(path_, kClosed)))
+    best_effort(file->write(concat(wall_now().time_since_epoch() / 1ns, "\n")));
+}
+
+std::optional<WallTime> Batch::closed_at() const {
+  return parse_epoch(first_line(os::read_file(path_in(path_, kClosed), 32).value_or("")), 1ns);
+}
+
+void Batch::show_paused(std::string_view reason) const {
+  best_effort(RunnerNote::write(path_, reason));  // the jobs wait all the same
+}
+
+std::optional<std::string> Batch::other_host() const {
+  const std::string host = runner_note().host;
+  return host.empty() || host == os::host_name() ? std::nullopt : std::optional(host);
+}
+
+bool Batch::has_whole_description() const {
+  const auto folder = os::Dir::open(path_);
+  const auto file = folder ? folder->open_to_read(kDescription) : Error{};
+  const std::size_t length = Description::kLastLine.size();
+  return file &&
+         file->read(length, file->info().size - length).value_or("") == Description::kLastLine;
 }
 
 Result<Description> Batch::description() const {
@@ -112,6 +157,7 @@ Result<os::File> Batch::open_journal() const {
 }
 
 void Batch::read_journal() {
+  if (journal_.jobs.empty()) journal_ = Journal(head_.count);
   const auto journal = open_journal();
   std::string text = journal ? journal->read(std::string::npos, read_).value_or("") : "";
   text.resize(text.rfind('\n') + 1);
@@ -153,6 +199,14 @@ bool Batch::has_process(std::size_t index) const {
   return journal && is_locked(*journal, static_cast<off_t>(index));
 }
 
+Result<> Batch::reserve_room() const {
+  constexpr std::size_t kForEachJob = 256;
+  if (os::has_no_space(path_)) return os::failure("write", "in " + path_, ENOSPC);
+  return os::reserve_space(
+      TRY(os::open_private(path_in(path_, kJournal))),
+      2 * limits::kKiB + kForEachJob * std::min(head_.count, limits::kMembers));
+}
+
 Result<> Batch::append(const std::string& line) const {
   return TRY(os::open_private(path_in(path_, kJournal))).write(line);
 }
@@ -187,6 +241,7 @@ Result<Batch::Run> Batch::begin_run(const JobIndices& wanted,
   });
   if (run.indices.empty()) return run;
   TRY(open_log(run.indices[0], number));
+  TRY(RunnerNote::write(path_));
   TRY(journal.write(Journal::line(JobState::kPending, number, run.indices, wall_now())));
   TRY(journal.sync());
   read_journal();

@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include <algorithm>
 #include "base/limits.hpp"
 #include "format/fields.hpp"
 
@@ -10,11 +11,13 @@ namespace {
 
 constexpr std::string_view kEndOfHead = "\ndirectory=";
 
-Error cut_short() {
-  return {"its description is cut short", ENOENT};
-}
+constexpr std::array<std::string_view, 3> kStdinNames{"empty", "unreadable", "stored"};
 
 }  // namespace
+
+Error Description::damaged() {
+  return {"its description is damaged", EBADMSG};
+}
 
 bool Description::has_whole_head(std::string_view text) {
   return contains(text, kEndOfHead);
@@ -25,12 +28,13 @@ Result<Description> Description::parse_head(std::string_view text) {
   if (head.number<int>("hold_jobs_format") > kVersion)
     return Error{"a newer hold has submitted it; use that one"};
   const auto count = head.number<std::size_t>("count");
-  if (!has_whole_head(text) || count.value_or(0) == 0 || count > limits::kSweep) return cut_short();
+  if (!has_whole_head(text) || count.value_or(0) == 0 || count > limits::kSweep) return damaged();
   return Description{.label = head.text("label").value_or(""),
                      .devices = head.all("device"),
                      .count = *count,
                      .is_sweep = head.raw("sweep") == "1",
                      .submitted = head.time("submitted").value_or(WallTime{}),
+                     .boot = head.text("boot").value_or(""),
                      .after = head.all("after"),
                      .after_names = head.all("after_name"),
                      .command = head.text("command").value_or("")};
@@ -45,9 +49,14 @@ Result<Description> Description::parse(std::string_view text) {
     description.options[option.substr(0, option.find('='))] = option.substr(option.find('=') + 1);
   description.words = rest.all("arg");
   description.environment = rest.all("env");
+  description.limits = rest.all("limit");
+  const auto* kind = std::ranges::find(kStdinNames, rest.raw("stdin").value_or("empty"));
+  if (kind == kStdinNames.end()) return damaged();
+  description.stdin_kind = static_cast<Stdin>(kind - kStdinNames.begin());
+  description.input = rest.text("input").value_or("");
   description.lines = rest.all("line");
   const std::size_t count = description.is_sweep ? description.lines.size() : 1;
-  if (!rest.raw("end") || count != description.count) return cut_short();
+  if (!rest.raw("end") || count != description.count) return damaged();
   return description;
 }
 
@@ -55,11 +64,12 @@ std::string Description::format() const {
   std::string text = concat(
       field("hold_jobs_format", kVersion), field("label", label), fields("device", devices),
       field("count", count), field("sweep", is_sweep ? 1 : 0), time_field("submitted", submitted),
-      fields("after", after), fields("after_name", after_names), field("command", command),
-      field("directory", directory), field("umask", umask));
+      field("boot", boot), fields("after", after), fields("after_name", after_names),
+      field("command", command), field("directory", directory), field("umask", umask));
   for (const auto& [key, value] : options) text += field("option", concat(key, "=", value));
-  return concat(text, fields("arg", words), fields("env", environment), fields("line", lines),
-                field("end", 1));
+  return concat(text, fields("arg", words), fields("env", environment), fields("limit", limits),
+                field("stdin", kStdinNames.at(static_cast<std::size_t>(stdin_kind))),
+                field("input", input), fields("line", lines), field("end", 1));
 }
 
 Words with_line(Words words, std::string_view line) {

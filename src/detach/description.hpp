@@ -10,15 +10,20 @@ namespace hold {
 // What one `hold --detach` asked for: a job, or with --each a job for each line. The file is made
 // of fields, and never changes:
 //
-//   hold_jobs_format, label, device, count, sweep, submitted (ns), after, after_name, command
-//   directory, umask, option (KEY=VALUE), arg, env, line, end
+//   hold_jobs_format, label, device, count, sweep, submitted (ns), boot, after, after_name, command
+//   directory, umask, option (KEY=VALUE), arg, env, limit, stdin, input, line, end
 //
 // A field that can repeat has a line for each value. Those who only look stop at `directory`.
 struct Description {
   static constexpr int kVersion = 1;
 
+  static constexpr std::string_view kLastLine = "\nend=1\n";
+
+  // What the command finds on its stdin.
+  enum class Stdin { kEmpty, kUnreadable, kStored };
+
+  static Error damaged();
   static bool has_whole_head(std::string_view text);
-  // ENOENT for one that was cut short. Its id was never printed.
   static Result<Description> parse_head(std::string_view text);
   static Result<Description> parse(std::string_view text);
   std::string format() const;
@@ -28,6 +33,7 @@ struct Description {
   std::size_t count = 1;
   bool is_sweep = false;
   WallTime submitted{};
+  std::string boot{};   // the id of the boot in which it was submitted
   Words after{};        // ids of batches or jobs
   Words after_names{};  // as they were typed
   std::string command{};
@@ -37,6 +43,9 @@ struct Description {
   std::map<std::string, std::string> options{};
   Words words{};
   Words environment{};
+  Words limits{};  // as os::own_limits() gives them
+  Stdin stdin_kind = Stdin::kEmpty;
+  std::string input{};  // if it is stored
   Words lines{};
 };
 

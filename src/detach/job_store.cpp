@@ -1,16 +1,15 @@
 #include "detach/job_store.hpp"
 
+#include <set>
 #include "base/escape.hpp"
 #include "base/limits.hpp"
+#include "detach/label_groups.hpp"
 #include "os/dir.hpp"
 #include "os/system.hpp"
 #include "settings/settings.hpp"
 
 namespace hold {
 namespace {
-
-// A loop that submits short jobs under one label is one use of it, and the next evening's another.
-constexpr Duration kPauseBetweenUses = 1min;
 
 bool is_a_batch_id(std::string_view name) {
   return name.size() == Batch::kIdLength &&
@@ -25,50 +24,33 @@ std::string random_batch_id() {
   return id;
 }
 
-// A sweep is no such loop, and whoever has cancelled a job begins anew.
-Duration pause_after(const Batch& batch) {
-  const auto is_cancelled = [](const JobRun& job) { return job.state == JobState::kCancelled; };
-  return batch.head().is_sweep || std::ranges::any_of(batch.jobs(), is_cancelled)
-             ? Duration::zero()
-             : kPauseBetweenUses;
+void mark_replaced(const std::vector<ListedBatch*>& same_label) {
+  if (same_label.size() < 2) return;
+  std::vector<Submission> submissions;
+  for (const ListedBatch* one : same_label) {
+    const Description& head = one->batch.head();
+    submissions.push_back(
+        {head.submitted, head.boot, one->outline.first_run_ended, one->batch.closed_at()});
+  }
+  for (ListedBatch* one : std::span(same_label).first(start_of_latest_group(submissions)))
+    one->is_replaced = true;
 }
 
 Selections select_jobs(std::vector<Batch> batches, JobStore::Uses uses) {
-  struct Use {
-    WallTime began;
-    WallTime ended{};
-    Duration pause{};
-  };
-  std::map<std::string, Use> latest;
-  for (const Batch& batch : batches) {
-    Use& use = latest[batch.head().label];
-    if (batch.head().submitted - use.pause > use.ended) use = {batch.head().submitted};
-    use.ended = std::max(use.ended, batch.end_of_first_run());
-    use.pause = pause_after(batch);
+  std::vector<ListedBatch> listed = JobStore::list(std::move(batches));
+  std::set<std::string> labels_here;
+  for (const ListedBatch& one : listed) {
+    if (!one.other_host) labels_here.insert(one.batch.head().label);
   }
   Selections found;
-  for (Batch& batch : batches) {
-    if (uses == JobStore::Uses::kLatest &&
-        batch.head().submitted < latest[batch.head().label].began)
-      continue;
-    JobIndices indices = batch.all();
-    found.push_back({std::move(batch), std::move(indices)});
+  for (ListedBatch& one : listed) {
+    const bool is_meant = uses == JobStore::Uses::kAll
+                              ? !one.other_host
+                              : !one.is_replaced && (!one.other_host ||
+                                                     !labels_here.contains(one.batch.head().label));
+    if (is_meant) found.push_back(Selection::all_of(std::move(one.batch)));
   }
   return found;
-}
-
-bool has_succeeded(const Batch& batch) {
-  return std::ranges::all_of(batch.jobs(),
-                             [](const JobRun& job) { return job.state == JobState::kDone; });
-}
-
-// A job that has been pruned counts as a success for those that are to come after it.
-Words ids_awaited_by(const std::vector<Batch>& batches) {
-  Words ids;
-  for (const Batch& batch : batches) {
-    for (const std::string& id : batch.head().after) ids.push_back(id.substr(0, Batch::kIdLength));
-  }
-  return ids;
 }
 
 // Whoever can write there could have us run a command.
@@ -88,7 +70,15 @@ Result<> make_parents(const std::string& path) {
   return {};
 }
 
-void merge(Selection one, Selections& all) {
+}  // namespace
+
+Selection Selection::all_of(Batch batch) {
+  batch.refresh();
+  JobIndices indices = batch.all();
+  return {std::move(batch), std::move(indices)};
+}
+
+void add_to(Selections& all, Selection one) {
   const auto same = std::ranges::find(all, one.batch.id(),
                                       [](const Selection& other) { return other.batch.id(); });
   if (same == all.end()) return all.push_back(std::move(one));
@@ -97,7 +87,10 @@ void merge(Selection one, Selections& all) {
   same->indices = std::move(both);
 }
 
-}  // namespace
+// Long enough for a weekend.
+bool ListedBatch::is_recent() const {
+  return outline.last_event > wall_now() - 3 * 24h || !outline.has_ended();
+}
 
 // Under sudo, HOME is often another account's.
 Result<JobStore> JobStore::find(const Config& config) {
@@ -135,18 +128,47 @@ Result<std::pair<Batch, Batch::Run>> JobStore::add(Description& description,
                       " (HOLD_JOBS_DIR names another folder)")};
 }
 
-std::vector<Batch> JobStore::batches_where(const std::function<bool(const Batch&)>& fits) const {
-  std::vector<Batch> batches;
+// A folder without a description is a submission that is under way, or a batch that is being
+// removed.
+JobStore::Contents JobStore::contents() const {
+  Contents found;
   for (const std::string& name : is_private(path_) ? os::list_directory(path_) : Words{}) {
-    auto batch = is_a_batch_id(name) ? Batch::open(path_in(path_, name)) : Error{};
-    if (batch && fits(*batch)) batches.emplace_back(batch.take()).refresh();
+    if (!is_a_batch_id(name)) continue;
+    const std::string folder = path_in(path_, name);
+    auto batch = Batch::open(folder);
+    if (batch) {
+      found.batches.push_back(batch.take());
+    } else if (const auto info = os::info_of(folder); info && !batch.failed_with(ENOENT)) {
+      found.unreadable.push_back({folder, batch.error().message, info->modified});
+    }
   }
-  std::ranges::sort(batches, {}, [](const Batch& one) { return one.head().submitted; });
+  std::ranges::sort(found.batches, {}, [](const Batch& one) { return one.head().submitted; });
+  return found;
+}
+
+std::vector<ListedBatch> JobStore::list(std::vector<Batch> batches) {
+  std::vector<ListedBatch> listed;
+  for (Batch& batch : batches) {
+    Outline outline = batch.outline();
+    std::optional<std::string> host = batch.other_host();
+    listed.push_back({std::move(batch), std::move(outline), std::move(host)});
+  }
+  std::map<std::pair<std::string, std::string>, std::vector<ListedBatch*>> by_host_and_label;
+  for (ListedBatch& one : listed)
+    by_host_and_label[{one.other_host.value_or(""), one.batch.head().label}].push_back(&one);
+  for (const auto& [key, same_label] : by_host_and_label) mark_replaced(same_label);
+  return listed;
+}
+
+std::vector<Batch> JobStore::batches_where(const std::function<bool(const Batch&)>& fits) const {
+  std::vector<Batch> batches = contents().batches;
+  std::erase_if(batches, std::not_fn(fits));
   return batches;
 }
 
-std::vector<Batch> JobStore::all() const {
-  return batches_where([](const Batch&) { return true; });
+bool JobStore::has(std::string_view id) const {
+  const std::string_view name = id.substr(0, Batch::kIdLength);
+  return is_a_batch_id(name) && os::is_directory(path_in(path_, name));
 }
 
 Result<Selection> JobStore::by_id(std::string_view id) const {
@@ -167,7 +189,8 @@ Selections JobStore::by_name(const std::string& word, Uses uses) const {
            (word.size() >= limits::kShortestIdPrefix && batch.id().starts_with(word));
   });
   if (std::ranges::none_of(batches, has_label))
-    return batches.size() == 1 ? select_jobs(std::move(batches), Uses::kAll) : Selections{};
+    return batches.size() == 1 ? Selections{Selection::all_of(std::move(batches[0]))}
+                               : Selections{};
   std::erase_if(batches, std::not_fn(has_label));
   return select_jobs(std::move(batches), uses);
 }
@@ -178,35 +201,54 @@ Selections JobStore::by_pattern(const std::string& pattern, Uses uses) const {
       uses);
 }
 
+Result<Selections> JobStore::select_one(const std::string& word) const {
+  Result<Selection> one = by_id(word);
+  if (one) return Selections{one.take()};
+  if (!one.failed_with(ENOENT)) return Error{concat(word, ": ", one.error().message)};
+  Selections found = by_name(word, Uses::kLatest);
+  if (found.empty()) found = by_pattern(word, Uses::kLatest);
+  if (found.empty())
+    return Error{concat("no detached job of this account has the id or label ", quoted_label(word),
+                        "; `hold status` shows the recent ones")};
+  // Or an older success could stand in for a job whose result is unknown.
+  for (const UnreadableBatch& other : contents().unreadable) {
+    if (other.changed > found.front().batch.head().submitted)
+      return Error{concat(quoted_label(word), " may also mean the job in ", other.folder, ", but ",
+                          other.why, "; name jobs by their ids, or delete that folder")};
+  }
+  return found;
+}
+
 Result<Selections> JobStore::select(const Words& words) const {
   Selections all;
   for (const std::string& word : words) {
-    Selections found = by_name(word, Uses::kLatest);
-    if (found.empty()) found = by_pattern(word, Uses::kLatest);
-    if (const auto one = found.empty() ? by_id(word) : Error{"", ENOENT};
-        !one && !one.failed_with(ENOENT))
-      return Error{concat(word, ": ", one.error().message)};
-    if (found.empty())
-      return Error{concat("no detached job of this account has the id or label ",
-                          quoted_label(word), "; `hold status` shows the recent ones")};
-    for (Selection& one : found) merge(std::move(one), all);
+    for (Selection& one : TRY(select_one(word))) add_to(all, std::move(one));
   }
   return all;
 }
 
+bool JobStore::is_expired(const std::string& name) const {
+  const auto journal = os::info_of(concat(path_, "/", name, "/journal"));
+  return journal && wall_now() - journal->modified > keep_;
+}
+
 void JobStore::prune() const {
-  std::optional<Words> awaited;  // found only once something is old enough
-  for (const std::string& name : keep_ == kForever ? Words{} : os::list_directory(path_)) {
-    const std::string path = path_in(path_, name);
-    const auto info = is_a_batch_id(name) ? os::info_of(path + "/journal") : Error{};
-    if (!info || wall_now() - info->modified <= keep_) continue;
-    auto batch = Batch::open(path);
+  Words expired = keep_ == kForever ? Words{} : os::list_directory(path_);
+  std::erase_if(expired,
+                [&](const std::string& name) { return !is_a_batch_id(name) || !is_expired(name); });
+  if (expired.empty()) return;
+  std::set<std::string> awaited;
+  for (Batch& batch : contents().batches) {
+    if (is_among(batch.id(), expired) && batch.outline().is_over()) continue;
+    for (const std::string& id : batch.head().after) awaited.insert(id.substr(0, Batch::kIdLength));
+  }
+  for (const std::string& name : expired) {
+    const std::string folder = path_in(path_, name);
+    auto batch = Batch::open(folder);
+    if (batch && !awaited.contains(name)) batch->remove_if_over();
     // What a submission has left that was killed before it had printed an id.
-    if (batch.failed_with(ENOENT) && wall_now() - info->modified > 24h) os::remove_folder(path);
-    if (!batch) continue;
-    batch->read_journal();
-    if (!awaited && !has_succeeded(*batch)) awaited = ids_awaited_by(all());
-    if (has_succeeded(*batch) || !is_among(name, *awaited)) batch->remove_if_over();
+    const auto info = batch.failed_with(ENOENT) ? os::info_of(folder + "/journal") : Error{};
+    if (info && wall_now() - info->modified > 24h) os::remove_folder(folder);
   }
 }
 

@@ -1,20 +1,21 @@
 #include "detach/journal.hpp"
 
 #include <algorithm>
+#include "base/escape.hpp"
 
 namespace hold {
 namespace {
 
 // It begins with a newline, so that a torn line before it spoils nothing.
 std::string event_line(std::string_view event, unsigned run, const JobIndices& indices,
-                       WallTime time, std::optional<int> exit_code) {
+                       WallTime time, std::string_view code = "-") {
   Words ranges;
   for (std::size_t first = 0, last = 0; first < indices.size(); first = ++last) {
     while (last + 1 < indices.size() && indices[last + 1] == indices[last] + 1) ++last;
     ranges.push_back(concat(indices[first], last > first ? concat("-", indices[last]) : ""));
   }
   return concat("\n", event, " ", run, " ", join(ranges, ","), " ", time.time_since_epoch() / 1ns,
-                " ", exit_code ? concat(*exit_code) : "-", " .\n");
+                " ", code, " .\n");
 }
 
 // One that has a process ends through that.
@@ -40,36 +41,84 @@ void enter_state(JobRun& job, JobState state, unsigned run, WallTime time,
 
 }  // namespace
 
+int JobRun::code_for_wait() const {
+  constexpr int kNeverStarted = 75;
+  constexpr int kNoResult = 125;
+  if (state == JobState::kDone) return 0;
+  if (!started) return kNeverStarted;
+  return exit_code.value_or(0) != 0 ? *exit_code : kNoResult;
+}
+
 std::string Journal::line(JobState state, unsigned run, const JobIndices& indices, WallTime time,
                           std::optional<int> exit_code) {
-  return event_line(JobRun{state}.state_name(), run, indices, time, exit_code);
+  return event_line(JobRun{state}.state_name(), run, indices, time,
+                    exit_code ? concat(*exit_code) : "-");
 }
 
 std::string Journal::cancel_line(const JobIndices& indices, WallTime time) {
-  return event_line("cancel", 0, indices, time, std::nullopt);
+  return event_line("cancel", 0, indices, time);
+}
+
+std::string Journal::dismiss_line(const JobIndices& indices, WallTime time) {
+  return event_line("dismiss", 0, indices, time);
+}
+
+std::string Journal::note_line(unsigned run, std::size_t index, WallTime time,
+                               std::string_view text) {
+  std::string word;
+  for (const char c : percent_encode(shorten(text, 300)))
+    word += c == ' ' ? "%20" : std::string(1, c);
+  return event_line("note", run, {index}, time, word);
+}
+
+struct Journal::Event {
+  std::string_view name;
+  std::optional<JobState> state;
+  unsigned run;
+  WallTime time;
+  std::string_view code;
+};
+
+void Journal::apply_to(std::size_t index, const Event& event) {
+  JobRun& job = jobs[index];
+  const auto is_in_first_run = [&] { return job.run == 1 && !job.has_ended(); };
+  const bool was_in_first_run = is_in_first_run();
+  if (event.state == JobState::kPending) notes.erase(index);
+  if (event.state) {
+    enter_state(job, *event.state, event.run, event.time, parse_number<int>(event.code));
+  } else if (event.name == "cancel") {
+    cancel_job(job, event.time);
+  } else if (event.name == "dismiss") {
+    job.is_dismissed = job.is_a_failure();
+  } else if (job.run == event.run) {
+    notes[index] = percent_decode(event.code);
+  }
+  if (was_in_first_run == is_in_first_run()) return;
+  was_in_first_run ? ++first_runs_ended_ : --first_runs_ended_;
+  end_of_first_run = std::max(end_of_first_run, event.time);
 }
 
 void Journal::apply(std::string_view line) {
   const auto words = split(line, ' ');
   if (words.size() < 6 || words.back() != ".") return;
-  const auto* name = std::ranges::find(JobRun::kStateNames, words[0]);
   const auto run = parse_number<unsigned>(words[1]);
   const auto time = parse_epoch(words[3], 1ns);
-  const bool is_a_cancel = words[0] == "cancel";
-  if (!run || !time || (name == JobRun::kStateNames.end() && !is_a_cancel)) return;
+  if (!run || !time) return;
+  Event event{words[0], std::nullopt, *run, *time, words[4]};
+  if (const auto* name = std::ranges::find(JobRun::kStateNames, event.name);
+      name != JobRun::kStateNames.end()) {
+    event.state = static_cast<JobState>(name - JobRun::kStateNames.begin());
+  } else if (event.name != "cancel" && event.name != "dismiss" && event.name != "note") {
+    return;
+  }
   last_run = std::max(last_run, *run);
-  last_event = std::max(last_event, *time);
-  if (*run == 1) last_event_of_first_run = std::max(last_event_of_first_run, *time);
+  if (event.name != "dismiss") last_event = std::max(last_event, *time);
   for (const std::string_view range : split(words[2], ',')) {
     const auto first = parse_number<std::size_t>(leading_digits(range));
     const auto last = parse_number<std::size_t>(range.substr(range.find('-') + 1));
     for (std::size_t index = first.value_or(jobs.size()); index < jobs.size() && index <= last;
-         ++index) {
-      is_a_cancel
-          ? cancel_job(jobs[index], *time)
-          : enter_state(jobs[index], static_cast<JobState>(name - JobRun::kStateNames.begin()),
-                        *run, *time, parse_number<int>(words[4]));
-    }
+         ++index)
+      apply_to(index, event);
   }
 }
 

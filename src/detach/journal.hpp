@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include <map>
 #include "base/text.hpp"
 #include "base/time.hpp"
 
@@ -19,12 +20,16 @@ struct JobRun {
   bool has_ended() const { return state >= JobState::kDone; }
   // A lost job has ended, but still waits to be rerun or cancelled.
   bool is_over() const { return has_ended() && state != JobState::kLost; }
+  bool is_a_failure() const { return state == JobState::kFailed || state == JobState::kSkipped; }
+  // As `hold wait` exits, once it has ended.
+  int code_for_wait() const;
   std::string_view state_name() const { return kStateNames.at(static_cast<std::size_t>(state)); }
   // Its processes are gone, and have not said how it ended.
   void lose() { state = is_cancelled ? JobState::kCancelled : JobState::kLost; }
 
   JobState state = JobState::kPending;
   bool is_cancelled = false;
+  bool is_dismissed = false;  // a failure that `hold cancel` has put aside
   unsigned run = 1;
   std::optional<int> exit_code{};
   std::optional<WallTime> started{};
@@ -35,9 +40,9 @@ struct JobRun {
 //
 //   EVENT RUN JOBS TIME CODE .        failed 1 0-3,7 1798605982728093921 124 .
 //
-// EVENT is a state, or `cancel`. `pending` begins a new run, and the lines of older runs then count
-// no more. JOBS count from 0, TIME is in nanoseconds, and CODE may be "-". A line without its dot
-// was torn.
+// EVENT is a state, `cancel`, `dismiss` or `note`. `pending` begins a new run, and the lines of
+// older runs then count no more. JOBS count from 0, TIME is in nanoseconds, and CODE may be "-". A
+// note has its percent-encoded text in place of CODE. A line without its dot was torn.
 class Journal {
  public:
   explicit Journal(std::size_t count) : jobs(count) {}
@@ -45,12 +50,25 @@ class Journal {
   static std::string line(JobState state, unsigned run, const JobIndices& indices, WallTime time,
                           std::optional<int> exit_code = {});
   static std::string cancel_line(const JobIndices& indices, WallTime time);
+  static std::string dismiss_line(const JobIndices& indices, WallTime time);
+  static std::string note_line(unsigned run, std::size_t index, WallTime time,
+                               std::string_view text);
   void apply(std::string_view line);
 
+  // Whether the journal itself says that every job's first run has ended.
+  bool has_first_run_ended() const { return first_runs_ended_ == jobs.size(); }
+
   std::vector<JobRun> jobs;
+  std::map<std::size_t, std::string> notes;  // what its owner should know about a job's latest run
   unsigned last_run = 1;
   WallTime last_event{};
-  WallTime last_event_of_first_run{};
+  WallTime end_of_first_run{};  // of the jobs that have ended so far
+
+ private:
+  struct Event;
+  void apply_to(std::size_t index, const Event& event);
+
+  std::size_t first_runs_ended_ = 0;
 };
 
 }  // namespace hold

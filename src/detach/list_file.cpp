@@ -33,9 +33,15 @@ Result<std::string> read_bytes(const std::string& path) {
   return bytes;
 }
 
+// "#ff0000" is data.
+bool is_comment(std::string_view line) {
+  line = trim(line);
+  return line == "#" || line.starts_with("# ") || line.starts_with("#\t");
+}
+
 }  // namespace
 
-Result<Words> read_list(const std::string& path) {
+Result<JobList> JobList::read(const std::string& path) {
   const std::string name = path == "-" ? "stdin" : shorten(path, 200);
   const std::string bytes = TRY(read_bytes(path));
   if (bytes.size() > limits::kListFile)
@@ -44,11 +50,13 @@ Result<Words> read_list(const std::string& path) {
   if (contains(text, {"\0", 1}))
     return Error{name + " has a NUL byte, which no argument can hold; give a line for each job"};
   std::ranges::replace(text, '\r', '\n');
-  Words lines;
+  JobList list;
+  Words& lines = list.lines;
   for (std::size_t at = 0; at < text.size();) {
     const std::string_view line = first_line(std::string_view(text).substr(at));
     at += line.size() + 1;
-    if (trim(line).empty()) continue;
+    if (is_comment(line)) ++list.comments;
+    if (trim(line).empty() || is_comment(line)) continue;
     if (lines.size() == limits::kSweep)
       return Error{
           concat(name, " has more lines than the limit of ", limits::kSweep, "; split it")};
@@ -57,8 +65,25 @@ Result<Words> read_list(const std::string& path) {
                           limits::kListLine / limits::kKiB, " KiB; put its data into a file")};
     lines.emplace_back(line);
   }
-  if (lines.empty()) return Error{name + " has no lines; give one for each job"};
-  return lines;
+  if (lines.empty())
+    return Error{concat(name, " has no lines", list.comments > 0 ? " but comments" : "",
+                        "; give one for each job")};
+  return list;
+}
+
+Words JobList::notices() const {
+  Words all;
+  if (comments > 0)
+    all.push_back(concat("skipped ", comments, comments == 1 ? " comment line" : " comment lines"));
+  const auto mention_first = [&](const auto& is_odd, std::string_view remark) {
+    if (const auto line = std::ranges::find_if(lines, is_odd); line != lines.end())
+      all.push_back(concat("the line for job ", line - lines.begin() + 1, remark));
+  };
+  mention_first([](const std::string& line) { return line.starts_with('#'); },
+                " begins with #, and is run as a job; a comment has a blank after its #");
+  mention_first([](const std::string& line) { return trim(line) != line; },
+                " begins or ends with a blank, which the command gets too");
+  return all;
 }
 
 }  // namespace hold

@@ -81,6 +81,8 @@ HeldText HeldText::parse(std::string_view text) {
   held.swept = fields.raw("swept") == "1";
   held.lease = fields.raw("lease") == "1";
   held.env_markers = fields.all("badge");
+  held.who.command_at = fields.number<std::uint64_t>("command_at");
+  held.unread = fields.raw("unread") == "1";
   held.ending = fields.raw("ending") == "1";
   held.recorded = fields.raw("recorded") == "1";
   held.blocked = fields.last("blocked");
@@ -105,11 +107,13 @@ std::string HeldText::format() const {
   text += time_field("at", who.booked_for) + (grace ? grace_field(*grace) : "");
   if (!keeper_name.empty()) text += field("keeper_name", keeper_name);
   if (cleanup_shared) text += field("cleanup_shared", 1);
+  if (who.command_at) text += field("command_at", *who.command_at);
   if (lease) text += field("lease", 1);
   text += fields("badge", env_markers);
   if (who.attempt > 1) text += field("attempt", who.attempt);
   text += concat(fields("spare", spare), fields("mark", marks), start_lines(),
                  survivor_lines(survivors), suspect_lines(suspects));
+  if (unread) text += unread_line();
   if (ending) text += ending_line();
   if (swept) text += swept_line();
   if (recorded) text += recorded_line();

@@ -29,6 +29,8 @@ struct Identity {
   std::string lane{};
   bool preemptible = false;
   std::optional<WallTime> booked_for{};
+  // If `command` has only the program: where its owner's PrivateCommands has the whole of it.
+  std::optional<std::uint64_t> command_at{};
 };
 
 struct Survivor {
@@ -48,13 +50,14 @@ struct Survivor {
 //   queue, token, private_token, keeper, cleanup, spare, mark     written before the claim
 //   version, host, badge, grace               the same, since 0.3.0
 //   with, attempt, class, lease, limit     the same, where they apply
-//   lane, preemptible, at, max_members, keeper_name, cleanup_shared      likewise
+//   lane, preemptible, at, max_members, keeper_name, cleanup_shared, command_at      likewise
 //   started (ns), guardian, token_line      at the claim
 //   member, member_name                     the same, in a pool
 //   vram, capacity                          the same, if it shares its members
 //   passed                                  the same, if it started before that waiter
 //   limit (ns)                              again, when it is extended; the last one counts
 //   mark                                    again, by each hold nested in this one
+//   unread                                  once nobody reads the command's output
 //   ending                                  once its processes have been asked to end
 //   timed_out                               before that, if a lease has reached its limit
 //   survivor (pid:start ticks)              for a process that could not be ended
@@ -71,6 +74,7 @@ struct HeldText {
   static std::string suspect_lines(const std::vector<Survivor>& suspects);
   static std::string limit_line(Duration limit);
   static std::string ending_line() { return field("ending", 1); }
+  static std::string unread_line() { return field("unread", 1); }
   static std::string timed_out_line() { return field("timed_out", 1); }
   static std::string swept_line() { return field("swept", 1); }
   static std::string recorded_line() { return field("recorded", 1); }
@@ -108,6 +112,7 @@ struct HeldText {
   std::optional<std::string> passed{};
   std::vector<Survivor> survivors{};
   std::vector<Survivor> suspects{};
+  bool unread = false;
   bool ending = false;
   bool swept = false;
   bool recorded = false;

@@ -23,6 +23,7 @@ std::string Record::format() const {
   line["uid"] = account;
   line["pid"] = who.pid;
   line["command"] = who.command;
+  if (who.command_at) line["command_at"] = *who.command_at;
   line["enqueued"] = json_of(who.enqueued);
   line["started"] = json_of(started);
   line["ended"] = json_of(ended);

@@ -92,6 +92,9 @@ TicketText TicketText::parse(std::string_view text) {
   ticket.cap = own.duration("cap").value_or(kForever);
   ticket.priority = own.text("class").value_or("");
   ticket.cancelled = own.text("cancelled");
+  ticket.sweep = own.text("sweep").value_or("");
+  ticket.command_at = own.number<std::uint64_t>("command_at");
+  ticket.ends_sweep = own.raw("ends_sweep") == "1";
   for (const std::string& extension : own.all("extend")) {
     const std::string_view digits = leading_digits(extension);
     if (const auto more = parse_nanoseconds(digits))
@@ -130,6 +133,8 @@ std::string TicketText::format(WallTime enqueued) const {
   text += fields("linked", linked);
   if (devices.size() > 1) text += fields("with", devices);
   if (lease) text += field("lease", 1);
+  if (command_at) text += field("command_at", *command_at);
+  if (!sweep.empty()) text += field("sweep", sweep);
   if (acquirer) text += field("acquirer", *acquirer);
   return concat(text, fields("inside", inside), limit_field("time", time), limit_field("cap", cap),
                 order_lines(*this));
@@ -157,6 +162,10 @@ std::string TicketText::extend_line(Duration more, std::string_view by) {
 
 std::string TicketText::cancelled_line(std::string_view by_and_why) {
   return field("cancelled", by_and_why);
+}
+
+std::string TicketText::ends_sweep_line() {
+  return field("ends_sweep", 1);
 }
 
 std::optional<WallTime> TicketText::arrival(std::string_view name) const {

@@ -66,9 +66,12 @@ WallTime time_of(Stamp stamp);
 //   length=, lane_stamp=, account_stamp=                     in NS, under fair order
 //   lease=1                  and later released=1, appended by `hold release`
 //   acquirer=PID             of a lease: it is passed while that process is stopped
+//   sweep=ID                 of a job of a sweep: the id of its submission
+//   command_at=OFFSET        for its record, should it be killed
 //   reason=...               appended: why the first in line waits; the last counts
 //   extend=NS WHO            appended by `hold extend`
 //   cancelled=...            appended by `hold cancel`: by whom, and why
+//   ends_sweep=1             with that: the rest of its sweep is cancelled too
 //   gate=...                 appended when a gate keeps it back; the last one counts
 //   lost=ID,ID               appended: members that it has found lost; the last one counts
 //   first=1                  appended when it starts with no live ticket before it
@@ -82,6 +85,7 @@ struct TicketText {
   static std::string released_line();
   static std::string extend_line(Duration more, std::string_view by);
   static std::string cancelled_line(std::string_view by_and_why);
+  static std::string ends_sweep_line();
 
   // With its extensions, and within its cap.
   Duration limit() const;
@@ -136,6 +140,9 @@ struct TicketText {
   bool preemptible = false;
   std::optional<WallTime> booked_for{};
   std::optional<Fair> fair{};
+  std::string sweep{};
+  bool ends_sweep = false;
+  std::optional<std::uint64_t> command_at{};
 };
 
 }  // namespace hold

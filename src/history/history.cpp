@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "base/limits.hpp"
+#include "os/lock.hpp"
 
 namespace hold {
 
@@ -16,12 +17,18 @@ Result<> History::append(const Record& record) const {
 }
 
 Result<> History::append_unless_present(const Record& record) const {
+  // Several may find the same dead hold. One that is stopped in here must not hold up the others.
+  best_effort(os::lock_within(file_, os::kAllBytes, os::Lock::kExclusive, 1s));
   const std::string recent = tail(limits::kMiB);
   const std::string fingerprint = Record::fingerprint(record.who.id);
   const auto is_its_record = [&](std::string_view line) {
     return contains(line, fingerprint) && Record::is_whole(line);
   };
-  return std::ranges::any_of(split(recent, '\n'), is_its_record) ? Done{} : append(record);
+  const bool is_present =
+      contains(recent, fingerprint) && std::ranges::any_of(split(recent, '\n'), is_its_record);
+  Result<> appended = is_present ? Done{} : append(record);
+  os::unlock(file_, os::kAllBytes);
+  return appended;
 }
 
 std::string History::tail(std::size_t bytes) const {

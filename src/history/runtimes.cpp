@@ -4,6 +4,7 @@
 
 #include "base/escape.hpp"
 #include "base/limits.hpp"
+#include "history/private_commands.hpp"
 #include "history/reader.hpp"
 
 namespace hold {
@@ -29,6 +30,7 @@ Runtimes::Runtimes(const os::Dir& queue, const std::vector<Job>& jobs) {
   }
   if (jobs.empty()) return;
   HistoryReader reader = HistoryReader::last_bytes(queue, kRecentBytes);
+  PrivateCommands commands({queue.path()});
   // One that failed or was cut short says little of the next.
   while (const auto hold = reader.next()) {
     const std::string outcome = hold->text("outcome");
@@ -36,7 +38,8 @@ Runtimes::Runtimes(const os::Dir& queue, const std::vector<Job>& jobs) {
         outcome == "ok" || outcome == "timeout" ? hold->duration("run_s") : std::nullopt;
     if (!ran) continue;
     remember(by_label_, hold->text("label"), *ran);
-    remember(by_command_, one_line(shell_words(hold->words("command"))), *ran);
+    const auto command = hold->number("command_at") ? commands.find(*hold) : hold->words("command");
+    if (command) remember(by_command_, one_line(shell_words(*command)), *ran);
   }
 }
 

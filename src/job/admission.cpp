@@ -225,6 +225,7 @@ Result<std::optional<Ending>> Admission::wait_out(const Blocker& blocker) {
     if (&other != &device) other.log.stop_waiting();
   }
   const bool is_silent = effect.is_transient && now() < *first_blocked_ + kTransient;
+  if (!is_silent) device.watch_caller();
   if (!is_silent) device.log.waiting(1, blocker, [&] { return device.estimate_behind({}); });
 
   // It may have gone before the watch began.

@@ -2,12 +2,14 @@
 
 #include "job/booking.hpp"
 #include "job/guardian_handle.hpp"
+#include "job/program_check.hpp"
 #include "job/tickets.hpp"
 #include "job/waiter.hpp"
 #include "observe/keeper_check.hpp"
 #include "observe/occupancy.hpp"
 #include "observe/outer_holds.hpp"
 #include "observe/warnings.hpp"
+#include "os/log.hpp"
 #include "os/system.hpp"
 #include "os/terminal.hpp"
 
@@ -45,6 +47,8 @@ Result<Ending> Attempt::run(const HoldInfo& info) {
          info.who.attempt == 1 ? warnings_about(requests_[index]) : Words{})
       log.notice(warning);
   }
+  if (const auto ending = info.who.attempt == 1 ? refuse_missing_program() : std::nullopt)
+    return *ending;
   TRY(take_tickets(devices_));
   if (HoldListener* listener = requests_[0].listener; listener != nullptr && !listener->queued()) {
     record_never_started({Ending::Cause::kTicketGone}, os::own_account_name());
@@ -52,12 +56,37 @@ Result<Ending> Attempt::run(const HoldInfo& info) {
   }
   const auto undue = info.who.booked_for ? TRY(wait_until_due(devices_)) : std::nullopt;
   const Ending ending = undue ? *undue : TRY(wait_and_run());
-  const auto cancelled =
-      ending.never_started() || ending.is_a_watchdogs() || ending.cause == Ending::Cause::kPreempted
-          ? devices_.front().ticket->text().cancelled
-          : std::nullopt;
+  events_.stop_watching_readers();
+  HoldListener* listener = requests_[0].listener;
+  const bool may_be_cancelled = listener != nullptr || ending.never_started() ||
+                                ending.is_a_watchdogs() ||
+                                ending.cause == Ending::Cause::kPreempted;
+  const TicketText ticket = may_be_cancelled ? devices_.front().ticket->text() : TicketText{};
+  const std::optional<std::string>& cancelled = ticket.cancelled;
+  if (cancelled && listener != nullptr) listener->cancelled(ticket.ends_sweep);
   was_told_to_end_ = was_told_to_end_ || cancelled;
   if (ending.never_started()) record_never_started(ending, cancelled);
+  return ending;
+}
+
+// A detached job was checked when it was submitted.
+std::optional<Ending> Attempt::refuse_missing_program() {
+  const Request& request = requests_[0];
+  if (request.program != Program::kHold || request.lease || request.is_detached)
+    return std::nullopt;
+  const bool is_busy = std::ranges::any_of(
+      files_, [](const auto& files) { return files->lock.is_held_by_another(); });
+  const auto missing = find_missing_program(request.command[0], request.assignments,
+                                            is_busy ? SearchIn::kAllMounts : SearchIn::kLocalDisks);
+  if (!missing) return std::nullopt;
+  if (missing->may_yet_be_built) {
+    if (is_busy) log().notice(missing->warning());
+    return std::nullopt;
+  }
+  os::say(missing->error);
+  const Ending ending{Ending::Cause::kExited, {.code = os::kExitNotFound}};
+  for (DeviceHold& device : devices_) device.keep_command_in(device.files->queue);
+  record_never_started(ending, std::nullopt);
   return ending;
 }
 
@@ -76,6 +105,7 @@ Result<Ending> Attempt::wait_and_run() {
 }
 
 WorkResult Attempt::try_to_run() {
+  if (HoldListener* listener = requests_[0].listener) TRY(listener->reached_front());
   const auto modes = os::TerminalModes::save();
   GuardianHandle guardian = TRY(GuardianHandle::start(devices_));
   const std::optional<Ending> ending =

@@ -19,6 +19,7 @@ class Attempt {
   const ProgressLog& log() const { return logs_.front(); }
 
  private:
+  std::optional<Ending> refuse_missing_program();
   Result<Ending> wait_and_run();
   WorkResult try_to_run();
   std::optional<Ending> wait_for_space(const Error& error);

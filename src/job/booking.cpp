@@ -40,6 +40,7 @@ Result<std::optional<Ending>> wait_until_due(DeviceHolds& devices) {
     warn_if_late(device);
   }
   first.log.waiting(0, blocker);
+  first.watch_caller();
   // The time is the wall clock's, which may be set or suspended meanwhile.
   for (Duration left; (left = booked_for - wall_now()) > 0s;) {
     if (std::ranges::any_of(devices, [](const DeviceHold& one) { return one.ticket->is_gone(); }))

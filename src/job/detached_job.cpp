@@ -1,19 +1,39 @@
 #include "job/detached_job.hpp"
 
-#include "format/past_hold.hpp"
 #include "job/take.hpp"
 #include "os/log.hpp"
+#include "os/standard_input.hpp"
 #include "os/system.hpp"
 #include "queue/ticket.hpp"
 
 namespace hold {
+namespace {
 
+constexpr int kDirectoryIsGone = ENOTDIR;  // as the code of an error
+// A directory that is being replaced comes back at once. One that stays away was deleted.
+constexpr Duration kWaitForDirectory = 10s;
+
+}  // namespace
+
+// After this the job lives by its own lock, and its output goes to its log.
 Result<> DetachedJob::begin() {
-  lock_.emplace(TRY(context_.batch.lock_job(index_)));
-  TRY(context_.batch.append(Journal::line(JobState::kQueued, context_.run, {index_}, wall_now())));
-  record_.emplace(TRY(RecordCopy::open()));
-  os::use_as_output(log_.emplace(TRY(context_.batch.open_log(index_, context_.run))).fd());
+  TRY(context_.batch.reserve_room());
+  if (!record_) record_.emplace(TRY(RecordCopy::open()));
+  if (!log_) log_.emplace(TRY(context_.batch.open_log(index_, context_.run.number)));
+  if (lock_) return {};
+  os::File lock = TRY(context_.batch.lock_job(index_));
+  TRY(append_state(JobState::kQueued));
+  lock_.emplace(std::move(lock));
+  context_.run.lock.close();  // or the rest of a sweep would not count as lost once its runner is
   return {};
+}
+
+// By its path, since an earlier job may have put a new directory in its place.
+Result<> DetachedJob::enter_directory() const {
+  const Result<> entered = os::change_directory(context_.description.directory);
+  if (entered) return {};
+  const bool is_gone = entered.failed_with(ENOENT) || entered.failed_with(ENOTDIR);
+  return Error{entered.error().message, is_gone ? kDirectoryIsGone : 0};
 }
 
 // The line goes in once the words have been parsed, so that it is never an option or an assignment.
@@ -26,57 +46,103 @@ Result<Requests> DetachedJob::own_requests() {
     request.label = description.label;
     request.settings.with_parent = false;
     if (!description.is_sweep) continue;
+    request.sweep = context_.batch.id();
     request.command = with_line(request.command, description.lines[index_]);
     request.assignments = with_line(request.assignments, description.lines[index_]);
   }
   return requests;
 }
 
-Result<> DetachedJob::hold(bool waits_for_room) {
-  for (const Instant began = now();;) {
-    const Result<Requests> requests = own_requests();
-    const Result<Ending> ending =
-        requests ? take_devices(*requests, context_.events) : requests.error();
-    os::end_helpers();
-    if (ending) {
-      end(*ending, exit_for(*ending, requests->front()).code);
-      // A short job costs less to run again than to sync.
-      if (now() - began > 1s) best_effort(log_->sync()), context_.batch.sync();
-      return {};
-    }
-    if (!ending.failed_with(kQueueIsFull) || !waits_for_room || has_had_ticket_) {
-      if (!has_had_ticket_) return ending.error();
-      end_without_hold(JobState::kFailed, kExitRefused, ending.error().message);
-      return {};
-    }
-    if (interruption(context_.events.wait(now() + 250ms)) || is_called_off()) {
-      note(JobState::kLost);
-      return {};
-    }
+// After an error the command has not been tried.
+Result<> DetachedJob::try_to_run() {
+  TRY(begin());
+  TRY(enter_directory());
+  const Requests requests = TRY(own_requests());
+  log_size_ = requests[0].settings.log_size;
+  const Instant began = now();
+  const Result<Ending> ending = take_devices(requests, context_.events);
+  os::end_helpers();
+  if (!ending) return ending.error();
+  if (ending->lacked_resources) return os::failure("start", "a process", EAGAIN);
+  end(*ending, exit_for(*ending, requests[0]).code);
+  if (now() - began > 1s) {  // a short job costs less to run again than to sync
+    log_->sync();
+    context_.batch.sync();
+  }
+  return {};
+}
+
+Result<> DetachedJob::hold(bool submitter_waits) {
+  for (Instant had_directory = now();;) {
+    const Instant began = now();
+    Result<> result = try_to_run();
+    if (result || (submitter_waits && tickets_ == 0)) return result;
+    if (!result.failed_with(kDirectoryIsGone) || now() - began > 1s) had_directory = now();
+    if (now() > had_directory + kWaitForDirectory) return result;
+    if (pause(result.error())) continue;
+    record_end(JobState::kLost);
+    return {};
   }
 }
 
+// False if the job is to end instead. A full queue is an ordinary wait.
+bool DetachedJob::pause(const Error& fault) {
+  if (is_called_off() || was_cancelled_) return false;
+  if (context_.batch.job(index_).state == JobState::kRunning)
+    best_effort(append_state(JobState::kQueued));  // the room for it was reserved
+  if (tickets_ > 0) tell_(JobState::kQueued);
+  const bool is_fault = fault.code != kQueueIsFull;
+  if (is_fault) context_.batch.show_paused(fault.message);
+  shows_pause_ = shows_pause_ || is_fault;
+  const Instant until = now() + (is_fault ? std::min(pauses_.next(), RunnerNote::kRepeat) : 250ms);
+  while (now() < until) {
+    if (interruption(context_.events.wait(until))) return false;
+  }
+  return !is_called_off();
+}
+
 // A signal that is no cancel comes mostly from a shutdown, and the job is then to be run again.
-void DetachedJob::end(const Ending& ending, int exit_code) const {
-  const std::string line = record_->line();
-  const auto record = PastHold::parse(first_line(line));
-  const bool is_cancelled =
-      ending.cause == Ending::Cause::kTicketGone ||
-      (record && contains("\n" + join(record->words("notes"), "\n"), "\ncancelled by "));
+void DetachedJob::end(const Ending& ending, int exit_code) {
+  const bool is_cancelled = ending.cause == Ending::Cause::kTicketGone || was_cancelled_;
   JobState state = exit_code == 0 ? JobState::kDone : JobState::kFailed;
   if (outcome_of(ending) == Outcome::kCancelled)
     state = is_cancelled ? JobState::kCancelled : JobState::kLost;
   if (outcome_of(ending) == Outcome::kLost) state = JobState::kLost;
-  note(state, ending.never_started() ? std::nullopt : std::optional(exit_code));
+  Words notes;
+  const bool has_exited =
+      ending.cause == Ending::Cause::kExited || ending.cause == Ending::Cause::kWorkCutShort;
+  if (has_exited && !ending.reason.empty())
+    notes.push_back("hold ended what it left running: " + ending.reason);
+  if (!log_->flush(context_.events)) notes.emplace_back("its log lacks output: the disk was full");
+  record_end(state, ending.never_started() ? std::nullopt : std::optional(exit_code), notes);
+}
+
+// A job whose end is not in the journal counts as lost, and `hold rerun --lost` would repeat it.
+// So where the reserved room did not help, we wait until it can be written.
+void DetachedJob::record_end(JobState state, std::optional<int> exit_code, const Words& notes) {
+  if (!notes.empty())
+    best_effort(context_.batch.append(
+        Journal::note_line(context_.run.number, index_, wall_now(), join(notes, "; "))));
+  for (;;) {
+    const Result<> noted = append_state(state, exit_code);
+    if (noted || state == JobState::kLost || noted.failed_with(ENOENT)) break;
+    context_.batch.show_paused(noted.error().message);
+    shows_pause_ = true;
+    if (interruption(context_.events.wait(now() + 1s))) break;
+  }
+  if (std::exchange(shows_pause_, false)) context_.batch.show_paused("");
 }
 
 void DetachedJob::end_without_hold(JobState state, std::optional<int> exit_code,
                                    const std::string& why) {
   const Description& description = context_.description;
+  best_effort(begin());  // without a log, the journal still has the state
   os::say(why);
-  note(state, exit_code);
+  if (log_) log_->flush(context_.events);
+  if (!lock_) best_effort(append_state(state, exit_code));
+  if (lock_) record_end(state, exit_code);
   if (!record_) return;
-  record_->recorded({.who = {.id = id_of(1),
+  record_->recorded({.who = {.id = next_id(),
                              .device = description.devices[0],
                              .label = description.label,
                              .command = description.is_sweep ? with_line(description.words,
@@ -94,39 +160,71 @@ void DetachedJob::end_without_hold(JobState state, std::optional<int> exit_code,
                      .notes = {why}});
 }
 
-void DetachedJob::notify() const {
+void DetachedJob::notify() {
   const auto command = context_.description.options.find("notify");
-  if (command != context_.description.options.end() && record_ && !record_->line().empty())
-    record_->notify(command->second, context_.events);
+  if (command == context_.description.options.end() || !record_ || record_->line().empty()) return;
+  best_effort(enter_directory());                        // the command says so if it needs that
+  if (log_) best_effort(log_->start_copier(log_size_));  // or it writes to the file itself
+  record_->notify(command->second, context_.events);
+  if (log_) log_->flush(context_.events);
 }
 
-std::string DetachedJob::id_of(std::size_t attempt) const {
-  return context_.batch.id_of(index_, context_.run) + (attempt > 1 ? concat("t", attempt) : "");
+void DetachedJob::finish() {
+  notify();
+  log_.reset();
+}
+
+std::string DetachedJob::next_id() const {
+  return context_.batch.id_of(index_, context_.run.number) +
+         (tickets_ > 0 ? concat("t", tickets_ + 1) : "");
 }
 
 bool DetachedJob::is_called_off() const {
   context_.batch.read_journal();
   const JobRun& job = context_.batch.job(index_);
-  return job.is_cancelled || job.run != context_.run;
+  return job.is_cancelled || job.run != context_.run.number;
 }
 
 // A cancel writes to the journal before it looks for tickets, and we look after taking ours.
 bool DetachedJob::queued() {
-  if (std::exchange(has_had_ticket_, true)) note(JobState::kQueued);
+  ++tickets_;
+  const bool may_go_on = !is_called_off();
+  if (context_.batch.job(index_).state == JobState::kRunning)
+    best_effort(append_state(JobState::kQueued));  // the room for it was reserved
+  if (std::exchange(shows_pause_, false)) context_.batch.show_paused("");
   tell_(JobState::kQueued);
-  return !is_called_off();
+  return may_go_on;
+}
+
+// Root writes to no other account's journal, so it asks through the ticket.
+void DetachedJob::cancelled(bool with_its_sweep) {
+  was_cancelled_ = true;
+  const JobIndices jobs = with_its_sweep ? context_.batch.all() : JobIndices{index_};
+  if (!with_its_sweep && is_called_off()) return;
+  best_effort(context_.batch.append(Journal::cancel_line(jobs, wall_now())));  // room was reserved
 }
 
 // Before the command can do anything, so that a job that has run never counts as not started.
-void DetachedJob::starting() {
-  note(JobState::kRunning);
+Result<> DetachedJob::starting() {
+  const Description& description = context_.description;
+  TRY(enter_directory());
+  const auto prepare = [&]() -> Result<> {
+    if (is_called_off()) return Error{"it has been cancelled"};
+    if (description.stdin_kind == Description::Stdin::kUnreadable) os::make_stdin_unreadable();
+    if (description.stdin_kind == Description::Stdin::kStored)
+      TRY(os::replace_stdin(description.input));
+    TRY(context_.batch.reserve_room());
+    return append_state(JobState::kRunning);
+  };
+  // Without its code, or a full home would pass for a full queue, and we would keep our place.
+  if (const Result<> prepared = prepare(); !prepared) return Error{prepared.error().message};
   tell_(JobState::kRunning);
+  return {};
 }
 
-void DetachedJob::note(JobState state, std::optional<int> exit_code) const {
-  const Result<> noted =
-      context_.batch.append(Journal::line(state, context_.run, {index_}, wall_now(), exit_code));
-  if (!noted) os::say("the job may count as lost: " + noted.error().message);
+Result<> DetachedJob::append_state(JobState state, std::optional<int> exit_code) const {
+  return context_.batch.append(
+      Journal::line(state, context_.run.number, {index_}, wall_now(), exit_code));
 }
 
 }  // namespace hold

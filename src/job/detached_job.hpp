@@ -1,6 +1,8 @@
 #pragma once
 
+#include "base/back_off.hpp"
 #include "detach/batch.hpp"
+#include "job/job_log.hpp"
 #include "job/notify.hpp"
 #include "supervise/ending.hpp"
 
@@ -13,44 +15,57 @@ using DetachedRequests = std::function<Result<Requests>(const Description&)>;
 struct RunContext {
   Batch& batch;
   const Description& description;
-  unsigned run;
+  Batch::Run& run;
   const DetachedRequests& requests;
   os::Events& events;
 };
 
-// One job, in the process that is its `hold`. From here on stdout and stderr are its log.
+// One job, in the process that is its `hold`. A fault of the box, such as a full disk or a broken
+// config, is no failure of the job: it pauses without a ticket, and tries again.
 class DetachedJob final : HoldListener {
  public:
-  // `tell` hears of each ticket, and in the guardian of each start.
+  // `tell` hears of each wait, and in the guardian of each start.
   DetachedJob(const RunContext& context, std::size_t index, std::function<void(JobState)> tell)
       : context_(context), index_(index), tell_(std::move(tell)) {}
 
-  // After this the job lives by its own lock.
-  Result<> begin();
-  // An error if it was refused before it had a ticket. With `waits_for_room` a full queue is none.
-  Result<> hold(bool waits_for_room);
+  // Runs the job to its end. After an error it has not run, and the rest of its sweep cannot
+  // either. While `submitter_waits`, any fault before the first ticket is such an error.
+  Result<> hold(bool submitter_waits);
   // For one that never becomes a hold.
   void end_without_hold(JobState state, std::optional<int> exit_code, const std::string& why);
-  void notify() const;
+  // Runs the command of --notify, and closes the log.
+  void finish();
 
  private:
-  std::string id_of(std::size_t attempt) const override;
+  std::string next_id() const override;
   bool queued() override;
-  void starting() override;
+  Result<> reached_front() override { return log_->start_copier(log_size_); }
+  void cancelled(bool with_its_sweep) override;
+  Result<> starting() override;
   void recorded(const Record& record) override { record_->recorded(record); }
 
+  Result<> begin();
+  Result<> enter_directory() const;
   Result<Requests> own_requests();
+  Result<> try_to_run();
+  bool pause(const Error& fault);
   bool is_called_off() const;
-  void note(JobState state, std::optional<int> exit_code = {}) const;
-  void end(const Ending& ending, int exit_code) const;
+  Result<> append_state(JobState state, std::optional<int> exit_code = {}) const;
+  void record_end(JobState state, std::optional<int> exit_code = {}, const Words& notes = {});
+  void end(const Ending& ending, int exit_code);
+  void notify();
 
   const RunContext& context_;
   std::size_t index_;
   std::function<void(JobState)> tell_;
   std::optional<os::File> lock_;
-  std::optional<os::File> log_;
+  std::optional<JobLog> log_;
   std::optional<RecordCopy> record_;
-  bool has_had_ticket_ = false;
+  Size log_size_{};
+  std::size_t tickets_ = 0;  // taken so far
+  BackOff pauses_;
+  bool shows_pause_ = false;
+  bool was_cancelled_ = false;
 };
 
 }  // namespace hold

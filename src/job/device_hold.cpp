@@ -3,6 +3,7 @@
 #include "base/escape.hpp"
 #include "base/limits.hpp"
 #include "claim/announcement.hpp"
+#include "history/private_commands.hpp"
 #include "notify/github.hpp"
 #include "observe/eta.hpp"
 #include "os/mark.hpp"
@@ -16,7 +17,8 @@ namespace {
 
 Identity identify(const Request& request) {
   const Pid pid = os::own_pid();
-  const std::string program = shorten(name_of(request.command[0]), limits::kLabelInFileName);
+  const std::string program =
+      shorten(name_of(program_in(request.command[0])), limits::kLabelInFileName);
   return {.id = os::random_id(),
           .device = request.paths.device,
           .label = request.label.value_or(concat(program, "-", pid)),
@@ -41,8 +43,8 @@ HoldInfo::HoldInfo(const Requests& requests, std::size_t attempt)
     : who(identify(requests[0])), mark(os::new_mark(requests[0].paths.lock_directories().back())) {
   who.attempt = attempt;
   if (const HoldListener* listener = requests[0].listener;
-      listener != nullptr && !listener->id_of(attempt).empty())
-    who.id = listener->id_of(attempt);
+      listener != nullptr && !listener->next_id().empty())
+    who.id = listener->next_id();
   who.priority = requests[0].priority.name;
   for (const Request& request : requests) who.devices.push_back(request.paths.device);
 }
@@ -111,9 +113,31 @@ std::optional<Duration> DeviceHold::estimate_behind(const Words& ahead) const {
   return estimate_wait(*files, members_of(request.hardware), queued(), ahead, ticket->bookings());
 }
 
+void DeviceHold::keep_command_in(const Queue& queue) {
+  if (who.command == public_command(request)) return;
+  const auto offset =
+      PrivateCommands::add(queue.dir(), who.id, who.command, request.settings.history_size);
+  if (!offset)
+    log.detail("the history will lack this command's arguments: " + offset.error().message);
+  command_at = offset ? std::optional(*offset) : std::nullopt;
+}
+
+Identity DeviceHold::public_identity() const {
+  Identity identity = who;
+  identity.command = public_command(request);
+  identity.command_at = command_at;
+  return identity;
+}
+
+// A keeper, a lease and a detached job are meant to outlive whoever started them.
+void DeviceHold::watch_caller() const {
+  if (request.program != Program::kKeeper && !request.lease && !request.is_detached)
+    events.watch_readers();
+}
+
 HeldText DeviceHold::held_text() const {
   const Paths& paths = files->paths;
-  HeldText text{.who = who,
+  HeldText text{.who = public_identity(),
                 .host = os::host_name(),
                 .boot = os::boot_id(),
                 .pid_namespace = os::pid_namespace(),
@@ -152,6 +176,8 @@ Record HoldInfo::record_of(const Ending& ending, const Request& request) const {
 
 // A keeper's serving is not a hold, and is among them only if it is lost.
 void DeviceHold::save(Record record) const {
+  record.who.command = public_command(request);
+  record.who.command_at = command_at;
   const bool is_serving_period =
       request.program == Program::kKeeper && record.outcome != Outcome::kLost;
   if (const auto own = is_serving_period ? Announcement::of(files->paths, who.pid) : std::nullopt)
@@ -216,13 +242,14 @@ void release_locks(DeviceHolds& devices) {
 
 os::Command payload_of(const Request& request) {
   using Apart = os::Command::Apart;
-  // Under the scripts and the keeper a `kill 0` must not reach the caller, nor Ctrl-C a server that
-  // is to drain.
-  const Apart apart = request.is_script() ? Apart::kInOwnGroup : Apart::kInOwnSession;
+  // A `kill 0` must not reach a script's caller or a detached job's own `hold`, and Ctrl-C must not
+  // reach a server that is to drain.
+  Apart apart = request.is_script() || request.is_detached ? Apart::kInOwnGroup : Apart::kNot;
+  if (request.program == Program::kKeeper) apart = Apart::kInOwnSession;
   return {.arguments = request.command,
           .environment = environment_without_queue(request),
           .empty_stdin = request.program != Program::kHold,
-          .apart = request.program == Program::kHold ? Apart::kNot : apart};
+          .apart = apart};
 }
 
 void tell_caller(const Request& request, const Record& record, const ProgressLog& log) {

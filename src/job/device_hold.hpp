@@ -75,6 +75,13 @@ struct DeviceHold : HoldInfo {
   std::optional<std::string> cleanup_failure() const {
     return cleanup ? cleanup->failure : std::nullopt;
   }
+  // Adds the whole command to that queue's PrivateCommands. This comes before the ticket, so that a
+  // record which is made after a kill leads to the command too.
+  void keep_command_in(const Queue& queue);
+  // Who it is, for a shared file that may outlast it.
+  Identity public_identity() const;
+  // From here on, the hold hears when nobody reads its output any more.
+  void watch_caller() const;
   HeldText held_text() const;
   // Once it has its claim.
   RecoveryContext recovery_context() const { return {request, *files, log, events, claim->text()}; }
@@ -90,6 +97,7 @@ struct DeviceHold : HoldInfo {
 
   // While it waits. With one device and no timer, it would start at once if the keeper yielded.
   bool lets_keeper_stay;
+  std::optional<std::uint64_t> command_at;  // in this queue's PrivateCommands
   std::optional<Ticket> ticket;
   Passing passing;
   PassingTimers timers;

@@ -4,6 +4,7 @@
 
 #include "base/escape.hpp"
 #include "history/runtimes.hpp"
+#include "job/tickets.hpp"
 #include "os/system.hpp"
 #include "queue/fair_index.hpp"
 
@@ -28,7 +29,7 @@ Result<Stamp> take_fair_place(const DeviceHolds& devices, std::vector<TicketText
   for (const DeviceHold& device : devices)
     holders.push_back(find_holders(device.files->paths, device.files->token_rules));
 
-  TRY(first.files->queue.lock_order());
+  TRY(lock_orders(devices));
   const WallTime arrival = wall_now();
   std::list<FairIndex> indices;
   FairTicket latest;

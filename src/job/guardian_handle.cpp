@@ -65,7 +65,9 @@ WorkResult GuardianHandle::finish(WorkResult result, bool may_clean_up) {
   first.reentry->leave(!survivors().empty() || !suspects().empty());
   if (!has_started) return {};
   remove_tickets(*devices_);
-  tell_caller(first.request, record_of_lost(first, ending), first.log);
+  Record record = record_of_lost(first, ending);
+  record.who = first.who;  // with the whole command
+  tell_caller(first.request, record, first.log);
   return result;
 }
 

@@ -61,17 +61,36 @@ WorkResult GuardianJob::run() {
   for (const DeviceHold& device : devices_) device.log.stop_waiting();
   if (!admission) return admission.error();
   if (const auto* ending = std::get_if<Ending>(&*admission)) {
-    if (ending->cause == Cause::kAbandoned)
-      remove_tickets(devices_);  // `hold` is not there to do it
+    if (ending->cause == Cause::kAbandoned) leave_queues(*ending);
     return {*ending};
   }
   if (std::holds_alternative<WaitAgain>(*admission)) return {};
   TRY(first_.reentry->join(first_.mark, first_.request.settings.spare));
-  const Result<bool> is_ours = publish_claims();
+  const Result<bool> is_ours = claim_and_announce();
   if (is_ours && *is_ours) return {hold()};
   first_.reentry->leave(false);
   if (first_.keeper != nullptr) drop_keepers_tickets(devices_);
   return is_ours ? WorkResult{} : is_ours.error();
+}
+
+// `hold` was killed while it waited, and is not there to do this.
+void GuardianJob::leave_queues(const Ending& ending) {
+  Record record = first_.record_of(ending, first_.request);
+  record.exit_code.reset();
+  record.notes = {"it was killed while it waited"};
+  for (const DeviceHold& device : devices_) {
+    if (first_.keeper == nullptr) device.save(record);
+  }
+  remove_tickets(devices_);
+}
+
+Result<bool> GuardianJob::claim_and_announce() {
+  if (!TRY(publish_claims())) return false;
+  HoldListener* listener = first_.request.listener;
+  const Result<> may_start = listener != nullptr ? listener->starting() : Done{};
+  if (may_start) return true;
+  for (const DeviceHold& device : devices_) device.claim->withdraw();
+  return may_start.error();
 }
 
 Ending GuardianJob::hold() {
@@ -175,10 +194,10 @@ RunResult GuardianJob::run_payload() {
   add_grants();
   const HeldText& held = devices_.front().claim->text();
   RunRules rules = run_rules(first_.request);
+  rules.is_detached = first_.request.is_detached;
   rules.group_signals = group_signals_ ? &*group_signals_ : nullptr;
   if (first_.request.lease) return hold_lease(rules);
   if (held.keeper && first_.request.settings.sleep) watcher_.let_sleep(payload_);
-  if (HoldListener* listener = first_.request.listener) listener->starting();
   watcher_.holding_mark().before_start();
   if (!held.keeper || !held.cleanup)
     return supervise(std::move(payload_), first_.events, rules, watcher_);
@@ -283,6 +302,10 @@ void GuardianJob::save(Record& record, const RunResult& run) {
     record.outcome = Outcome::kFailed;
     watcher_.keep_note(run.ending.reason);
   }
+  if (run.ending.cause == Cause::kWorkCutShort)
+    watcher_.note(
+        "the job counts as failed, because it exited while work that it had just started still "
+        "ran; end the script with `wait`, or give --settle 0 if that is intended");
   if (run.ending.cause == Cause::kLost) {
     record.exit_code.reset();
     watcher_.note(concat(os::program_name(), " (pid ", first_.who.pid,

@@ -17,6 +17,8 @@ class GuardianJob {
   WorkResult run();
 
  private:
+  void leave_queues(const Ending& ending);
+  Result<bool> claim_and_announce();
   Result<bool> publish_claims();
   Ending hold();
   Result<> open_inherited_fds();

@@ -121,7 +121,10 @@ std::optional<Ending> Reentry::await_turn(const Request& request, ProgressLog& l
       log.gave_up(request.paths.device, now() - arrived, describe(blocker), "none", "the job's");
       return Ending{Ending::Cause::kGaveUp};
     }
-    if (now() >= arrived + least_wait) log.waiting(1, blocker);
+    if (now() >= arrived + least_wait) {
+      log.waiting(1, blocker);
+      if (!request.lease) events.watch_readers();
+    }
     ending =
         interruption(events.wait(std::min(now() + blocker.effect().recheck, log.still_waiting())));
   }

@@ -127,8 +127,19 @@ void ClaimWatcher::before_kill() {
   first.confinement.end(first.request.settings.spare, 0s);
 }
 
+void ClaimWatcher::readers_gone() {
+  is_unread_ = true;
+  keep_note("its caller went away while it ran: nobody read the rest of its output");
+  for (const DeviceHold& device : devices_) device.claim->note(HeldText::unread_line());
+}
+
 bool ClaimWatcher::tick() {
   keep_files();
+  if (!is_unread_) devices_.front().watch_caller();
+  if (const auto file = devices_.front().extra_locks.awaited_by_own_command())
+    note(concat("the command waits for a lock on ", *file,
+                ", which this hold has taken for it (also_lock); remove the command's own flock"),
+         Verbosity::kQuiet);
   const KeeperLink* keeper = devices_.front().keeper;
   return keeper != nullptr && keeper->must_yield();
 }

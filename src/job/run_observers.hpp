@@ -65,6 +65,7 @@ class ClaimWatcher final : public RunReporter {
   Duration time_limit(Duration first) const override { return extended_limit_.value_or(first); }
   void time_runs_out(Duration left) override;
   void time_is_up(Duration limit) override;
+  void readers_gone() override;
   void grace_begins() override;
   void before_kill() override;
 
@@ -92,6 +93,7 @@ class ClaimWatcher final : public RunReporter {
   std::size_t extensions_ = 0;
   std::optional<PreemptionWatch> preemption_;
   std::optional<SleepCycle> sleep_;
+  bool is_unread_ = false;
   bool is_cancelled_ = false;
   bool has_aborted_ = false;
   bool has_warned_of_idling_ = false;

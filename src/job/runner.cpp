@@ -7,6 +7,7 @@
 #include "base/limits.hpp"
 #include "os/log.hpp"
 #include "os/mark.hpp"
+#include "os/process_limits.hpp"
 #include "os/system.hpp"
 #include "request/environment.hpp"
 #include "request/exit_code.hpp"
@@ -18,17 +19,20 @@ namespace {
 // a few keep any pool busy, and the rest of the sweep takes no place from others.
 constexpr std::size_t kWindow = 4;
 
+// Each has two processes or more, for up to a minute.
+constexpr std::size_t kMostNotifying = 16;
+
 constexpr std::string_view kQueued = "\n";  // any other answer is an error
 
 class Runner {
  public:
-  Runner(const JobStore& store, const RunContext& context, Batch::Run& run, os::Fd answer)
-      : store_(store), context_(context), run_(run), answer_(std::move(answer)) {}
+  Runner(const RunContext& context, os::Pipe news, os::Fd answer)
+      : context_(context), run_(context.run), news_(std::move(news)), answer_(std::move(answer)) {}
 
-  void run() {
-    if (!context_.description.after.empty()) {
+  void run(Selections earlier) {
+    if (!earlier.empty()) {
       answer(kQueued);
-      if (!await_earlier_jobs()) return;
+      if (!await_success_of(std::move(earlier))) return;
     }
     const auto first = next_job();
     if (!first) return answer(kQueued);
@@ -65,14 +69,7 @@ class Runner {
           context_.batch.append(Journal::line(state, run_.number, rest, wall_now(), exit_code)));
   }
 
-  // One that has been pruned had succeeded.
-  bool await_earlier_jobs() {
-    Selections earlier;
-    for (const std::string& id : context_.description.after) {
-      auto one = store_.by_id(id);
-      if (!one && !one.failed_with(ENOENT)) return end_the_rest(JobState::kLost, {}), false;
-      if (one) earlier.push_back(one.take());
-    }
+  bool await_success_of(Selections earlier) {
     for (const Instant began = now(); const auto first = next_job();) {
       for (Selection& one : earlier) {
         one.batch.refresh();
@@ -94,123 +91,140 @@ class Runner {
   void give_up(std::size_t first, const Batch& earlier, std::size_t index) {
     const JobRun& cause = earlier.job(index);
     const JobState state = cause.state == JobState::kLost ? JobState::kLost : JobState::kSkipped;
-    DetachedJob job(context_, first, [](JobState) {});
-    best_effort(job.begin());  // without a log, the journal still tells
+    DetachedJob& job = job_.emplace(context_, first, [](JobState) {});
     job.end_without_hold(
         state, std::nullopt,
         concat("not run: it is to come after ", quoted_label(earlier.head().label), ", whose job ",
                earlier.id_of(index), cause.state == JobState::kFailed ? " has " : " was ",
                cause.state_name()));
     end_the_rest(state, std::nullopt);
-    job.notify();
+    job.finish();
   }
 
-  // If the first is refused, so would the others be, and whoever submits them is still there to
-  // hear.
+  // What stops one job would stop the others too. Whoever still waits for our answer hears why.
   void run_job(std::size_t index, const std::function<void(JobState)>& tell) {
     DetachedJob& job = job_.emplace(context_, index, [&](JobState state) {
       answer(kQueued);
       tell(state);
     });
-    Result<> held = job.begin();
-    run_.lock.close();  // or the rest of a sweep would not count as lost once its runner is
-    if (held) held = job.hold(!answer_);
+    const Result<> held = job.hold(static_cast<bool>(answer_));
+    if (held) {
+      tell(JobState::kDone);
+      return job.finish();
+    }
     // A rerun that is refused is still to be made.
     const JobState refused = answer_ && run_.number > 1 ? JobState::kLost : JobState::kFailed;
-    if (!held) job.end_without_hold(refused, kExitRefused, held.error().message);
-    if (held || !answer_) return job.notify();
+    job.end_without_hold(refused, kExitRefused, held.error().message);
     end_the_rest(refused, kExitRefused);
     tell(JobState::kFailed);
-    answer(held.error().message);
+    answer_ ? answer(held.error().message) : job.finish();
   }
 
   // A job is started once the one before it has its ticket, which keeps their order.
   void run_sweep(std::size_t first) {
-    Result<os::Pipe> news = os::Pipe::open();
-    if (!news) return answer(news.error().message);
     for (std::optional<std::size_t> next = first; next || !children_.empty();) {
-      const bool has_room = !arriving_ && waiting_.size() < kWindow;
-      const bool has_started = next && has_room && start_job(*next, *news);
-      // Where no process can be started now, one can be once another has ended.
-      const Instant retry = next && has_room && !has_started ? now() + 1s : kNever;
-      if (interruption(context_.events.wait(retry, {news->reader.get()}))) return;
-      if (!read_news(news->reader)) return;
+      const bool has_room = next && !arriving_ && waiting_.size() < kWindow;
+      const Result<> started = has_room ? start_job(*next) : Done{};
+      if (!started && answer_) {
+        end_the_rest(JobState::kLost, kExitRefused);
+        return answer(started.error().message);
+      }
+      if (!started || is_paused_) context_.batch.show_paused(started.error().message);
+      is_paused_ = !started;
+      const Instant retry = is_paused_ ? now() + 1s : kNever;
+      if (interruption(context_.events.wait(retry, {news_.reader.get()})) || !read_news()) return;
       next = next_job();
     }
   }
 
-  bool start_job(std::size_t index, os::Pipe& news) {
-    const Result<Pid> child = os::fork_into([&] {
+  Result<> start_job(std::size_t index) {
+    if (notifying_.size() >= kMostNotifying)
+      return Error{concat(notifying_.size(), " commands of --notify have not ended yet")};
+    const Pid child = TRY(os::fork_into([&] {
       os::leave_session();
-      news.reader.close();  // or our writes would fill the pipe once the runner is gone
+      news_.reader.close();  // or our writes would fill the pipe once the runner is gone
       const Pid own = os::own_pid();
       run_job(index, [&](JobState state) {
-        os::write_all(news.writer.get(), concat(own, " ", JobRun{state}.state_name(), "\n"));
+        os::write_all(news_.writer.get(), concat(own, " ", JobRun{state}.state_name(), "\n"));
       });
-    });
-    if (!child) return false;
+    }));
     answer_.close();
-    children_.insert(*(arriving_ = *child));
+    children_.insert(*(arriving_ = child));
     ++next_;
-    return true;
+    return {};
   }
 
-  // A line is a job's pid and its state. False if the first job has been refused.
-  bool read_news(const os::Fd& news) {
+  // A line is a job's pid and a word: "queued", "running", "done" however it has ended, or "failed"
+  // if the whole sweep is to stop. Returns false after that last one.
+  bool read_news() {
     os::reap_children([this](Pid job, os::ExitStatus) {
       if (job == arriving_) arriving_.reset();
       waiting_.erase(job);
+      notifying_.erase(job);
       children_.erase(job);
     });
-    unread_ += os::read_available(news.get(), limits::kMiB);
+    unread_ += os::read_available(news_.reader.get(), limits::kMiB);
     for (const std::string& line : take_whole_lines(unread_)) {
       const Pid job = parse_number<Pid>(leading_digits(line)).value_or(Pid{});
       if (line.ends_with("failed")) return false;
       if (job == arriving_) arriving_.reset();
       waiting_.erase(job);
       if (line.ends_with("queued") && children_.contains(job)) waiting_.insert(job);
+      if (line.ends_with("done") && children_.contains(job)) notifying_.insert(job);
     }
     return true;
   }
 
-  const JobStore& store_;
   const RunContext& context_;
-  Batch::Run& run_;
+  const Batch::Run& run_;
+  os::Pipe news_;
   os::Fd answer_;
-  std::size_t next_ = 0;  // in the run's indices
-  std::optional<DetachedJob> job_;
+  std::size_t next_ = 0;            // in the run's indices
+  std::optional<DetachedJob> job_;  // its lock lasts as long as this process
   std::set<Pid> children_;
   std::set<Pid> waiting_;
+  std::set<Pid> notifying_;
   std::optional<Pid> arriving_;
   std::string unread_;
+  bool is_paused_ = false;
 };
 
 // It is no part of a hold or a lease in which it was submitted.
-Result<> take_on_surroundings(const Description& description) {
+Result<> take_on_surroundings(const Description& description, bool is_rerun) {
   os::leave_session();
   os::set_own_mark(os::kFollowUpMark);
   os::reset_signals();
-  os::replace_environment(description.environment);
+  Words environment = description.environment;
+  // Python would keep its output in a buffer, and lose it at a time limit. The first entry counts.
+  environment.emplace_back("PYTHONUNBUFFERED=1");
+  os::replace_environment(environment);
   drop_variables_of_outer_holds();
   os::set_umask(description.umask);
+  if (is_rerun) os::apply_limits(description.limits);
   return os::change_directory(description.directory);
 }
 
 }  // namespace
 
 Result<> start_runner(const JobStore& store, Batch& batch, const Description& description,
-                      Batch::Run& run, const DetachedRequests& requests) {
+                      Batch::Run& run, const DetachedRequests& requests, Selections earlier) {
   os::Pipe answer = TRY(os::Pipe::open());
   TRY(os::fork_into([&] {
     os::let_go_of_descriptors(-1, {answer.writer.get(), run.lock.fd()});
-    const Result<> ready = take_on_surroundings(description);
-    Result<os::Events> events = ready ? os::Events::take_over_signals() : ready.error();
-    if (!events) return void(os::write_all(answer.writer.get(), events.error().message));
-    const RunContext context{batch, description, run.number, requests, *events};
-    Runner runner(store, context, run, std::move(answer.writer));
-    runner.run();
-    store.prune();
-    batch.sync();
+    const auto run_jobs = [&]() -> Result<> {
+      TRY(take_on_surroundings(description, run.number > 1));
+      os::Events events = TRY(os::Events::take_over_signals());
+      os::Pipe news = TRY(os::Pipe::open());
+      const RunContext context{batch, description, run, requests, events};
+      Runner runner(context, std::move(news), std::move(answer.writer));
+      runner.run(std::move(earlier));
+      batch.outline();  // saves it
+      store.prune();
+      batch.sync();
+      return {};
+    };
+    if (const Result<> ran = run_jobs(); !ran)
+      os::write_all(answer.writer.get(), ran.error().message);
   }));
   answer.writer.close();
   std::string text;

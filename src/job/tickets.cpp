@@ -44,6 +44,8 @@ TicketText text_for(const DeviceHold& device) {
                   .lane = who.lane,
                   .preemptible = who.preemptible,
                   .booked_for = who.booked_for};
+  text.sweep = request.sweep;
+  text.command_at = device.command_at;
   text.lease = request.lease.has_value();
   if (text.lease) text.acquirer = request.lease->acquirer;
   if (request.takes_members()) {
@@ -66,8 +68,8 @@ Result<Ticket> publish_ticket(const DeviceHold& device, const Queue& queue, cons
   return Ticket::publish(queue, text, device.who.enqueued, placing);
 }
 
-// Nothing where the clock is to say. Otherwise it rests on the other tickets, so the first queue's
-// order stays locked until ours is published.
+// Nothing where the clock is to say. Otherwise it rests on the other tickets, so each queue's
+// order stays locked until our ticket is published there.
 Result<std::optional<Stamp>> choose_stamp(const DeviceHolds& devices,
                                           std::vector<TicketText>& texts) {
   const DeviceHold& first = devices.front();
@@ -80,7 +82,7 @@ Result<std::optional<Stamp>> choose_stamp(const DeviceHolds& devices,
   if (first.who.preemptible)
     return {first.earlier_stamp.value_or(kPreemptibleOffset +
                                          stamp_at(first.who.enqueued - texts[0].head_start))};
-  TRY(first.files->queue.lock_order());
+  TRY(lock_orders(devices));
   const Stamp stamp = kBookingOffset + stamp_at(*first.who.booked_for);
   for (auto text = texts.begin(); const DeviceHold& device : devices) {
     TRY(require_no_overlap(device.files->paths, members_of(device.request.hardware),
@@ -151,7 +153,16 @@ Result<> require_within_quota(const DeviceHold& device) {
 
 }  // namespace
 
+// Always in the order of the devices' names, so that two holds never wait for each other.
+Result<> lock_orders(const DeviceHolds& devices) {
+  std::map<std::string, const Queue*> queues;
+  for (const DeviceHold& device : devices) queues[device.who.device] = &device.files->queue;
+  for (const auto& [name, queue] : queues) TRY(queue->lock_order());
+  return {};
+}
+
 Result<> take_tickets(DeviceHolds& devices) {
+  for (DeviceHold& device : devices) device.keep_command_in(device.files->queue);
   std::vector<TicketText> texts;
   for (const DeviceHold& device : devices)
     TRY(require_within_max_members(device, texts.emplace_back(text_for(device))));
@@ -170,7 +181,10 @@ Result<> take_tickets(DeviceHolds& devices) {
 }
 
 Result<> move_ticket(DeviceHold& device, DeviceFiles& files) {
-  Ticket moved = TRY(publish_ticket(device, files.queue, device.ticket->text(),
+  if (files.paths.queue != device.files->paths.queue) device.keep_command_in(files.queue);
+  TicketText text = device.ticket->text();
+  text.command_at = device.command_at;
+  Ticket moved = TRY(publish_ticket(device, files.queue, text,
                                     {.stamp = stamp_of(device.ticket->name()), .is_exact = true}));
   device.ticket.emplace(std::move(moved));
   if (files.paths.queue != device.files->paths.queue)

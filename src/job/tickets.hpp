@@ -14,4 +14,7 @@ Result<> move_ticket(DeviceHold& device, DeviceFiles& files);
 // To that long before `arrival`. False if the hold has been cancelled.
 Result<bool> move_tickets_to_front(DeviceHolds& devices, WallTime arrival, Duration head_start);
 
+// Keeps other arrivals out of all the hold's queues, each until our ticket is published there.
+Result<> lock_orders(const DeviceHolds& devices);
+
 }  // namespace hold

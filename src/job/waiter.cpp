@@ -123,6 +123,7 @@ Result<std::optional<Ending>> Waiter::wait_until_first() {
       deadline = device_.arrived + kTimeToStart;
     } else if (now() < deadline) {
       device_.has_waited = true;
+      device_.watch_caller();
       device_.log.waiting(place, blocker, [&] { return device_.estimate_behind(ahead); });
     } else {
       return {

@@ -22,7 +22,7 @@ Result<std::unique_ptr<KeeperFiles>> KeeperFiles::open(const Request& request, P
       paths.queue == queue_in_home(os::home_directory().value_or(""), paths.device);
   const std::string& name = request.settings.keeper_name;
   const AnnouncementText text{.pid = os::own_pid(),
-                              .command = shell_words(recorded_command(request)),
+                              .command = shell_words(public_command(request)),
                               .fleet = follows_fleet ? paths.fleet : "",
                               .queue = paths.queue,
                               .queue_inode = files->queue.dir().info().inode,

@@ -325,6 +325,7 @@ std::string fair_note(const TicketText& ticket, std::string_view name) {
 }
 
 std::string how_it_started(const Holder& holder) {
+  if (holder.is_unread) return "nobody reads its output";
   if (holder.is_preemptible) return "preemptible";
   if (holder.is_in_turn) return "in its turn";
   if (holder.passed) return "backfilled before " + quoted_label(*holder.passed);

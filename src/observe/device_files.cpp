@@ -1,10 +1,15 @@
 #include "observe/device_files.hpp"
+#include "observe/killed_waiter.hpp"
 
 namespace hold {
 
 Result<std::unique_ptr<DeviceFiles>> DeviceFiles::open(const Paths& paths, const Settings& settings,
                                                        ProgressLog& log) {
-  Queue queue = TRY(Queue::open(paths, [&log](const Entry& dead) { log.dropped(dead); }));
+  const auto on_dropped = [&log, paths](const Entry& dead) {
+    log.dropped(dead);
+    best_effort(record_killed_waiter(dead, paths));  // a full disk must not stop the queue
+  };
+  Queue queue = TRY(Queue::open(paths, on_dropped));
   DeviceLock lock = TRY(DeviceLock::open(paths));
   History history = TRY(History::open(queue.dir()));
   log.open_log(paths, queue.dir());

@@ -3,11 +3,23 @@
 #include <list>
 
 #include "base/escape.hpp"
+#include "history/private_commands.hpp"
 #include "history/runtimes.hpp"
 #include "observe/occupancy.hpp"
 #include "schedule/forecast.hpp"
 
 namespace hold {
+namespace {
+
+// As its ticket has it. Empty if it is another account's secret.
+std::string whole_command_of(const Holder& holder, const os::Dir& queue) {
+  if (!holder.command_at) return one_line(holder.command.value_or(""));
+  const auto words = PrivateCommands({queue.path()})
+                         .find(holder.account, holder.id.value_or(""), *holder.command_at);
+  return one_line(shell_words(words.value_or(Words{})));
+}
+
+}  // namespace
 
 std::vector<std::optional<Duration>> estimate_starts(
     const os::Dir& queue, const Members& members, const std::vector<Held>& holders,
@@ -16,8 +28,8 @@ std::vector<std::optional<Duration>> estimate_starts(
   std::vector<Runtimes::Job> jobs;
   for (const Held& held : holders) {
     const Holder& holder = held.holder;
-    jobs.push_back({holder.label, one_line(holder.command.value_or("")), holder.limit,
-                    holder.used(wall_now())});
+    jobs.push_back(
+        {holder.label, whole_command_of(holder, queue), holder.limit, holder.used(wall_now())});
   }
   // A sample repeats one ticket for many.
   const auto is_repeat = [&](std::size_t at) { return at > 0 && waiting[at] == waiting[at - 1]; };

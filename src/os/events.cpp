@@ -43,6 +43,18 @@ bool is_from_terminal(const signalfd_siginfo& info, bool in_guardian) {
   return info.ssi_signo == SIGINT || info.ssi_signo == SIGQUIT || info.ssi_signo == SIGWINCH;
 }
 
+// Whether our stdout is the one that sshd gave to the session's first process.
+bool stdout_leads_to_sshd() {
+  if (!variable("SSH_CONNECTION")) return false;
+  Pid below = own_pid();
+  for (const Process& ancestor : ancestors()) {
+    if (ancestor.name.starts_with("sshd"))
+      return stream_of(below, STDOUT_FILENO) == stream_of(own_pid(), STDOUT_FILENO);
+    below = ancestor.pid;
+  }
+  return false;
+}
+
 timespec time_until(Instant deadline) {
   const Duration left = std::max<Duration>(deadline - now(), 0s);
   return {whole_seconds(left), (left % 1s).count()};
@@ -118,6 +130,7 @@ Event Events::wait(Instant deadline, std::initializer_list<int> readable) {
   std::vector<pollfd> watched{{signals_.get(), POLLIN, 0}};
   for (const auto& [pid, one] : watched_) watched.push_back({one.exit.get(), POLLIN, 0});
   for (const int fd : readable) watched.push_back({fd, POLLIN, 0});
+  for (const int stream : streams_with_reader_) watched.push_back({stream, 0, 0});
   for (;;) {
     if (parent_ && parent_pid() != *parent_) {
       parent_.reset();
@@ -135,6 +148,12 @@ Event Events::wait(Instant deadline, std::initializer_list<int> readable) {
       const auto event = on_end_of(ended->first);
       return event ? *event : wait(deadline, readable);
     }
+    const auto has_lost_reader = [&](int stream) {
+      return std::ranges::find(watched, stream, &pollfd::fd)->revents != 0;
+    };
+    if (std::erase_if(streams_with_reader_, has_lost_reader) > 0)
+      return streams_with_reader_.empty() ? Event{Event::Kind::kReadersGone}
+                                          : wait(deadline, readable);
     if (watched[0].revents == 0) return {Event::Kind::kReady};
     if (const auto event = next_signal()) return *event;
   }
@@ -158,6 +177,14 @@ bool Events::watch(Pid pid, End end) {
   if (!exit || !is_alive(pid)) return false;
   watched_[pid] = {Process::find(pid).value_or(Process{}), std::move(exit), end};
   return true;
+}
+
+void Events::watch_readers() {
+  if (!streams_with_reader_.empty() || !Signal{SIGHUP}.is_fatal()) return;
+  if (!stream_of(own_pid(), STDOUT_FILENO) || !stream_of(own_pid(), STDERR_FILENO)) return;
+  streams_with_reader_ = {STDOUT_FILENO};
+  // When a client of a shared connection (ControlMaster) dies, sshd closes only stdout.
+  if (!stdout_leads_to_sshd()) streams_with_reader_.push_back(STDERR_FILENO);
 }
 
 bool Events::was_sent_term() const {

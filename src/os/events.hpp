@@ -27,11 +27,12 @@ struct Signal {
 struct Event {
   enum class Kind {
     kSignal,
-    kOrphaned,   // the parent that we are tied to has died
-    kDismissed,  // by dismiss(), or by the end of a watched process
-    kChild,      // a child stopped or ended
-    kWakeUp,     // a watched directory changed, or we were continued
-    kReady,      // one of the descriptors is readable
+    kOrphaned,     // the parent that we are tied to has died
+    kDismissed,    // by dismiss(), or by the end of a watched process
+    kReadersGone,  // see watch_readers()
+    kChild,        // a child stopped or ended
+    kWakeUp,       // a watched directory changed, or we were continued
+    kReady,        // one of the descriptors is readable
     kDeadline,
   };
   Kind kind;
@@ -69,6 +70,10 @@ class Events {
   // Whether a watch_for_creation() has gone off since the last call.
   bool has_seen_creation() { return std::exchange(has_seen_creation_, false); }
   void stop_watching(Pid pid) { watched_.erase(pid); }
+  // If stdout and stderr are both pipes or sockets, one kReadersGone comes when neither has a
+  // reader left. That is how a dropped ssh connection shows. It never comes while HUP is ignored.
+  void watch_readers();
+  void stop_watching_readers() { streams_with_reader_.clear(); }
   // For a guardian. It becomes deaf to Ctrl-Z and Unstoppable, and gets a kOrphaned when `parent`
   // dies.
   void tie_to(Pid parent);
@@ -91,6 +96,7 @@ class Events {
   Fd signals_;
   std::map<Pid, Watched> watched_;
   std::vector<Pid> dismissed_by_;
+  std::vector<int> streams_with_reader_;
   bool has_read_term_ = false;
   bool has_seen_creation_ = false;
   std::optional<Pid> parent_;

@@ -90,6 +90,10 @@ std::string read_available(int fd, std::size_t limit) {
   return bytes;
 }
 
+std::uint64_t position_of(int fd) {
+  return static_cast<std::uint64_t>(lseek(fd, 0, SEEK_CUR));
+}
+
 bool has_hung_up(const Fd& reader) {
   pollfd state{reader.get(), 0, 0};
   return poll(&state, 1, 0) == 1;

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include <cstdint>
 #include "base/result.hpp"
 
 namespace hold::os {
@@ -44,6 +45,9 @@ bool write_all(int fd, std::string_view bytes);
 bool read_all(int fd, std::size_t limit, std::string& bytes);
 // What a pipe holds now, without waiting for more.
 std::string read_available(int fd, std::size_t limit);
+
+// Just after an append, this is where the appended bytes end, whoever else appends.
+std::uint64_t position_of(int fd);
 
 // Whether a pipe has no writer left.
 bool has_hung_up(const Fd& reader);

@@ -41,12 +41,6 @@ struct statx known_of(int fd) {
   return file;
 }
 
-// Neither way of resolving it asks what is mounted along it.
-bool is_plainly_local(const std::string& path) {
-  if (open_path(path, RESOLVE_NO_XDEV) || errno == ENOENT || errno == EACCES) return true;
-  return known_of(open_path(path, RESOLVE_CACHED).get()).stx_dev_major != 0;
-}
-
 struct Probe {
   // No cache answers statfs.
   static void* run(void* self) {
@@ -93,6 +87,12 @@ Answer ask(const std::string& path, Duration timeout) {
 
 }  // namespace
 
+// Neither way of resolving it asks what is mounted along it.
+bool is_plainly_local(const std::string& path) {
+  if (open_path(path, RESOLVE_NO_XDEV) || errno == ENOENT || errno == EACCES) return true;
+  return known_of(open_path(path, RESOLVE_CACHED).get()).stx_dev_major != 0;
+}
+
 Result<> require_answer(const std::string& path, Duration timeout) {
   const std::string whole = absolute(path);
   if (is_plainly_local(whole) || ask(whole, timeout) != Answer::kNone) return {};
@@ -122,6 +122,13 @@ bool has_no_space(const std::string& path) {
   constexpr unsigned kFilesOfAHold = 3;
   return (system.f_blocks > 0 && blocks < kFilesOfAHold) ||
          (system.f_files > 0 && system.f_ffree < kFilesOfAHold);
+}
+
+Result<> reserve_space(const File& file, std::size_t bytes) {
+  const auto end = static_cast<off_t>(file.info().size);
+  if (fallocate(file.fd(), FALLOC_FL_KEEP_SIZE, end, static_cast<off_t>(bytes)) == 0) return {};
+  if (errno == ENOSPC || errno == EDQUOT) return failure("write", file.path());
+  return {};
 }
 
 }  // namespace hold::os

@@ -4,6 +4,7 @@
 
 #include "base/result.hpp"
 #include "base/time.hpp"
+#include "os/file.hpp"
 
 namespace hold::os {
 
@@ -12,10 +13,15 @@ namespace hold::os {
 
 // Fails with ETIMEDOUT if it does not answer. The root and local disks cost no thread.
 Result<> require_answer(const std::string& path, Duration timeout = 1s);
-// The same for an open file.
+// Whether it is known, without asking any file system, that touching it cannot hang.
+bool is_plainly_local(const std::string& path);
+// As require_answer(), for an open file.
 bool answers(int fd);
 
 bool is_on_a_network(const std::string& path);
 bool has_no_space(const std::string& path);
+// Sets aside disk space for that many more bytes, so that appending them works on a full disk.
+// A file system that cannot do this is no error.
+Result<> reserve_space(const File& file, std::size_t bytes);
 
 }  // namespace hold::os

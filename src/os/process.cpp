@@ -277,7 +277,11 @@ bool asks_to_end(int signal) {
 }
 
 std::uint64_t ticks_since_boot() {
-  return static_cast<std::uint64_t>(uptime() / tick());
+  return ticks_in(uptime());
+}
+
+std::uint64_t ticks_in(Duration duration) {
+  return static_cast<std::uint64_t>(duration / tick());
 }
 
 std::vector<Process> ancestors() {

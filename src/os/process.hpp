@@ -86,6 +86,7 @@ bool asks_to_end(int signal);
 
 // The clock of `start_ticks`.
 std::uint64_t ticks_since_boot();
+std::uint64_t ticks_in(Duration duration);
 
 // Our parent, its parent, and so on.
 std::vector<Process> ancestors();

@@ -19,6 +19,7 @@
 #include "os/futex.hpp"
 #include "os/log.hpp"
 #include "os/mark.hpp"
+#include "os/mounts.hpp"
 
 namespace hold::os {
 namespace {
@@ -157,6 +158,21 @@ Result<std::string> find_program(const std::string& name, const Words& environme
   if (const int cause = search(name, search_path(environment), path))
     return cannot_run(name, cause);
   return std::string(path.data());
+}
+
+Result<std::string> find_local_program(const std::string& name, const Words& environment) {
+  const std::string_view directories = contains(name, "/") ? "" : search_path(environment);
+  int cause = ENOENT;
+  for (std::size_t begin = 0; begin <= directories.size();) {
+    const std::string_view one = directories.substr(begin, directories.find(':', begin) - begin);
+    begin += one.size() + 1;
+    if (!is_plainly_local(one.empty() ? name : path_in(one, name))) return Error{"", EREMOTE};
+    PathBuffer path;
+    const int problem = search(name, one, path);
+    if (problem == 0) return std::string(path.data());
+    if (problem != ENOENT) cause = problem;
+  }
+  return cannot_run(name, cause);
 }
 
 Result<Pid> spawn(Command command, const Events& events) {

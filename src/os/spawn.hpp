@@ -35,6 +35,8 @@ std::vector<char*> pointers_to(const Words& words);
 // Where a shell would find `name`, by the PATH in `environment`. Fails with ENOENT, or with the
 // reason why what it found cannot be run.
 Result<std::string> find_program(const std::string& name, const Words& environment);
+// The same, but it fails with EREMOTE before it would touch a file system that may hang.
+Result<std::string> find_local_program(const std::string& name, const Words& environment);
 
 // Starts it as a shell would, with the signal mask that our caller gave us. It is killed if we die.
 // The error's code is ENOENT if there is no such program. An exec that is slow, as on a dead mount,

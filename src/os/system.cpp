@@ -42,6 +42,10 @@ Pid parent_pid() {
   return Pid{getppid()};
 }
 
+Pid own_session() {
+  return Pid{getsid(0)};
+}
+
 Uid own_uid() {
   return Uid{geteuid()};
 }

@@ -16,6 +16,7 @@ constexpr Uid kRoot{0};
 
 Pid own_pid();
 Pid parent_pid();
+Pid own_session();
 Uid own_uid();
 
 // The account's name, or its number if it has none.

@@ -50,8 +50,10 @@ bool Queue::can_judge_pids(const Paths& paths) {
 
 Entry Queue::inspect(const std::string& name, Entry::Depth depth) const {
   Entry entry = Entry::inspect(dir_, name, judge_pids_, depth);
-  const bool dead = entry.state == Entry::State::kDead;
-  if (dead && dir_.remove(name, entry.info->inode)) on_dropped_(entry);
+  if (entry.state != Entry::State::kDead) return entry;
+  // One of ours also looks dead just after its owner has removed it.
+  const bool has_left = entry.text.version && entry.file->info().links == 0;
+  if (!has_left && dir_.remove(name, entry.info->inode)) on_dropped_(entry);
   return entry;
 }
 

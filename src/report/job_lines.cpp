@@ -11,7 +11,8 @@ std::string lost_jobs(const BatchStatus& batch) {
                               ? concat(" (", join(std::span(batch.lost).first(named), ", "),
                                        batch.lost.size() > named ? ", ...)" : ")")
                               : "";
-  return ids + "; `hold rerun --lost` queues " + (batch.lost.size() == 1 ? "it" : "them");
+  return concat(ids, "; `hold rerun ", batch.is_replaced || batch.other_host ? batch.id + " " : "",
+                "--lost` queues ", batch.lost.size() == 1 ? "it" : "them");
 }
 
 std::string progress_of(const BatchStatus& batch, const DeviceStatus& device) {
@@ -19,6 +20,8 @@ std::string progress_of(const BatchStatus& batch, const DeviceStatus& device) {
   Words others;
   for (const std::string& name : batch.head.after_names) others.push_back(quoted_label(name));
   std::string text = batch.head.is_sweep ? tally.text() : tally.text().substr(2);
+  if (batch.other_host) text += " on " + shorten(*batch.other_host, 64);
+  if (batch.paused) return concat(text, "; paused: ", *batch.paused);
   if (!batch.lost.empty()) return text + lost_jobs(batch);
   if (batch.waits_for_others)
     return concat(batch.head.is_sweep ? text + "; " : "", "waits for ", join(others, ", "),
@@ -34,13 +37,29 @@ std::string progress_of(const BatchStatus& batch, const DeviceStatus& device) {
                 next->reason);
 }
 
+std::string state_of(const BatchStatus& batch, const DeviceStatus& device) {
+  if (batch.head.devices.empty()) return "unknown: " + batch.problem.value_or("");
+  Words parts{progress_of(batch, device)};
+  const bool has_failed = batch.tally.count(JobState::kDone) < batch.head.count;
+  if (batch.is_replaced && has_failed) parts.emplace_back("replaced by a later job with its label");
+  if (!batch.note.empty()) parts.push_back(batch.note);
+  if (batch.problem) parts.push_back(*batch.problem);
+  return printable(join(parts, "; "));
+}
+
+bool has_ticket(const BatchStatus& batch, const DeviceStatus& device) {
+  const auto waits = [&](const WaiterStatus& one) { return batch.has(one.text.id); };
+  const auto holds = [&](const Holder& one) { return batch.has(one.id.value_or("")); };
+  return std::ranges::any_of(device.waiters, waits) || std::ranges::any_of(device.holders, holds);
+}
+
 }  // namespace
 
 // A single job with a ticket has its row among the tickets.
 std::string job_lines(const DeviceStatus& device, const Layout& layout) {
   constexpr std::ptrdiff_t kMostEnded = 10;  // of each kind, so that successes hide no failure
   const auto is_over = [](const BatchStatus& one) {
-    return one.tally.has_ended() && one.lost.empty();
+    return one.tally.has_ended() && one.lost.empty() && !one.problem;
   };
   const auto has_failed = [](const BatchStatus& one) {
     return one.tally.count(JobState::kFailed) + one.tally.count(JobState::kSkipped) > 0;
@@ -56,9 +75,9 @@ std::string job_lines(const DeviceStatus& device, const Layout& layout) {
       ++hidden;
       continue;
     }
-    if (batch.head.is_sweep || batch.tally.has_ended() || batch.tally.count(JobState::kPending) > 0)
-      rows.push_back({fit(printable(shorten(batch.head.label, 160)), 40), batch.id,
-                      progress_of(batch, device)});
+    if (batch.head.is_sweep || batch.problem || !has_ticket(batch, device))
+      rows.push_back(
+          {fit(printable(shorten(batch.head.label, 160)), 40), batch.id, state_of(batch, device)});
   }
   return layout.table(std::move(rows), "  ") +
          (hidden > 0 ? concat("  and ", hidden, " earlier jobs in `hold status --json`\n") : "");

@@ -7,19 +7,11 @@
 
 #include "base/back_off.hpp"
 #include "base/escape.hpp"
-#include "base/limits.hpp"
-#include "os/dir.hpp"
 #include "os/log.hpp"
 #include "os/terminal.hpp"
 
 namespace hold {
 namespace {
-
-int exit_code_of(const JobRun& job) {
-  if (job.state == JobState::kDone) return 0;
-  if (!job.started) return kExitNeverStarted;
-  return job.exit_code.value_or(0) != 0 ? *job.exit_code : kExitHoldFailed;
-}
 
 std::string progress_line(const JobTally& tally) {
   constexpr std::size_t kWidth = 20;
@@ -40,29 +32,60 @@ void await_processes(const Selections& jobs) {
   }
 }
 
-// Returns how far it has been printed.
-Result<std::uint64_t> print_from(const std::string& path, std::uint64_t offset) {
-  const auto log = TRY(os::Dir::open(parent_of(path))).open_to_read(name_of(path));
-  if (!log) return log.failed_with(ENOENT) ? Result<std::uint64_t>(offset) : log.error();
-  for (std::string bytes; !(bytes = TRY(log->read(limits::kMiB, offset))).empty();
-       offset += bytes.size())
-    TRY(os::print(bytes));
-  return offset;
+void say_notes(const Selections& jobs) {
+  constexpr std::size_t kMostSaid = 5;
+  std::size_t count = 0;
+  for (const auto& [batch, indices] : jobs) {
+    for (const auto& [index, note] : batch.notes()) {
+      if (std::ranges::binary_search(indices, index) && ++count <= kMostSaid)
+        os::say(concat(quoted_label(batch.head().label), " (", batch.id_of(index), "): ", note));
+    }
+  }
+  if (count > kMostSaid) os::say(concat("and the same for ", count - kMostSaid, " more jobs"));
 }
 
-Result<> follow_log(Batch& batch, std::size_t index, std::uint64_t offset) {
-  const unsigned run = batch.job(index).run;
-  for (Instant last_news = now(); !os::stdout_has_no_reader();) {
-    if (!batch.job(index).has_ended()) batch.refresh();
-    const bool is_over =
-        batch.job(index).run != run || (batch.job(index).has_ended() && !batch.has_process(index));
-    if (const std::uint64_t end = TRY(print_from(batch.log_path(index, run), offset));
-        std::exchange(offset, end) != end)
-      last_news = now();
-    if (is_over) break;
-    std::this_thread::sleep_for(poll_interval(now() - last_news));
+// So that a wait which lasts is not silent about a fault of the box.
+void say_new_pauses(const Selections& jobs, Words& said) {
+  for (const auto& [batch, indices] : jobs) {
+    const auto is_waiting = [&batch = batch](std::size_t index) {
+      return !batch.job(index).has_ended();
+    };
+    const auto why =
+        std::ranges::any_of(indices, is_waiting) ? batch.runner_note().paused : std::nullopt;
+    if (why && !is_among(*why, said))
+      os::say(concat(quoted_label(batch.head().label), " is paused: ", said.emplace_back(*why)));
   }
-  return {};
+}
+
+void add_unfinished_jobs(const Batch& batch, BatchStatus& status) {
+  constexpr std::size_t kNamed = 10;
+  status.tally.add(batch, batch.all());
+  for (std::size_t index = 0; index < batch.jobs().size() && status.lost.size() < kNamed; ++index) {
+    if (batch.job(index).state == JobState::kLost) status.lost.push_back(batch.id_of(index));
+  }
+  status.waits_for_others =
+      !batch.head().after.empty() && status.tally.count(JobState::kPending) > 0 &&
+      status.tally.count(JobState::kQueued) + status.tally.count(JobState::kRunning) == 0;
+  if (!status.tally.has_ended()) status.paused = batch.runner_note().paused;
+}
+
+BatchStatus status_of_batch(const ListedBatch& listed) {
+  const auto& [batch, outline, other_host, is_replaced] = listed;
+  BatchStatus status{.id = batch.id(),
+                     .head = batch.head(),
+                     .last_event = outline.last_event,
+                     .is_replaced = is_replaced,
+                     .other_host = other_host,
+                     .note = outline.note};
+  if (outline.is_over()) {
+    status.tally.counts = outline.counts;
+  } else {
+    add_unfinished_jobs(batch, status);
+  }
+  if (!batch.head().is_sweep && outline.has_ended()) status.exit_code = outline.exit_code;
+  if (!batch.has_whole_description())
+    status.problem = Description::damaged().message + ", so it cannot be rerun";
+  return status;
 }
 
 }  // namespace
@@ -100,35 +123,25 @@ std::string JobTally::text() const {
   return join(parts, ", ");
 }
 
-// Long enough for a weekend.
-bool is_recent(const Batch& batch) {
-  return batch.last_event() > wall_now() - 3 * 24h ||
-         !std::ranges::all_of(batch.jobs(), &JobRun::has_ended);
-}
-
 std::vector<BatchStatus> look_at_batches(const Config& config) {
-  constexpr std::size_t kNamed = 10;
-  std::vector<BatchStatus> all;
   const auto store = JobStore::find(config);
-  for (const Batch& batch : store ? store->all() : std::vector<Batch>{}) {
-    BatchStatus status{batch.id(), batch.head(), {}, batch.last_event()};
-    status.tally.add(batch, batch.all());
-    for (std::size_t index = 0; index < batch.jobs().size() && status.lost.size() < kNamed;
-         ++index) {
-      if (batch.job(index).state == JobState::kLost) status.lost.push_back(batch.id_of(index));
-    }
-    if (!batch.head().is_sweep && status.tally.has_ended())
-      status.exit_code = exit_code_of(batch.job(0));
-    status.waits_for_others =
-        !batch.head().after.empty() && status.tally.count(JobState::kPending) > 0 &&
-        status.tally.count(JobState::kQueued) + status.tally.count(JobState::kRunning) == 0;
-    if (is_recent(batch) || !status.lost.empty()) all.push_back(std::move(status));
+  JobStore::Contents contents = store ? store->contents() : JobStore::Contents{};
+  std::vector<BatchStatus> all;
+  for (const ListedBatch& one : JobStore::list(std::move(contents.batches))) {
+    if (one.is_recent() || !one.outline.is_over()) all.push_back(status_of_batch(one));
+  }
+  for (const UnreadableBatch& one : contents.unreadable) {
+    all.push_back({.id = name_of(one.folder),
+                   .head = {.label = "?", .devices = {}, .submitted = one.changed},
+                   .last_event = one.changed,
+                   .problem = concat(one.why, " (", one.folder, ")")});
   }
   return all;
 }
 
-Exit wait_for_jobs(Selections jobs, bool is_quiet) {
+Result<Exit> wait_for_jobs(Selections jobs, SelfWaitCheck check, bool is_quiet) {
   JobTally tally;
+  Words pauses;
   for (const Instant began = now();; std::this_thread::sleep_for(poll_interval(now() - began))) {
     tally = {};
     for (Selection& one : jobs) {
@@ -139,44 +152,27 @@ Exit wait_for_jobs(Selections jobs, bool is_quiet) {
     if (screen && screen->is_in_foreground)
       os::show_live(tally.has_ended() ? "" : progress_line(tally), screen->columns);
     if (tally.has_ended()) break;
+    TRY(check.require_progress(jobs));
+    if (!is_quiet) say_new_pauses(jobs, pauses);
   }
   await_processes(jobs);
+  for (const auto& [batch, indices] : jobs) {
+    if (indices.size() == batch.jobs().size()) batch.mark_closed();
+  }
+  if (!is_quiet) say_notes(jobs);
   for (const auto& [batch, indices] : jobs) {
     for (const std::size_t index : indices) {
       const JobRun& job = batch.job(index);
       if (job.state == JobState::kDone) continue;
-      const std::string hint = job.state == JobState::kLost
-                                   ? "`hold rerun --lost` queues "
-                                   : concat("`hold logs ", batch.id_of(index), "` tells of ");
+      const std::string hint =
+          job.state == JobState::kLost
+              ? "`hold rerun --lost` queues "
+              : concat("see `hold logs ", batch.id_of(index), "` for the output of ");
       if (!is_quiet) os::say(concat(tally.text(), "; ", hint, quoted_label(batch.head().label)));
-      return {exit_code_of(job)};
+      return Exit{job.code_for_wait()};
     }
   }
-  return {};
-}
-
-Result<> print_logs(Selections jobs, bool follows) {
-  const bool has_headings = jobs.size() > 1 || jobs[0].indices.size() > 1;
-  bool has_any = false;
-  for (auto& [batch, indices] : jobs) {
-    const Words lines =
-        has_headings && batch.head().is_sweep ? TRY(batch.description()).lines : Words{};
-    for (const std::size_t index : indices) {
-      const JobRun& job = batch.job(index);
-      const std::string path = batch.log_path(index, job.run);
-      const bool has_begun = job.started || (job.has_ended() && os::info_of(path));
-      if (!has_begun && (!follows || job.has_ended())) continue;
-      if (has_headings)
-        TRY(os::print(concat(
-            has_any ? "\n" : "", "==> ", batch.id_of(index), " ",
-            printable(shorten(lines.empty() ? batch.head().label : lines[index], 200)), " <==\n")));
-      has_any = true;
-      const std::uint64_t printed = TRY(print_from(path, 0));
-      if (follows) TRY(follow_log(batch, index, printed));
-    }
-  }
-  if (!has_any) os::say("no such job has started; `hold status` tells why");
-  return {};
+  return Exit{};
 }
 
 }  // namespace hold

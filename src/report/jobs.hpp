@@ -1,6 +1,7 @@
 #pragma once
 
 #include "detach/job_store.hpp"
+#include "observe/self_wait.hpp"
 #include "request/exit_code.hpp"
 
 // What is shown of detached jobs.
@@ -27,22 +28,23 @@ struct BatchStatus {
   bool has(std::string_view hold) const { return hold.starts_with(id); }
 
   std::string id;
-  Description head;
+  Description head{};
   JobTally tally{};
   WallTime last_event{};
   Words lost{};                    // the ids of the first few
   std::optional<int> exit_code{};  // of one that is no sweep
   bool waits_for_others = false;
+  bool is_replaced = false;
+  std::optional<std::string> other_host{};
+  std::optional<std::string> paused{};   // why
+  std::string note{};                    // the first that any of its jobs has
+  std::optional<std::string> problem{};  // why it cannot be read; the rest may then be unknown
 };
 
-// Whether status shows it, and `hold rerun --failed` means it.
-bool is_recent(const Batch& batch);
-// Those that go on, have lost jobs, or have ended lately.
+// Those that go on, have lost jobs, have ended lately, or cannot be read.
 std::vector<BatchStatus> look_at_batches(const Config& config);
 
 // As `hold wait` does.
-Exit wait_for_jobs(Selections jobs, bool is_quiet);
-// As `hold logs` does.
-Result<> print_logs(Selections jobs, bool follows);
+Result<Exit> wait_for_jobs(Selections jobs, SelfWaitCheck check, bool is_quiet);
 
 }  // namespace hold

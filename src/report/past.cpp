@@ -7,6 +7,7 @@
 #include "base/escape.hpp"
 #include "base/limits.hpp"
 #include "format/json.hpp"
+#include "history/private_commands.hpp"
 #include "history/reader.hpp"
 #include "os/log.hpp"
 #include "report/columns.hpp"
@@ -159,7 +160,12 @@ Result<> print_history(const Words& devices, const HistoryFilter& filter, const 
   if (view.as_summary) return print_summary(devices, filter, view);
   std::string unwritten = view.as_csv ? csv_heading() : "";
   bool is_empty = !view.as_csv;
-  const auto show = [&](const PastHold& hold) -> Result<> {
+  Words queues;
+  for (const std::string& device : devices) queues.push_back(TRY(resolve_paths({device})).queue);
+  PrivateCommands commands(queues);
+  const auto show = [&](const PastHold& shared) -> Result<> {
+    const std::string line = commands.completed_line(shared);
+    const PastHold hold = PastHold::parse(line).value_or(shared);
     if (std::exchange(is_empty, false) && !view.as_json)
       unwritten = row_of({"ENDED", "ID", "DEVICES", "USER", "LABEL", "WAITED", "RAN", "OUTCOME",
                           "EXIT", "COMMAND"});

@@ -250,7 +250,10 @@ Result<Statuses> look_at(const Words& devices, const Config& config) {
   reconcile_estimates(statuses);
   for (const BatchStatus& batch : look_at_batches(config)) {
     for (DeviceStatus& status : statuses) {
-      if (is_among(status.paths.device, batch.head.devices)) status.batches.push_back(batch);
+      // One that cannot be read is of no known device, and is shown with the first.
+      const bool is_unplaced = batch.head.devices.empty() && &status == statuses.data();
+      if (is_unplaced || is_among(status.paths.device, batch.head.devices))
+        status.batches.push_back(batch);
     }
   }
   return statuses;

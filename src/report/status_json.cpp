@@ -43,6 +43,7 @@ Json holder_json(std::string_view device, const Holder& holder) {
   json["members"] = holder.share.members;
   json["left_s"] = json_of(holder.left(wall_now()));
   json["ending"] = holder.is_ending;
+  json["reason"] = holder.is_unread ? Json("nobody reads its output") : Json();
   json["backfilled"] = holder.passed.has_value();
   return json;
 }
@@ -142,6 +143,11 @@ Json batch_json(const BatchStatus& batch) {
   for (auto state = static_cast<std::size_t>(JobState::kRunning);
        state < JobRun::kStateNames.size(); ++state)
     json[JobRun::kStateNames.at(state)] = batch.tally.counts.at(state);
+  json["paused"] = json_of(batch.paused);
+  json["replaced"] = batch.is_replaced;
+  json["other_host"] = json_of(batch.other_host);
+  json["note"] = text_or_null(batch.note);
+  json["problem"] = json_of(batch.problem);
   json["lost_ids"] = batch.lost;
   json["exit_code"] = json_of(batch.exit_code);
   json["ends_in_s"] = json_of(batch.tally.time_left());

@@ -71,6 +71,16 @@ void add_estimates(DeviceStatus& status, const os::Dir& queue, const DeviceReadi
   }
 }
 
+// A script's token has no command. A held record may outlive its job, so it has only the program.
+void add_commands(std::vector<Holder>& holders, const std::vector<Entry>& tickets) {
+  for (Holder& holder : holders) {
+    const auto ticket = std::ranges::find_if(tickets, [&](const Entry& one) {
+      return one.belongs_to(holder) && (!holder.command || one.info->owner == holder.account);
+    });
+    if (ticket != tickets.end()) holder.command = ticket->text.command;
+  }
+}
+
 }  // namespace
 
 Result<WaitingTickets> read_waiting_tickets(const Paths& paths) {
@@ -79,20 +89,26 @@ Result<WaitingTickets> read_waiting_tickets(const Paths& paths) {
   if (!dir) return dir.error();
   const bool judge_pids = Queue::can_judge_pids(paths);
   std::vector<Entry> entries;
+  std::vector<Entry> holding;
   for (const std::string& name : TRY(Queue::names_in(*dir))) {
     const bool is_watched = entries.size() < kCloselyWatched;
     Entry entry = Entry::inspect(*dir, name, judge_pids,
                                  is_watched ? Entry::Depth::kFull : Entry::Depth::kGlance);
     if (!is_watched) entry.file.reset();  // or we would run out of descriptors
-    if (entry.is_live() && entry.state != Entry::State::kHolding)
+    if (entry.state == Entry::State::kHolding) {
+      holding.push_back(std::move(entry));
+    } else if (entry.is_live()) {
       entries.push_back(std::move(entry));
+    }
   }
-  return WaitingTickets{dir.take(), std::move(entries)};
+  return WaitingTickets{dir.take(), std::move(entries), std::move(holding)};
 }
 
 void add_waiters(DeviceStatus& status, WaitingTickets tickets, DeviceReading device) {
   if (!tickets.queue) return;
   const os::Dir& queue = *tickets.queue;
+  add_commands(status.holders, tickets.holding);
+  add_commands(status.holders, tickets.entries);
   Words names;
   for (const Entry& entry : tickets.entries) names.push_back(entry.name);
   QueuePlan plan(status.paths, device.members, device.occupancy, read_bookings(queue, names));
@@ -100,10 +116,7 @@ void add_waiters(DeviceStatus& status, WaitingTickets tickets, DeviceReading dev
     const std::string& name = entry.name;
     const auto holder = std::ranges::find_if(
         status.holders, [&](const Holder& one) { return entry.belongs_to(one); });
-    if (holder != status.holders.end()) {
-      if (!holder->command) holder->command = entry.text.command;
-      continue;
-    }
+    if (holder != status.holders.end()) continue;
     const WallTime since = entry.text.arrival(name).value_or(entry.info->modified);
     std::string reason = why_waiting(entry, status, device, plan);
     const bool is_passed =

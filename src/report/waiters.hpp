@@ -17,6 +17,7 @@ struct DeviceReading {
 struct WaitingTickets {
   std::optional<os::Dir> queue;  // none until the first hold makes it
   std::vector<Entry> entries;    // those that may be waiting, in order
+  std::vector<Entry> holding{};  // the tickets of those that have started
 };
 
 Result<WaitingTickets> read_waiting_tickets(const Paths& paths);

@@ -10,6 +10,9 @@ namespace hold {
 namespace {
 
 constexpr std::string_view kEnvMarkerPrefix = "HOLD_UNDER_";
+// A hash of each NAME=value entry that the holds around a process have set for their members, with
+// colons between. The entries themselves would mislead whoever searches `env` for a mask.
+constexpr const char* kMasksVariable = "HOLD_MASKS";
 
 std::string_view name_in(std::string_view entry) {
   return entry.substr(0, entry.find('='));
@@ -32,6 +35,12 @@ void set(Words& environment, std::string entry) {
   environment.push_back(std::move(entry));
 }
 
+void append_to_list(Words& environment, std::string_view name, std::string_view item) {
+  const auto list = std::ranges::find(environment, name, name_in);
+  set(environment,
+      concat(list == environment.end() ? concat(name, "=") : *list + ":", list_item(item)));
+}
+
 }  // namespace
 
 Words environment_without_queue(const Request& request) {
@@ -51,11 +60,7 @@ Words environment_without_queue(const Request& request) {
 
 void add_hold(Words& environment, const HeldText& hold) {
   const Identity& who = hold.who;
-  const std::string tokens = concat(kOuterTokensVariable, "=");
-  const auto outer = std::ranges::find_if(
-      environment, [&](const std::string& entry) { return entry.starts_with(tokens); });
-  set(environment,
-      concat(outer == environment.end() ? tokens : *outer + ":", list_item(hold.token)));
+  append_to_list(environment, kOuterTokensVariable, hold.token);
   set(environment, "HOLD_ID=" + who.id);
   set(environment, env_marker_of(who.id));
   set(environment, "HOLD_DEVICES=" + join(who.devices, ","));
@@ -77,8 +82,11 @@ void add_token(Words& environment, const HeldText& hold) {
 
 void add_members(Words& environment, const Words& members, const Words& masks) {
   if (!members.empty()) set(environment, "HOLD_MEMBERS=" + join(members, ","));
-  for (const std::string& entry : masks)
+  for (const std::string& entry : masks) {
     contains(entry, "=") ? set(environment, entry) : unset(environment, entry);
+    if (contains(entry, "=") && !entry.starts_with("HOLD_"))
+      append_to_list(environment, kMasksVariable, concat(stable_hash(entry)));
+  }
 }
 
 Words environment_of_cleanup(const HeldText& hold, const Words& members, const Request& request) {
@@ -98,13 +106,18 @@ std::string reentry_marker_of(const std::string& id) {
   return env_marker_of(safe_name(id) + "_REENTRY");
 }
 
+// A mask that the caller has changed since is the caller's own, and stays.
 void drop_variables_of_outer_holds() {
-  const Words names{kOuterTokensVariable, kLeaseVariable, "NPU_HOLD_TICKET", "HOLD_SLICE",
-                    "HOLD_VRAM_BYTES"};
+  const Words names{kOuterTokensVariable, kLeaseVariable,  kMasksVariable, kTicketVariable,
+                    "NPU_HOLD_TICKET",    "HOLD_ID",       "HOLD_DEVICES", "HOLD_SLICE",
+                    "HOLD_VRAM_BYTES",    "GPU_HOLD_LABEL"};
+  const std::string list = os::variable(kMasksVariable).value_or("");
+  const auto masks = split(list, ':');
   for (const std::string& entry : os::environment()) {
     const std::string name(name_in(entry));
     if (name.starts_with(kEnvMarkerPrefix) || name.starts_with("HOLD_MEMBERS") ||
-        is_among(name, names))
+        name.starts_with("GPU_HOLD_HELD_") || is_among(name, names) ||
+        std::ranges::count(masks, concat(stable_hash(entry))) > 0)
       os::unset_variable(name);
   }
 }

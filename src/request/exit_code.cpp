@@ -16,6 +16,13 @@ Exit as_the_payload(os::ExitStatus payload, const Request& request) {
   return {payload.code, reraises ? payload.signal : 0};
 }
 
+// A command that saves its state on TERM often exits 0. A caller who sent that TERM knows what it
+// means, but a cancel comes from somebody else.
+bool hides_a_cancel(const Ending& ending, const Request& request) {
+  return ending.signal == 0 && ending.payload.code == 0 && !request.lease &&
+         request.program == Program::kHold;
+}
+
 }  // namespace
 
 Exit exit_for(const Ending& ending, const Request& request) {
@@ -37,12 +44,14 @@ Exit exit_for(const Ending& ending, const Request& request) {
     case Cause::kPreempted:
       return {kTerminated};
     case Cause::kCancelled:
-      return script ? Exit{kTerminated} : as_the_payload(ending.payload, request);
+      if (script || hides_a_cancel(ending, request)) return {kTerminated};
+      return as_the_payload(ending.payload, request);
     case Cause::kInterrupted:
       return script ? Exit{kTerminated} : Exit{128 + ending.signal, ending.signal};
     case Cause::kGaveUp:
     case Cause::kTicketGone:
       return {kExitNeverStarted};
+    case Cause::kWorkCutShort:
     case Cause::kLost:
     case Cause::kSurvivors:
     case Cause::kAbandoned:
@@ -55,6 +64,7 @@ Outcome outcome_of(const Ending& ending) {
   switch (ending.cause) {
     case Cause::kExited:
       return ending.payload.code == 0 && !ending.cleanup_failed ? Outcome::kOk : Outcome::kFailed;
+    case Cause::kWorkCutShort:
     case Cause::kSurvivors:
       return Outcome::kFailed;
     case Cause::kTimeLimit:

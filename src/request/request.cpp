@@ -14,7 +14,7 @@ std::vector<Candidate> candidates_in(const Hardware& hardware, bool by_member) {
 }
 
 Words recorded_command(const Request& request) {
-  if (!request.settings.record_command) return {request.command[0]};
+  if (request.settings.record_command == "false") return public_command(request);
   Words words;
   std::size_t room = limits::kRecordedCommand;
   for (const std::string& word : request.command) {
@@ -23,6 +23,25 @@ Words recorded_command(const Request& request) {
     room -= word.size() + 1;
   }
   return words;
+}
+
+Words public_command(const Request& request) {
+  if (request.settings.record_command == "true" || request.lease) return recorded_command(request);
+  return {shorten(program_in(request.command[0]), limits::kRecordedCommand)};
+}
+
+// A path with a blank in it is a program if it exists.
+std::string program_in(std::string_view first_word) {
+  const std::size_t end = std::min(first_word.find_first_of(" \t\n="), first_word.find("://"));
+  const bool is_whole = end == std::string_view::npos || os::info_of(std::string(first_word));
+  return std::string(is_whole ? first_word : first_word.substr(0, end));
+}
+
+bool is_assignment(std::string_view word) {
+  const std::size_t name_end =
+      word.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789");
+  return name_end != std::string_view::npos && name_end > 0 && word[name_end] == '=' &&
+         leading_digits(word).empty();
 }
 
 }  // namespace hold

@@ -45,12 +45,16 @@ std::vector<Candidate> candidates_in(const Hardware& hardware, bool by_member);
 class HoldListener {
  public:
   virtual ~HoldListener() = default;
-  // Empty for a random one.
-  virtual std::string id_of(std::size_t /*attempt*/) const { return ""; }
+  // For the next attempt. Empty for a random one.
+  virtual std::string next_id() const { return ""; }
   // With each attempt's tickets. False calls the hold off.
   virtual bool queued() { return true; }
-  // These two may be called in the guardian.
-  virtual void starting() {}
+  // Before a guardian is forked. An error ends the attempt.
+  virtual Result<> reached_front() { return {}; }
+  // Its ticket says that it was cancelled.
+  virtual void cancelled(bool /*with_its_sweep*/) {}
+  // These two may be called in the guardian. After an error, the command is not started.
+  virtual Result<> starting() { return {}; }
   virtual void recorded(const Record& record) = 0;
 };
 
@@ -86,13 +90,21 @@ struct Request {
   bool is_preemptible = false;
   std::optional<WallTime> booked_for;
   bool is_detached = false;
+  std::string sweep;  // the id of the sweep that it is a job of
   HoldListener* listener = nullptr;
 };
 
 // Those of one hold. They differ only in what concerns their device, and the first was named first.
 using Requests = std::vector<Request>;
 
-// The command as others may see it. The payload itself always gets all of it.
+// The command as its ticket and its owner's records have it. The payload always gets all of it.
 Words recorded_command(const Request& request);
+// The same for a shared file that may outlast the job.
+Words public_command(const Request& request);
+// The program of a command's first word, without any arguments that were quoted into that word.
+std::string program_in(std::string_view first_word);
+
+// Whether it has the form NAME=value.
+bool is_assignment(std::string_view word);
 
 }  // namespace hold

@@ -38,8 +38,10 @@ struct Holder {
   std::string lane{};
   bool is_preemptible = false;
   std::optional<WallTime> booked_for{};
-  bool is_in_turn = false;              // a keeper that yields to nobody before its limit
-  std::optional<std::string> passed{};  // the label of the waiter that it started before
+  bool is_in_turn = false;                    // a keeper that yields to nobody before its limit
+  std::optional<std::string> passed{};        // the label of the waiter that it started before
+  bool is_unread = false;                     // nobody reads its output any more
+  std::optional<std::uint64_t> command_at{};  // as in its record
 };
 
 }  // namespace hold

@@ -7,6 +7,7 @@
 #include "base/escape.hpp"
 #include "base/limits.hpp"
 #include "os/file.hpp"
+#include "os/log.hpp"
 #include "os/system.hpp"
 #include "settings/devices.hpp"
 #include "settings/toml.hpp"
@@ -69,7 +70,7 @@ Result<> add_entry(Config& config, const TomlItem& item, Section section) {
 }
 
 Result<> add_to_class(Config& config, const TomlItem& item) {
-  if (item.path.size() > 2) return config.classes.back().set(item);
+  if (item.path.size() > 2 && !config.classes.empty()) return config.classes.back().set(item);
   if (item.kind != TomlItem::Kind::kTable)
     return Error{"name the class in the section's heading: [class.ci]"};
   if (item.path.size() == 2) config.classes.push_back({item.path[1]});
@@ -155,17 +156,55 @@ Result<std::vector<TomlItem>> parse_around_keepers(std::string text, Config& con
   }
 }
 
-Result<Config> load_from(const std::string& path) {
+// Blanks each line that is not TOML. After a broken heading, it is unknown which section the next
+// lines belong to, so those go too.
+std::string without_broken_lines(std::string text) {
+  constexpr int kMostBrokenLines = 32;  // each costs a parse
+  for (int tries = 0; tries < kMostBrokenLines; ++tries) {
+    const auto items = parse_toml(text);
+    if (items) return text;
+    const auto line = parse_number<std::size_t>(leading_digits(items.error().message)).value_or(1);
+    std::size_t at = 0;
+    for (std::size_t number = 1; number < line && text.find('\n', at) != std::string::npos;
+         ++number)
+      at = text.find('\n', at) + 1;
+    const auto current = [&] { return first_line(std::string_view(text).substr(at)); };
+    const bool is_whole_section = is_heading(current());
+    do {
+      const std::size_t length = current().size();
+      text.replace(at, length, length, ' ');
+      at = std::min(at + length + 1, text.size());
+    } while (is_whole_section && at < text.size() && !is_heading(current()));
+  }
+  return "";
+}
+
+Result<Config> load_from(const std::string& path, Config::Mistakes mistakes) {
   const std::string text = TRY(os::read_stream(path, limits::kConfigFile + 1));
   if (text.size() > limits::kConfigFile) {
     return Error{path + " is over 1 MiB, the limit for a config file; is it the right file?"};
   }
-  return Config::parse(text, path);
+  return Config::parse(text, path, mistakes);
+}
+
+Result<Config> find_and_load(Config::Mistakes mistakes) {
+  if (const auto chosen = os::variable("HOLD_CONFIG")) {
+    auto config = load_from(os::absolute(*chosen), mistakes);
+    if (config || config.error().code == 0) return config;
+    return Error{config.error().message + "; correct HOLD_CONFIG or unset it"};
+  }
+  if (auto system = load_from("/etc/hold.toml", mistakes); !system.failed_with(ENOENT))
+    return system;
+  const auto home = os::home_directory();
+  if (!home) return Config{};
+  const std::string personal = path_in(*home, ".config/hold/hold.toml");
+  // Under sudo or setpriv, HOME is often a directory that this account cannot look into.
+  return os::info_of(personal) ? load_from(personal, mistakes) : Config{};
 }
 
 }  // namespace
 
-Result<Config> Config::parse(std::string_view text, const std::string& path) {
+Result<Config> Config::parse(std::string_view text, const std::string& path, Mistakes mistakes) {
   // Before the parser, whose time grows with the square of their number.
   if (static_cast<std::size_t>(std::ranges::count_if(split(text, '\n'), is_heading)) >
       limits::kSections) {
@@ -176,13 +215,15 @@ Result<Config> Config::parse(std::string_view text, const std::string& path) {
   Config config;
   config.path = path;
   const auto judge = [&](const TomlItem& item, const Result<>& result) -> Result<> {
-    if (result) return {};
+    if (result || mistakes == Mistakes::kSkip) return {};
     Error error{concat(path, ":", item.line, ": ", result.error().message)};
     if (item.path[0] != "keeper" || item.path.size() < 2) return error;
     config.keeper_errors.emplace(item.path[1], std::move(error));
     return {};
   };
-  const auto items = TRY(parse_around_keepers(std::string(text), config));
+  std::string toml(text);
+  if (mistakes == Mistakes::kSkip) toml = without_broken_lines(std::move(toml));
+  const auto items = TRY(parse_around_keepers(std::move(toml), config));
   for (const TomlItem& item : items) TRY(judge(item, add_item(config, item)));
   for (const TomlItem& item : items) TRY(judge(item, check_devices_named(config, item)));
   return config;
@@ -208,17 +249,14 @@ Words Config::keepers_with_a_server(const std::string& device) const {
 }
 
 Result<Config> Config::load() {
-  if (const auto chosen = os::variable("HOLD_CONFIG")) {
-    auto config = load_from(os::absolute(*chosen));
-    if (config || config.error().code == 0) return config;
-    return Error{config.error().message + "; correct HOLD_CONFIG or unset it"};
-  }
-  if (auto system = load_from("/etc/hold.toml"); !system.failed_with(ENOENT)) return system;
-  const auto home = os::home_directory();
-  if (!home) return Config{};
-  const std::string personal = path_in(*home, ".config/hold/hold.toml");
-  // Under sudo or setpriv, HOME is often a directory that this account cannot look into.
-  return os::info_of(personal) ? load_from(personal) : Config{};
+  return find_and_load(Mistakes::kRefuse);
+}
+
+Config Config::load_despite_mistakes() {
+  Result<Config> config = load();
+  if (config) return config.take();
+  os::say(concat("warning: ", config.error().message, "; no job can queue until that is fixed"));
+  return find_and_load(Mistakes::kSkip).value_or({});
 }
 
 const Config::Entry* Config::find(const Setting& setting, Section section,

@@ -24,7 +24,13 @@ struct Config {
 
   // $HOLD_CONFIG, else /etc/hold.toml, else ~/.config/hold/hold.toml, else an empty one.
   static Result<Config> load();
-  static Result<Config> parse(std::string_view text, const std::string& path);
+  // For commands that start nothing. People need those most when the config is broken, so this
+  // warns on stderr, and goes on without the lines that are wrong.
+  static Config load_despite_mistakes();
+
+  enum class Mistakes { kRefuse, kSkip };
+  static Result<Config> parse(std::string_view text, const std::string& path,
+                              Mistakes mistakes = Mistakes::kRefuse);
 
   const Entry* find(const Setting& setting, Section section, std::string_view device) const;
 

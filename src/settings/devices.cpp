@@ -20,6 +20,10 @@ constexpr std::string_view kQueueSuffix = "-queue";
 
 }  // namespace
 
+bool is_a_command_word(std::string_view word) {
+  return contains(kCommandWords, concat(" ", word, " "));
+}
+
 Result<> check_device_name(std::string_view name) {
   const bool well_formed =
       !name.empty() && name.size() <= limits::kDeviceName && name[0] != '-' &&
@@ -28,7 +32,7 @@ Result<> check_device_name(std::string_view name) {
     return Error{concat("'", shorten(name, 80), "' cannot name a device; use up to ",
                         limits::kDeviceName, " of a-z, 0-9, _ and -")};
   }
-  if (contains(kCommandWords, concat(" ", name, " "))) {
+  if (is_a_command_word(name)) {
     return Error{concat("'", name, "' is kept for a command and cannot name a device")};
   }
   return {};
@@ -61,7 +65,7 @@ Result<> require_known_device(const std::string& name, const Config& config,
     return Error{concat("'", shown, "' is ambiguous (a count, or an index?); write '", whole,
                         " --count N' or '", whole, " --member ID'")};
   }
-  if (contains(kCommandWords, concat(" ", name, " ")) && !is_among(name, commands)) {
+  if (is_a_command_word(name) && !is_among(name, commands)) {
     return Error{concat("'", name, "' is no device, and no command of this version (try hold -h)")};
   }
   if (contains(name, ",")) return Error{concat("'", shown, "' names several devices; name one")};

@@ -8,6 +8,8 @@
 namespace hold {
 
 Result<> check_device_name(std::string_view name);
+// Whether `hold WORD` is a command, whatever the config says.
+bool is_a_command_word(std::string_view word);
 
 // gpu, npu, those of the config, and those with a queue in the fleet directory.
 Words known_devices(const Config& config);

@@ -149,7 +149,8 @@ Result<Settings> resolve_settings(const SettingsQuery& query, const Config& conf
 bool is_queue_variable(std::string_view name, bool as_gpu_hold) {
   // A job may submit another, and look for it.
   if (setting_of_variable(name) != nullptr)
-    return name != "HOLD_JOBS_DIR" && name != "HOLD_KEEP_LOGS" && name != "HOLD_OUTLIVE_LOGOUT";
+    return name != "HOLD_JOBS_DIR" && name != "HOLD_KEEP_LOGS" && name != "HOLD_LOG_SIZE" &&
+           name != "HOLD_OUTLIVE_LOGOUT";
   if (!name.starts_with("GPU_") && !name.starts_with("NPU_")) return false;
   if (name == "NPU_HOLD_MINUTES" || name == "NPU_HOLD_WAIT") return true;
   return !as_gpu_hold && (std::ranges::count(kPathVariables, name) > 0 ||

@@ -51,9 +51,10 @@ struct Settings {
 
   Profile profile = Profile::kPlain;
   Words keeper_homes;
-  bool record_command = true;
+  std::string record_command;
   std::optional<std::string> jobs_dir;
   Duration keep_logs{};
+  Size log_size{};
   bool outlive_logout = true;
   Size history_size{};
   Duration heartbeat{};

@@ -2,7 +2,9 @@
 
 #include <toml++/toml.h>
 
+#include <algorithm>
 #include "base/escape.hpp"
+#include "base/limits.hpp"
 
 namespace hold {
 namespace {
@@ -60,12 +62,28 @@ std::string advice_for(std::string_view line) {
   return concat("; put the value in quotes: \"", shorten(value, 80), "\"");
 }
 
+// Each dot in a key nests a table, and the parser walks those by recursion.
+Result<> require_few_dots(std::string_view text) {
+  std::size_t dots = 0;
+  for (std::size_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = first_line(text);
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    const bool is_comment = trim(line).starts_with('#') && line.find_first_of("\"'") == line.npos;
+    if (!is_comment) dots += static_cast<std::size_t>(std::ranges::count(line, '.'));
+    if (dots > limits::kDotsInConfig)
+      return Error{concat(number, ": the file has more dots than the limit of ",
+                          limits::kDotsInConfig, "; is it the right file?")};
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<std::vector<TomlItem>> parse_toml(std::string_view text) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
     return Error{"1: the file is UTF-16; save it as UTF-8"};
   }
+  TRY(require_few_dots(text));
   const toml::parse_result parsed = toml::parse(text);
   if (!parsed) {
     const unsigned number = parsed.error().source().begin.line;

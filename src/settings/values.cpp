@@ -26,6 +26,13 @@ std::string expand_path(std::string_view text) {
   return os::absolute(home ? concat(*home, text.substr(1)) : text);
 }
 
+std::optional<bool> parse_switch(std::string_view text) {
+  const std::string word = lower(trim(text));
+  if (word == "true" || word == "1" || word == "yes" || word == "on") return true;
+  if (word == "false" || word == "0" || word == "no" || word == "off") return false;
+  return std::nullopt;
+}
+
 struct Reader {
   Result<Duration> duration(std::optional<Duration> unit) const {
     return parse_duration(words[0], bare == BareNumbers::kAsInScripts ? unit.value_or(1s) : unit);
@@ -78,6 +85,8 @@ struct Reader {
     std::string word = lower(trim(words[0]));
     if (bare == BareNumbers::kAsInScripts && (word == "0" || word == "1"))
       word = split(field.scripts_choices, ' ').at(word == "0" ? 0 : 1);
+    if (const auto is_on = parse_switch(word); is_on && contains(field.choices, "true"))
+      word = *is_on ? "true" : "false";
     const auto choices = split(field.choices, ' ');
     if (std::ranges::count(choices, word) == 0)
       return not_a(words[0], "one of " + join(Words(choices.begin(), choices.end()), ", "));
@@ -116,11 +125,10 @@ struct Reader {
   }
 
   Result<> operator()(bool Settings::*member) const {
-    const std::string word = lower(trim(words[0]));
-    settings.*member = word == "true" || word == "1" || word == "yes" || word == "on";
-    if (settings.*member || word == "false" || word == "0" || word == "no" || word == "off")
-      return {};
-    return not_a(words[0], "true or false");
+    const auto is_on = parse_switch(words[0]);
+    if (!is_on) return not_a(words[0], "true or false");
+    settings.*member = *is_on;
+    return {};
   }
 
   Result<> operator()(Profile Settings::*member) const {

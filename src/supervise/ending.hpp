@@ -13,6 +13,7 @@ struct Ending {
   enum class Cause {
     // The payload ran.
     kExited,
+    kWorkCutShort,  // it exited 0, but we had to end work that it had just started
     kTimeLimit,
     kIdle,
     kHeat,
@@ -41,8 +42,9 @@ struct Ending {
   Cause cause;
   os::ExitStatus payload{};
   int signal = 0;
-  std::string reason{};  // why we gave up, or lost the hold
+  std::string reason{};  // why we gave up or lost the hold, or what a detached job left running
   bool cleanup_failed = false;
+  bool lacked_resources = false;  // the box had no process or memory left to start the command
 };
 
 // How a wait ends on this event, if it does.

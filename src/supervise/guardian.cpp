@@ -19,14 +19,16 @@ struct ResultHead {
   os::ExitStatus payload;
   int signal;
   bool cleanup_failed;
+  bool lacked_resources;
 };
 constexpr std::size_t kLongestResult = 4 * limits::kKiB;
 
 std::string encode(const WorkResult& result) {
   const Ending ending =
       result && *result ? **result : Ending{.cause = {}, .reason = result.error().message};
-  const ResultHead head{!result,        result && *result, result.error().code,  ending.cause,
-                        ending.payload, ending.signal,     ending.cleanup_failed};
+  const ResultHead head{
+      !result,        result && *result, result.error().code,   ending.cause,
+      ending.payload, ending.signal,     ending.cleanup_failed, ending.lacked_resources};
   std::string bytes(sizeof head, '\0');
   std::memcpy(bytes.data(), &head, sizeof head);
   return bytes + shorten(ending.reason, kLongestResult - sizeof head);
@@ -39,7 +41,8 @@ std::optional<WorkResult> decode(std::string_view bytes) {
   const std::string text(bytes.substr(sizeof head));
   if (head.failed) return Error{text, head.error_code};
   if (!head.has_ending) return WorkResult{};
-  return WorkResult{Ending{head.cause, head.payload, head.signal, text, head.cleanup_failed}};
+  return WorkResult{Ending{head.cause, head.payload, head.signal, text, head.cleanup_failed,
+                           head.lacked_resources}};
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "os/group_signals.hpp"
 #include "os/helper.hpp"
 #include "os/log.hpp"
+#include "supervise/background_work.hpp"
 #include "supervise/supervisor.hpp"
 #include "supervise/termination.hpp"
 
@@ -30,6 +31,7 @@ class Run final : Supervisor {
     tree_.watch(payload);
     if (rules.signals == RunRules::Signals::kPassedOn)
       group_signals_ = rules.group_signals ? rules.group_signals : &own_group_signals_.emplace();
+    if (rules.is_detached) session_ = os::own_session();  // before the observer leaves it
     observer.started();
   }
 
@@ -43,6 +45,9 @@ class Run final : Supervisor {
     const os::ExitStatus status = tree_.watched_status().value_or(os::ExitStatus{});
     result.ending.payload = status;
     if (!result.survivors.empty()) result.ending.cause = Cause::kSurvivors;
+    if (result.ending.reason.empty()) result.ending.reason = ended_leftovers_;
+    if (result.ending.cause == Cause::kExited && status.code == 0 && has_cut_work_short_)
+      result.ending.cause = Cause::kWorkCutShort;
     if (result.ending.cause != Cause::kExited || status.signal == 0) return result;
     if (was_cancelled(status.signal)) {
       result.ending.cause = Cause::kCancelled;
@@ -74,6 +79,7 @@ class Run final : Supervisor {
       if (state_ == State::kRunning) observer_.dismissed();
       end({.cause = Cause::kCancelled, .signal = SIGTERM});
     }
+    if (event.kind == Kind::kReadersGone) observer_.readers_gone();
     if (event.kind == Kind::kOrphaned) lose_hold();
   }
 
@@ -110,6 +116,7 @@ class Run final : Supervisor {
                                 : rules_.settle;
     has_settled_ = settle == rules_.settle;
     state_ = State::kSettling;
+    payload_ended_ = os::ticks_since_boot();
     step_ends_ = std::min(after(now(), std::max(settle, rules_.spare.empty() ? 0s : kTimeToExec)),
                           deadline());
   }
@@ -203,7 +210,15 @@ class Run final : Supervisor {
     std::erase_if(left, [](const os::Process& one) { return one.name == os::Helper::kName; });
     if (has_ended && !tree_was_asked_ && !left.empty() &&
         !std::exchange(has_named_leftovers_, true))
-      observer_.ending_leftovers(left);
+      report_leftovers(left);
+  }
+
+  // A settling time of 0 says that ending them is intended.
+  void report_leftovers(const Processes& left) {
+    observer_.ending_leftovers(left);
+    if (!rules_.is_detached) return;
+    ended_leftovers_ = os::describe(left);
+    has_cut_work_short_ = rules_.settle > 0s && has_background_work(left, payload_ended_, session_);
   }
 
   // A signal to the whole process group can kill the payload before `hold` has relayed it to us.
@@ -233,6 +248,10 @@ class Run final : Supervisor {
   bool tree_was_asked_ = false;  // by us, while the payload ran
   bool has_settled_ = false;
   bool has_named_leftovers_ = false;
+  Pid session_{};
+  std::uint64_t payload_ended_ = 0;  // in ticks since boot
+  std::string ended_leftovers_;
+  bool has_cut_work_short_ = false;
 };
 
 }  // namespace
@@ -245,7 +264,10 @@ RunResult supervise(os::Command command, os::Events& events, const RunRules& rul
   if (payload) return Run(*payload, tree, events, rules, observer).finish();
   os::say(payload.error().message);
   const int code = payload.failed_with(ENOENT) ? os::kExitNotFound : os::kExitNotRunnable;
-  return {{Cause::kExited, {.code = code}}, {}};
+  Ending ending{Cause::kExited, {.code = code}};
+  ending.lacked_resources =
+      payload.failed_with(EAGAIN) || payload.failed_with(ENOMEM) || payload.failed_with(ENFILE);
+  return {ending, {}};
 }
 
 }  // namespace hold

@@ -26,6 +26,7 @@ struct RunRules {
   Signals signals;
   Words spare;
   const os::GroupSignals* group_signals = nullptr;  // one that has been started already
+  bool is_detached = false;  // and so nobody sees what we say about its leftovers
 };
 
 class RunObserver {
@@ -38,6 +39,7 @@ class RunObserver {
   virtual void time_runs_out(Duration /*left*/) {}
   virtual void time_is_up(Duration /*limit*/) {}
   virtual void dismissed() {}
+  virtual void readers_gone() {}
   virtual void grace_begins() {}
   virtual void payload_is_stopped(bool /*is_stopped*/) {}
   virtual void crashed(os::ExitStatus /*status*/) {}

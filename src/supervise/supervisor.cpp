@@ -47,6 +47,10 @@ std::optional<Ending> interruption(const os::Event& event) {
   if (event.kind == Kind::kOrphaned) return Ending{Ending::Cause::kAbandoned};
   if (event.kind == Kind::kDismissed)
     return Ending{.cause = Ending::Cause::kInterrupted, .signal = SIGTERM};
+  if (event.kind == Kind::kReadersGone)
+    return Ending{.cause = Ending::Cause::kInterrupted,
+                  .signal = SIGHUP,
+                  .reason = "left the queue because its caller has gone: nobody reads its output"};
   if (event.kind != Kind::kSignal || !event.signal.is_fatal()) return std::nullopt;
   return Ending{.cause = Ending::Cause::kInterrupted, .signal = event.signal.number};
 }

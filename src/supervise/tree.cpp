@@ -25,6 +25,8 @@ Tree::Tree(Words spare) : spare_(std::move(spare)) {
   os::adopt_orphans();
   if (!os::has_children()) return;
   bystanders_ = without_helpers(own_children());
+  // A follow-up is known by its own mark, so it casts no doubt on orphans that have none.
+  std::erase_if(bystanders_, [](const os::Process& child) { return child.is_a_follow_up(); });
   start_ticks_ = os::ticks_since_boot();
 }
 

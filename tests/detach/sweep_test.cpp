@@ -47,14 +47,13 @@ TEST_F(Sweep, AListIsReadAsPeopleSaveItAndALineIsData) {
                                    "a\0 \0b\0\r\0\n\0\xe9\0"s,
                                    "\xfe\xff\0a\0 \0b\0\n\0\xe9"s})
     EXPECT_EQ(given(bytes), "[a b][\xc3\xa9]");
-  EXPECT_EQ(given("$(touch x); *\n--help\nA=b\n{}\n# 'q\n\xff\n"),
-            "[$(touch x); *][--help][A=b][{}][# 'q][\xff]");
+  EXPECT_EQ(given("$(touch x); *\n--help\nA=b\n{}\n#'q\n\xff\n"),
+            "[$(touch x); *][--help][A=b][{}][#'q][\xff]");
   EXPECT_EQ(given("a \n"), "[a ]");
   EXPECT_THAT(
       run("printf 'a\\nb \\n' | hold npu --detach -l s --each - -- true {} 2>&1; hold wait s").out,
       HasSubstr("job 2 begins or ends with a blank"));
-  EXPECT_THAT(run("echo A=b | hold npu --detach -l w --each - -- {} true; hold wait w"),
-              Exits(127));
+  EXPECT_THAT(run("echo A=b | hold npu --detach -l w --each - -- {} true"), Exits(127));
   EXPECT_THAT(run("echo 7 | hold npu --detach -l v --each - -- SEED={} printenv SEED >/dev/null; "
                   "hold logs -f v"),
               Prints("7\n"));
@@ -124,7 +123,7 @@ TEST_F(Sweep, ItKeepsItsOrderAndWaitsForRoomUnderAQuota) {
 TEST_F(Sweep, AJobThatKillsItsGroupEndsNoOther) {
   run("seq 3 >list");
   submit("-l s --each list -- sh -c 'test {} != 1 || kill -KILL 0'");
-  EXPECT_THAT(run("hold wait s"), Exits(125, {"2 done, 1 lost"}));
+  EXPECT_THAT(run("hold wait s"), Exits(137, {"2 done, 1 failed"}));
 }
 
 TEST_F(Sweep, WithItsRunnerKilledTheQueuedJobsGoOnAndTheRestAreLost) {

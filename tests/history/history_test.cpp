@@ -8,7 +8,7 @@ using History = Box;
 TEST_F(History, EachHoldAppendsOneFullRecord) {
   const Output output = run("hold npu -l a -- sh -c 'echo $HOLD_ID; sleep 0.05'");
   ASSERT_EQ(history().size(), 1U);
-  const Json record = history()[0];
+  const Json record = json("hold history --json");
   EXPECT_EQ(record["v"], 1);
   EXPECT_EQ(record["id"].get<std::string>() + "\n", output.out);
   EXPECT_EQ(record["devices"], Json::array({"npu"}));

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <sys/wait.h>
 #include <algorithm>
 #include <array>
 #include <csignal>
@@ -15,6 +16,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 #include <stdexcept>
+#include "box_faults.hpp"
 
 namespace hold::chaos {
 namespace {
@@ -23,11 +25,16 @@ namespace fs = std::filesystem;
 
 constexpr gid_t kFleetGroup = 61000;
 
+void share(const std::string& name, mode_t mode) {
+  const bool has_group = geteuid() != 0 || chown(name.c_str(), 0, kFleetGroup) == 0;
+  if (!has_group || chmod(name.c_str(), mode) != 0)
+    throw std::runtime_error("cannot share " + name);
+}
+
 void create(const std::string& name, mode_t mode, bool is_directory) {
   const int made = is_directory ? mkdir(name.c_str(), mode) : close(creat(name.c_str(), mode));
-  const bool is_shared = geteuid() != 0 || chown(name.c_str(), 0, kFleetGroup) == 0;
-  if (made != 0 || !is_shared || chmod(name.c_str(), mode) != 0)
-    throw std::runtime_error("cannot create " + name);
+  if (made != 0) throw std::runtime_error("cannot create " + name);
+  share(name, mode);
 }
 
 bool become(uid_t account) {
@@ -36,12 +43,14 @@ bool become(uid_t account) {
 
 }  // namespace
 
-Arena::Arena() : root_(fs::temp_directory_path() / "hold-chaos.XXXXXX") {
+Arena::Arena(bool wants_small_disks) : root_(fs::temp_directory_path() / "hold-chaos.XXXXXX") {
   if (mkdtemp(root_.data()) == nullptr) throw std::runtime_error("cannot create " + root_);
   fs::current_path(root_);
   fs::permissions(".", fs::perms(0755));
-  for (const char* name : {"bin", "fleet", "fleet/npu-queue", "fleet/gpu-queue", "run", "jobs"})
-    create(name, 02775, true);
+  for (const char* name : {"bin", "fleet", "run", "jobs"}) create(name, 02775, true);
+  has_small_disks_ = wants_small_disks && BoxFaults::mount_small_disks();
+  for (const char* name : {"fleet", "jobs"}) share(name, 02775);
+  for (const char* name : {"fleet/npu-queue", "fleet/gpu-queue"}) create(name, 02775, true);
   for (const char* name : {"witness", "journal", "stderr", "hold.toml", "fleet/other.lock"})
     create(name, 0664, false);
   // The checkout may be where only its owner can go.
@@ -77,11 +86,15 @@ Arena::Arena() : root_(fs::temp_directory_path() / "hold-chaos.XXXXXX") {
 
 Arena::~Arena() {
   std::error_code ignored;
+  if (has_small_disks_) BoxFaults::unmount_small_disks();
   if (!is_kept_) fs::remove_all(root_, ignored);
 }
 
 const std::string& Arena::keep() {
   is_kept_ = true;
+  // The small disks end with this process.
+  if (has_small_disks_)
+    waitpid(start({"sh", "-c", "mkdir disks; cp -a fleet jobs disks"}, std::nullopt), nullptr, 0);
   return root_;
 }
 
@@ -152,12 +165,14 @@ Arena::Verdict Arena::judge() {
   return verdict;
 }
 
-bool Arena::has_unfinished_jobs(const std::string& status_file) {
+Words Arena::unfinished_batches(const std::string& status_file) {
   const auto status = nlohmann::json::parse(std::ifstream(status_file));
-  return std::ranges::any_of(
-      status.at("devices").at(0).at("jobs"), [](const nlohmann::json& batch) {
-        return batch.at("waiting") != 0 || batch.at("running") != 0 || batch.at("lost") != 0;
-      });
+  Words ids;
+  for (const nlohmann::json& batch : status.at("devices").at(0).at("jobs")) {
+    if (batch.at("waiting") != 0 || batch.at("running") != 0 || batch.at("lost") != 0)
+      ids.push_back(batch.at("id"));
+  }
+  return ids;
 }
 
 pid_t Arena::latest_group() {

@@ -15,10 +15,12 @@ constexpr const char* kDirtyLabel = "dirty";  // of a job that has a clean-up
 // A machine in a temporary folder, which becomes this process's directory and environment.
 class Arena {
  public:
-  Arena();
+  explicit Arena(bool wants_small_disks);
   Arena(const Arena&) = delete;
   ~Arena();
 
+  // Whether the queue and the jobs are on disks that may be filled.
+  bool has_small_disks() const { return has_small_disks_; }
   // For a look at what went wrong.
   const std::string& keep();
 
@@ -45,13 +47,14 @@ class Arena {
   static Verdict judge();
 
   // By what `hold status --json` has printed.
-  static bool has_unfinished_jobs(const std::string& status_file);
+  static Words unfinished_batches(const std::string& status_file);
 
   // The process group in which the latest payload started.
   static pid_t latest_group();
 
  private:
   std::string root_;
+  bool has_small_disks_ = false;
   bool is_kept_ = false;
 };
 

@@ -3,8 +3,8 @@
 // killed and stopped at random. Clean-ups fail now and then. The seed fixes the choices, but not
 // the timing. With `pool` the NPU has three members, and there is no script. `fair` adds to that
 // fair order, lanes, backfill, `max_members`, preemptible holds, bookings and `also_lock`, and
-// `mixed` also detached jobs. HOLD names another build to try. Under tools/with-guard the NPU is
-// enforced, and hold-guard is killed too.
+// `mixed` also detached jobs, and sweeps that must survive faults of the box. HOLD names another
+// build to try. Under tools/with-guard the NPU is enforced, and hold-guard is killed too.
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,14 +18,15 @@
 #include <map>
 #include <thread>
 
-#include "../stand_in_npus.hpp"
 #include "arena.hpp"
+#include "box_faults.hpp"
 #include "format/announcement.hpp"
 #include "os/children.hpp"
 #include "os/dir.hpp"
 #include "os/net.hpp"
 #include "os/process.hpp"
 #include "os/system.hpp"
+#include "set_up.hpp"
 #include "workload.hpp"
 
 namespace hold::chaos {
@@ -40,15 +41,12 @@ void set_cleanup(const std::string& command) {
   setenv("HOLD_CLEANUP", ("unset GPU_HOLD_HELD_LABEL; " + command).c_str(), 1);
 }
 
-bool is_fair(std::string_view mode) {
-  return mode == "fair" || mode == "mixed";
-}
-
 class Chaos : Random {
  public:
-  Chaos(unsigned seed, std::string_view mode)
+  Chaos(unsigned seed, std::string_view mode, bool has_small_disks)
       : Random(seed),
         workload_{*this, !mode.empty(), is_fair(mode), ""},
+        faults_(*this, has_small_disks),
         detaches_(mode == "mixed") {}
 
   // Returns false on a stall.
@@ -85,6 +83,8 @@ class Chaos : Random {
   const std::map<std::string, long>& keepers_killed() const { return keepers_killed_; }
   long guards_killed() const { return guards_killed_; }
   long crashes() const { return crashes_; }
+  const BoxFaults& faults() const { return faults_; }
+  long broken_sweeps() const { return broken_sweeps_; }
 
  private:
   enum class Kind { kHold, kNested, kKeeper, kScript };
@@ -339,18 +339,29 @@ class Chaos : Random {
     return comes_true([] { return !os::has_children(); });
   }
 
-  // Whatever was killed, a rerun must leave no detached job unfinished.
+  // Whatever was killed, a rerun must leave no detached job unfinished. They are named by their
+  // ids, since all have one label.
   bool finishes_lost_jobs() {
     for (const std::string& name : os::list_directory("jobs")) {
       const auto account = os::own_uid() == os::kRoot ? parse_number<uid_t>(name) : std::nullopt;
-      Arena::start({"hold", "rerun", "--lost"}, account);
-      if (!all_end()) return false;
       const std::string status = concat("jobs/", name, "/.status");
-      Arena::start({"sh", "-c", "hold status npu --json >" + status}, account);
-      if (!all_end() || Arena::has_unfinished_jobs(status)) return false;
+      const Words look{"sh", "-c", "hold status npu --json >" + status};
+      Arena::start(look, account);
+      if (!all_end()) return false;
+      Words rerun = Arena::unfinished_batches(status);
+      rerun.insert(rerun.begin(), {"hold", "rerun", "--lost"});
+      Arena::start(rerun, account);
+      if (!all_end()) return false;
+      Arena::start(look, account);
+      if (!all_end() || !Arena::unfinished_batches(status).empty()) return false;
       std::filesystem::remove_all("jobs/" + name);
     }
     return probe();
+  }
+
+  bool recovers_from_faults() {
+    if (!faults_.sweep_survives()) ++broken_sweeps_;
+    return all_end() && probe();
   }
 
   // Further kills could hide a stall. So now and then all must get through with no help.
@@ -368,11 +379,12 @@ class Chaos : Random {
     if (!probe() || !all_holds_end_after(stopped)) return false;
     for (const auto& [keeper, kind] : clients_) kill(keeper, SIGTERM);
     const auto is_empty = [&] { return all_end() && probe(); };
-    return is_empty() && (!detaches_ || finishes_lost_jobs()) &&
+    return is_empty() && (!detaches_ || (finishes_lost_jobs() && recovers_from_faults())) &&
            (!cleans_up || !workload_.is_pool || (passes_a_blocked_member() && is_empty()));
   }
 
   Workload workload_;
+  BoxFaults faults_;
   bool detaches_;
   std::map<pid_t, Kind> clients_;  // our unreaped children, so their pids are safe to signal
   std::multimap<Instant, os::Process> stopped_;
@@ -385,39 +397,28 @@ class Chaos : Random {
   const bool has_guard_ = os::variable("WITH_GUARD").has_value();
   long guards_killed_ = 0;
   long crashes_ = 0;
+  long broken_sweeps_ = 0;
   long kills_ = 0;
   long stops_ = 0;
   pid_t probe_ = 0;
   std::optional<int> probe_status_;
 };
 
-void set_up(std::string_view mode) {
-  std::ofstream("list") << "a\nb\nc\n";
-  std::ofstream("hold.toml") << "vram = '4G'\n";
-  if (os::variable("WITH_GUARD")) {
-    std::ofstream("hold.toml", std::ios::app) << "enforce = 'on'\n";
-    add_stand_in_npus("sysroot", mode.empty() ? 1 : 3);
-    // Before we adopt orphans. It is started again whenever it dies.
-    const char* script =
-        "(while test -e hold.toml; do sh -c 'echo $$ >guard; exec hold-guard'; done) & until "
-        "hold-guard on; do sleep 0.1; done";
-    waitpid(Arena::start({"sh", "-c", script}, std::nullopt), nullptr, 0);
-  }
-  if (!mode.empty())
-    std::ofstream("hold.toml", std::ios::app)
-        << "[keeper.second]\ndevice = 'npu'\nmember = [2]\n[device.npu]\nmembers = [0, 1, 2]\n";
-  if (is_fair(mode)) {
-    std::ofstream("hold.toml", std::ios::app)
-        << "order = 'fair'\nfair_delay = '2s'\nalso_lock = '" << os::absolute("fleet/other.lock")
-        << "'\n[device.gpu]\norder = 'fair'\n[class.booker]\nmay_book = true\n";
-  }
+void print_detached(const Chaos& chaos, const Arena::Verdict& verdict) {
+  std::printf("%zu detached jobs started, %zu of them twice\n", verdict.detached,
+              verdict.repeated_jobs);
+  Words faults;
+  for (const auto& [kind, count] : chaos.faults().counts())
+    faults.push_back(concat(count, " ", kind));
+  std::printf("%ld lines of sweeps ran through %s; %ld sweeps failed or ran a line twice\n",
+              chaos.faults().lines_run(), join(faults, ", ").c_str(), chaos.broken_sweeps());
 }
 
 int run(long kills, unsigned seed, std::string_view mode) {
-  Arena arena;
+  Arena arena(mode == "mixed");
   set_up(mode);
   os::adopt_orphans();
-  Chaos chaos(seed, mode);
+  Chaos chaos(seed, mode, arena.has_small_disks());
   const Instant began = now();
   const bool stalled = !chaos.run(kills);
   const Arena::Verdict verdict = Arena::judge();
@@ -441,9 +442,7 @@ int run(long kills, unsigned seed, std::string_view mode) {
   if (is_fair(mode))
     std::printf("%zu backfilled, %zu preempted, %zu booked\n", verdict.backfilled,
                 verdict.preempted, verdict.booked);
-  if (mode == "mixed")
-    std::printf("%zu detached jobs started, %zu of them twice\n", verdict.detached,
-                verdict.repeated_jobs);
+  if (mode == "mixed") print_detached(chaos, verdict);
   if (chaos.guards_killed() > 0)
     std::printf("hold-guard was killed %ld times\n", chaos.guards_killed());
   // About one lost hold in ten leaves a survivor, and an emulated guest loses few.
@@ -453,7 +452,7 @@ int run(long kills, unsigned seed, std::string_view mode) {
       (kills >= (chaos.guards_killed() > 0 || mode == "mixed" ? 10000 : 2000) &&
        verdict.joiners == 0) ||
       (is_fair(mode) && verdict.backfilled == 0) || (mode == "mixed" && verdict.detached == 0);
-  if (!stalled && !proved_nothing && chaos.crashes() == 0 &&
+  if (!stalled && !proved_nothing && chaos.crashes() + chaos.broken_sweeps() == 0 &&
       verdict.overlaps + verdict.repeated_jobs + verdict.skipped_cleanups + verdict.wrong_records +
               verdict.leftovers.size() ==
           0)

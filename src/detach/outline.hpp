@@ -1,0 +1,34 @@
+#pragma once
+
+#include "detach/journal.hpp"
+
+namespace hold {
+
+// A batch in a few figures. Once all its jobs are over, these are saved as its file "outline", so
+// that a listing need not read a long journal. The file is made of fields:
+//
+//   journal_size, last_event (ns), first_run_ended (ns), count (for each state), open_failures,
+//   exit_code, note, end
+//
+// It is only a cache, which counts while the journal still has that size.
+struct Outline {
+  // `journal` has the jobs that are lost marked as such.
+  static Outline of(const Journal& journal);
+  static std::optional<Outline> parse(std::string_view text, std::uint64_t journal_size);
+  std::string format(std::uint64_t journal_size) const;
+
+  std::size_t count(JobState state) const { return counts.at(static_cast<std::size_t>(state)); }
+  bool has_ended() const {
+    return count(JobState::kPending) + count(JobState::kQueued) + count(JobState::kRunning) == 0;
+  }
+  bool is_over() const { return has_ended() && count(JobState::kLost) == 0; }
+
+  std::array<std::size_t, JobRun::kStateNames.size()> counts{};
+  std::size_t open_failures = 0;  // failed or skipped jobs that nobody has dismissed
+  WallTime last_event{};
+  std::optional<WallTime> first_run_ended{};  // unknown for a job that was lost without a word
+  int exit_code = 0;                          // of the first job, as `hold wait` gives it
+  std::string note{};                         // the first that any job has
+};
+
+}  // namespace hold

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "base/text.hpp"
+
+namespace hold {
+
+// What a command needs from its stdin, as far as its words tell.
+enum class InputNeed {
+  kUnknown,
+  kLikely,  // it names /dev/stdin, or a shell's -c text runs an interpreter without a script
+  kScript,  // it is an interpreter without a script, and does nothing unless stdin has one
+};
+InputNeed input_need_of(const Words& command);
+
+}  // namespace hold

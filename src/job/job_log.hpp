@@ -1,0 +1,31 @@
+#pragma once
+
+#include "base/units.hpp"
+#include "os/events.hpp"
+
+namespace hold {
+
+// A detached job's log, as this process's stdout and stderr. The command gets a pipe and not the
+// file, or `echo >/dev/stderr` would truncate the log. A small process copies from that pipe. It
+// lasts as long as any writer, so nothing is lost when the job's other processes are killed.
+class JobLog {
+ public:
+  // From here on, our own messages go to the file.
+  explicit JobLog(os::File file);
+  JobLog(const JobLog&) = delete;
+  ~JobLog();
+
+  // Call before a command is started. It does nothing the second time.
+  Result<> start_copier(Size limit);
+  // Returns once all output so far is in the file. False if the disk was too full for some of it.
+  bool flush(os::Events& events) const;
+  void sync() const;
+
+ private:
+  os::File file_;
+  std::optional<Pid> copier_;
+  os::Fd requests_;
+  os::Fd answers_;
+};
+
+}  // namespace hold

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/result.hpp"
+
+namespace hold::os {
+
+// Whether stdin is a pipe, a socket or a file, and so may have data that was meant for the command.
+bool stdin_is_redirected();
+// From now on each read of stdin fails, as under nohup.
+void make_stdin_unreadable();
+// From now on stdin reads these bytes, from their start.
+Result<> replace_stdin(std::string_view bytes);
+
+}  // namespace hold::os
