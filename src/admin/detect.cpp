@@ -72,15 +72,37 @@ void add_device(std::string& text, const Config& config, const Cards& cards, Car
   }
 }
 
+// NVIDIA's cards, each with its slices after it. A card whose start has failed is only in the
+// files, and keeps its number.
+Cards with_what_nvml_adds(Cards in_files, const Cards& in_nvml) {
+  std::erase_if(in_files, [](const Card& card) { return card.vendor != &nvidia(); });
+  if (std::ssize(in_files) <= std::ranges::count(in_nvml, false, &Card::is_a_slice)) return in_nvml;
+  Cards cards;
+  for (const Card& card : in_files) {
+    const std::size_t at = cards.size();
+    cards.push_back(card);
+    for (const Card& listed : in_nvml) {
+      if (listed.address != card.address) continue;
+      if (listed.is_a_slice())
+        cards.push_back(listed);
+      else
+        cards[at].uuid = listed.uuid;
+    }
+  }
+  return cards;
+}
+
 }  // namespace
 
 Cards detect_cards() {
-  Cards cards = with_partitions(find_cards(CardKind::kGpu));
+  // NVML comes first, since it makes the nodes that a host may still lack.
   const auto asked = ask_for_nvidia_cards(20s, true);
   if (!asked) os::say("NVML does not answer, so NVIDIA's GPUs may be missing here");
+  Cards cards = with_partitions(find_cards(CardKind::kGpu));
   if (asked && !asked->empty()) {
+    const Cards merged = with_what_nvml_adds(cards, *asked);
     std::erase_if(cards, [](const Card& card) { return card.vendor == &nvidia(); });
-    cards.insert(cards.begin(), asked->begin(), asked->end());
+    cards.insert(cards.begin(), merged.begin(), merged.end());
   }
   std::ranges::move(find_cards(CardKind::kNpu), std::back_inserter(cards));
   return cards;

@@ -1,11 +1,14 @@
 #include "admin/finding.hpp"
 #include "base/escape.hpp"
+#include "base/size.hpp"
 #include "claim/held_record.hpp"
 #include "claim/leftovers.hpp"
 #include "claim/pause.hpp"
 #include "claim/token.hpp"
 #include "device/kernel_log.hpp"
+#include "device/nvml_checks.hpp"
 #include "device/thermometer.hpp"
+#include "device/unowned_memory.hpp"
 #include "format/held.hpp"
 #include "observe/occupancy.hpp"
 #include "observe/outsiders.hpp"
@@ -39,7 +42,7 @@ void check_blocks(const Paths& paths, const Settings& settings, Findings& findin
          concat("rm ", shell_path(paths.token), "  # if it does not")});
 }
 
-// Under the scripts' names it is always read, so even an unasked-for one is worth a note.
+// Faults are recorded by default, so a log that nobody has asked for is still worth a note.
 void check_kernel_log(const Settings& settings, Findings& findings) {
   KernelClock clock;
   const auto log = KernelLog::since(now(), settings, clock);
@@ -53,7 +56,7 @@ void check_kernel_log(const Settings& settings, Findings& findings) {
            ? concat("sudo usermod -aG systemd-journal ", os::own_account_name(),
                     "  # or: sudo sysctl kernel.dmesg_restrict=0")
            : "docker run --device /dev/kmsg --cap-add SYSLOG ...  # if this is a container",
-       settings.on_fault != "ignore" || settings.fault_window > 0s || is_stand_in});
+       insists_on_kernel_log(settings) || is_stand_in});
 }
 
 void check_cards(const std::string& device, const Hardware& hardware, const CardReadings& cards,
@@ -74,6 +77,25 @@ void check_cards(const std::string& device, const Hardware& hardware, const Card
       findings.push_back(
           {"integrated", concat(name, " of ", device, " is integrated graphics beside a real card"),
            "hold config  # names the file; take it out of members"});
+  }
+}
+
+void check_nvml(const Hardware& hardware, Findings& findings) {
+  if (std::ranges::count(hardware.cards, &nvidia(), &Card::vendor) == 0) return;
+  if (const auto why = why_nvml_fails(3s))
+    findings.push_back({"driver", *why, "nvidia-smi  # works again once that is done"});
+}
+
+void check_card_memory(const CardReadings& cards, const Paths& paths, const Settings& settings,
+                       Findings& findings) {
+  for (const CardReading& card : cards) {
+    if (!has_unexplained_memory(card, paths, settings)) continue;
+    findings.push_back(
+        {"memory",
+         concat("card ", card.card.index.value_or(0), " of ", paths.device, " (", card.card.name(),
+                ") has ", format_size(unowned_memory_of(card).value_or(Size{})),
+                " of memory in use that no listed process owns"),
+         "sudo fuser -v /dev/nvidia* /dev/kfd /dev/dri/*  # end what has it open, or reset it"});
   }
 }
 
@@ -128,10 +150,15 @@ void check_device(const Paths& paths, const Settings& settings, Findings& findin
         {"members",
          concat("this box lacks the members ", join(hardware->missing, ", "), " of ", paths.device),
          "hold init --dry-run"});
+  if (const auto advice = hardware->advice_to_make_a_pool())
+    findings.push_back(
+        {"pool", concat(paths.device, " is no pool, so ", *advice), "sudo hold init", false});
   if (hardware->kind) check_kernel_log(settings, findings);
+  check_nvml(*hardware, findings);
   const CardReadings cards =
       read_cards(without_placeholder(hardware->cards, 3s), ReadFor::kUse, 3s);
   check_cards(paths.device, *hardware, cards, findings);
+  check_card_memory(cards, paths, settings, findings);
   const auto outsiders = outsiders_on(cards, paths, settings);
   if (!outsiders || !std::ranges::all_of(cards, &CardReading::has_answered))
     return findings.push_back(

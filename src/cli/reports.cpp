@@ -51,8 +51,9 @@ Result<Exit> run_status(const Arguments& arguments) {
   const Words devices = TRY(devices_asked_for(arguments, config));
   if (arguments.has("watch")) return done(watch_status(devices, config, arguments.has("json")));
   const Statuses statuses = TRY(look_at(devices, config));
-  TRY(os::print(arguments.has("json") ? status_json(statuses)
-                                      : status_text(statuses, Layout::for_stdout())));
+  TRY(os::print(arguments.has("json")
+                    ? status_json(statuses)
+                    : status_text(without_absent_devices(statuses), Layout::for_stdout())));
   return Exit{statuses.size() == devices.size() ? 0 : kExitRefused};
 }
 

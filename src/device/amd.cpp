@@ -7,6 +7,13 @@
 namespace hold {
 namespace {
 
+// Where ROCm's driver lists no card at all, the cards are used without it.
+bool is_unknown_to_rocm(const Card& card) {
+  if (card.kind != CardKind::kGpu || card.address.empty()) return false;
+  const auto nodes = kfd::nodes();
+  return !nodes.empty() && kfd::node_of(card, nodes) == nullptr;
+}
+
 class Amd final : public Vendor {
  public:
   std::string_view name() const override { return "amd"; }
@@ -21,6 +28,8 @@ class Amd final : public Vendor {
       for (Card& card : renumbered) {
         if (const kfd::Node* node = kfd::node_of(card, nodes))
           card.index = static_cast<std::size_t>(node - nodes.data());
+        else if (!nodes.empty() && !card.address.empty())
+          card = {};  // its number in bus order would be another card's
       }
       return renumbered;
     };
@@ -28,6 +37,26 @@ class Amd final : public Vendor {
         "ROCR_VISIBLE_DEVICES=" + indices_of(in_rocms_order(by_uuid ? identified(cards) : cards),
                                              by_uuid, in_rocms_order(hidden)),
         "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"};
+  }
+
+  // A container may have been given one partition, and not the card's own nodes.
+  Words nodes_for_work(const Card& card) const override {
+    Words nodes = Vendor::nodes_for_work(card);
+    if (card.kind != CardKind::kGpu) return nodes;
+    for (const kfd::Node& node : kfd::nodes()) {
+      if (node.is_on(card) && !is_among(node.render_node, nodes)) nodes.push_back(node.render_node);
+    }
+    return nodes;
+  }
+
+  bool withholds(const Card& card) const override {
+    return is_unknown_to_rocm(card) && kfd::hides_a_node();
+  }
+
+  std::optional<std::string> why_lost(const Card& card) const override {
+    if (auto why = Vendor::why_lost(card)) return why;
+    if (!is_unknown_to_rocm(card) || kfd::hides_a_node()) return std::nullopt;
+    return "ROCm's driver lists the other cards and not this one";
   }
 
   bool counts_all_work(const Card& card) const override { return card.kind == CardKind::kNpu; }
@@ -48,7 +77,8 @@ class Amd final : public Vendor {
     return card.kind == CardKind::kGpu && is_integrated(card) ? std::nullopt : Vendor::energy(card);
   }
 
-  // An APU keeps a model in the system's memory, which the driver counts as GTT.
+  // An APU has memory that is set aside for it (VRAM), and may map some of the system's (GTT). ROCm
+  // uses only the larger of the two.
   std::optional<CardMemory> memory(const Card& card) const override {
     const auto bytes = [&](const char* name) {
       return parse_number<std::uint64_t>(
@@ -57,9 +87,10 @@ class Amd final : public Vendor {
     const auto used = card.directory.empty() || card.part ? std::nullopt : bytes("vram_used");
     if (!used) return std::nullopt;
     CardMemory memory{*used, bytes("vram_total").value_or(0)};
-    if (!is_integrated(card)) return memory;
-    return CardMemory{memory.used + bytes("gtt_used").value_or(0),
-                      memory.total + bytes("gtt_total").value_or(0)};
+    const std::uint64_t mapped_total = bytes("gtt_total").value_or(0);
+    if (mapped_total <= memory.total || !is_integrated(card)) return memory;
+    const auto mapped = bytes("gtt_used");
+    return mapped ? std::optional(CardMemory{*mapped, mapped_total}) : std::nullopt;
   }
 
   std::optional<std::uint64_t> total_memory(const Card& card) const override {
@@ -108,7 +139,7 @@ class Amd final : public Vendor {
         card.is_asleep() ? "" : os::read_file(card.directory + "/gpu_metrics", 4).value_or("");
     if (metrics.size() == 4) return metrics[2] > 1;
     return !pci_address(bridge) &&
-           std::ranges::count(find_cards(CardKind::kNpu), &amd(), &Card::vendor) > 0;
+           std::ranges::count(find_all_cards(CardKind::kNpu), &amd(), &Card::vendor) > 0;
   }
 
   // The first partition has the card's own nodes. The others' belong to no PCI device.
@@ -120,10 +151,12 @@ class Amd final : public Vendor {
       for (const kfd::Node& node : nodes) {
         if (card.vendor != this || card.kind != CardKind::kGpu || !node.is_on(card)) continue;
         Card& part = parts.emplace_back(card);
-        part.part = static_cast<unsigned>(parts.size() - 1);
+        part.part = node.place;
         if (part.part > 0U) part.nodes = {node.render_node};
       }
-      if (parts.size() < 2) parts = {card};
+      // A lone node is the whole card, unless it is a later partition that a container was given.
+      if (parts.empty() || (parts.size() == 1 && is_among(parts[0].nodes[0], card.nodes)))
+        parts = {card};
       all.insert(all.end(), parts.begin(), parts.end());
     }
     cards = std::move(all);

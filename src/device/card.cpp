@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "base/limits.hpp"
+#include "device/usable_cards.hpp"
 #include "device/vendor.hpp"
 #include "os/dir.hpp"
 #include "os/file.hpp"
@@ -108,7 +109,7 @@ std::string pci_address(unsigned domain, unsigned bus, unsigned slot, unsigned f
                 function);
 }
 
-Cards find_cards(CardKind kind) {
+Cards find_all_cards(CardKind kind) {
   Cards cards;
   for (const auto& [entry, node] : nodes_of_class(kind)) add_node(cards, kind, entry, node);
   if (kind == CardKind::kGpu) {
@@ -120,6 +121,10 @@ Cards find_cards(CardKind kind) {
   std::ranges::sort(cards, {},
                     [](const Card& card) { return std::tie(card.address, card.directory); });
   return numbered(std::move(cards));
+}
+
+Cards find_cards(CardKind kind) {
+  return numbered(usable_here(find_all_cards(kind)));
 }
 
 // A virtio card's nodes belong to a device below the PCI one.

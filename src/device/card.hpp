@@ -46,7 +46,10 @@ std::string read_attribute(const std::string& path);
 std::optional<std::string> pci_address(std::string_view text);
 std::string pci_address(unsigned domain, unsigned bus, unsigned slot, unsigned function);
 
-// From sysfs and /proc alone, in bus order. It calls no driver and loads no library.
+// From sysfs and /proc alone, in bus order. It calls no driver and loads no library. In a container
+// those files also show the host's other cards.
+Cards find_all_cards(CardKind kind);
+// The cards that are usable here, numbered among themselves. See device/usable_cards.hpp.
 Cards find_cards(CardKind kind);
 // Any PCI device with a DRM or accel node, whatever its driver. It has no index.
 std::optional<Card> card_by_address(std::string_view address, CardKind kind);

@@ -9,10 +9,16 @@ namespace hold {
 // Follows, by way of a helper, how much memory a hold has on its cards and whether they are idle.
 class CardWatch {
  public:
+  // How the hold's processes that are not below us are known.
+  struct Marks {
+    std::string id{};
+    std::string in_environment{};
+    bool is_lease = false;  // then any process may be the hold's
+  };
   struct Rules {
     Size vram;            // 0 if it has them alone
     Duration idle_limit;  // sets the pace
-    std::string marker;   // in the environment of the hold's processes that are not below us
+    Marks marks;
   };
   struct Excess {
     Size used;

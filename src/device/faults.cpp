@@ -138,7 +138,7 @@ bool concerns(const Vendor& vendor, std::string_view line, const Hardware& hardw
   if (knows_ours && (address || std::ranges::count(held, &vendor, &Card::vendor) == 0))
     return false;
   // Else only if the line cannot be about any card but ours.
-  const Cards all = find_cards(*hardware.kind);
+  const Cards all = find_all_cards(*hardware.kind);
   const auto in_box = static_cast<std::size_t>(std::ranges::count(all, &vendor, &Card::vendor));
   if (!hardware.is_pool()) {
     const bool is_the_integrated =

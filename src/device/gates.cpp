@@ -102,11 +102,17 @@ std::optional<Gated> Gates::recent_fault(const Cards& cards, GateReading& readin
 std::optional<Gated> Gates::memory(GateReading& reading) const {
   const Size needed = settings_.need_memory;
   if (needed == Size{}) return std::nullopt;
-  const auto available = available_memory(settings_, needed);
+  const Size promised = promised_();
+  const auto available = available_memory(settings_, needed + promised);
   if (!available) reading.complaints.push_back(memory_complaint(settings_));
-  if (!available || *available >= needed) return std::nullopt;
-  return Gated{"memory", concat("holding off: ", format_size(*available),
-                                " of memory is available, and it needs ", format_size(needed))};
+  if (!available || *available - promised >= needed) return std::nullopt;
+  const std::string beside = promised > Size{}
+                                 ? concat("; running holds have asked for ", format_size(promised),
+                                          " that they do not use yet")
+                                 : "";
+  return Gated{"memory",
+               concat("holding off: ", format_size(*available - promised),
+                      " of memory is available, and it needs ", format_size(needed), beside)};
 }
 
 std::optional<Gated> Gates::thermal_flag() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -36,6 +37,9 @@ class Gates {
         label_(std::move(label)),
         only_looks_(only_looks) {}
 
+  // `promised` returns the memory that running holds have asked for and do not use yet.
+  void count_promised_memory(std::function<Size()> promised) { promised_ = std::move(promised); }
+
   // All but those of the cards. `queue` may be null.
   GateReading read(const os::Dir* queue) const;
   // The release wait and the cooldown, which only time ends.
@@ -63,6 +67,7 @@ class Gates {
   const Hardware& hardware_;
   std::optional<std::string> label_;
   bool only_looks_;
+  std::function<Size()> promised_ = [] { return Size{}; };
   mutable std::map<std::string, Thermometer> thermometers_;  // by their cards' names
 };
 

@@ -1,5 +1,6 @@
 #include "device/hardware.hpp"
 
+#include "device/kernel_log.hpp"
 #include "device/readings.hpp"
 #include "os/file.hpp"
 
@@ -30,6 +31,9 @@ const Vendor* detect_vendor(const Words& ids, const Cards& cards, CardKind kind)
     if (id.starts_with("GPU-") || id.starts_with("MIG-")) return &nvidia();
     const auto card = std::ranges::find(cards, pci_address(id).value_or("?"), &Card::address);
     if (card != cards.end()) return card->vendor;
+    const Cards all = pci_address(id) ? find_all_cards(kind) : Cards{};
+    const auto elsewhere = std::ranges::find(all, pci_address(id).value_or("?"), &Card::address);
+    if (elsewhere != all.end()) return elsewhere->vendor;
     if (card_by_address(id, kind)) return &other_vendor();
   }
   // Where nothing tells, NVIDIA's variable is the one that most programs obey.
@@ -67,7 +71,10 @@ Cards cards_for(const Hardware& hardware, const Settings& settings, Duration tim
     const Card written = as_written(id, hardware.vendor, *hardware.kind);
     return written.index || is_a_slice(id) || find_card(hardware.cards, written) != nullptr;
   });
-  const bool needs_addresses = settings.on_fault != "ignore" || settings.fault_window > 0s;
+  // In a container, the files may not say which of NVIDIA's cards it has.
+  const bool needs_addresses =
+      insists_on_kernel_log(settings) ||
+      (hardware.cards.empty() && hardware.vendor->needs_library() && has_nvidia_driver());
   const bool has_slices = std::ranges::any_of(ids, is_a_slice);
   if (files_tell && !settings.mask_by_uuid &&
       !(needs_addresses && (hardware.cards.empty() || has_slices)))
@@ -184,6 +191,14 @@ Result<Hardware> Hardware::of(const std::string& device, const Settings& setting
   TRY(add_members(hardware, device, settings, known));
   TRY(narrow_to_those_asked_for(hardware, device, settings, known));
   return hardware;
+}
+
+std::optional<std::string> Hardware::advice_to_make_a_pool() const {
+  if (is_pool() || cards.empty()) return std::nullopt;
+  const auto count = std::ranges::count(cards, commonest_vendor(cards), &Card::vendor);
+  if (count < 2) return std::nullopt;
+  return concat("each hold takes all ", count,
+                " cards; `hold init` makes them a pool, in which a hold takes one");
 }
 
 Words Hardware::ids_of(const std::vector<Member>& members) {

@@ -30,6 +30,8 @@ struct Hardware {
   static Words ids_of(const std::vector<Member>& members);
 
   bool is_pool() const { return !members.empty(); }
+  // For a device of several like cards that is no pool.
+  std::optional<std::string> advice_to_make_a_pool() const;
   // What shows a payload only these members, with the vendor's variable first.
   Words mask(const Cards& held, const Settings& settings, const Cards& hidden = {}) const;
 

@@ -95,6 +95,11 @@ Result<std::vector<LogLine>> read_log(Instant start, const Settings& settings) {
 
 }  // namespace
 
+bool insists_on_kernel_log(const Settings& settings) {
+  return settings.fault_window > 0s || settings.on_fault == "abort" ||
+         (settings.on_fault == "record" && settings.has_chosen("on_fault"));
+}
+
 Result<std::vector<LogLine>> KernelLog::since(Instant start, const Settings& settings,
                                               KernelClock& clock) {
   std::vector<LogLine> lines = TRY(read_log(start, settings));
@@ -115,6 +120,8 @@ Result<KernelLog> KernelLog::follow(const Settings& settings) {
   log.is_text_ = settings.kernel_log_file.has_value();
   if (auto tail = open_log(settings, From::kEnd)) {
     log.tail_.emplace(tail.take());
+  } else if (!insists_on_kernel_log(settings)) {
+    return tail.error();
   } else {
     log.position_ = TRY(last_stamp_in_journal(tail.error(), settings));
     log.journal_.emplace(TRY(run_journalctl({"-f", "--no-tail", since_option(log.start_)})));

@@ -17,6 +17,10 @@ struct LogLine {
   std::optional<Instant> at;  // a text file's lines have no time
 };
 
+// By default a hold records faults where that costs nothing, and keeps quiet about a log that it
+// cannot read. This is true where the settings ask for more.
+bool insists_on_kernel_log(const Settings& settings);
+
 // What the kernel says: /dev/kmsg, else the journal, or the text file that the settings name. A log
 // that cannot be read is an error, and never an empty one.
 class KernelLog {
@@ -24,7 +28,7 @@ class KernelLog {
   // With their times by our clock. `clock` learns from them.
   static Result<std::vector<LogLine>> since(Instant start, const Settings& settings,
                                             KernelClock& clock);
-  // From now on.
+  // From now on. The journal is slow to start, so it is used only where the settings insist.
   static Result<KernelLog> follow(const Settings& settings);
 
   std::vector<LogLine> news();

@@ -1,6 +1,7 @@
 #include "device/kfd.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "os/dir.hpp"
 #include "os/guard_socket.hpp"
@@ -15,6 +16,18 @@ std::uint64_t property(std::string_view properties, std::string_view key) {
 
 std::string without_function(const std::string& address) {
   return address.substr(0, address.find('.'));
+}
+
+// In the order of their numbers.
+Words node_directories() {
+  const std::string root = hardware_path("/sys/class/kfd/kfd/topology/nodes");
+  Words names = os::list_directory(root);
+  // The driver shows a node only to those who may open its card.
+  if (!names.empty()) os::ask_guard_to_allow_readings();
+  std::ranges::sort(names, {},
+                    [](const std::string& name) { return parse_number<unsigned>(name); });
+  for (std::string& name : names) name = path_in(root, name);
+  return names;
 }
 
 }  // namespace
@@ -59,28 +72,33 @@ std::vector<Client> Node::clients() const {
 }
 
 std::vector<Node> nodes() {
-  const std::string root = hardware_path("/sys/class/kfd/kfd/topology/nodes/");
   std::vector<Node> found;
-  // The driver shows a node only to those who may open its card.
-  if (os::is_directory(root)) os::ask_guard_to_allow_readings();
-  for (std::size_t number = 0; os::is_directory(concat(root, number)); ++number) {
-    const std::string properties = read_attribute(concat(root, number, "/properties"));
+  std::map<std::string, unsigned> places;
+  for (const std::string& directory : node_directories()) {
+    const std::string properties = read_attribute(directory + "/properties");
     if (property(properties, "simd_count") == 0) continue;
     const auto location = static_cast<unsigned>(property(properties, "location_id"));
-    found.push_back(
-        {concat(root, number),
-         pci_address(static_cast<unsigned>(property(properties, "domain")), (location >> 8U) & 255U,
-                     (location >> 3U) & 31U, location & 7U),
-         hardware_path(concat("/dev/dri/renderD", property(properties, "drm_render_minor"))),
-         property(properties, "hive_id")});
+    const unsigned function = location & 7U;
+    const std::uint64_t minor = property(properties, "drm_render_minor");
+    Node node{directory,
+              pci_address(static_cast<unsigned>(property(properties, "domain")),
+                          (location >> 8U) & 255U, (location >> 3U) & 31U, function),
+              hardware_path(concat("/dev/dri/renderD", minor)), property(properties, "hive_id")};
+    node.place = std::max(function, places[without_function(node.address)]++);
+    if (minor == 0 || os::info_of(node.render_node)) found.push_back(std::move(node));
   }
   return found;
 }
 
+bool hides_a_node() {
+  return std::ranges::any_of(node_directories(), [](const std::string& directory) {
+    return read_attribute(directory + "/properties").empty();
+  });
+}
+
 const Node* node_of(const Card& card, const std::vector<Node>& nodes) {
-  unsigned before = card.part.value_or(0);
   for (const Node& node : nodes) {
-    if (node.is_on(card) && before-- == 0) return &node;
+    if (node.is_on(card) && (!card.part || node.place == card.part)) return &node;
   }
   return nullptr;
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "device/nvml_checks.hpp"
+
 namespace hold {
 namespace {
 
@@ -21,7 +23,49 @@ std::optional<Words> list_in(const Words& environment, const std::string& name) 
   return list;
 }
 
+// CUDA does not count a card whose start has failed, so the later ones move up.
+std::optional<Cards> cudas_own_count(const Hardware& hardware) {
+  const auto is_other = [](const Card& card) { return card.vendor != &nvidia(); };
+  if (!hardware.is_pool() || hardware.vendor != &nvidia()) return std::nullopt;
+  Cards all = find_all_cards(CardKind::kGpu);
+  std::erase_if(all, is_other);
+  if (all.size() < 2) return std::nullopt;
+  Cards expected = find_cards(CardKind::kGpu);
+  std::erase_if(expected, is_other);
+  return expected.empty() ? std::nullopt : cards_that_cuda_counts(expected);
+}
+
+// A card that CUDA does not count becomes a placeholder, which no mask names.
+Cards as_counted(Cards cards, const Cards& counted) {
+  for (Card& card : cards) {
+    if (card.is_a_slice() || card.address.empty()) continue;
+    const auto same = std::ranges::find(counted, card.address, &Card::address);
+    if (same == counted.end()) {
+      card = {};
+      continue;
+    }
+    card.index = same->index;
+    card.uuid = same->uuid;
+  }
+  return cards;
+}
+
 }  // namespace
+
+Words mask_for_command(const Hardware& hardware, Cards held, Cards hidden, Settings settings,
+                       const Words& environment) {
+  if (const auto counted = cudas_own_count(hardware)) {
+    held = as_counted(std::move(held), *counted);
+    hidden = as_counted(std::move(hidden), *counted);
+    // Whether CUDA counts a card that cannot be opened is unknown, and a UUID is right either way.
+    if (std::ranges::count(*counted, "", &Card::address) > 0) settings.mask_by_uuid = true;
+  }
+  Words variables = hardware.mask(held, settings, hidden);
+  // ollama also looks for cards through Vulkan, which ignores every mask.
+  if (!variables.empty() && is_a_mask(variables[0]) && !list_in(environment, "OLLAMA_VULKAN"))
+    variables.emplace_back("OLLAMA_VULKAN=0");
+  return variables;
+}
 
 bool is_a_mask(std::string_view entry) {
   return is_among(variable_of(entry),

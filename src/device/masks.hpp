@@ -6,7 +6,13 @@
 
 namespace hold {
 
-// Visibility variables that somebody else has set.
+// The variables that show a command only the `held` members, as the runtime counts the cards at
+// this moment. `hidden` are the cards that the guard closes to it. `environment` is the command's
+// own.
+Words mask_for_command(const Hardware& hardware, Cards held, Cards hidden, Settings settings,
+                       const Words& environment);
+
+// The rest is about visibility variables that somebody else has set.
 
 bool is_a_mask(std::string_view entry);
 

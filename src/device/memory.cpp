@@ -4,7 +4,7 @@
 
 #include "base/limits.hpp"
 #include "base/text.hpp"
-#include "device/card.hpp"
+#include "device/open_cards.hpp"
 #include "os/file.hpp"
 #include "os/mounts.hpp"
 #include "os/system.hpp"
@@ -40,21 +40,89 @@ std::uint64_t parked_bytes(const std::string& zoneinfo) {
   return pages * os::page_size();
 }
 
+struct CgroupRoom {
+  Size limit;
+  Size available;
+};
+
+// The names of a cgroup's files, and the prefix of the lines in memory.stat that count its
+// children.
+struct CgroupFiles {
+  const char* limit;
+  const char* used;
+  const char* prefix;
+};
+
+// The kernel drops the cache of files before it kills anything, so that counts as available.
+std::optional<CgroupRoom> room_in_cgroup(const std::string& directory, const CgroupFiles& files) {
+  const auto limit = parse_number<Size>(read_attribute(path_in(directory, files.limit)));
+  if (!limit) return std::nullopt;
+  Size used = parse_number<Size>(read_attribute(path_in(directory, files.used))).value_or(Size{});
+  const std::string figures = read_attribute(path_in(directory, "memory.stat"));
+  for (const char* cache : {"inactive_file ", "active_file "}) {
+    const auto bytes = value_after(figures, concat(files.prefix, cache));
+    used = used - parse_number<Size>(bytes.value_or("")).value_or(Size{});
+  }
+  return CgroupRoom{*limit, *limit - used};
+}
+
+// The tightest of our cgroup and those above it. A container's own cgroup is the root that it sees.
+CgroupRoom room_in_our_cgroups(const Settings& settings) {
+  CgroupRoom room{Size{~std::uint64_t{0}}, Size{~std::uint64_t{0}}};
+  if (settings.meminfo_file) return room;
+  const auto narrow_to = [&](const std::optional<CgroupRoom>& other) {
+    if (other)
+      room = {std::min(room.limit, other->limit), std::min(room.available, other->available)};
+  };
+  constexpr CgroupFiles kVersion1{"memory.limit_in_bytes", "memory.usage_in_bytes", "total_"};
+  constexpr CgroupFiles kVersion2{"memory.max", "memory.current", ""};
+  std::string directory = hardware_path("/sys/fs/cgroup");
+  narrow_to(room_in_cgroup(directory + "/memory", kVersion1));
+  narrow_to(room_in_cgroup(directory, kVersion2));
+  const std::string listed = read_attribute(hardware_path("/proc/self/cgroup"));
+  for (const std::string_view name : split(value_after(listed, "0::").value_or(""), '/')) {
+    directory = path_in(directory, name);
+    narrow_to(room_in_cgroup(directory, kVersion2));
+  }
+  return room;
+}
+
 }  // namespace
 
 std::optional<Size> total_memory(const Settings& settings) {
   const auto bytes = meminfo_bytes(meminfo_path(settings), "MemTotal:");
-  return bytes ? std::optional(Size{*bytes}) : std::nullopt;
+  if (!bytes) return std::nullopt;
+  return std::min(Size{*bytes}, room_in_our_cgroups(settings).limit);
 }
 
 // zoneinfo is long on a large box, so it is read only when it matters.
 std::optional<Size> available_memory(const Settings& settings, Size enough) {
   const std::string path = meminfo_path(settings);
   if (settings.meminfo_file && !os::require_answer(path)) return std::nullopt;
-  const auto bytes = meminfo_bytes(path, "MemAvailable:");
+  auto bytes = meminfo_bytes(path, "MemAvailable:");
   if (!bytes) return std::nullopt;
-  if (Size{*bytes} >= enough || settings.meminfo_file) return Size{*bytes};
-  return Size{*bytes + parked_bytes(path_in(parent_of(path), "zoneinfo"))};
+  if (Size{*bytes} < enough && !settings.meminfo_file)
+    *bytes += parked_bytes(path_in(parent_of(path), "zoneinfo"));
+  return std::min(Size{*bytes}, room_in_our_cgroups(settings).available);
+}
+
+std::optional<CardMemory> host_memory_as_a_cards() {
+  const auto total = total_memory({});
+  const auto available = total ? available_memory({}, *total) : std::nullopt;
+  if (!available) return std::nullopt;
+  return CardMemory{.used = static_cast<std::uint64_t>(*total - *available),
+                    .total = static_cast<std::uint64_t>(*total),
+                    .is_the_hosts = true};
+}
+
+Size memory_used_below(Pid root) {
+  Size used{};
+  for (const os::Process& process : payload_below(root)) {
+    const std::string status = concat("/proc/", process.pid, "/status");
+    for (const char* key : {"RssAnon:", "RssShmem:"})
+      used = used + Size{meminfo_bytes(status, key).value_or(0)};
+  }
+  return used;
 }
 
 std::string memory_complaint(const Settings& settings) {

@@ -141,10 +141,13 @@ DeviceUsage Meter::usage() const {
   const bool began_late = missed_ > std::max<Duration>(1s, (now() - began_) / 50);
   DeviceUsage usage{.time = device_time(),
                     .joules = has_cards() ? std::optional(0.0) : std::nullopt};
-  for (const MeteredCard& metered : cards_)
+  for (const MeteredCard& metered : cards_) {
+    // No card runs on nothing, so a count that has stood still has measured nothing.
+    const bool is_known = !metered.is_shared && !began_late && metered.energy.total() > 0.0;
     usage.add({.time = 0s,
-               .joules = metered.is_shared || began_late ? std::nullopt : metered.energy.total(),
+               .joules = is_known ? metered.energy.total() : std::nullopt,
                .sources = {metered.source}});
+  }
   return usage;
 }
 

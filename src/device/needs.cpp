@@ -1,6 +1,7 @@
 #include "device/needs.hpp"
 
 #include "base/escape.hpp"
+#include "base/limits.hpp"
 #include "base/size.hpp"
 #include "device/readings.hpp"
 
@@ -35,11 +36,24 @@ bool has_in_its_name(std::string_view model, std::string_view text) {
   return false;
 }
 
-// A card that is sold with 80 GB shows up to 2% less than 80 GiB.
+// A card shows less than it is sold with: up to 2% for its firmware, and a sixteenth more where ECC
+// takes its share. So an L4 of 24 GB shows 22.5 GiB.
+Size size_as_sold(Size shown) {
+  constexpr std::uint64_t kGiB = 1024 * limits::kMiB;
+  constexpr std::array<std::uint64_t, 25> kUsualSizes{2,  3,  4,   5,   6,   8,   10, 11, 12,
+                                                      16, 20, 24,  32,  40,  48,  64, 72, 80,
+                                                      94, 96, 128, 141, 180, 192, 288};
+  const auto bytes = static_cast<std::uint64_t>(shown);
+  for (const std::uint64_t gib : kUsualSizes) {
+    if (bytes <= gib * kGiB && bytes >= gib * kGiB / 100 * 91) return Size{gib * kGiB};
+  }
+  return shown + Size{bytes / 50};
+}
+
 bool is_of_the_kind(const CardReading& card, const Settings& settings) {
   const Size total = card.total_memory.value_or(Size{});
-  return total >= settings.use_vram &&
-         total + Size{static_cast<std::uint64_t>(total) / 50} >= settings.min_vram &&
+  return total - card.reserved_memory >= settings.use_vram &&
+         size_as_sold(total) >= settings.min_vram &&
          (!settings.model || has_in_its_name(card.model.value_or(""), *settings.model));
 }
 
@@ -82,6 +96,8 @@ Error cannot_be_met(const std::string& device, const Settings& settings, std::si
     std::string kind =
         concat(shorten(card.model.value_or("unknown model"), 60), ", ",
                card.total_memory ? format_size(*card.total_memory) : "unknown memory");
+    if (settings.use_vram > Size{} && card.reserved_memory > Size{})
+      kind += ", of which the driver keeps " + format_size(card.reserved_memory);
     if (card.lost) kind += ", lost";
     if (!card.has_answered) kind += ", does not answer";
     if (settings.linked)
@@ -164,7 +180,8 @@ Result<Hardware> narrowed_to_needs(Hardware hardware, const std::string& device,
   std::vector<Member> sound;
   for (std::size_t at = 0; at < all.size(); ++at) {
     CardReading& card = readings[at];
-    if (!card.total_memory && settings.vram > Size{}) card.total_memory = settings.vram;
+    if ((!card.total_memory || card.has_host_memory) && settings.vram > Size{})
+      card.total_memory = settings.vram;
     if (card.lost && needs_each)
       hardware.lost.push_back(concat(all[at].share.members[0], " is lost: ", *card.lost));
     if (!card.has_answered && !is_of_the_kind(card, settings))

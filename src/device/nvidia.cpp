@@ -2,8 +2,11 @@
 #include <cstring>
 
 #include "base/escape.hpp"
+#include "device/memory.hpp"
 #include "device/nvml.hpp"
 #include "device/sensor.hpp"
+#include "os/dir.hpp"
+#include "os/system.hpp"
 
 namespace hold {
 namespace {
@@ -68,6 +71,37 @@ Card with_names(Card card) {
   return card;
 }
 
+// /dev/nvidiaN, where /proc tells the card's N.
+Words own_nodes_of(const Card& card) {
+  const std::string text =
+      read_attribute(hardware_path("/proc/driver/nvidia/gpus/" + card.address + "/information"));
+  const auto minor = value_after(text, "Device Minor:");
+  return minor ? Words{hardware_path(concat("/dev/nvidia", *minor))} : Words{};
+}
+
+std::size_t count_nvidia_nodes() {
+  const auto is_a_cards = [](const std::string& name) {
+    return name.starts_with("nvidia") && parse_number<unsigned>(name.substr(6));
+  };
+  return static_cast<std::size_t>(
+      std::ranges::count_if(os::list_directory(hardware_path("/dev")), is_a_cards));
+}
+
+// On a host, the first program that uses the cards makes their nodes. The kernel makes DRM's nodes.
+bool may_get_its_node_later(const Card& card) {
+  return card.nodes.empty() ? os::is_in_first_pid_namespace()
+                            : static_cast<bool>(os::info_of(card.nodes[0]));
+}
+
+// Since driver 510, the library says how much of the used memory is the driver's own.
+std::uint64_t reserve_of(const nvml::Device& device) {
+  struct {
+    unsigned version = 40U | 2U << 24U;
+    unsigned long long total = 0, reserved = 0, free = 0, used = 0;
+  } reading;
+  return device.ask("nvmlDeviceGetMemoryInfo_v2", &reading) == kSuccess ? reading.reserved : 0;
+}
+
 class Nvidia final : public Vendor {
  public:
   std::string_view name() const override { return "nvidia"; }
@@ -88,6 +122,18 @@ class Nvidia final : public Vendor {
   bool counts_all_work(const Card& /*card*/) const override { return false; }
   std::optional<std::string> runtime_node(const Card& /*card*/) const override {
     return hardware_path("/dev/nvidiactl");
+  }
+
+  Words nodes_for_work(const Card& card) const override { return own_nodes_of(card); }
+
+  // Where the files do not say which cards the nodes belong to, only the library can list them.
+  Cards cards_with_nodes(Cards cards) const override {
+    Cards present = Vendor::cards_with_nodes(cards);
+    if (!present.empty()) return present;
+    const std::size_t nodes = count_nvidia_nodes();
+    const bool are_all_here =
+        nodes == 0 ? std::ranges::all_of(cards, may_get_its_node_later) : nodes >= cards.size();
+    return are_all_here ? cards : Cards{};
   }
 
   Cards identify(const Card& wanted) const override {
@@ -114,10 +160,7 @@ class Nvidia final : public Vendor {
   Words nodes_of(const Card& card) const override {
     if (card.is_a_slice()) return {};
     Words nodes = card.nodes;
-    const std::string text =
-        read_attribute(hardware_path("/proc/driver/nvidia/gpus/" + card.address + "/information"));
-    if (const auto minor = value_after(text, "Device Minor:"))
-      nodes.push_back(hardware_path(concat("/dev/nvidia", *minor)));
+    for (const std::string& node : own_nodes_of(card)) nodes.push_back(node);
     for (const Card& listed : card.address.empty() ? nvml::list_gpus() : Cards{}) {
       if (listed.index == card.index) return listed.nodes;
     }
@@ -130,6 +173,10 @@ class Nvidia final : public Vendor {
     const nvml::Device gpu = nvml::gpu_of(card);
     if (gpu.result == kUnknownError && !nvml::list_gpus().empty())
       return "its driver cannot open it";
+    // The library also leaves out the cards that Slurm's cgroup closes, and those are sound.
+    if (gpu.result == nvml::kNotFound && !card.address.empty() && nvml::start() == kSuccess &&
+        std::ranges::none_of(own_nodes_of(card), os::is_denied_by_cgroup))
+      return "NVML does not list it, as happens when its start has failed";
     std::array<unsigned, 2> percents{};
     const auto meaning = meaning_of(gpu.ask("nvmlDeviceGetUtilizationRates", percents.data()));
     std::array<unsigned long long, 3> bytes{};
@@ -196,21 +243,29 @@ class Nvidia final : public Vendor {
     struct {
       unsigned long long total = 0, free = 0, used = 0;
     } reading;
-    if (nvml::device_of(card).ask("nvmlDeviceGetMemoryInfo", &reading) != kSuccess)
-      return std::nullopt;
-    return CardMemory{reading.used, reading.total};
+    const nvml::Device device = nvml::device_of(card);
+    const int result = device.ask("nvmlDeviceGetMemoryInfo", &reading);
+    // A chip with unified memory, such as the GB10, tells its name and no memory.
+    if (result == nvml::kNotSupported && !card.is_a_slice() &&
+        !device.ask_text("nvmlDeviceGetName").empty())
+      return host_memory_as_a_cards();
+    if (result != kSuccess) return std::nullopt;
+    const auto not_free = reading.total - std::min(reading.total, reading.free);
+    return CardMemory{std::max(reading.used, not_free), reading.total, reserve_of(device)};
   }
 
   std::optional<std::vector<Client>> listed_clients(const Card& card) const override {
     const nvml::Device device = nvml::device_of(card);
     auto clients = process_list(device, "nvmlDeviceGetComputeRunningProcesses");
     if (!clients) return std::nullopt;
-    for (const char* other :
-         {"nvmlDeviceGetGraphicsRunningProcesses", "nvmlDeviceGetMPSComputeRunningProcesses"}) {
-      for (const Client& client : process_list(device, other).value_or(std::vector<Client>{})) {
+    const auto add = [&](const char* list, bool is_graphics) {
+      for (Client client : process_list(device, list).value_or(std::vector<Client>{})) {
+        client.is_graphics_only = is_graphics;
         if (std::ranges::count(*clients, client.pid, &Client::pid) == 0) clients->push_back(client);
       }
-    }
+    };
+    add("nvmlDeviceGetMPSComputeRunningProcesses", false);
+    add("nvmlDeviceGetGraphicsRunningProcesses", true);
     return clients;
   }
 };

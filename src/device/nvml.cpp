@@ -17,11 +17,6 @@ struct Listed {
   unsigned number;  // NVML's own, which can change at a reboot
 };
 
-int start() {
-  static const int result = call("nvmlInit_v2");
-  return result;
-}
-
 Device open_by_number(unsigned number) {
   Device gpu;
   gpu.result = call("nvmlDeviceGetHandleByIndex_v2", number, &gpu.handle);
@@ -109,6 +104,11 @@ void find_functions_by(Finder finder) {
 
 bool is_loaded() {
   return find_function("nvmlInit_v2") != nullptr;
+}
+
+int start() {
+  static const int result = call("nvmlInit_v2");
+  return result;
 }
 
 void* function(const std::string& name) {

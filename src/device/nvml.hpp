@@ -10,14 +10,18 @@ namespace hold::nvml {
 
 using Handle = void*;
 constexpr int kSuccess = 0;
+constexpr int kNotSupported = 3;
 constexpr int kNotFound = 6;
 constexpr int kTooSmall = 7;
+constexpr int kNoDriver = 9;
 constexpr int kNoSuchFunction = 13;
 
 // Until this is called, there is no library.
 using Finder = void* (*)(const char* name);
 void find_functions_by(Finder finder);
 bool is_loaded();
+// Starts the library once, and returns the result of that.
+int start();
 
 // Null if the library lacks it. Looking one up does not reach the driver.
 void* function(const std::string& name);

@@ -27,6 +27,13 @@ std::optional<os::Inode> number_of(const std::string& node) {
   return minor ? std::optional(os::node_numbered(*major, *minor)) : std::nullopt;
 }
 
+// "12 KiB"
+Size bytes_in(std::string_view value) {
+  const std::string_view digits = leading_digits(value);
+  const unsigned shift = value.ends_with("MiB") ? 20U : (value.ends_with("KiB") ? 10U : 0U);
+  return Size{parse_number<std::uint64_t>(digits).value_or(0) << shift};
+}
+
 }  // namespace
 
 bool OpenCards::Found::has(std::size_t card) const {
@@ -79,6 +86,24 @@ std::vector<os::Process> payload_below(Pid root) {
   if (!top) return {};
   std::vector<os::Process> all = top->with_descendants({std::string(os::Helper::kName)});
   std::erase_if(all, [&](const os::Process& one) { return one.pid == root || one.is_dead(); });
+  return all;
+}
+
+// Drivers give a region under up to three keys. Only a card's own memory counts, if it has any.
+Size memory_in_fdinfo(std::string_view fdinfo, bool has_own_memory) {
+  std::map<std::string_view, Size> regions;
+  for (const std::string_view key : {"drm-total-", "drm-memory-", "drm-resident-"}) {
+    for (const std::string_view line : split(fdinfo, '\n')) {
+      const std::size_t colon = line.find(':');
+      if (!line.starts_with(key) || colon == std::string_view::npos) continue;
+      const std::string_view region = line.substr(key.size(), colon - key.size());
+      const bool is_its_own = region.starts_with("vram") || region.starts_with("local");
+      if (is_its_own || (!has_own_memory && region != "cpu" && !region.starts_with("cycles")))
+        regions[region] = bytes_in(trim(line.substr(colon + 1)));
+    }
+  }
+  Size all{};
+  for (const auto& [region, bytes] : regions) all = all + bytes;
   return all;
 }
 

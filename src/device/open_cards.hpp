@@ -38,5 +38,7 @@ std::vector<std::uint32_t> node_numbers_of(const Card& card);
 std::vector<os::Process> payload_below(Pid root);
 // Of a descriptor that is open on a card.
 std::optional<std::string> read_fdinfo(Pid pid, const std::string& fd);
+// The memory of the client that such a text describes.
+Size memory_in_fdinfo(std::string_view fdinfo, bool has_own_memory);
 
 }  // namespace hold

@@ -20,8 +20,22 @@ void tell_clients(const Card& card) {
   const auto clients = card.vendor->listed_clients(card);
   if (!clients) return;
   std::string lines;
-  for (const Client& client : *clients) lines += field("client", client.pid);
+  for (const Client& client : *clients) {
+    lines += field("client", client.pid);
+    if (client.memory) lines += field(concat("memory_of_", client.pid), *client.memory);
+    if (client.is_graphics_only) lines += field(concat("graphics_of_", client.pid), 1);
+  }
   os::Helper::say(lines + "listed=1");
+}
+
+// After the clients. Memory that one of them takes in between then counts as used, and not as free.
+void tell_memory(const Card& card) {
+  const auto memory = card.vendor->memory(card);
+  tell("total", memory && memory->total > 0 ? std::optional(memory->total)
+                                            : card.vendor->total_memory(card));
+  if (!memory) return;
+  os::Helper::say(concat(field("used", memory->used), field("reserved", memory->reserved),
+                         memory->is_the_hosts ? "hosts=1" : "hosts=0"));
 }
 
 void tell_all(const Card& wanted, ReadFor purpose) {
@@ -35,7 +49,7 @@ void tell_all(const Card& wanted, ReadFor purpose) {
   tell("lost", lost);
   if (lost) return;
   tell_clients(card);
-  if (purpose != ReadFor::kUse) tell("total", vendor.total_memory(card));
+  tell_memory(card);
   if (purpose == ReadFor::kChoice) {
     const std::string directory = card.directory.empty()
                                       ? hardware_path("/sys/bus/pci/devices/" + card.address)
@@ -44,7 +58,6 @@ void tell_all(const Card& wanted, ReadFor purpose) {
     os::Helper::say(fields("link", vendor.links(card)));
   }
   if (purpose != ReadFor::kStatus) return;
-  if (const auto memory = vendor.memory(card)) tell("used", std::optional(memory->used));
   tell("load", vendor.load(card));
   if (const auto heat =
           card.is_asleep() && !vendor.needs_library() ? std::nullopt : vendor.temperature(card))
@@ -59,24 +72,18 @@ void take_all(const Words& lines, CardReading& reading) {
   reading.lost = said.text("lost");
   if (said.raw("listed")) reading.clients.emplace();
   for (const std::string& pid : reading.clients ? said.all("client") : Words{})
-    reading.clients->push_back({parse_number<Pid>(pid).value_or(Pid{})});
+    reading.clients->push_back({parse_number<Pid>(pid).value_or(Pid{}),
+                                said.number<std::uint64_t>("memory_of_" + pid),
+                                said.raw("graphics_of_" + pid).has_value()});
   reading.model = said.text("model");
   reading.total_memory = said.number<Size>("total");
   reading.links = said.all("link");
   reading.numa_node = said.number<unsigned>("numa");
   reading.used_memory = said.number<Size>("used");
+  reading.reserved_memory = said.number<Size>("reserved").value_or(Size{});
+  reading.has_host_memory = said.raw("hosts") == "1";
   reading.load = said.number<unsigned>("load");
   if (const auto heat = said.number<int>("heat")) reading.temperature = Temperature{*heat};
-}
-
-Cards cards_in(const Words& lines) {
-  Cards cards;
-  std::string text;
-  for (const std::string& line : lines) {
-    text += line + "\n";
-    if (line.starts_with("vendor=")) cards.push_back(card_in(Fields(std::exchange(text, ""))));
-  }
-  return cards;
 }
 
 void tell_cards(const Cards& cards) {
@@ -138,6 +145,16 @@ CardReadings read_cards(const Cards& cards, ReadFor purpose, Duration timeout) {
   return readings;
 }
 
+Cards cards_in(const Words& lines) {
+  Cards cards;
+  std::string text;
+  for (const std::string& line : lines) {
+    text += line + "\n";
+    if (line.starts_with("vendor=")) cards.push_back(card_in(Fields(std::exchange(text, ""))));
+  }
+  return cards;
+}
+
 Cards without_placeholder(const Cards& cards, Duration timeout) {
   if (cards.size() != 1 || !cards[0].is_placeholder()) return cards;
   if (!nvidia().can_be_asked(cards[0])) return {};
@@ -165,7 +182,7 @@ std::optional<CardMemory> ask_for_memory(const Cards& cards) {
   const CardReadings readings = read_cards(without_placeholder(cards, 5s), ReadFor::kStatus, 5s);
   CardMemory all;
   for (const CardReading& reading : readings) {
-    if (!reading.used_memory) return std::nullopt;
+    if (!reading.used_memory || reading.has_host_memory) return std::nullopt;
     all.used += static_cast<std::uint64_t>(*reading.used_memory);
     all.total += static_cast<std::uint64_t>(reading.total_memory.value_or(Size{}));
   }

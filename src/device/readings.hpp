@@ -11,14 +11,16 @@ struct CardReading {
   bool has_answered = false;
   std::optional<std::string> lost{};  // why
   std::optional<std::vector<Client>> clients{};
+  std::optional<Size> total_memory{};
+  std::optional<Size> used_memory{};
+  Size reserved_memory{};        // the driver's own part of that, where it says so
+  bool has_host_memory = false;  // these figures are the box's, since the card has no memory
 
   std::optional<std::string> model{};
-  std::optional<Size> total_memory{};
 
   Words links{};
   std::optional<unsigned> numa_node{};
 
-  std::optional<Size> used_memory{};
   std::optional<unsigned> load{};
   std::optional<Temperature> temperature{};
 };
@@ -37,6 +39,9 @@ CardReadings read_cards(const Cards& cards, ReadFor purpose, Duration timeout);
 // With the cards that a placeholder stands for in its place. It stays if the library hangs.
 Cards without_placeholder(const Cards& cards, Duration timeout);
 
+// The cards in a helper's lines.
+Cards cards_in(const Words& lines);
+
 // " for card 1, 2", unless all or none of them have answered.
 std::string who_does_not_answer(const CardReadings& cards);
 
@@ -44,7 +49,7 @@ std::string who_does_not_answer(const CardReadings& cards);
 // answer.
 std::optional<Cards> ask_for_nvidia_cards(Duration timeout, bool with_slices = false);
 
-// Of these cards together. Nothing unless each of them tells.
+// Of these cards together. Nothing unless each of them tells of memory of its own.
 std::optional<CardMemory> ask_for_memory(const Cards& cards);
 
 extern const SensorTask kReadCard;

@@ -2,6 +2,7 @@
 
 #include "base/escape.hpp"
 #include "device/meter.hpp"
+#include "device/other_users.hpp"
 #include "device/strays.hpp"
 #include "os/system.hpp"
 
@@ -17,6 +18,7 @@ constexpr Duration kSlowestPace = 1s;
 constexpr Duration kFirstReading = 1s;
 constexpr const char* kNothingYet = "?|?|good";
 constexpr std::string_view kStray = "stray ";
+constexpr std::string_view kOtherUser = "user ";
 
 // "<nanoseconds>|<joules>|<good or bad>|<source>|...", with ? for what is unknown.
 std::string report_of(const Meter& meter) {
@@ -33,6 +35,8 @@ void measure(const Cards& all, const Fields& input) {
   const Words other_ids = input.all("other");  // of the last cards
   const auto others = all.end() - std::min(std::ssize(all), std::ssize(other_ids));
   StrayFinder strays(other_ids, {others, all.end()}, root);
+  std::optional<OtherUserFinder> users;
+  if (input.raw("find_users")) users.emplace(Cards(all.begin(), others), root);
   Meter meter({all.begin(), others}, root);
   os::Helper::say(kNothingYet);  // the library is up, so the rest is worth waiting for
   Duration pace = 5ms;
@@ -44,7 +48,12 @@ void measure(const Cards& all, const Fields& input) {
     if (reason == WakeReason::kFinish || !meter.has_cards()) return;
     const Duration affordable =
         std::clamp<Duration>(1200 * (os::own_cpu_time() - before), kSlowestPace, 30s);
-    reason = os::Helper::rest(pace < kSlowestPace ? pace : affordable, meter.first_opening());
+    Duration rest = pace < kSlowestPace ? pace : affordable;
+    if (users) {
+      for (const CardUser& user : users->news()) os::Helper::say(concat(kOtherUser, line_of(user)));
+      rest = std::clamp<Duration>(users->next_search() - now() + 1ms, 1ms, rest);
+    }
+    reason = os::Helper::rest(rest, meter.first_opening());
     pace = reason == WakeReason::kReadable ? 5ms : std::min<Duration>(pace * 3 / 2, kSlowestPace);
   }
 }
@@ -75,8 +84,8 @@ void Sampler::start() {
   started_ = now();
   Cards all = cards_;
   for (const Member& other : others_) all.push_back(other.card);
-  const std::string input =
-      field("root", os::own_pid()) + fields("other", Hardware::ids_of(others_));
+  const std::string input = field("root", os::own_pid()) + field("find_users", 1) +
+                            fields("other", Hardware::ids_of(others_));
   if (auto helper = os::Helper::start(sensor_work(kMeterCards, all, input)))
     helper_.emplace(helper.take());
 }
@@ -89,8 +98,13 @@ void Sampler::look() {
 void Sampler::take(const Words& lines) {
   std::string_view report;
   for (const std::string& line : lines) {
-    if (!line.starts_with(kStray)) report = line;
-    if (line.starts_with(kStray)) strayed_to_.push_back(line.substr(kStray.size()));
+    if (line.starts_with(kStray)) {
+      strayed_to_.push_back(line.substr(kStray.size()));
+    } else if (!line.starts_with(kOtherUser)) {
+      report = line;
+    } else if (auto user = user_in(line.substr(kOtherUser.size()))) {
+      other_users_.push_back(std::move(*user));
+    }
   }
   const auto parts = split(report, '|');
   if (parts.size() < 3) return;

@@ -6,6 +6,7 @@
 #include "base/time.hpp"
 #include "device/hardware.hpp"
 #include "device/sensor.hpp"
+#include "device/users.hpp"
 #include "format/record.hpp"
 #include "os/helper.hpp"
 
@@ -25,6 +26,8 @@ class Sampler {
   const std::optional<std::string>& complaint() const { return complaint_; }
   // Those of the other members that the payload was seen on.
   const Words& strayed_to() const { return strayed_to_; }
+  // The processes outside the payload that were seen on its cards since the last call.
+  CardUsers take_other_users() { return std::exchange(other_users_, {}); }
 
  private:
   void start();
@@ -33,6 +36,7 @@ class Sampler {
   Cards cards_;
   std::vector<Member> others_;
   Words strayed_to_;
+  CardUsers other_users_;
   Instant start_at_ = kNever;
   Instant started_{};
   std::optional<os::Helper> helper_;

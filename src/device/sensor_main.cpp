@@ -2,10 +2,12 @@
 
 #include "device/card_watch.hpp"
 #include "device/nvml.hpp"
+#include "device/nvml_checks.hpp"
 #include "device/readings.hpp"
 #include "device/sampler.hpp"
 #include "device/sensor.hpp"
 #include "device/thermometer.hpp"
+#include "device/unowned_memory.hpp"
 #include "os/fd.hpp"
 #include "os/helper.hpp"
 #include "os/log.hpp"
@@ -19,8 +21,9 @@ int main(int argc, char** argv) {
     static void* const library = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
     return library != nullptr ? dlsym(library, name) : nullptr;
   });
-  constexpr std::array kTasks{&kFindNvml,   &kListCards,  &kIdentifyCards,   &kReadCard,
-                              &kMeterCards, &kWatchCards, &kReadTemperature, &kWatchTemperatures};
+  constexpr std::array kTasks{&kFindNvml,   &kListCards,    &kIdentifyCards,    &kReadCard,
+                              &kMeterCards, &kWatchCards,   &kReadTemperature,  &kWatchTemperatures,
+                              &kStartNvml,  &kCompareCards, &kReadUnownedMemory};
   if (run_sensor_task(words, kTasks)) os::Helper::end();
   os::set_program_name("hold-sensor");
   os::say("hold starts this program to read NVIDIA's cards; `hold status` shows them");

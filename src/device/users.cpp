@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/limits.hpp"
+#include "device/drawing_clients.hpp"
 #include "device/open_cards.hpp"
 #include "os/dir.hpp"
 #include "os/helper.hpp"
@@ -55,17 +57,29 @@ CardUsers find_users(const CardReadings& cards) {
   add_by_descriptors(cards, users);
   // Those of this namespace that we may look into have been found by now.
   for (const CardReading& reading : cards) {
-    for (const Client& client : reading.clients.value_or(std::vector<Client>{})) {
+    if (!reading.clients) continue;
+    const bool can_name_them = reading.card.vendor->needs_library()
+                                   ? are_our_pids(*reading.clients)
+                                   : os::is_in_first_pid_namespace();
+    for (const Client& client : *reading.clients) {
       const auto is_it = [&](const CardUser& known) {
         return known.pid == client.pid && known.card == reading.card.name();
       };
       if (std::ranges::any_of(users, is_it)) continue;
-      users.push_back(
-          {client.pid,
-           os::is_in_first_pid_namespace() ? os::Process::find(client.pid) : std::nullopt,
-           reading.card.name()});
+      users.push_back({client.pid, can_name_them ? os::Process::find(client.pid) : std::nullopt,
+                       reading.card.name()});
     }
   }
+  return users;
+}
+
+CardUsers find_users_that_compute(const CardReadings& cards) {
+  CardUsers users = find_users(cards);
+  std::erase_if(users, [&](const CardUser& user) {
+    return std::ranges::any_of(cards, [&](const CardReading& card) {
+      return card.card.name() == user.card && only_draws(user, card);
+    });
+  });
   return users;
 }
 
@@ -73,25 +87,38 @@ std::optional<CardUsers> ask_for_users(const CardReadings& cards,
                                        const std::function<void()>& meanwhile) {
   if (std::ranges::all_of(cards, [](const CardReading& one) { return one.card.nodes.empty(); })) {
     meanwhile();
-    return find_users(cards);
+    return find_users_that_compute(cards);
   }
   const auto lines = os::Helper::ask(
       [&] {
-        for (const CardUser& user : find_users(cards))
-          os::Helper::say(concat(user.pid, user.process ? " here" : " elsewhere",
-                                 user.is_at_work ? " working " : " open ", user.card));
+        for (const CardUser& user : find_users_that_compute(cards)) os::Helper::say(line_of(user));
       },
       2s, meanwhile);
   if (!lines) return std::nullopt;
   CardUsers users;
   for (const std::string& line : *lines) {
-    const auto words = split(line, ' ');
-    const Pid pid = parse_number<Pid>(words.at(0)).value_or(Pid{});
-    const auto process = words.at(1) == "here" ? os::Process::find(pid) : std::nullopt;
-    if (process || words[1] != "here")
-      users.push_back({pid, process, std::string(words.at(3)), words[2] == "working"});
+    if (auto user = user_in(line)) users.push_back(std::move(*user));
   }
   return users;
+}
+
+std::string line_of(const CardUser& user) {
+  return concat(user.pid, user.process ? " here" : " elsewhere",
+                user.is_at_work ? " working " : " open ", user.card);
+}
+
+std::optional<CardUser> user_in(std::string_view line) {
+  const auto words = split(line, ' ');
+  const auto pid = words.size() == 4 ? parse_number<Pid>(words[0]) : std::nullopt;
+  if (!pid) return std::nullopt;
+  const auto process = words[1] == "here" ? os::Process::find(*pid) : std::nullopt;
+  if (!process && words[1] == "here") return std::nullopt;
+  return CardUser{*pid, process, std::string(words[3]), words[2] == "working"};
+}
+
+bool is_in_container_of(Pid pid, const std::string& hold_id) {
+  const auto mounts = os::read_file(concat("/proc/", pid, "/mountinfo"), limits::kMiB);
+  return mounts && !hold_id.empty() && contains(*mounts, concat(" /hold-", hold_id, " "));
 }
 
 Words rocm_holdings(const std::vector<os::Process>& processes) {

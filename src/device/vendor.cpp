@@ -46,13 +46,31 @@ const Vendor* Vendor::of_driver(std::string_view driver) {
 std::string Vendor::indices_of(const Cards& cards, bool by_uuid, const Cards& hidden) {
   Words names;
   for (Card card : cards) {
-    const auto before =
-        std::ranges::count_if(hidden, [&](const Card& one) { return one.index < card.index; });
+    if (card.is_placeholder()) continue;  // the runtime does not know it
+    const auto before = std::ranges::count_if(
+        hidden, [&](const Card& one) { return one.index && one.index < card.index; });
     if (card.index) *card.index -= static_cast<std::size_t>(before);
     const bool has_uuid = !card.uuid.empty() && (by_uuid || !card.index);
     names.push_back(has_uuid ? card.uuid : (card.index ? concat(*card.index) : card.address));
   }
-  return join(names, ",");
+  return names.empty() && !cards.empty() ? kNoCard : join(names, ",");
+}
+
+// The other node of a GPU is for its displays.
+Words Vendor::nodes_for_work(const Card& card) const {
+  Words render_nodes = card.nodes;
+  std::erase_if(render_nodes,
+                [](const std::string& node) { return !name_of(node).starts_with("renderD"); });
+  return render_nodes.empty() ? card.nodes : render_nodes;
+}
+
+Cards Vendor::cards_with_nodes(Cards cards) const {
+  std::erase_if(cards, [&](const Card& card) {
+    return std::ranges::none_of(nodes_for_work(card), [](const std::string& node) {
+      return static_cast<bool>(os::info_of(node));
+    });
+  });
+  return cards;
 }
 
 // i915 has more monitors, for parts of the card.

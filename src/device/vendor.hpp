@@ -20,13 +20,16 @@ struct EnergyReading {
 
 struct CardMemory {
   std::uint64_t used = 0;
-  std::uint64_t total = 0;  // 0 if unknown
+  std::uint64_t total = 0;     // 0 if unknown
+  std::uint64_t reserved = 0;  // the part of `used` that the driver keeps, where it says so
+  bool is_the_hosts = false;   // the card has no memory of its own, and these are the box's figures
 };
 
 // A process on a card, as the driver lists it. Its pid may be the host's.
 struct Client {
   Pid pid;
   std::optional<std::uint64_t> memory{};
+  bool is_graphics_only = false;  // the driver does not list it among those that compute
 };
 
 // All that differs between NVIDIA, AMD and Intel. The defaults read hwmon.
@@ -45,6 +48,12 @@ class Vendor {
   virtual bool needs_library() const { return false; }
   // Whether there is anything to ask about that card.
   virtual bool can_be_asked(const Card& card) const { return !card.directory.empty(); }
+  // The files in /dev of which a job needs at least one to work on that card.
+  virtual Words nodes_for_work(const Card& card) const;
+  // Those of this vendor's `cards` that have such a file here.
+  virtual Cards cards_with_nodes(Cards cards) const;
+  // Whether the driver hides that card from this process, as it does in a container.
+  virtual bool withholds(const Card& /*card*/) const { return false; }
   virtual bool is_integrated(const Card& /*card*/) const { return false; }
   virtual void add_partitions(Cards& /*cards*/) const {}
   virtual bool has_thermometer(const Card& card) const;
@@ -84,6 +93,8 @@ class Vendor {
 
  protected:
   ~Vendor() = default;
+  // No card has this number, so a runtime that finds it in its mask shows none.
+  static constexpr const char* kNoCard = "-1";
   static std::string indices_of(const Cards& cards, bool by_uuid, const Cards& hidden);
   static std::optional<std::string> hwmon_file(const Card& card, std::string_view name);
 };

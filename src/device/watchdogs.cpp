@@ -4,35 +4,47 @@
 #include "base/size.hpp"
 #include "device/faults.hpp"
 #include "device/memory.hpp"
+#include "device/readings.hpp"
 
 namespace hold {
 namespace {
 
 // With a sensor's own period, well within a second.
 constexpr Duration kLookPeriod = 400ms;
+constexpr Duration kPeriodForRecording = 2s;
 constexpr std::size_t kMostFaults = 10;
 
 }  // namespace
 
 Watchdogs::Watchdogs(std::string_view device, const Settings& settings, const Hardware& hardware,
-                     Cards held, const std::string& marker)
-    : settings_(settings), hardware_(hardware), held_(std::move(held)) {
+                     Cards held, const CardWatch::Marks& marks)
+    : settings_(settings),
+      hardware_(hardware),
+      held_(std::move(held)),
+      period_(std::clamp<Duration>(settings.idle_limit / 10, 50ms, kLookPeriod)) {
   if (settings.abort_at) heat_.emplace(Thermometer(device, settings, held_));
   if (settings.on_fault != "ignore" && hardware.kind) {
     if (auto log = KernelLog::follow(settings)) {
       log_.emplace(log.take());
-    } else {
+      has_read_the_log_ = true;
+    } else if (insists_on_kernel_log(settings)) {
       complain(log.error().message);
     }
   }
   if (settings.use_vram > Size{} || settings.idle_limit != kForever)
-    cards_.emplace(held_, CardWatch::Rules{settings.use_vram, settings.idle_limit, marker});
-  if (heat_ || log_ || cards_ || settings.abort_below_memory > Size{}) next_look_ = now() + 10ms;
+    cards_.emplace(held_, CardWatch::Rules{settings.use_vram, settings.idle_limit, marks});
+  if (heat_ || cards_ || settings.abort_below_memory > Size{} ||
+      (log_ && settings.on_fault == "abort")) {
+    next_look_ = now() + 10ms;
+  } else if (log_) {
+    period_ = kPeriodForRecording;
+    next_look_ = now() + period_;
+  }
 }
 
 std::optional<Danger> Watchdogs::look() {
   if (now() < next_look_) return std::nullopt;
-  next_look_ = now() + std::clamp<Duration>(settings_.idle_limit / 10, 50ms, kLookPeriod);
+  next_look_ = now() + period_;
   std::optional<Danger> danger = log_ ? fault_in(log_->news()) : std::nullopt;
   if (!danger) danger = heat();
   if (!danger) danger = vram();
@@ -40,7 +52,14 @@ std::optional<Danger> Watchdogs::look() {
 }
 
 std::optional<Danger> Watchdogs::last_look_at_log() {
-  return log_ ? fault_in(log_->last_news()) : std::nullopt;
+  if (log_) return fault_in(log_->last_news());
+  // /dev/kmsg is closed to us. Asking the journal takes time, which only a longer hold can spare.
+  const bool may_ask_journal = settings_.on_fault == "record" && hardware_.kind &&
+                               !insists_on_kernel_log(settings_) && now() >= began_ + 1s;
+  KernelClock clock;
+  const auto lines = may_ask_journal ? KernelLog::since(began_, settings_, clock) : Error{};
+  has_read_the_log_ = static_cast<bool>(lines);
+  return lines ? fault_in(*lines) : std::nullopt;
 }
 
 std::optional<Danger> Watchdogs::heat() {
@@ -62,7 +81,7 @@ std::optional<Danger> Watchdogs::vram() {
         "enforced meanwhile");
   if (!excess) return std::nullopt;
   return Danger{
-      Danger::Kind::kMemory,
+      Danger::Kind::kCardMemory,
       concat("ABORT it uses ", format_size(excess->used), " of the shared card ", excess->card,
              ", which is too much: --vram is ", format_size(settings_.use_vram), "; ask for more")};
 }
@@ -73,19 +92,24 @@ std::optional<Danger> Watchdogs::memory() {
   const auto available = available_memory(settings_, floor);
   if (!available) complain(memory_complaint(settings_));
   if (!available || *available >= floor) return std::nullopt;
-  return Danger{Danger::Kind::kMemory,
+  return Danger{Danger::Kind::kHostMemory,
                 concat("ABORT ", static_cast<std::uint64_t>(*available) >> 30U,
                        " GiB MemAvailable (", format_size(*available),
-                       " of memory; abort_below_memory is ", format_size(floor), ")")};
+                       " of memory; abort_below_memory is ", format_size(floor), ")"),
+                *available};
 }
 
 std::optional<Danger> Watchdogs::fault_in(const std::vector<LogLine>& lines) {
-  if (log_->has_gaps())
-    complain("a part of the kernel log was lost, so a fault may have gone unseen");
+  if (log_ && log_->has_gaps()) {
+    has_read_the_log_ = false;
+    if (insists_on_kernel_log(settings_))
+      complain("a part of the kernel log was lost, so a fault may have gone unseen");
+  }
   std::optional<Danger> danger;
   std::string newest;
   for (const LogLine& line : lines) {
     if (auto named = process_named_in(line.text)) process_ = std::move(named);
+    if (contains(line.text, "NVRM")) learn_addresses();
     if (!is_fault_of(line.text, hardware_, held_, settings_)) continue;
     const std::string text = shorten(line.text, 300);
     if (faults_.size() < kMostFaults && !is_among(text, faults_)) faults_.push_back(text);
@@ -95,6 +119,16 @@ std::optional<Danger> Watchdogs::fault_in(const std::vector<LogLine>& lines) {
   }
   if (danger) danger->text += " - " + diagnosis(faults_[0], newest, process_);
   return danger;
+}
+
+// A line names a card by its address, which for some members only NVML knows.
+void Watchdogs::learn_addresses() {
+  const auto lacks_address = [](const Card& card) { return card.address.empty(); };
+  if (!hardware_.is_pool() || std::ranges::none_of(held_, lacks_address) ||
+      std::exchange(has_asked_for_addresses_, true))
+    return;
+  const CardReadings readings = read_cards(held_, ReadFor::kUse, 2s);
+  for (std::size_t at = 0; at < held_.size(); ++at) held_[at] = readings[at].card;
 }
 
 void Watchdogs::complain(const std::optional<std::string>& text) {

@@ -15,9 +15,10 @@
 namespace hold {
 
 struct Danger {
-  enum class Kind { kHeat, kMemory, kFault };
+  enum class Kind { kHeat, kCardMemory, kHostMemory, kFault };
   Kind kind;
   std::string text;  // in the scripts' words
+  Size available{};  // of the host's memory
 };
 
 // Watches heat, memory and the kernel log while a hold runs. It only notices.
@@ -25,7 +26,7 @@ class Watchdogs {
  public:
   // Call before the payload starts.
   Watchdogs(std::string_view device, const Settings& settings, const Hardware& hardware, Cards held,
-            const std::string& marker = "");
+            const CardWatch::Marks& marks = {});
 
   Instant next_look() const { return next_look_; }
   std::optional<Danger> look();
@@ -40,6 +41,8 @@ class Watchdogs {
 
   // The lines of the kernel log, also those that were only to be recorded.
   const Words& faults() const { return faults_; }
+  // Whether the whole log of this hold has been read, so that no faults means that there were none.
+  bool has_read_the_log() const { return has_read_the_log_; }
   // Of what could not be read.
   const Words& complaints() const { return complaints_; }
 
@@ -48,6 +51,7 @@ class Watchdogs {
   std::optional<Danger> memory();
   std::optional<Danger> vram();
   std::optional<Danger> fault_in(const std::vector<LogLine>& lines);
+  void learn_addresses();
   void complain(const std::optional<std::string>& text);
 
   const Settings& settings_;
@@ -57,6 +61,10 @@ class Watchdogs {
   std::optional<CardWatch> cards_;
   std::optional<KernelLog> log_;
   Instant next_look_ = kNever;
+  Duration period_;
+  Instant began_ = now();
+  bool has_read_the_log_ = false;
+  bool has_asked_for_addresses_ = false;
   Words faults_;
   std::optional<std::string> process_;  // the last that the driver has named
   Words complaints_;

@@ -75,6 +75,8 @@ HeldText HeldText::parse(std::string_view text) {
   held.who.booked_for = fields.time("at");
   held.grace = fields.duration("grace");
   held.max_members = fields.number<std::size_t>("max_members").value_or(0);
+  held.need_memory = fields.number<Size>("need_memory").value_or(Size{});
+  held.memory_floor = fields.number<Size>("memory_floor").value_or(Size{});
   held.keeper_name = fields.text("keeper_name").value_or("");
   held.passed = fields.text("passed");
   held.host = fields.text("host").value_or("");
@@ -104,6 +106,8 @@ std::string HeldText::format() const {
   if (!who.lane.empty()) text += field("lane", who.lane);
   if (who.preemptible) text += field("preemptible", 1);
   if (max_members > 0) text += field("max_members", max_members);
+  if (need_memory > Size{}) text += field("need_memory", need_memory);
+  if (memory_floor > Size{}) text += field("memory_floor", memory_floor);
   text += time_field("at", who.booked_for) + (grace ? grace_field(*grace) : "");
   if (!keeper_name.empty()) text += field("keeper_name", keeper_name);
   if (cleanup_shared) text += field("cleanup_shared", 1);

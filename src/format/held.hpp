@@ -51,6 +51,7 @@ struct Survivor {
 //   version, host, badge, grace               the same, since 0.3.0
 //   with, attempt, class, lease, limit     the same, where they apply
 //   lane, preemptible, at, max_members, keeper_name, cleanup_shared, command_at      likewise
+//   need_memory, memory_floor (bytes)       likewise; the floor is abort_below_memory
 //   started (ns), guardian, token_line      at the claim
 //   member, member_name                     the same, in a pool
 //   vram, capacity                          the same, if it shares its members
@@ -105,6 +106,8 @@ struct HeldText {
   Duration limit = kForever;
   std::optional<Duration> grace{};
   std::size_t max_members = 0;
+  Size need_memory{};
+  Size memory_floor{};
   std::optional<WallTime> started{};
   Pid guardian{};
   std::string token_line{};

@@ -13,7 +13,7 @@ void DeviceUsage::add(const DeviceUsage& other) {
 
 std::string Record::format() const {
   Json line = Json::object();
-  line.get_ref<Json::object_t&>().reserve(40);  // growing would copy every member
+  line.get_ref<Json::object_t&>().reserve(44);  // growing would copy every member
   line["v"] = kJsonVersion;
   line["id"] = who.id;
   line["devices"] = who.devices;
@@ -52,7 +52,8 @@ std::string Record::format() const {
     line["requests_waited"] = serving->requests_waited;
     line["longest_request_wait_s"] = json_of(serving->longest_wait);
   }
-  line["faults"] = faults;
+  line["outsiders"] = outsiders;
+  line["faults"] = faults.empty() && are_faults_unknown ? Json() : Json(faults);
   line["notes"] = notes;
   line["version"] = text_or_null(who.version);
   return json_line(line);

@@ -61,10 +61,12 @@ struct Record {
   Words members{};
   DeviceUsage device_usage{};
   Words faults{};
+  bool are_faults_unknown = false;  // the kernel log was not read, or only in part
   Words notes{};
   bool backfilled = false;
   std::optional<Share> shared{};  // if it shared its members
   Words strayed_to{};             // members that it used and did not have
+  Words outsiders{};              // processes without a ticket that were seen on its cards
   std::optional<ServingPeriod> serving{};
 };
 

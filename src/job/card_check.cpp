@@ -13,7 +13,14 @@ CardCheck::Fitness CardCheck::of(const Card& card, const Cards& free, std::size_
   const bool has_choice = free.size() > count;
   if (card.vendor == nullptr || !card.vendor->can_be_asked(card)) return {};
   if (!has_choice && !card.vendor->needs_library()) return {card.vendor->why_lost(card)};
-  if (knows(card)) return known_.at(card.name()).fitness;
+  if (knows(card)) {
+    const Known& known = known_.at(card.name());
+    Fitness fitness = known.fitness;
+    // A card that was read along with another has its turn a moment later.
+    if (now() < known.read_at + 100ms || !known.reading.has_answered)
+      fitness.just_read = known.reading;
+    return fitness;
+  }
   Cards cards{card};
   // After one that would not do, all may hang, and their times should not add up.
   if (count > 1 || !known_.empty())
@@ -25,10 +32,14 @@ CardCheck::Fitness CardCheck::of(const Card& card, const Cards& free, std::size_
     const CardReading& reading = readings[at];
     // Each try at one that hangs may leave a process that cannot be killed.
     known_[cards[at].name()] = {
-        {reading.lost, !reading.has_answered || (outsiders && is_occupied(reading, *outsiders))},
-        now() + (reading.has_answered ? 3s : 60s)};
+        {reading.lost, !reading.has_answered ||
+                           (outsiders && is_occupied(reading, *outsiders, paths_, settings_))},
+        now() + (reading.has_answered ? 3s : 60s),
+        reading};
   }
-  return known_.at(card.name()).fitness;
+  Fitness fitness = known_.at(card.name()).fitness;
+  fitness.just_read = readings[0];
+  return fitness;
 }
 
 }  // namespace hold

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "device/readings.hpp"
 #include "request/request.hpp"
 
 namespace hold {
@@ -13,6 +14,7 @@ class CardCheck {
   struct Fitness {
     std::optional<std::string> lost{};
     bool is_last_resort = false;
+    std::optional<CardReading> just_read{};  // if it is fresh, or if the card hangs
   };
 
   CardCheck(const Paths& paths, const Settings& settings) : paths_(paths), settings_(settings) {}
@@ -25,6 +27,8 @@ class CardCheck {
   struct Known {
     Fitness fitness;
     Instant expires;
+    CardReading reading;
+    Instant read_at = now();
   };
 
   bool knows(const Card& card) const;

@@ -6,6 +6,7 @@
 #include "history/private_commands.hpp"
 #include "notify/github.hpp"
 #include "observe/eta.hpp"
+#include "observe/host_memory.hpp"
 #include "os/mark.hpp"
 #include "os/mounts.hpp"
 #include "os/system.hpp"
@@ -58,8 +59,14 @@ DeviceHold::DeviceHold(const HoldInfo& info, const Request& request, os::Events&
       files(&files),
       gates(request.paths, request.settings, request.hardware, label_for_release_wait(request)),
       lets_keeper_stay(who.devices.size() > 1 || request.hardware.is_pool() || request.booked_for ||
-                       gates.read_timers(files.queue.dir())) {
+                       gates.read_timers(files.queue.dir())),
+      baseline(request.settings.sleep ? who.id : "") {
   who.device = request.paths.device;
+  // What a hold around us has asked for is meant for us too.
+  Words own_ids = inside;
+  own_ids.push_back(who.id);
+  gates.count_promised_memory(
+      [&request, own_ids] { return memory_promised_to_holds(request.paths, own_ids); });
 }
 
 std::optional<Blocker> DeviceHold::blocker_in(GateReading reading) {
@@ -151,7 +158,9 @@ HeldText DeviceHold::held_text() const {
                 .marks = {mark},
                 .limit = request.settings.time,
                 .grace = request.settings.grace,
-                .max_members = max_members()};
+                .max_members = max_members(),
+                .need_memory = request.settings.need_memory,
+                .memory_floor = request.settings.abort_below_memory};
   if (text.keeper)
     text.grace =
         std::min<Duration>(*text.grace, 24h) + std::min<Duration>(request.settings.drain, 24h);

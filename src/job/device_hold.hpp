@@ -10,6 +10,7 @@
 #include "device/watchdogs.hpp"
 #include "enforce/confinement.hpp"
 #include "job/keeper_link.hpp"
+#include "job/memory_baseline.hpp"
 #include "job/reentry.hpp"
 #include "observe/device_files.hpp"
 #include "observe/queue_plan.hpp"
@@ -82,6 +83,7 @@ struct DeviceHold : HoldInfo {
   Identity public_identity() const;
   // From here on, the hold hears when nobody reads its output any more.
   void watch_caller() const;
+  const os::Dir& baseline_dir() const { return files->lock.sites().back().dir; }
   HeldText held_text() const;
   // Once it has its claim.
   RecoveryContext recovery_context() const { return {request, *files, log, events, claim->text()}; }
@@ -116,6 +118,7 @@ struct DeviceHold : HoldInfo {
   std::optional<Temperature> temperature;
   std::optional<Watchdogs> watchdogs;
   std::optional<Sampler> sampler;
+  BaselineWriter baseline;
   std::optional<CleanupResult> cleanup;
   bool has_deferred_cleanup = false;
 };

@@ -132,26 +132,34 @@ Result<std::optional<Blocker>> DeviceProbe::run_place(const std::vector<Candidat
   }
 }
 
-// With its lock in hand, which we keep unless the card is lost. A pool of one has no other to give,
-// and nor has a server that sleeps.
+// With its lock in hand, which we keep unless something is wrong with the card.
 Reading DeviceProbe::check_card(const Candidate& member, const std::vector<Candidate>& candidates) {
+  const auto [lost, is_last_resort, just_read] = fitness_of(member, candidates);
+  std::optional<Blocker> blocker = lost ? CardLost{*lost} : memory_check_.of(member, just_read);
+  if (!blocker) return {true, std::nullopt, is_last_resort};
+  files_.lock.release(member.share);
+  if (lost)
+    device_.log.complain(concat("member ", member.share.members[0], " of ", device_.who.device,
+                                " is lost: ", *lost));
+  return {true, std::move(blocker)};
+}
+
+// A pool of one has no other card to give, and nor has a server that sleeps.
+CardCheck::Fitness DeviceProbe::fitness_of(const Candidate& member,
+                                           const std::vector<Candidate>& candidates) {
   if (member.share.is_whole() || device_.request.hardware.pool.size() < 2 ||
       !device_.members_of_sleeper().empty())
-    return {true};
+    return {};
   const Card& card = member.cards[0];
-  if (card.vendor == nullptr || !card.vendor->can_be_asked(card)) return {true};
+  if (card.vendor == nullptr || !card.vendor->can_be_asked(card)) return {};
   Cards free;
   for (const Candidate& one : candidates) {
     if (one.share.is_shared() || !files_.lock.is_held_by_another(one.share))
       free.push_back(one.cards[0]);
   }
-  const auto [lost, is_last_resort] = card_check_.of(card, free, need_.count);
-  if (device_.ticket) device_.ticket->mark_lost(member.share.members[0], lost.has_value());
-  if (!lost) return {true, std::nullopt, is_last_resort};
-  files_.lock.release(member.share);
-  device_.log.complain(
-      concat("member ", member.share.members[0], " of ", device_.who.device, " is lost: ", *lost));
-  return {true, CardLost{*lost}};
+  CardCheck::Fitness fitness = card_check_.of(card, free, need_.count);
+  if (device_.ticket) device_.ticket->mark_lost(member.share.members[0], fitness.lost.has_value());
+  return fitness;
 }
 
 // We may have locked more than we take, to choose among them.

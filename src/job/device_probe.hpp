@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "job/card_check.hpp"
+#include "job/memory_check.hpp"
 #include "job/planner.hpp"
 #include "observe/current_hardware.hpp"
 #include "recover/recovery.hpp"
@@ -22,6 +23,7 @@ class DeviceProbe {
         files_(*device.files),
         hardware_(device.request),
         card_check_(files_.paths, device.request.settings),
+        memory_check_(device),
         recovery_(device.recovery_context()) {}
 
   // Once admitted, the device has its grant. `expects_holder` spares a look at who has the lock.
@@ -39,6 +41,7 @@ class DeviceProbe {
   Result<std::optional<Blocker>> read_member(const Candidate& member, DeviceView& view);
   Result<std::optional<Blocker>> read_under_lock(const Candidate& member, DeviceView& view);
   Reading check_card(const Candidate& member, const std::vector<Candidate>& candidates);
+  CardCheck::Fitness fitness_of(const Candidate& member, const std::vector<Candidate>& candidates);
   void take(const Start& start, const std::vector<Candidate>& candidates, const DeviceView& view);
   std::optional<Blocker> ask_sleeper_to_end() const;
   std::optional<Blocker> who_has(const Share& share);
@@ -47,6 +50,7 @@ class DeviceProbe {
   const DeviceFiles& files_;
   CurrentHardware hardware_;
   CardCheck card_check_;
+  MemoryCheck memory_check_;
   Recovery recovery_;
   Duration unexplained_pause_{};
 

@@ -30,6 +30,24 @@ struct FileRepairer final : RunObserver {
   ClaimWatcher& watcher;
 };
 
+// A hold on another device may have passed the same gate at the same moment. Both have published
+// what they ask for by now, so at least one sees the other.
+bool has_memory_after_all(const DeviceHolds& devices) {
+  return std::ranges::none_of(devices, [](const DeviceHold& device) {
+    return device.request.settings.need_memory > Size{} && device.gates.read(nullptr).closed;
+  });
+}
+
+// JAX takes three quarters of a card unless it is told not to, and would be ended for that.
+void add_sharers_variables(Words& variables, const Share& share, const Words& environment) {
+  variables.push_back(concat("HOLD_VRAM_BYTES=", share.vram));
+  const auto sets_jax_memory = [](const std::string& entry) {
+    return entry.starts_with("XLA_PYTHON_CLIENT_");
+  };
+  if (std::ranges::none_of(environment, sets_jax_memory))
+    variables.emplace_back("XLA_PYTHON_CLIENT_PREALLOCATE=false");
+}
+
 }  // namespace
 
 Result<> GuardianJob::prepare() {
@@ -142,6 +160,10 @@ Result<bool> GuardianJob::publish_claims() {
     while (device != devices_.begin()) (--device)->claim->withdraw();
     return published;
   }
+  if (!has_memory_after_all(devices_)) {
+    for (DeviceHold& device : devices_) device.claim->withdraw();
+    return false;
+  }
   for (const DeviceHold& device : devices_) device.files->lock.end_admission(device.grant.share);
   return true;
 }
@@ -158,11 +180,12 @@ void GuardianJob::add_grants() {
     if (grant.share.members.empty()) continue;
     std::ranges::copy(grant.share.members, std::back_inserter(members));
     masks.push_back(members_entry(request.paths.device, grant.share.members));
-    if (grant.share.is_shared()) masks.push_back(concat("HOLD_VRAM_BYTES=", grant.share.vram));
+    if (grant.share.is_shared()) add_sharers_variables(masks, grant.share, payload_.environment);
     const Words mask = request.keeps_mask
                            ? Words{}
-                           : request.hardware.mask(grant.cards, request.settings,
-                                                   first_.confinement.hidden_cards(request));
+                           : mask_for_command(request.hardware, grant.cards,
+                                              first_.confinement.hidden_cards(request),
+                                              request.settings, payload_.environment);
     const auto replaced =
         request.settings.member.empty() ? replaced_by(mask, payload_.environment) : std::nullopt;
     if (replaced) {
@@ -182,8 +205,9 @@ RunResult GuardianJob::run_payload() {
       device.log.detail(
           concat("starting before ", quoted_label(*device.passed), ", which cannot start yet"));
     read_out_note(device.files->queue.dir(), device.log);
-    device.watchdogs.emplace(request.paths.device, request.settings, request.hardware, grant.cards,
-                             env_marker_of(device.who.id));
+    device.watchdogs.emplace(
+        request.paths.device, request.settings, request.hardware, grant.cards,
+        CardWatch::Marks{device.who.id, env_marker_of(device.who.id), request.lease.has_value()});
     std::vector<Member> others = request.hardware.pool;
     std::erase_if(others,
                   [&](const Member& one) { return one.share.overlaps(device.grant.share); });
@@ -244,13 +268,16 @@ Record GuardianJob::record_of(const RunResult& run, Duration waited) {
     std::ranges::copy(device.grant.share.members, std::back_inserter(record.members));
     record.backfilled = record.backfilled || device.passed;
     if (device.grant.share.is_shared()) record.shared = device.grant.share;
+    device.baseline.finish(device.baseline_dir(), *record.ran);
     if (!device.sampler) continue;
     record.device_usage.add(device.sampler->finish());
     if (record.shared) record.device_usage.add({.time = 0s});  // the energy is the whole card's
     watcher_.tell_of_strays(device);
+    watcher_.tell_of_outsiders(device);
     std::ranges::copy(device.sampler->strayed_to(), std::back_inserter(record.strayed_to));
     if (const auto& complaint = device.sampler->complaint()) device.log.complain(*complaint);
   }
+  record.outsiders = watcher_.outsiders();
   if (!devices_.front().sampler) record.device_usage = {};
   return record;
 }
@@ -315,6 +342,8 @@ void GuardianJob::save(Record& record, const RunResult& run) {
     watcher_.check_token(device);
     for (const std::string& complaint : device.log.complaints()) watcher_.keep_note(complaint);
     std::ranges::copy(device.watchdogs->faults(), std::back_inserter(record.faults));
+    if (device.request.hardware.kind && !device.watchdogs->has_read_the_log())
+      record.are_faults_unknown = true;
   }
   if (!record.faults.empty() && record.outcome != Outcome::kFault)
     watcher_.note("the kernel logged a fault of the device: " + record.faults[0]);

@@ -1,6 +1,7 @@
 #include "job/reentry.hpp"
 
 #include <algorithm>
+#include "device/masks.hpp"
 
 #include "base/limits.hpp"
 #include "claim/leftovers.hpp"
@@ -58,9 +59,10 @@ void Reentry::add_masks_for(const Request& request, const std::vector<Member>& m
   for (const Member& member : members) cards.push_back(member.card);
   std::ranges::copy(ids, std::back_inserter(members_));
   masks_.push_back(entry);
-  if (!request.keeps_mask)
-    std::ranges::move(request.hardware.mask(cards, request.settings, cards_hidden_from_us(request)),
-                      std::back_inserter(masks_));
+  if (request.keeps_mask) return;
+  std::ranges::move(mask_for_command(request.hardware, cards, cards_hidden_from_us(request),
+                                     request.settings, environment_without_queue(request)),
+                    std::back_inserter(masks_));
 }
 
 Result<> Reentry::add(const OuterHold& outer, const Request& request) {

@@ -3,6 +3,7 @@
 #include "base/escape.hpp"
 #include "device/users.hpp"
 #include "job/keeper_admission.hpp"
+#include "observe/outsiders.hpp"
 #include "os/system.hpp"
 
 namespace hold {
@@ -76,9 +77,18 @@ void RunReporter::killing(const std::vector<os::Process>& processes) {
               " after TERM: ", os::describe(processes)));
 }
 
+Words RunReporter::notes() const {
+  constexpr std::ptrdiff_t kAtEachEnd = 10;
+  const std::ptrdiff_t left_out = std::ssize(notes_) - 2 * kAtEachEnd;
+  if (left_out < 2) return notes_;
+  Words kept(notes_.begin(), notes_.begin() + kAtEachEnd);
+  kept.push_back(concat(left_out, " notes are left out here"));
+  kept.insert(kept.end(), notes_.end() - kAtEachEnd, notes_.end());
+  return kept;
+}
+
 bool RunReporter::keep_note(const std::string& text) {
-  constexpr std::size_t kMostNotes = 20;
-  if (notes_.size() == kMostNotes || is_among(text, notes_)) return false;
+  if (!known_notes_.insert(text).second) return false;
   notes_.push_back(text);
   return true;
 }
@@ -150,7 +160,9 @@ std::optional<Ending::Cause> ClaimWatcher::watch() {
   std::optional<Ending::Cause> cause = RunReporter::watch();
   for (DeviceHold& device : devices_) {
     if (device.sampler) device.sampler->look();
+    device.baseline.look(device.baseline_dir());
     tell_of_strays(device);
+    tell_of_outsiders(device);
     if (const auto found = act_on(device.watchdogs->look(), device)) cause = found;
   }
   if (!cause && has_idled_too_long()) cause = Ending::Cause::kIdle;
@@ -168,6 +180,18 @@ void ClaimWatcher::tell_of_strays(const DeviceHold& device) {
   for (const std::string& member : device.sampler->strayed_to())
     note(concat("the command uses member ", member, " of ", device.who.device,
                 ", and this hold has only ", join(device.grant.share.members, ",")));
+}
+
+void ClaimWatcher::tell_of_outsiders(DeviceHold& device) {
+  constexpr std::size_t kMostInRecord = 10;
+  if (!device.sampler) return;
+  for (const CardUser& user :
+       without_a_ticket(device.sampler->take_other_users(), device.grant.cards, device.files->paths,
+                        device.request.settings)) {
+    const std::string who = describe(user);
+    if (outsiders_.size() < kMostInRecord && !is_among(who, outsiders_)) outsiders_.push_back(who);
+    note(concat(device.who.device, " is also in use without a ticket, by ", who));
+  }
 }
 
 bool ClaimWatcher::has_idled_too_long() {
@@ -224,7 +248,13 @@ std::optional<Ending::Cause> ClaimWatcher::act_on(const std::optional<Danger>& d
                                                   DeviceHold& device) {
   for (const std::string& complaint : device.watchdogs->complaints())
     device.log.complain(complaint);
+  if (const Words& faults = device.watchdogs->faults();
+      !faults.empty() && device.request.settings.on_fault == "record")
+    note("the kernel logged a fault of the device: " + faults[0]);
   if (!danger) return std::nullopt;
+  if (danger->kind == Danger::Kind::kHostMemory && !has_aborted_ &&
+      !shortage_.must_end(device.who.id, device.files->paths, danger->available))
+    return std::nullopt;
   const bool is_fault = danger->kind == Danger::Kind::kFault;
   const bool is_news = !has_aborted_ || (is_fault && !has_seen_fault_);
   has_aborted_ = true;

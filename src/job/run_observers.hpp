@@ -1,8 +1,11 @@
 #pragma once
 
+#include <set>
+
 #include "job/holding_mark.hpp"
 #include "job/planner.hpp"
 #include "job/sleep_cycle.hpp"
+#include "observe/host_memory.hpp"
 #include "supervise/run.hpp"
 
 namespace hold {
@@ -27,8 +30,8 @@ class RunReporter : public RunObserver {
   void ending_leftovers(const std::vector<os::Process>& processes) override;
   void killing(const std::vector<os::Process>& processes) override;
 
-  // For the history record.
-  const Words& notes() const { return notes_; }
+  // For the history record. Of many notes, it keeps the first and the last.
+  Words notes() const;
   void note(const std::string& text, Verbosity from = Verbosity::kNormal);
   // Without a word. False if it is no news.
   bool keep_note(const std::string& text);
@@ -39,6 +42,7 @@ class RunReporter : public RunObserver {
   const Reentry& reentry_;
   bool has_lost_lease_ = false;
   Words notes_;
+  std::set<std::string> known_notes_;
   std::optional<os::Process> stopped_hold_;
 };
 
@@ -76,6 +80,9 @@ class ClaimWatcher final : public RunReporter {
   HoldingMark& holding_mark() { return holding_mark_; }
   void keep_files();
   void tell_of_strays(const DeviceHold& device);
+  void tell_of_outsiders(DeviceHold& device);
+  // Those that have been told of.
+  const Words& outsiders() const { return outsiders_; }
   void check_token(const DeviceHold& device);
   // Whether the kernel log has a fault that is to end the hold.
   bool last_look_finds_fault();
@@ -94,6 +101,8 @@ class ClaimWatcher final : public RunReporter {
   std::optional<PreemptionWatch> preemption_;
   std::optional<SleepCycle> sleep_;
   bool is_unread_ = false;
+  MemoryShortage shortage_;
+  Words outsiders_;
   bool is_cancelled_ = false;
   bool has_aborted_ = false;
   bool has_warned_of_idling_ = false;

@@ -64,11 +64,13 @@ std::string ProgressLog::sentence() const {
   const bool tells_of_order =
       !order_note_.empty() && (wait_->position > 1 || (holder && holder->enqueued > enqueued_));
   const bool has_estimate = wait_->expected_start > now();
+  const auto advice = holder ? request_.hardware.advice_to_make_a_pool() : std::nullopt;
   return concat(
       "waiting for ", request_.paths.device,
       has_ticket ? concat(" at position ", wait_->position, " in the queue") : "", ": ",
       wait_->reason.told(), tells_of_order ? "; " + order_note_ : "",
-      has_estimate ? concat("; about ", roughly(*wait_->expected_start - now()), " to go") : "");
+      has_estimate ? concat("; about ", roughly(*wait_->expected_start - now()), " to go") : "",
+      advice ? "; " + *advice : "");
 }
 
 // Without an estimate, a marker only shows that we are alive.

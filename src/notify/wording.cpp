@@ -113,6 +113,11 @@ Wording word(const CardLost& card) {
   return fixed("lost: " + card.why);
 }
 
+Wording word(const MemoryNotBack& memory) {
+  return {"memory not back",
+          concat("still freeing ", format_size(memory.size), " of the last hold's memory")};
+}
+
 Wording word(const LostHold& lost) {
   using Kind = LostHold::Kind;
   const std::string hold = "the hold " + quoted_label(lost.label);

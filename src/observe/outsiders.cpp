@@ -4,6 +4,7 @@
 #include "claim/held_record.hpp"
 #include "claim/holder.hpp"
 #include "claim/token.hpp"
+#include "device/unowned_memory.hpp"
 #include "os/mark.hpp"
 #include "os/system.hpp"
 
@@ -26,18 +27,12 @@ bool may_be_its(const CardUser& user, const HeldText& hold) {
          hold.pid_namespace != os::pid_namespace();
 }
 
-bool is_proved_its(const CardUser& user, const HeldText& hold) {
-  return user.process &&
-         (hold.has_mark(os::mark_of(user.pid).mark) ||
-          (hold.pid_namespace == os::pid_namespace() && user.process->descends_from(hold.who.pid)));
-}
-
 // If it is of a hold that has other members, it gets that hold's label.
 bool has_a_ticket(CardUser& user, const Card& card, const std::vector<HeldRecord>& records,
                   const std::vector<Holder>& holders) {
   for (const HeldRecord& record : records) {
     const HeldText& hold = record.text;
-    const bool is_its = is_proved_its(user, hold);
+    const bool is_its = user.process && is_proved_to_be_of(*user.process, hold);
     if (has_card(hold.share, card) ? is_its || may_be_its(user, hold) : is_its && !user.is_at_work)
       return true;
     if (is_its) user.hold = hold.who.label;
@@ -54,20 +49,35 @@ std::optional<CardUsers> outsiders_on(const CardReadings& cards, const Paths& pa
                                       const Settings& settings,
                                       const std::function<void()>& meanwhile) {
   auto users = ask_for_users(cards, meanwhile);
-  if (!users || users->empty()) return users;
+  if (!users) return std::nullopt;
+  Cards identified_cards;
+  for (const CardReading& reading : cards) identified_cards.push_back(reading.card);
+  return without_a_ticket(std::move(*users), identified_cards, paths, settings);
+}
+
+CardUsers without_a_ticket(CardUsers users, const Cards& cards, const Paths& paths,
+                           const Settings& settings) {
+  if (users.empty() || cards.empty()) return {};
   auto records = HeldRecord::all_in(paths.lock_directories());
   for (HeldRecord& sleeper : HeldRecord::asleep_in(paths)) records.push_back(std::move(sleeper));
   const auto holders = find_holders(paths, FoundToken::Rules::of(paths, settings));
   CardUsers outsiders;
-  for (CardUser& user : *users) {
-    const auto card =
-        std::ranges::find(cards, user.card, [](const CardReading& one) { return one.card.name(); });
+  for (CardUser& user : users) {
+    // A hold may know its cards only by their numbers, while its helper has learnt their names.
+    const auto named = std::ranges::find(cards, user.card, &Card::name);
+    const Card& card = named != cards.end() ? *named : cards[0];
     const bool is_ignored = user.process && (user.process->runs_one_of(settings.ignore_outsiders) ||
                                              !user.process->still_lives());
-    if (!is_ignored && card != cards.end() && !has_a_ticket(user, card->card, records, holders))
+    if (!is_ignored && !has_a_ticket(user, card, records, holders))
       outsiders.push_back(std::move(user));
   }
   return outsiders;
+}
+
+bool is_proved_to_be_of(const os::Process& process, const HeldText& hold) {
+  return hold.has_mark(os::mark_of(process.pid).mark) ||
+         (hold.pid_namespace == os::pid_namespace() && process.descends_from(hold.who.pid)) ||
+         is_in_container_of(process.pid, hold.who.id);
 }
 
 std::optional<CardUsers> find_outsiders(const Paths& paths, const Settings& settings,
@@ -77,10 +87,23 @@ std::optional<CardUsers> find_outsiders(const Paths& paths, const Settings& sett
   return outsiders_on(readings, paths, settings);
 }
 
-bool is_occupied(const CardReading& card, const CardUsers& outsiders) {
-  return std::ranges::any_of(outsiders, [&](const CardUser& user) {
+// A driver does not list every client, so on a card that somebody has, the memory may be theirs.
+bool has_unexplained_memory(const CardReading& card, const Paths& paths, const Settings& settings) {
+  if (!has_much_unowned_memory(card)) return false;
+  std::vector<Holder> holders = find_holders(paths, FoundToken::Rules::of(paths, settings));
+  for (const HeldRecord& sleeper : HeldRecord::asleep_in(paths))
+    holders.push_back({.share = sleeper.text.share});
+  return std::ranges::none_of(holders,
+                              [&](const Holder& one) { return has_card(one.share, card.card); });
+}
+
+bool is_occupied(const CardReading& card, const CardUsers& outsiders, const Paths& paths,
+                 const Settings& settings) {
+  const auto is_at_work_here = [&](const CardUser& user) {
     return user.is_at_work && user.card == card.card.name();
-  });
+  };
+  return std::ranges::any_of(outsiders, is_at_work_here) ||
+         has_unexplained_memory(card, paths, settings);
 }
 
 std::string describe(const CardUser& user) {

@@ -2,6 +2,7 @@
 
 #include "device/hardware.hpp"
 #include "device/users.hpp"
+#include "format/held.hpp"
 #include "schedule/blocker.hpp"
 #include "settings/paths.hpp"
 
@@ -16,7 +17,16 @@ std::optional<CardUsers> find_outsiders(const Paths& paths, const Settings& sett
 std::optional<CardUsers> outsiders_on(
     const CardReadings& cards, const Paths& paths, const Settings& settings,
     const std::function<void()>& meanwhile = [] {});
-bool is_occupied(const CardReading& card, const CardUsers& outsiders);
+// Those of `users`, who are on `cards`, that belong to no holder of their card.
+CardUsers without_a_ticket(CardUsers users, const Cards& cards, const Paths& paths,
+                           const Settings& settings);
+bool is_proved_to_be_of(const os::Process& process, const HeldText& hold);
+
+// Whether much of its memory is in use, although no process, hold or sleeping server explains that.
+bool has_unexplained_memory(const CardReading& card, const Paths& paths, const Settings& settings);
+// By an outsider that is at work on it, or by such memory.
+bool is_occupied(const CardReading& card, const CardUsers& outsiders, const Paths& paths,
+                 const Settings& settings);
 // The first of them, or that the driver does not answer.
 std::optional<Blocker> outsider_to_wait_for(const std::optional<CardUsers>& outsiders);
 

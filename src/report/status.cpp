@@ -3,6 +3,7 @@
 #include "base/escape.hpp"
 #include "device/gates.hpp"
 #include "device/hardware.hpp"
+#include "device/nvml_checks.hpp"
 #include "observe/occupancy.hpp"
 #include "observe/outsiders.hpp"
 #include "os/guard_socket.hpp"
@@ -54,7 +55,7 @@ State for_the_device(State member) {
 
 // After add_state(), which knows nothing of outsiders.
 void add_cards(DeviceStatus& status, const CardReadings& readings,
-               const std::optional<CardUsers>& outsiders) {
+               const std::optional<CardUsers>& outsiders, const Settings& settings) {
   for (const CardReading& reading : readings) {
     auto* member = status.members.empty() ? nullptr : &status.members[status.cards.size()];
     const Card& card = reading.card;
@@ -74,7 +75,8 @@ void add_cards(DeviceStatus& status, const CardReadings& readings,
     }
     if (row.state == State::kHeld && !row.holders.empty() && row.holders[0].share.is_shared())
       row.state = State::kShared;
-    if (row.state == State::kFree && outsiders && is_occupied(reading, *outsiders))
+    if (row.state == State::kFree && outsiders &&
+        is_occupied(reading, *outsiders, status.paths, settings))
       row.state = State::kOccupied;
     if (reading.lost) row.state = State::kLost;
     if (member != nullptr) member->state = row.state;
@@ -156,6 +158,19 @@ void add_state(DeviceStatus& status, const DeviceView& view) {
   }
 }
 
+// A library that has told anything of a card has started, and need not be asked again.
+void add_failure_of_nvml(DeviceStatus& status, const Hardware& hardware,
+                         const CardReadings& cards) {
+  const auto has_told_or_hangs = [](const CardReading& one) {
+    return one.card.vendor == &nvidia() && (!one.has_answered || one.model || one.temperature);
+  };
+  if (std::ranges::count(hardware.cards, &nvidia(), &Card::vendor) == 0 ||
+      std::ranges::any_of(cards, has_told_or_hangs))
+    return;
+  if (const auto why = why_nvml_fails(kTimeToAnswer))
+    status.reason = status.reason ? concat(*status.reason, "; ", *why) : *why;
+}
+
 void add_enforcement(DeviceStatus& status, const Settings& settings) {
   const bool is_wanted = settings.enforce != "off";
   if (!is_wanted && !os::has_had_guard()) return;
@@ -184,7 +199,8 @@ Result<DeviceStatus> DeviceStatus::look(const std::string& device, const Config&
   const Cards cards = without_placeholder(hardware.cards, kTimeToAnswer / 2);
   CardReadings readings = read_cards(cards, ReadFor::kStatus, deadline - now());
   for (CardReading& card : readings) {
-    if (!card.total_memory && settings.vram > Size{}) card.total_memory = settings.vram;
+    if ((!card.total_memory || card.has_host_memory) && settings.vram > Size{})
+      card.total_memory = settings.vram;
   }
   Result<WaitingTickets> tickets = WaitingTickets{};
   const std::optional<CardUsers> outsiders =
@@ -204,7 +220,9 @@ Result<DeviceStatus> DeviceStatus::look(const std::string& device, const Config&
   for (const Held& held : occupancy.holders) status.holders.push_back(held.holder);
   DeviceView view = read_device(status, occupancy, settings, hardware, readings);
   add_state(status, view);
-  add_cards(status, readings, outsiders);
+  add_cards(status, readings, outsiders, settings);
+  add_failure_of_nvml(status, hardware, readings);
+  status.is_absent = hardware.kind && readings.empty() && !is_among(device, config.devices);
   add_enforcement(status, settings);
   if (!tickets) return tickets.error();
   add_waiters(status, tickets.take(),
@@ -235,6 +253,15 @@ std::optional<Duration> DeviceStatus::CardStatus::time_left() const {
 std::size_t DeviceStatus::free_members() const {
   return static_cast<std::size_t>(std::ranges::count_if(
       members, [](const MemberStatus& one) { return one.state == State::kFree && !one.is_gated; }));
+}
+
+Statuses without_absent_devices(Statuses devices) {
+  if (std::ranges::all_of(devices, &DeviceStatus::is_absent)) return devices;
+  std::erase_if(devices, [](const DeviceStatus& one) {
+    return one.is_absent && one.state == State::kFree && !one.reason && one.waiters.empty() &&
+           one.keepers.empty() && one.batches.empty() && !one.guard_problem;
+  });
+  return devices;
 }
 
 Result<Statuses> look_at(const Words& devices, const Config& config) {

@@ -85,6 +85,7 @@ struct DeviceStatus {
   std::optional<std::string> guard_problem{};
   Refusals refusals{};
   std::vector<BatchStatus> batches{};  // our own account's
+  bool is_absent = false;  // the box has no card for it, and the config does not name it
 };
 using Statuses = std::vector<DeviceStatus>;
 
@@ -100,6 +101,8 @@ inline Style style_of(DeviceStatus::State state) {
 
 // One that cannot be read is left out with a word on stderr, unless that leaves none.
 Result<Statuses> look_at(const Words& devices, const Config& config);
+// For people: without the devices that the box lacks and nobody uses, if it has any other.
+Statuses without_absent_devices(Statuses devices);
 // At most 80 columns wide.
 std::string card_table(const DeviceStatus& device, const Layout& layout);
 std::string job_lines(const DeviceStatus& device, const Layout& layout);

@@ -52,11 +52,12 @@ Result<> watch_status(const Words& devices, const Config& config, bool as_json) 
     const auto screen = as_json ? std::nullopt : os::Screen::of(STDOUT_FILENO);
     const std::string fingerprint = fingerprint_of(statuses);
     if (screen) {
-      TRY(os::print(frame_of(status_text(statuses, Layout::for_stdout()), *screen)));
+      TRY(os::print(
+          frame_of(status_text(without_absent_devices(statuses), Layout::for_stdout()), *screen)));
     } else if (std::exchange(shown, fingerprint) != fingerprint) {
-      TRY(os::print(as_json
-                        ? status_json(statuses)
-                        : concat(timestamp(wall_now()), "\n", status_text(statuses, {}), "\n")));
+      TRY(os::print(as_json ? status_json(statuses)
+                            : concat(timestamp(wall_now()), "\n",
+                                     status_text(without_absent_devices(statuses), {}), "\n")));
     }
     if (os::stdout_has_no_reader()) return {};
   }

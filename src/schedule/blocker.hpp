@@ -207,6 +207,17 @@ struct CardLost {
   std::string why;
 };
 
+// The last hold's processes have gone, and the driver has not freed their memory yet.
+struct MemoryNotBack {
+  static constexpr Duration kLongestWait = 10s;
+
+  static Effect effect() {
+    return {.recheck = 100ms, .is_in_use = true, .extra_wait = kLongestWait + 5s};
+  }
+
+  Size size;
+};
+
 // A hold whose `hold` and guardian are dead, as those see it who only look.
 struct LostHold {
   enum class Kind { kNothing, kDamagedRecord, kEarlierBoot, kProcesses, kSurvivors };
@@ -359,9 +370,9 @@ struct Behind {
 using BlockerVariant =
     std::variant<Held, HeldByRecord, HeldByToken, HeldElsewhere, HeldByMark, ChangingHands,
                  ServerAsleep, StaleToken, Paused, Gated, Stopped, Outsider, CleanupFailed,
-                 CleanupDeferred, CardLost, LostHold, LeftRunning, BeingRecovered, ConfigChanged,
-                 DiskFull, WaitsForGuard, HeldInJob, HeldBySiblings, FileLocked, AtMemberLimit,
-                 Reserved, NotDueYet, TooFewMembers, Behind>;
+                 CleanupDeferred, CardLost, MemoryNotBack, LostHold, LeftRunning, BeingRecovered,
+                 ConfigChanged, DiskFull, WaitsForGuard, HeldInJob, HeldBySiblings, FileLocked,
+                 AtMemberLimit, Reserved, NotDueYet, TooFewMembers, Behind>;
 
 struct Blocker : BlockerVariant {
   using BlockerVariant::BlockerVariant;

@@ -258,7 +258,7 @@ constexpr std::array kTable{
             .help = "A file to read in place of /proc/meminfo"},
     Setting{.key = "on_fault",
             .field = ChoiceField{&Settings::on_fault, "ignore record abort", "record abort"},
-            .plain = "ignore",
+            .plain = "record",
             .fleet = "abort",
             .script_variable = both_scripts("GPU_HOLD_FAULT_ABORT"),
             .help = "What a fault of the device does to the hold: ignore, record or abort"},

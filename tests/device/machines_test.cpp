@@ -9,12 +9,6 @@ class Machines : public Machine {
   static std::string hang_of(const std::string& bus) {
     return "amdgpu 0000:" + bus + ":00.0: amdgpu: ring gfx_0.0.0 timeout, signaled seq=1";
   }
-  // A job outside any hold, with these redirections.
-  Child& outsider(const std::string& name, const std::string& files) {
-    Child& child = start("WITNESS=-" + name + " job " + name + " stay " + files);
-    await_start(name);
-    return child;
-  }
 };
 
 TEST_F(Machines, ARyzensGraphicsAreNoMemberBesideARadeon) {
@@ -36,7 +30,7 @@ TEST_F(Machines, IntelsGraphicsAreNoMemberBesideArcs) {
 TEST_F(Machines, IntegratedGraphicsAloneAreTheGpu) {
   strix_halo();
   EXPECT_EQ(members_by_init(), "");
-  EXPECT_EQ(card(0)["memory_total_bytes"], 32 * kGiB + kGiB / 2);
+  EXPECT_EQ(card(0)["memory_total_bytes"], 32 * kGiB);
   EXPECT_EQ(status("npu")["cards"][0]["model"], "RyzenAI-npu5");
   log_kernel(hang_of("c5"));
   EXPECT_THAT(run("HOLD_FAULT_WINDOW=1m hold gpu -n -- true"), Exits(75));

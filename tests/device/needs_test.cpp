@@ -8,13 +8,26 @@ using Needs = Machine;
 TEST_F(Needs, MemoryAndModelChooseAmongUnlikeCards) {
   mixed_workstation();
   EXPECT_EQ(given("--min-vram 40G"), "2");
-  EXPECT_EQ(given("--min-vram 24G --count all"), "0,2") << "a 4090 shows a little less";
+  EXPECT_EQ(given("--min-vram 24G --count all"), "0,1,2");
   EXPECT_EQ(given("--model a10 --count all"), "1");
   EXPECT_EQ(given("--model 'rtx4090'"), "0");
   EXPECT_EQ(given("--model 'A100 SXM4'"), "2");
-  EXPECT_EQ(given("--count all -- hold gpu --reenter --min-vram 24G"), "0,2");
+  EXPECT_EQ(given("--count all -- hold gpu --reenter --min-vram 25G"), "2");
   holder("a", "hold gpu --model A100");
   EXPECT_EQ(given("--min-vram 40G"), "exit 75");
+}
+
+TEST_F(Needs, ACardCountsAsTheSizeThatItIsSoldWith) {
+  nvidia(1, "Tesla T4", 15360);
+  nvidia(2, "NVIDIA L4", 23034);
+  nvidia(3, "NVIDIA L40S", 46068);
+  pool(3);
+  EXPECT_EQ(given("--min-vram 16G"), "0");
+  EXPECT_EQ(given("--min-vram 17G"), "1");
+  EXPECT_EQ(given("--min-vram 24G"), "1");
+  EXPECT_EQ(given("--min-vram 48G"), "2");
+  EXPECT_EQ(given("--min-vram 49G"), "exit 2");
+  EXPECT_EQ(given("--vram 48G"), "exit 2") << "a sharer gets only what is really there";
 }
 
 TEST_F(Needs, WhatNoCardCanMeetIsRefusedWithWhatThereIs) {
@@ -103,15 +116,41 @@ TEST_F(Idle, AHoldOnUnusedCardsIsWarnedAndThenEnded) {
 
 TEST_F(Idle, OneBusyCardOrOneThatDoesNotTellKeepsTheHold) {
   mixed_workstation();
-  write("nvml/1/load", "3");
-  Child& hold = holder("a", "hold gpu --count 2 --idle 100ms");
-  for (int round = 0; round < 4; ++round) await_readings("nvml/0/load");
   remove("nvml/1/load");
+  Child& hold = holder("a", "hold gpu --count 2 --idle 100ms");
   hold.await_saying("does not tell whether it is in use");
+  for (int round = 0; round < 4; ++round) await_readings("nvml/0/load");
+  set_use(1, 1, {{pid_of("a"), 1}});
+  await_readings("nvml/0/load");
+  write("nvml/1/load", "3");
   for (int round = 0; round < 4; ++round) await_readings("nvml/0/load");
   EXPECT_FALSE(hold.has_ended());
   write("nvml/1/load", "0");
   EXPECT_THAT(hold.wait(), Exits(124));
+}
+
+TEST_F(Idle, ALoadThatSticksOrIsAnOutsidersKeepsNoHold) {
+  core_with_geforce();
+  write("nvml/0/load", "100");
+  EXPECT_THAT(run("hold gpu --idle 200ms -t 20s -- sleep 600"),
+              Exits(124, {"left the device idle"}));
+  set_use(0, 4, {{start("sleep 600").pid(), 4}});
+  EXPECT_THAT(run("hold gpu --idle 200ms -t 20s -- sleep 600"),
+              Exits(124, {"left the device idle"}));
+}
+
+TEST_F(Idle, OnARadeonTheLoadCountsWhileTheHoldMayBeItsCause) {
+  const std::string load = radeon("03", "W7900", 48) + "/gpu_busy_percent";
+  write(load, "100\n");
+  EXPECT_THAT(run("hold gpu --idle 200ms -t 20s -- sleep 600"),
+              Exits(124, {"left the device idle"}));
+  run("cp $(command -v sleep) docker");
+  for (const std::string command : {"sleep 600 3<sysroot/dev/dri/renderD128", "./docker 600"}) {
+    Child& hold = start("hold gpu --idle 500ms -- sh -c 'exec " + command + "'");
+    for (int round = 0; round < 10; ++round) await_readings(load);
+    hold.signal(SIGTERM);
+    EXPECT_THAT(hold.wait(), Exits(143)) << command;
+  }
 }
 
 TEST_F(Idle, AnNpuIsIdleByItsCounterAndALeaseEndsToo) {
@@ -128,10 +167,10 @@ using CardRows = Machine;
 TEST_F(CardRows, FitEightyColumnsWhateverTheLabel) {
   hgx();
   write("nvml/0/load", "100");
-  write("nvml/0/memory", std::to_string(61 * kGiB));
   write("nvml/7/processes", std::to_string(start("sleep 600").pid()) + "\n");
   start("hold gpu -t 3h -l \"$(printf 'a\\033[31m語%070d' 0)\" -- job a stay");
   await_start("a");
+  set_use(0, 61);
   const Lines lines = lines_of(run("hold status gpu").out);
   for (std::size_t at = 1; at <= 9; ++at) {
     EXPECT_LE(lines.at(at).size(), 83U) << "80 columns, of which some are not ASCII";

@@ -5,16 +5,20 @@
 //   error           the result of all its readings; `open_error` is that of opening it
 //   hang            its readings hang
 //   processes       a line each: a pid, and perhaps its bytes
+//   graphics        the same, for the clients that draw
+//   reserved        the driver's part of `memory`
 //   links           a line for each NVLink: the bus at its other end, `switch`, or `unnamed`
 //   handle          is flocked while the GPU is open, which is until the last nvmlShutdown
 //
-// nvml/slow makes its start slow. With WIDE it is driver 535.54, which writes process entries of 32
-// bytes and has only the older way to read a temperature. Without it there is only the newer.
+// nvml/slow makes its start slow, and nvml/start_error is the result of a start that fails. With
+// WIDE it is driver 535.54, which writes process entries of 32 bytes and has only the older way to
+// read a temperature. Without it there is only the newer.
 
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -135,6 +139,7 @@ int nvmlInit_v2() {
   std::ofstream(root() + "starts", std::ios::app) << getpid() << "\n";
   if (exists(root() + "slow") && devices.empty() && starts == 0) usleep(1'100'000);
   if (!exists(root())) return kNoDriver;
+  if (const int result = result_in(root() + "start_error")) return result;
   ++starts;
   return 0;
 }
@@ -208,6 +213,17 @@ int nvmlDeviceGetMemoryInfo(Device* device, unsigned long long* bytes) {
   return 0;
 }
 
+// After its version: total, reserved, free and used.
+int nvmlDeviceGetMemoryInfo_v2(Device* device, unsigned long long* words) {
+  std::array<unsigned long long, 3> bytes{};
+  if (const int result = nvmlDeviceGetMemoryInfo(device, bytes.data())) return result;
+  if (read_value(device, "reserved", &words[2]) != 0) words[2] = 0;
+  words[1] = bytes[0];
+  words[3] = bytes[1];
+  words[4] = bytes[2] - words[2];
+  return 0;
+}
+
 int nvmlDeviceGetMigMode(Device* device, unsigned* current, unsigned* pending) {
   if (const int result = check(device, current)) return result;
   *current = *pending = 1;
@@ -273,12 +289,12 @@ int nvmlDeviceGetTemperatureV(Device* device, unsigned* words) {
 }
 #endif
 
-int nvmlDeviceGetComputeRunningProcesses_v3(Device* device, unsigned* count,
-                                            std::uint32_t* entries) {
+static int list_processes(Device* device, const char* file, unsigned* count,
+                          std::uint32_t* entries) {
   if (const int result = reach(device, count)) return result;
   const unsigned room = *count;
   *count = 0;
-  std::ifstream list(device->directory + "processes");
+  std::ifstream list(device->directory + file);
   for (std::string line; std::getline(list, line); ++*count) {
     if (*count >= room) continue;
     std::uint32_t* entry = entries + *count * kEntryWords;
@@ -288,5 +304,15 @@ int nvmlDeviceGetComputeRunningProcesses_v3(Device* device, unsigned* count,
     if (std::uint64_t bytes = 0; words >> bytes) std::memcpy(entry + 2, &bytes, sizeof bytes);
   }
   return *count > room ? kTooSmall : 0;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(Device* device, unsigned* count,
+                                            std::uint32_t* entries) {
+  return list_processes(device, "processes", count, entries);
+}
+
+int nvmlDeviceGetGraphicsRunningProcesses_v3(Device* device, unsigned* count,
+                                             std::uint32_t* entries) {
+  return list_processes(device, "graphics", count, entries);
 }
 }

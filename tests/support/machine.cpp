@@ -32,21 +32,26 @@ void Machine::compute_node(int location, int render_minor, const std::string& mo
   write(node + "/mem_banks/0/properties", "size_in_bytes " + std::to_string(24 * kGiB) + "\n");
 }
 
-std::string Machine::nvidia(int bus, const std::string& model, long mib, int numa_node) {
-  std::string directory = add_nvidia(bus);
-  const std::string minor = std::to_string(minors_++);
+std::string Machine::list_in_proc(int bus, const std::string& model, int numa_node) {
+  std::string minor = std::to_string(minors_++);
   const std::string address =
       std::string("0000:") + "0123456789abcdef"[bus / 16] + "0123456789abcdef"[bus % 16] + ":00.0";
+  write("sysroot/proc/driver/nvidia/gpus/" + address + "/information",
+        "Model: \t\t " + model + "\nDevice Minor: \t " + minor + "\n");
+  write("sysroot/sys/bus/pci/devices/" + address + "/numa_node", std::to_string(numa_node) + "\n");
+  write("sysroot/dev/nvidiactl", "");
+  return minor;
+}
+
+std::string Machine::nvidia(int bus, const std::string& model, long mib, int numa_node) {
+  std::string directory = add_nvidia(bus);
+  const std::string minor = list_in_proc(bus, model, numa_node);
   write(directory + "/name", model + "\n");
   write(directory + "/total", std::to_string(mib << 20));
   write(directory + "/memory", "0");
   write(directory + "/load", "0");
   write(directory + "/minor", minor);
-  write("sysroot/proc/driver/nvidia/gpus/" + address + "/information",
-        "Model: \t\t " + model + "\nDevice Minor: \t " + minor + "\n");
-  write("sysroot/sys/bus/pci/devices/" + address + "/numa_node", std::to_string(numa_node) + "\n");
   write("sysroot/dev/nvidia" + minor, "");
-  write("sysroot/dev/nvidiactl", "");
   return directory;
 }
 
@@ -173,6 +178,59 @@ void Machine::partitioned_mi300x() {
       compute_node(std::stoi(bus, nullptr, 16) << 8 | part, 127 + render_nodes_, "hive_id 77\n");
     }
   }
+}
+
+void Machine::container_with_radeons(const std::set<int>& given) {
+  for (int number = 0; number < 8; ++number) {
+    radeon("1" + std::to_string(number), "MI210 #" + std::to_string(number), 64);
+    if (given.contains(number)) continue;
+    remove("sysroot/dev/dri/card" + std::to_string(number));
+    remove("sysroot/dev/dri/renderD" + std::to_string(128 + number));
+    write("sysroot/sys/class/kfd/kfd/topology/nodes/" + std::to_string(number + 1) + "/properties",
+          "");
+  }
+}
+
+void Machine::container_with_nvidias(const std::set<int>& given) {
+  for (int number = 0; number < 8; ++number) {
+    const std::string model = "NVIDIA H100 #" + std::to_string(number);
+    if (given.contains(number))
+      nvidia(0x10 + number, model, 81559);
+    else
+      list_in_proc(0x10 + number, model);
+  }
+}
+
+void Machine::server_with_a_failed_start(int failed) {
+  for (int number = 0; number < 4; ++number) {
+    if (number == failed)
+      write("sysroot/dev/nvidia" + list_in_proc(1 + number, "Unknown"), "");
+    else
+      nvidia(1 + number, "NVIDIA L40S", 46068);
+  }
+  pool(4);
+}
+
+void Machine::spark() {
+  remove(nvidia(1, "NVIDIA GB10", 0) + "/memory");
+}
+
+Child& Machine::outsider(const std::string& name, const std::string& files) {
+  Child& child = start("WITNESS=-" + name + " job " + name + " stay " + files);
+  await_start(name);
+  return child;
+}
+
+void Machine::set_use(int card, long gib, const std::map<pid_t, long>& processes) {
+  std::string lines;
+  for (const auto& [pid, own] : processes)
+    lines += std::to_string(pid) + " " + std::to_string(own * kGiB) + "\n";
+  write("nvml/" + std::to_string(card) + "/processes", lines);
+  write("nvml/" + std::to_string(card) + "/memory", std::to_string(gib * kGiB));
+}
+
+void Machine::await_baseline() {
+  await("a baseline", [&] { return run("find run fleet -name 'memory.*' | grep .").code == 0; });
 }
 
 std::string Machine::members_by_init() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "support/lab.hpp"
 
 namespace hold::test {
@@ -33,6 +35,21 @@ class Machine : public Lab {
   void mig_server();
   // Two MI300X in one hive, each in eight partitions.
   void partitioned_mi300x();
+  // A container with these of the host's eight cards. Its /sys and /proc show all eight, and each
+  // card's model ends in its number on the host.
+  void container_with_radeons(const std::set<int>& given);
+  void container_with_nvidias(const std::set<int>& given);
+  // Four L40S in a pool, of which the files list this one and NVML does not.
+  void server_with_a_failed_start(int failed);
+  // A DGX Spark, whose GPU uses the box's memory.
+  void spark();
+
+  // A job outside any hold, with these redirections.
+  Child& outsider(const std::string& name, const std::string& files);
+  // What an NVIDIA card has in use, and how much of that each of these processes has, in GiB.
+  void set_use(int card, long gib, const std::map<pid_t, long>& processes = {});
+  // Until a hold has noted how much memory its cards had in use before it.
+  void await_baseline();
 
   // What `hold init` would put into `members`, or nothing.
   std::string members_by_init();
@@ -43,6 +60,8 @@ class Machine : public Lab {
  private:
   std::string pci_card(const std::string& bridges, const std::string& address,
                        const std::string& driver);
+  // Returns its minor number.
+  std::string list_in_proc(int bus, const std::string& model, int numa_node = 0);
   void compute_node(int location, int render_minor, const std::string& more = "");
 
   int render_nodes_ = 0;

@@ -1,0 +1,84 @@
+#include "observe/card_memory.hpp"
+
+#include "claim/held_record.hpp"
+#include "device/open_cards.hpp"
+#include "observe/outsiders.hpp"
+#include "os/system.hpp"
+
+namespace hold {
+namespace {
+
+std::vector<HeldText> sharers_of(const Share& member, const Paths& paths) {
+  std::vector<HeldText> sharers;
+  Words counted;  // each has two records
+  for (const HeldRecord& record : HeldRecord::all_in(paths.lock_directories())) {
+    const HeldText& hold = record.text;
+    if (!hold.share.is_shared() || !hold.share.overlaps(member) || !record.has_owner() ||
+        is_among(hold.who.id, counted))
+      continue;
+    counted.push_back(hold.who.id);
+    sharers.push_back(hold);
+  }
+  return sharers;
+}
+
+bool is_client_of(const Client& client, const HeldText& hold) {
+  const auto process = os::Process::find(client.pid);
+  return process && is_proved_to_be_of(*process, hold);
+}
+
+// ROCm's list has no client of Vulkan, so each process that has the card open must be in it.
+bool are_all_its_clients_listed(const HeldText& hold, const CardReading& card) {
+  if (card.card.vendor->needs_library()) return true;
+  const OpenCards open({card.card});
+  return std::ranges::all_of(payload_below(hold.guardian), [&](const os::Process& process) {
+    const auto found = open.of(process.pid);
+    return std::ranges::count(*card.clients, process.pid, &Client::pid) > 0 ||
+           (found && found->cards.empty());
+  });
+}
+
+// Nothing if it cannot be measured.
+std::optional<Size> card_memory_used_by(const HeldText& hold, const CardReading& card) {
+  if (!are_all_its_clients_listed(hold, card)) return std::nullopt;
+  Size used{};
+  for (const Client& client : *card.clients) {
+    if (!is_client_of(client, hold)) continue;
+    if (!client.memory) return std::nullopt;
+    used = used + Size{*client.memory};
+  }
+  return used;
+}
+
+bool can_find_processes_of(const HeldText& hold) {
+  return !hold.lease && hold.pid_namespace == os::pid_namespace();
+}
+
+}  // namespace
+
+// There are two bounds, since a driver may tell the card's memory, its clients', or both. A sharer
+// that cannot be measured is taken to use all that it has asked for.
+Size memory_free_for_a_sharer(const CardReading& card, const Share& member, const Paths& paths) {
+  const std::vector<HeldText> sharers = sharers_of(member, paths);
+  const bool has_usable_list = card.clients && are_our_pids(*card.clients);
+  Size by_the_card = card.used_memory && card.total_memory ? *card.total_memory - *card.used_memory
+                                                           : member.capacity;
+  Size by_its_clients = member.capacity - card.reserved_memory;
+  for (const HeldText& sharer : sharers) {
+    by_its_clients = by_its_clients - sharer.share.vram;
+    const auto used = has_usable_list && can_find_processes_of(sharer)
+                          ? card_memory_used_by(sharer, card)
+                          : std::nullopt;
+    if (used) by_the_card = by_the_card - (sharer.share.vram - *used);
+  }
+  if (has_usable_list && std::ranges::all_of(sharers, can_find_processes_of)) {
+    for (const Client& client : *card.clients) {
+      const auto owns_it = [&](const HeldText& sharer) { return is_client_of(client, sharer); };
+      if (std::ranges::none_of(sharers, owns_it))
+        by_its_clients = by_its_clients - Size{client.memory.value_or(0)};
+    }
+  }
+  return std::min(by_the_card, by_its_clients);
+}
+
+}  // namespace hold

@@ -1,0 +1,90 @@
+#include "observe/host_memory.hpp"
+
+#include "claim/held_record.hpp"
+#include "device/memory.hpp"
+#include "os/system.hpp"
+#include "settings/devices.hpp"
+
+namespace hold {
+namespace {
+
+// An empty file in a lock directory. Its time is when a hold there was last ended for memory.
+constexpr const char* kEndedForMemory = "ended-for-memory";
+constexpr Duration kTimeForMemoryToReturn = 2s;
+// The larger hold may be stopped, and so never end itself.
+constexpr Duration kLongestWaitForOthers = 30s;
+
+Words lock_directories_of_all_devices(const Paths& own) {
+  Words directories = own.lock_directories();
+  for (const std::string& device : known_devices(Config::load().value_or({}))) {
+    const auto paths = resolve_paths({device});
+    for (const std::string& directory : paths ? paths->lock_directories() : Words{}) {
+      if (!is_among(directory, directories)) directories.push_back(directory);
+    }
+  }
+  return directories;
+}
+
+std::vector<HeldText> running_holds_in(const Words& directories) {
+  std::vector<HeldText> holds;
+  Words counted;  // each has two records on each of its devices
+  for (const HeldRecord& record : HeldRecord::all_in(directories)) {
+    const HeldText& hold = record.text;
+    const bool minds_memory = hold.need_memory > Size{} || hold.memory_floor > Size{};
+    if (!minds_memory || !record.has_owner() || is_among(hold.who.id, counted)) continue;
+    counted.push_back(hold.who.id);
+    holds.push_back(hold);
+  }
+  return holds;
+}
+
+// A lease's processes are not below its guardian.
+std::optional<Size> host_memory_used_by(const HeldText& hold) {
+  if (hold.lease || hold.pid_namespace != os::pid_namespace()) return std::nullopt;
+  return memory_used_below(hold.guardian);
+}
+
+bool does_another_go_first(const std::string& id, const std::vector<HeldText>& holds,
+                           Size available) {
+  const auto own = std::ranges::find(holds, id, [](const HeldText& hold) { return hold.who.id; });
+  const auto used = own != holds.end() ? host_memory_used_by(*own) : std::nullopt;
+  if (!used) return false;
+  return std::ranges::any_of(holds, [&](const HeldText& other) {
+    if (other.who.id == id || other.memory_floor <= available) return false;
+    const auto other_used = host_memory_used_by(other);
+    return other.ending || other_used > used || (other_used == used && other.who.id > id);
+  });
+}
+
+bool was_a_hold_just_ended(const std::string& directory) {
+  const auto dir = os::Dir::open(directory);
+  const auto note = dir ? dir->info(kEndedForMemory) : std::nullopt;
+  return note && note->age() < kTimeForMemoryToReturn;
+}
+
+}  // namespace
+
+Size memory_promised_to_holds(const Paths& own, const Words& except) {
+  Size promised{};
+  for (const HeldText& hold : running_holds_in(lock_directories_of_all_devices(own))) {
+    if (hold.need_memory > Size{} && !is_among(hold.who.id, except))
+      promised = promised + (hold.need_memory - host_memory_used_by(hold).value_or(Size{}));
+  }
+  return promised;
+}
+
+bool MemoryShortage::must_end(const std::string& id, const Paths& own, Size available) {
+  if (now() > std::exchange(last_seen_, now()) + 5s) began_ = now();
+  const Words directories = lock_directories_of_all_devices(own);
+  if (does_another_go_first(id, running_holds_in(directories), available))
+    waits_until_ = now() + kTimeForMemoryToReturn;
+  const bool waits =
+      now() < waits_until_ || std::ranges::any_of(directories, was_a_hold_just_ended);
+  if (waits && now() < began_ + kLongestWaitForOthers) return false;
+  // Without the note, another hold may be ended along with this one.
+  if (const auto dir = os::Dir::open(own.lock_directories().back()))
+    best_effort(dir->replace(kEndedForMemory, ""));
+  return true;
+}
+
+}  // namespace hold
