@@ -22,7 +22,7 @@ std::string mode_text(const os::FileInfo& info) {
 
 // Any member of the group can plant one, and a mend under sudo would follow it.
 bool is_planted_link(const std::string& path, Findings& findings) {
-  const auto dir = os::Dir::open(parent_of(path) + "/.");
+  const auto dir = os::Dir::open_to_look(parent_of(path));
   const auto info = dir ? dir->info(name_of(path)) : std::nullopt;
   if (!info || !info->is_link() || (dir->info().mode & (S_IWGRP | S_IWOTH)) == 0) return false;
   findings.push_back({"link", path + " is a symbolic link, which any account may have put there",

@@ -132,14 +132,15 @@ class Setup {
 
   Result<> write_config() const {
     TRY(os::Dir::open_or_create(parent_of(config_path_)));
-    const std::string real = os::real_path(config_path_);
-    return os::replace_file(real.empty() ? config_path_ : real, new_config_);
+    return os::replace_file(config_path_, new_config_);
   }
 
   Result<> make_group() {
-    const auto fleet = os::info_of(fleet_);
+    // Another account's link must not choose the group that accounts are added to.
+    const auto fleet = os::Dir::open(fleet_);
+    if (fleet.failed_with(ELOOP)) return fleet.error();
     std::string name = is_root_ ? kUsualGroup : os::group_name(os::own_group());
-    if (fleet && fleet->group != 0) name = os::group_name(fleet->group);
+    if (fleet && fleet->info().group != 0) name = os::group_name(fleet->info().group);
     name = options_.group.value_or(name);
     if (!os::find_group(name))
       TRY(step("create the group " + name, [&] {
@@ -156,15 +157,16 @@ class Setup {
   }
 
   Result<> share(const std::string& path) {
-    const auto info = os::info_of(path);
-    if (info && !info->is_directory()) return Error{path + " is not a directory; move it aside"};
-    if (info && (info->mode & 03070U) == 02070U && info->group == group_) return {};
-    return step(concat(info ? "give its group and mode 2775 to " : "create ", path),
-                [&]() -> Result<> {
-                  if (info) return os::share_directory(path, *group_);
-                  TRY(os::Dir::open_or_create(parent_of(path)));
-                  return os::make_shared_directory(path, *group_);
-                });
+    const auto dir = os::Dir::open(path);
+    if (dir.failed_with(ENOTDIR)) return Error{path + " is not a directory; move it aside"};
+    if (dir.failed_with(ENOENT))
+      return step("create " + path, [&] { return os::make_shared_directory(path, *group_); });
+    if (!dir) return dir.error();
+    if (const os::FileInfo info = dir->info();
+        (info.mode & 03070U) == 02070U && info.group == group_)
+      return {};
+    return step("give its group and mode 2775 to " + path,
+                [&] { return os::share_directory(path, *group_); });
   }
 
   // A script that holds through a home would not be seen by the scripts that come after it.

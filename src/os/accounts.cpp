@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdio>
 #include <string_view>
 
@@ -24,6 +25,25 @@ std::optional<Account> account_of(const Words& entry) {
   const auto uid = entry.size() > 5 ? parse_number<Uid>(entry[2]) : std::nullopt;
   const auto group = uid ? parse_number<gid_t>(entry[3]) : std::nullopt;
   return group ? std::optional(Account{entry[0], *uid, *group, entry[5]}) : std::nullopt;
+}
+
+// Any member of the group can swap the name for a link at any moment, so it is opened once and
+// without following one.
+Result<> share_child(const Dir& parent, const std::string& name, gid_t group) {
+  const std::string path = path_in(parent.path(), name);
+  const Fd child(
+      openat(parent.fd(), name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!child && (errno == ENOTDIR || errno == ELOOP)) {
+    return Error{concat("cannot share ", path,
+                        ": it is a link, and no owner or mode is changed through one; remove it, "
+                        "or give its target the group ",
+                        group_name(group), " and mode 2775 yourself"),
+                 ELOOP};
+  }
+  if (!child || fchown(child.get(), static_cast<uid_t>(-1), group) != 0 ||
+      fchmod(child.get(), 02775) != 0)
+    return failure("share", path);
+  return {};
 }
 
 }  // namespace
@@ -69,21 +89,19 @@ bool has_group(gid_t group) {
 }
 
 Result<> share_directory(const std::string& path, gid_t group) {
-  const Dir dir = TRY(Dir::open(path));
-  if (fchown(dir.fd(), static_cast<uid_t>(-1), group) != 0 || fchmod(dir.fd(), 02775) != 0)
-    return failure("share", path);
-  return {};
+  return share_child(TRY(Dir::open(parent_of(path))), name_of(path), group);
 }
 
 Result<> make_shared_directory(const std::string& path, gid_t group) {
-  const std::string draft = path_in(parent_of(path), ".hold-draft." + random_id());
-  if (mkdir(draft.c_str(), 0700) != 0) return failure("create", path);
+  const Dir parent = TRY(Dir::open_or_create(parent_of(path)));
+  const std::string draft = ".hold-draft." + random_id();
+  if (mkdirat(parent.fd(), draft.c_str(), 0700) != 0) return failure("create", path);
   const bool is_placed =
-      share_directory(draft, group) &&
-      renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE) == 0;
+      share_child(parent, draft, group) && renameat2(parent.fd(), draft.c_str(), parent.fd(),
+                                                     name_of(path).c_str(), RENAME_NOREPLACE) == 0;
   if (is_placed) return {};
   const Error error = failure("create", path);
-  rmdir(draft.c_str());
+  unlinkat(parent.fd(), draft.c_str(), AT_REMOVEDIR);
   return error;
 }
 

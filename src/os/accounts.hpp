@@ -35,7 +35,7 @@ bool has_group(gid_t group);
 
 // A directory that the group can write and that hands the group on. It appears whole.
 Result<> make_shared_directory(const std::string& path, gid_t group);
-// The same for one that exists.
+// The same for one that exists. A link is refused.
 Result<> share_directory(const std::string& path, gid_t group);
 
 }  // namespace hold::os

@@ -9,6 +9,7 @@
 #include <cstdio>
 
 #include "base/escape.hpp"
+#include "os/links.hpp"
 #include "os/system.hpp"
 
 namespace hold::os {
@@ -22,28 +23,16 @@ Error not_a_plain_file(const std::string& path) {
   return {concat(path, " is not a plain file; remove it"), ELOOP};
 }
 
-bool may_follow(const FileInfo& link, const FileInfo& target) {
-  return link.owner == own_uid() || link.owner == kRoot || link.owner == target.owner;
-}
-
 }  // namespace
 
 Result<Dir> Dir::open(const std::string& path) {
-  Fd fd(::open(path.c_str(), kDirectory | O_NOFOLLOW));
-  if (fd) return Dir(File(std::move(fd), path));
-  const Error direct = failure("open", path);
+  return Dir(File(TRY(open_directory(path)), path));
+}
 
-  struct stat link {};
-  if (direct.code == ENOENT || lstat(path.c_str(), &link) != 0 || !S_ISLNK(link.st_mode))
-    return direct;
-  fd = Fd(::open(path.c_str(), kDirectory));
+Result<Dir> Dir::open_to_look(const std::string& path) {
+  Fd fd(::open(path.c_str(), kDirectory));
   if (!fd) return failure("open", path);
-  Dir target(File(std::move(fd), path));
-  if (may_follow(FileInfo(link), target.info())) return target;
-  return Error{concat("cannot open ", path, ": it is a link that uid ", link.st_uid,
-                      " made to another account's directory; make it a directory, or have root "
-                      "own the link"),
-               ELOOP};
+  return Dir(File(std::move(fd), path));
 }
 
 Result<Dir> Dir::open_or_create(const std::string& path) {
@@ -269,7 +258,7 @@ Result<> Draft::publish(const std::string& name) {
 }
 
 Words list_directory(const std::string& path) {
-  const auto dir = Dir::open(path + "/.");
+  const auto dir = Dir::open_to_look(path);
   return dir ? dir->names_starting("").value_or({}) : Words{};
 }
 

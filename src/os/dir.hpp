@@ -13,8 +13,10 @@ namespace hold::os {
 // FIFO, or writes through a second hard link, and the umask decides nothing.
 class Dir {
  public:
-  // A link at the end of `path` is followed only if its owner could have written there anyway.
+  // A link in `path` is followed only if its owner could have written there anyway.
   static Result<Dir> open(const std::string& path);
+  // For a caller that changes nothing there, and so may follow any link.
+  static Result<Dir> open_to_look(const std::string& path);
   // Creates what is missing of `path`, each part shared as widely as its parent.
   static Result<Dir> open_or_create(const std::string& path);
 

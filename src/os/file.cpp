@@ -12,6 +12,7 @@
 #include <climits>
 
 #include "os/dir.hpp"
+#include "os/links.hpp"
 #include "os/system.hpp"
 
 namespace hold::os {
@@ -152,16 +153,21 @@ Result<> File::sync() const {
 }
 
 Result<> make_private_directory(const std::string& path) {
+  const Destination destination = TRY(Destination::of(path));
   const mode_t mask = umask(0);
-  const bool is_made = mkdir(path.c_str(), 0700) == 0;
+  const bool is_made = mkdirat(destination.directory.get(), destination.name.c_str(), 0700) == 0;
   umask(mask);
   if (is_made) return {};
   return failure("create", path);
 }
 
 void remove_folder(const std::string& path) {
-  for (const std::string& name : list_directory(path)) unlink(path_in(path, name).c_str());
-  rmdir(path.c_str());
+  const auto folder = Dir::open(path);
+  const auto destination = Destination::of(path);
+  if (!folder || !destination) return;
+  for (const std::string& name : folder->names_starting("").value_or({}))
+    unlinkat(folder->fd(), name.c_str(), 0);
+  unlinkat(destination->directory.get(), destination->name.c_str(), AT_REMOVEDIR);
 }
 
 Result<File> open_in_memory(const char* name) {
@@ -171,18 +177,16 @@ Result<File> open_in_memory(const char* name) {
 }
 
 Result<File> open_private(const std::string& path) {
+  const Destination destination = TRY(Destination::of(path));
   const mode_t mask = umask(0);
-  Fd fd(::open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+  Result<File> file = destination.open(O_RDWR | O_APPEND | O_CREAT, 0600);
   umask(mask);
-  if (!fd) return failure("write", path);
-  return File(std::move(fd), path);
+  if (file) fcntl(file->fd(), F_SETFL, O_APPEND);  // a command may inherit it, so no O_NONBLOCK
+  return file;
 }
 
 Result<File> open_to_append(const std::string& path) {
-  constexpr int kFlags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
-  Fd fd(::open(path.c_str(), kFlags, 0666));
-  if (!fd) return failure("write", path);
-  return File(std::move(fd), path);
+  return TRY(Destination::of(path)).open(O_WRONLY | O_APPEND | O_CREAT, 0666);
 }
 
 std::string real_path(const std::string& path) {
@@ -194,37 +198,6 @@ Fd watch_openings(const Words& paths) {
   Fd fd(paths.empty() ? -1 : inotify_init1(IN_CLOEXEC));
   for (const std::string& path : paths) inotify_add_watch(fd.get(), path.c_str(), IN_OPEN);
   return fd;
-}
-
-Result<> require_replaceable(const std::string& path) {
-  if (is_directory(path)) return failure("write", path, EISDIR);
-  if (is_writable(path) || (errno == ENOENT && is_writable(parent_of(path)))) return {};
-  return failure("write", path);
-}
-
-// The draft's name has no suffix that a collector looks for.
-Result<> replace_file(const std::string& path, std::string_view content) {
-  struct stat old {};
-  const bool exists = lstat(path.c_str(), &old) == 0;
-  // Opened anew, /dev/stdout would lose what the file behind it has.
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
-    if (exists && S_ISLNK(old.st_mode) && is_same_file(path, concat("/proc/self/fd/", stream)))
-      return write_all(stream, content) ? Result<>{} : failure("write", path);
-  }
-  if (exists && (!S_ISREG(old.st_mode) || !is_writable(parent_of(path)))) {
-    const Fd fd(::open(path.c_str(),
-                       O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666));
-    if (fd) fcntl(fd.get(), F_SETFL, O_APPEND);
-    if (!fd || !write_all(fd.get(), content)) return failure("write", path);
-    return {};
-  }
-  const std::string draft = path_in(parent_of(path), ".hold-draft." + random_id());
-  const Fd fd(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
-  if (fd) fchmod(fd.get(), exists ? old.st_mode & 0777U : 0644U);
-  if (fd && write_all(fd.get(), content) && ::rename(draft.c_str(), path.c_str()) == 0) return {};
-  const Error error = failure("write", path);
-  unlink(draft.c_str());
-  return error;
 }
 
 void close_descriptors_of(Inode file) {

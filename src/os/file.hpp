@@ -69,8 +69,9 @@ class File {
   mutable std::optional<Inode> inode_;
 };
 
-// The functions below follow links. They are for paths that the user or the kernel chose; what
-// lies in a shared directory is reached through Dir.
+// The functions below are for paths that the user or the kernel chose; what lies in a shared
+// directory is reached through Dir. Those that only read follow every link. Those that write follow
+// only the links that os/links.hpp allows.
 Result<FileInfo> info_of(const std::string& path);
 // A device node by its number, so that all nodes of one device are equal. It waits for no mount.
 Result<Inode> node_at(const std::string& path, std::optional<int> directory = {});
@@ -95,7 +96,8 @@ Result<> make_private_directory(const std::string& path);
 // With the files in it.
 void remove_folder(const std::string& path);
 Result<File> open_in_memory(const char* name);
-// Readers see the old file or the new one, whole. What is no plain file is simply written to.
+// Readers see the old file or the new one, whole. A device or a pipe is simply written to. Another
+// account's link is replaced, and never followed.
 Result<> replace_file(const std::string& path, std::string_view content);
 // Whether that would be allowed.
 Result<> require_replaceable(const std::string& path);

@@ -42,6 +42,17 @@ ls /dev | while read -r device; do grep -q " $device" devices || echo "hidden: $
   }
 };
 
+TEST_F(Systemd, TheMetricsUnitCanWriteOnlyItsOwnDirectory) {
+  write("scene", R"sh(
+cd /mnt; cp -r local/. /usr/local; export PATH=/usr/local/bin:/usr/bin:/bin
+mkdir -p /var/lib/prometheus/node-exporter /run/hold /etc/systemd/system/hold-metrics.service.d
+printf '[Service]\nExecStartPost=-touch /var/lib/stray /run/hold/stray /dev/shm/stray\n' >/etc/systemd/system/hold-metrics.service.d/stray.conf
+hold init --group 0 >/dev/null; systemctl daemon-reload; systemctl start hold-metrics.service
+find /var/lib /run/hold /dev/shm -name stray
+grep 'hold_readable{device="npu"}' /var/lib/prometheus/node-exporter/hold.prom)sh");
+  EXPECT_THAT(run("in-systemd scene"), Prints("hold_readable{device=\"npu\"} 1\n"));
+}
+
 TEST_F(Systemd, TheSystemUnitStartsYieldsAndSurvivesAKill) {
   expect_a_keepers_life(R"sh(
 systemd-sysusers /usr/local/lib/sysusers.d/hold.conf
