@@ -19,7 +19,11 @@ std::optional<std::string> take_day(const std::string& text, std::tm& time) {
   }
   std::tm day{};
   const char* rest = strptime(text.c_str(), "%Y-%m-%d", &day);
-  if (rest == nullptr) return text;
+  if (rest == nullptr) {
+    day.tm_mday = 1;
+    rest = strptime(text.c_str(), "%Y-%m", &day);
+    if (rest == nullptr || *rest != '\0') return text;
+  }
   using namespace std::chrono;
   const year_month_day date{year(1900 + day.tm_year), month(static_cast<unsigned>(day.tm_mon + 1)),
                             std::chrono::day(static_cast<unsigned>(day.tm_mday))};

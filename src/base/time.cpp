@@ -70,6 +70,14 @@ std::optional<double> sum_of_clock(std::string_view text) {
   return total * 1e9;
 }
 
+// Slurm's D-H has the shape of "2027-01", "01-15" and "12-31", which nobody means as a length.
+bool looks_like_a_date(std::string_view text) {
+  const auto parts = split(text, '-');
+  const auto days = parts.size() == 2 ? parse_number<unsigned>(parts[0]) : std::nullopt;
+  const auto hours = days ? parse_number<unsigned>(parts[1]) : std::nullopt;
+  return hours && (*days >= 1970 || *hours > 24 || (*days > 0 && text.starts_with('0')));
+}
+
 std::string local_time(WallTime time, std::string_view fraction) {
   const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
   std::tm parts{};
@@ -94,6 +102,8 @@ Result<Duration> parse_duration(std::string_view text, std::optional<Duration> b
     return refuse(concat("is ambiguous; write ", parts[0], "h", parts[1],
                          "m for hours and minutes, or ", parts[0], "m", parts[1], "s"));
   }
+  if (looks_like_a_date(text))
+    return refuse("looks like a date; write a length like 12d or 1-12:00:00, or a date in full");
   const auto bare = parse_decimal(text);
   if (bare && *bare > 0 && !bare_unit) {
     return refuse(concat("has no unit; write ", text, "s for seconds or ", text, "m for minutes"));

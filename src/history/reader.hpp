@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/result.hpp"
 #include "base/time.hpp"
@@ -15,23 +16,43 @@
 namespace hold {
 
 // Reads a queue's records, oldest first, a little at a time. It takes no lock and writes nothing.
+// The files count as one stream of bytes, and a position is an offset in that stream.
 class HistoryReader {
  public:
-  // A file that was last written before `since` is skipped.
+  // It begins somewhat before the first record that ended at `since` or later.
   static Result<HistoryReader> open(const std::string& queue, WallTime since = {},
                                     const Generations& files = kHolds);
   static HistoryReader last_bytes(const os::Dir& queue, std::uint64_t bytes);
+
+  // Before the first call of next(): skips to somewhat before the last `count` wanted records.
+  void skip_to_last(std::size_t count, const std::function<bool(const PastHold&)>& is_wanted);
 
   // Valid until the next call.
   std::optional<PastHold> next();
   std::size_t damaged_lines() const { return damaged_; }
 
  private:
+  struct Part {
+    os::File file;
+    std::uint64_t size;  // when it was opened
+  };
+
+  void add(os::File file);
   Result<> add_files(const os::Dir& queue, const Generations& files, WallTime since);
+  std::uint64_t size() const;
+  // To the first line that begins at `position` or later.
+  void seek(std::uint64_t position);
+  std::uint64_t position() const { return read_to_ - (buffer_.size() - used_); }
+  bool has_only_older_records_at(std::uint64_t position, WallTime since);
+  void skip_older_than(WallTime since);
+  std::optional<std::string_view> next_line();
   bool read_more();
 
-  std::deque<os::File> files_;
-  std::uint64_t offset_ = 0;
+  std::vector<Part> parts_;
+  std::size_t part_ = 0;
+  std::uint64_t offset_ = 0;   // in that part
+  std::uint64_t start_ = 0;    // the position of the last seek
+  std::uint64_t read_to_ = 0;  // the position of the buffer's end
   std::string buffer_;
   std::size_t used_ = 0;
   std::size_t damaged_ = 0;

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "report/past.hpp"
+#include "report/totals.hpp"
 
 // The history as CSV. A cell is empty where the figure is unknown.
 namespace hold {

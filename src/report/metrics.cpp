@@ -2,8 +2,8 @@
 #include "os/log.hpp"
 #include "os/system.hpp"
 #include "report/commands.hpp"
-#include "report/past.hpp"
 #include "report/status.hpp"
+#include "report/totals.hpp"
 #include "schedule/keeper_state.hpp"
 
 namespace hold {
@@ -48,9 +48,10 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 40> kMetrics
      {"recent_window_seconds", "How far back the recent metrics reach."},
      {"recent_holds", "Holds that ended in the window, by outcome."},
      {"recent_wait_seconds", "Percentiles of their waits."},
-     {"recent_held_seconds", "Their time, once for each device or member, by account."},
-     {"recent_busy_seconds", "Their measured device time, by account."},
-     {"recent_energy_joules", "Their measured energy, by account."}}};
+     {"recent_held_seconds",
+      "Time held in the window, once for each device or member, by account."},
+     {"recent_busy_seconds", "Measured device time in the window, by account."},
+     {"recent_energy_joules", "Measured energy in the window, by account."}}};
 
 std::string label(std::string_view name, std::string_view value) {
   std::string text = concat(",", name, "=\"");
@@ -182,21 +183,18 @@ void add_keepers(Samples& samples, const DeviceStatus& device, const Config& con
 }
 
 Result<> add_recent(Samples& samples, const std::string& device, Duration window) {
-  std::map<std::string, Totals> accounts;
   std::vector<Duration> waits;
-  TRY(for_each_past_hold({device}, {.since = wall_now() - window},
-                         [&](const PastHold& hold) -> Result<> {
-                           accounts[shorten(hold.text("user"), 100)].add(hold);
-                           if (const auto waited = hold.duration("wait_s"))
-                             waits.push_back(*waited);
-                           return {};
-                         }));
+  const TotalsByAccount accounts =
+      TRY(totals_by_account({device}, {.since = wall_now() - window}, [&](const PastHold& hold) {
+        if (const auto waited = hold.duration("wait_s")) waits.push_back(*waited);
+      }));
   Totals all;
   for (const auto& [user, totals] : accounts) {
     all.add(totals);
-    samples.add("recent_held_seconds", totals.held_s, label("user", user));
-    samples.add("recent_busy_seconds", totals.device_s, label("user", user));
-    samples.add("recent_energy_joules", totals.energy_j, label("user", user));
+    const std::string account = label("user", shorten(user, 100));
+    samples.add("recent_held_seconds", totals.held_s, account);
+    samples.add("recent_busy_seconds", totals.device_s, account);
+    samples.add("recent_energy_joules", totals.energy_j, account);
   }
   samples.add("recent_window_seconds", in_seconds(window));
   for (std::size_t index = 0; index < kOutcomeNames.size(); ++index)

@@ -12,6 +12,7 @@
 #include "os/log.hpp"
 #include "report/columns.hpp"
 #include "report/csv.hpp"
+#include "report/totals.hpp"
 #include "settings/paths.hpp"
 
 namespace hold {
@@ -59,7 +60,7 @@ std::string hours_cell(std::optional<double> seconds) {
   return seconds ? format_decimal(*seconds / 3600) : "-";
 }
 
-std::string summary_text(const std::map<std::string, Totals>& accounts, const Totals& all) {
+std::string summary_text(const TotalsByAccount& accounts, const Totals& all) {
   std::vector<Words> rows{
       {"USER", "HOLDS", "OK", "WAIT", "MEAN WAIT", "DEVICE HOURS", "BUSY HOURS", "ENERGY kWh"}};
   const auto add = [&](const std::string& name, const Totals& totals) {
@@ -75,11 +76,14 @@ std::string summary_text(const std::map<std::string, Totals>& accounts, const To
   };
   for (const auto& [user, totals] : accounts) add(shorten(user, 60), totals);
   if (accounts.size() > 1) add("(all)", all);
-  return accounts.empty() ? "no holds\n" : Layout::for_stdout().table(rows, "");
+  if (accounts.empty()) return "no holds\n";
+  return Layout::for_stdout().table(rows, "") +
+         (all.running > 0 ? concat("still running, and counted so far: ", all.running, "\n") : "");
 }
 
 Json totals_json(Json json, const Totals& totals) {
   json.update({{"holds", totals.holds},
+               {"running", totals.running},
                {"wait_s", totals.wait_s},
                {"run_s", totals.run_s},
                {"device_hours", totals.held_s / 3600},
@@ -92,11 +96,7 @@ Json totals_json(Json json, const Totals& totals) {
 }
 
 Result<> print_summary(const Words& devices, const HistoryFilter& filter, const HistoryView& view) {
-  std::map<std::string, Totals> accounts;
-  TRY(for_each_past_hold(devices, filter, [&](const PastHold& hold) -> Result<> {
-    accounts[hold.text("user")].add(hold);
-    return {};
-  }));
+  const TotalsByAccount accounts = TRY(totals_by_account(devices, filter));
   if (view.as_csv) return os::print(summary_csv(accounts));
   Totals all;
   Json list = Json::array();
@@ -112,11 +112,18 @@ Result<> print_summary(const Words& devices, const HistoryFilter& filter, const 
 
 }  // namespace
 
+bool HistoryFilter::allows_account(const std::string& name, const std::string& uid) const {
+  return !user || name == *user || uid == *user;
+}
+
+bool HistoryFilter::allows_label(const std::string& text) const {
+  return !label || text == *label || matches(*label, text);
+}
+
 bool HistoryFilter::passes(const PastHold& hold) const {
-  if (user && hold.text("user") != *user &&
-      format_decimal(hold.number("uid").value_or(0.5)) != *user)
+  if (user && !allows_account(hold.text("user"), format_decimal(hold.number("uid").value_or(0.5))))
     return false;
-  if (label && hold.text("label") != *label && !matches(*label, hold.text("label"))) return false;
+  if (label && !allows_label(hold.text("label"))) return false;
   return (!outcome || hold.text("outcome") == *outcome) &&
          (since == WallTime{} || hold.ended() >= since) &&
          (until == WallTime::max() || hold.ended() < until);
@@ -134,11 +141,13 @@ Result<> for_each_past_hold(const Words& devices, const HistoryFilter& filter,
     WallTime ended{};
   };
   std::list<Source> sources;
-  for (const std::string& device : devices)
-    sources
-        .emplace_back(
-            Source{TRY(HistoryReader::open(TRY(resolve_paths({device})).queue, filter.since))})
-        .advance();
+  for (const std::string& device : devices) {
+    HistoryReader reader =
+        TRY(HistoryReader::open(TRY(resolve_paths({device})).queue, filter.since));
+    if (filter.last)
+      reader.skip_to_last(*filter.last, [&](const PastHold& hold) { return filter.passes(hold); });
+    sources.emplace_back(Source{std::move(reader)}).advance();
+  }
   std::set<std::string> seen;  // of holds on several devices
   for (;;) {
     Source& next = *std::ranges::min_element(sources, {}, &Source::ended);
@@ -172,8 +181,10 @@ Result<> print_history(const Words& devices, const HistoryFilter& filter, const 
     unwritten += view.as_csv ? csv_line(hold) : (view.as_json ? json_text_of(hold) : text_of(hold));
     return unwritten.size() > 32 * limits::kKiB ? os::print(std::exchange(unwritten, {})) : Done{};
   };
+  HistoryFilter needed = filter;
+  needed.last = view.last;
   std::deque<std::string> kept;
-  TRY(for_each_past_hold(devices, filter, [&](const PastHold& hold) -> Result<> {
+  TRY(for_each_past_hold(devices, needed, [&](const PastHold& hold) -> Result<> {
     if (!view.last) return show(hold);
     kept.emplace_back(hold.line());
     if (kept.size() > *view.last) kept.pop_front();
@@ -186,34 +197,6 @@ Result<> print_history(const Words& devices, const HistoryFilter& filter, const 
 std::size_t outcome_index(const PastHold& hold) {
   return static_cast<std::size_t>(std::ranges::find(kOutcomeNames, hold.text("outcome")) -
                                   kOutcomeNames.begin());
-}
-
-void Totals::add(const PastHold& hold) {
-  ++holds;
-  if (const std::size_t index = outcome_index(hold); index < outcomes.size()) ++outcomes.at(index);
-  const double ran = hold.number("run_s").value_or(0);
-  wait_s += hold.number("wait_s").value_or(0);
-  run_s += ran;
-  const std::size_t members = std::max<std::size_t>(hold.words("members").size(), 1);
-  const std::size_t others = std::max<std::size_t>(hold.words("devices").size(), 1) - 1;
-  const double share = std::clamp(hold.number("card_share").value_or(1), 0.0, 1.0);
-  held_s += ran * (static_cast<double>(members) * share + static_cast<double>(others));
-  if (const auto busy = hold.number("device_s")) device_s = device_s.value_or(0) + *busy;
-  if (const auto joules = hold.number("energy_j")) {
-    energy_j = energy_j.value_or(0) + *joules;
-    ++with_energy;
-  }
-}
-
-void Totals::add(const Totals& other) {
-  holds += other.holds;
-  std::ranges::transform(outcomes, other.outcomes, outcomes.begin(), std::plus());
-  wait_s += other.wait_s;
-  run_s += other.run_s;
-  held_s += other.held_s;
-  if (other.device_s) device_s = device_s.value_or(0) + *other.device_s;
-  if (other.energy_j) energy_j = energy_j.value_or(0) + *other.energy_j;
-  with_energy += other.with_energy;
 }
 
 // By nearest rank.

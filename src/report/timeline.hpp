@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "format/record.hpp"
-#include "report/past.hpp"
+#include "report/totals.hpp"
 #include "settings/config.hpp"
 
 namespace hold {

@@ -4,7 +4,6 @@
 #include "history/reader.hpp"
 #include "observe/occupancy.hpp"
 #include "os/system.hpp"
-#include "report/past.hpp"
 #include "report/timeline.hpp"
 #include "settings/paths.hpp"
 #include "settings/settings.hpp"
@@ -46,8 +45,6 @@ std::vector<std::uint32_t> rows_of_hold(const PastHold& hold, TimelineData& data
 
 void add_hold(TimelineData& data, const PastHold& hold, bool is_pool) {
   const std::uint32_t account = index_of(data.accounts, shorten(hold.text("user"), 60));
-  data.totals_by_account.resize(data.accounts.size());
-  data.totals_by_account[account].add(hold);
   const WallTime ended = hold.ended();
   if (ended == WallTime{}) return;
   const auto started = hold.time("started");
@@ -84,7 +81,6 @@ void add_hold(TimelineData& data, const PastHold& hold, bool is_pool) {
 
 void add_running(TimelineData& data, const Holder& holder, TimelineData::Span span) {
   const std::uint32_t account = index_of(data.accounts, os::account_name(holder.account));
-  data.totals_by_account.resize(data.accounts.size());
   const auto caption = static_cast<std::uint32_t>(data.captions.size());
   for (const std::string& member : holder.share.members)
     data.runs.push_back({span, index_of(data.rows, member), account, caption, Outcome::kOk});
@@ -134,12 +130,15 @@ Result<TimelineData> TimelineData::read(const std::string& device, const Config&
   TimelineData data{.device = device,
                     .rows = TRY(resolve_settings({device, device}, config)).members};
   const bool is_pool = !data.rows.empty();
-  TRY(for_each_past_hold({device}, {.since = since}, [&](const PastHold& hold) -> Result<> {
-    add_hold(data, hold, is_pool);
-    return {};
-  }));
+  const auto accounts = TRY(hold::totals_by_account(
+      {device}, {.since = since}, [&](const PastHold& hold) { add_hold(data, hold, is_pool); }));
+  for (const auto& [user, totals] : accounts) {
+    const std::uint32_t account = index_of(data.accounts, shorten(user, 60));
+    data.totals_by_account.resize(data.accounts.size());
+    data.totals_by_account[account].add(totals);
+    data.all.add(totals);
+  }
   if (data.rows.empty()) data.rows = {"holds"};
-  for (const Totals& totals : data.totals_by_account) data.all.add(totals);
   const Paths paths = TRY(resolve_paths({device}));
   HistoryReader periods = TRY(HistoryReader::open(paths.queue, since, kServingPeriods));
   while (const auto period = periods.next()) {
@@ -157,6 +156,7 @@ Result<TimelineData> TimelineData::read(const std::string& device, const Config&
     add_period(data, holder.label, so_far, holder.share.members.size(),
                tells ? own->text.figures.period : ServingPeriod{.ready = so_far.from});
   }
+  data.totals_by_account.resize(data.accounts.size());
   data.longest_waits.resize(data.accounts.size());
   return data;
 }

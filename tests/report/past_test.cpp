@@ -75,6 +75,68 @@ TEST_F(Past, UntilEndsThePeriod) {
   EXPECT_THAT(run("hold history --until soon"), Exits(2, {"--until"}));
 }
 
+TEST_F(Past, AMonthIsADateAndNoLength) {
+  write(kFile, record("a") + record("b", {{"ended", "2020-02-02T12:00:00Z"}}) +
+                   record("c", {{"ended", "2020-03-02T12:00:00Z"}}));
+  EXPECT_THAT(labels("--since 2020-02"), ElementsAre("b", "c"));
+  EXPECT_THAT(labels("--since 2020-2 --until 2020-03"), ElementsAre("b"));
+  for (const std::string text : {"2020-13", "01-15", "12-31"})
+    EXPECT_THAT(run("hold history --since " + text), Exits(2, {"looks like a date"}));
+}
+
+TEST_F(Past, TheSummaryCountsThePartOfEachHoldThatLiesInThePeriod) {
+  env["TZ"] = "UTC";
+  write(kFile, record("a", {{"started", "2020-01-31T23:00:00Z"},
+                            {"ended", "2020-02-01T03:00:00Z"},
+                            {"run_s", 4 * 3600},
+                            {"energy_j", 400}}));
+  const Json january =
+      json("hold history --summary --json --since 2020-01 --until 2020-02")["total"];
+  const Json february = json("hold history --summary --json --since 2020-02")["total"];
+  EXPECT_EQ(january["device_hours"], 1);
+  EXPECT_EQ(january["energy_j"], 100);
+  EXPECT_EQ(january["wait_s"], 1800);
+  EXPECT_EQ(february["device_hours"], 3);
+  EXPECT_EQ(february["wait_s"], 0);
+  EXPECT_THAT(run("hold history --summary --until 2020-01"), Prints("no holds\n"));
+}
+
+TEST_F(Past, TotalsIncludeTheHoldsThatStillRun) {
+  write("hold.toml", "[device.gpu]\nmembers = [0, 1]\n");
+  holder("a", "hold gpu,npu --count 2");
+  set_clock(7200);
+  const Json total = json("hold history --summary --json --since 1h")["total"];
+  EXPECT_EQ(total["holds"], 1);
+  EXPECT_EQ(total["running"], 1);
+  EXPECT_NEAR(total["device_hours"], 3, 0.1);
+  EXPECT_THAT(run("hold history --summary --label b"), Prints("no holds\n"));
+  EXPECT_THAT(run("hold metrics npu").out, HasSubstr("hold_recent_held_seconds{"));
+  EXPECT_THAT(run("hold report npu").out, HasSubstr("<td>100%<td>1<td>"));
+}
+
+// Damaged lines are counted where they are read, and so show how far back that is.
+TEST_F(Past, OnlyTheEndOfALongHistoryIsRead) {
+  run("hold npu -l recent -- true");
+  const std::string recent = read(kFile);
+  const auto many = [](const std::string& line, int count) {
+    std::string lines;
+    while (count-- > 0) lines += line;
+    return lines;
+  };
+  write("fleet/npu-queue/.history.00000001.jsonl",
+        record("first") + "junk\n" + many(record("old"), 10'000));
+  write(kFile, many(recent, 2000) + record("lost", {{"ended", nullptr}}) + many(recent, 1000));
+  const Output metrics = run("hold metrics npu");
+  EXPECT_THAT(metrics.out, HasSubstr("hold_recent_holds{device=\"npu\",outcome=\"ok\"} 3000\n"));
+  EXPECT_EQ(metrics.err, "");
+  EXPECT_EQ(run("hold history --last 5").err, "");
+  EXPECT_EQ(labels("--last 3002").size(), 3002U);
+  EXPECT_THAT(labels("--last 2 --label '*st'"), ElementsAre("first", "lost"));
+
+  write(kFile, many(recent, 2000) + many(record("clock was set back"), 5000) + recent);
+  EXPECT_EQ(labels("--since 1h").size(), 2001U);
+}
+
 TEST_F(Past, CsvKeepsTextAsText) {
   const Lines typed{"=1+1", "+1", "-x", "@a", " =1", "a,\"b\"\nc;=1", "\t=1", "\x1b[2J"};
   std::string lines;

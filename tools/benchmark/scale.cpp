@@ -105,9 +105,9 @@ void measure_long_queue(const Bench& bench, const std::string& device, const std
               quantile_ms(times, 0.5), quantile_ms(times, 0.99));
 }
 
-void write_history(const std::string& path, int holds) {
+// The holds end now, and begin `each` apart.
+void write_history(const std::string& path, int holds, Duration each) {
   std::ofstream file(path);
-  const Duration each = Duration(24h * 7) / holds;
   for (int number = 0; number < holds; ++number) {
     const WallTime started = wall_now() - (holds - number) * each;
     file << Record{.who = {.id = concat("id", number),
@@ -129,7 +129,7 @@ void write_history(const std::string& path, int holds) {
 
 void measure_history(const Bench& bench, int holds) {
   const std::string path = bench.queue() + "/.history.jsonl";
-  write_history(path, holds);
+  write_history(path, holds, Duration(24h * 7) / holds);
   for (const Words& command : {Words{bench.hold, "history", "--summary"}, {bench.hold, "report"}}) {
     const Cost cost = cost_of(command, 5);
     std::printf("| %s of %d records | %.0f ms, %ld MiB at most |\n",
@@ -137,6 +137,28 @@ void measure_history(const Bench& bench, int holds) {
                 cost.peak_kib / 1024);
   }
   std::filesystem::remove(path);
+}
+
+// A hold a minute, so that both histories have the same records in the metrics' window of a day.
+void measure_long_history(const Bench& bench) {
+  const std::string short_history = bench.queue("fair") + "/.history.jsonl";
+  const std::string long_history = bench.queue("fair-too") + "/.history.jsonl";
+  write_history(short_history, 10'000, 1min);
+  write_history(long_history, 1'000'000, 1min);
+  for (const Words& arguments : {Words{"metrics"}, {"history", "--last", "5"}}) {
+    std::array<Samples, 2> times;
+    for (std::size_t round = 0; round < 60; ++round) {
+      Words command{bench.hold};
+      command.insert(command.end(), arguments.begin(), arguments.end());
+      command.emplace_back(round % 2 == 0 ? "fair" : "fair-too");
+      times.at(round % 2).push_back(cost_of(command, 1).times.at(0));
+    }
+    const std::array medians{quantile_ms(times[0], 0.5), quantile_ms(times[1], 0.5)};
+    std::printf("| `%s` with a million records | %.1f ms; %.2f times the %.1f ms with 10,000 |\n",
+                join(arguments, " ").c_str(), medians[1], medians[1] / medians[0], medians[0]);
+  }
+  std::filesystem::remove(short_history);
+  std::filesystem::remove(long_history);
 }
 
 // On a made-up card, whose sensors answer at once.
@@ -252,6 +274,7 @@ void measure_scale(const Bench& bench) {
   for (const int holds : {100'000, 1'000'000}) {
     if (bench.wants("summary and report")) measure_history(bench, holds);
   }
+  if (bench.wants("a million records")) measure_long_history(bench);
   if (bench.wants("8 cards")) measure_cards(bench);
   if (bench.wants("guards")) measure_guards(bench);
 }

@@ -1,0 +1,135 @@
+#include "report/totals.hpp"
+
+#include <algorithm>
+
+#include "claim/holder.hpp"
+#include "os/system.hpp"
+#include "settings/paths.hpp"
+
+namespace hold {
+namespace {
+
+// What totals need to know of a hold, past or running.
+struct CountedHold {
+  std::string user;
+  WallTime started;  // its end, if it never started
+  WallTime ended;
+  double wait_s = 0;
+  double run_s = 0;
+  std::size_t devices = 0;
+  std::size_t members = 0;
+  double card_share = 1;
+  std::optional<std::size_t> outcome{};  // none while it runs
+  std::optional<double> device_s{};
+  std::optional<double> energy_j{};
+};
+
+CountedHold counted(const PastHold& hold) {
+  const WallTime ended = hold.ended();
+  return {.user = hold.text("user"),
+          .started = std::min(hold.time("started").value_or(ended), ended),
+          .ended = ended,
+          .wait_s = hold.number("wait_s").value_or(0),
+          .run_s = hold.number("run_s").value_or(0),
+          .devices = hold.words("devices").size(),
+          .members = hold.words("members").size(),
+          .card_share = std::clamp(hold.number("card_share").value_or(1), 0.0, 1.0),
+          .outcome = outcome_index(hold),
+          .device_s = hold.number("device_s"),
+          .energy_j = hold.number("energy_j")};
+}
+
+CountedHold counted(const Holder& holder) {
+  const WallTime present = wall_now();
+  const WallTime queued = holder.booked_for.value_or(holder.enqueued);
+  return {.user = os::account_name(holder.account),
+          .started = std::min(holder.since, present),
+          .ended = present,
+          .wait_s = std::max(in_seconds(holder.since - queued), 0.0),
+          .run_s = in_seconds(holder.used(present)),
+          .devices = holder.devices.size()};
+}
+
+// By id. A keeper's serving and a script's hold never get a record, and so are left out here too.
+Result<std::map<std::string, CountedHold>> running_holds(const Words& devices,
+                                                         const HistoryFilter& filter) {
+  std::map<std::string, CountedHold> running;
+  for (const std::string& device : filter.outcome ? Words{} : devices) {
+    for (const Holder& holder : find_holders(TRY(resolve_paths({device})), kByPid)) {
+      if (!holder.id || holder.is_keeper || !filter.allows_label(holder.label) ||
+          !filter.allows_account(os::account_name(holder.account), concat(holder.account)))
+        continue;
+      CountedHold& hold = running.try_emplace(*holder.id, counted(holder)).first->second;
+      hold.members += holder.share.members.size();
+      if (holder.share.is_shared())
+        hold.card_share = static_cast<double>(holder.share.charge()) / kWholeMember;
+    }
+  }
+  return running;
+}
+
+// From 0 to 1. Nothing if the hold is no part of the period.
+std::optional<double> part_in_period(const CountedHold& hold, const HistoryFilter& period) {
+  if (hold.started >= period.until) return std::nullopt;
+  if (hold.started >= period.since && hold.ended <= period.until) return 1;
+  const Duration inside = std::min(hold.ended, period.until) - std::max(hold.started, period.since);
+  if (inside <= 0s) return std::nullopt;
+  return in_seconds(inside) / in_seconds(hold.ended - hold.started);
+}
+
+// Returns whether any of the hold lies in the period.
+bool count_hold(const CountedHold& hold, const HistoryFilter& period, TotalsByAccount& accounts) {
+  const auto part = part_in_period(hold, period);
+  if (!part) return false;
+  Totals& totals = accounts[hold.user];
+  ++totals.holds;
+  if (!hold.outcome) ++totals.running;
+  if (hold.outcome && *hold.outcome < totals.outcomes.size()) ++totals.outcomes.at(*hold.outcome);
+  if (hold.started >= period.since) {
+    ++totals.waits;
+    totals.wait_s += hold.wait_s;
+  }
+  const auto members = static_cast<double>(std::max<std::size_t>(hold.members, 1));
+  const auto other_devices = static_cast<double>(std::max<std::size_t>(hold.devices, 1) - 1);
+  totals.run_s += *part * hold.run_s;
+  totals.held_s += *part * hold.run_s * (members * hold.card_share + other_devices);
+  if (hold.device_s) totals.device_s = totals.device_s.value_or(0) + *part * *hold.device_s;
+  if (hold.energy_j) {
+    totals.energy_j = totals.energy_j.value_or(0) + *part * *hold.energy_j;
+    ++totals.with_energy;
+  }
+  return true;
+}
+
+}  // namespace
+
+void Totals::add(const Totals& other) {
+  holds += other.holds;
+  running += other.running;
+  std::ranges::transform(outcomes, other.outcomes, outcomes.begin(), std::plus());
+  waits += other.waits;
+  wait_s += other.wait_s;
+  run_s += other.run_s;
+  held_s += other.held_s;
+  if (other.device_s) device_s = device_s.value_or(0) + *other.device_s;
+  if (other.energy_j) energy_j = energy_j.value_or(0) + *other.energy_j;
+  with_energy += other.with_energy;
+}
+
+// The running holds are read first, so that one which ends meanwhile is counted by its record.
+Result<TotalsByAccount> totals_by_account(const Words& devices, const HistoryFilter& filter,
+                                          const std::function<void(const PastHold&)>& visit) {
+  auto running = TRY(running_holds(devices, filter));
+  HistoryFilter with_any_end = filter;
+  with_any_end.until = WallTime::max();
+  TotalsByAccount accounts;
+  TRY(for_each_past_hold(devices, with_any_end, [&](const PastHold& hold) -> Result<> {
+    if (!running.empty()) running.erase(hold.text("id"));
+    if (count_hold(counted(hold), filter, accounts)) visit(hold);
+    return {};
+  }));
+  for (const auto& [id, hold] : running) count_hold(hold, filter, accounts);
+  return accounts;
+}
+
+}  // namespace hold

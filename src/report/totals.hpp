@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "report/past.hpp"
+
+// Totals over the holds of a period, for the summary, the report and the metrics.
+namespace hold {
+
+struct Totals {
+  void add(const Totals& other);
+  std::size_t successes() const { return outcomes[static_cast<std::size_t>(Outcome::kOk)]; }
+  Duration total_wait() const {
+    return Duration(static_cast<std::int64_t>(std::min(wait_s, 9e9) * 1e9));
+  }
+  Duration mean_wait() const {
+    return total_wait() / static_cast<std::int64_t>(std::max<std::size_t>(waits, 1));
+  }
+
+  std::size_t holds = 0;
+  std::size_t running = 0;  // of those
+  std::array<std::size_t, kOutcomeNames.size()> outcomes{};
+  std::size_t waits = 0;
+  double wait_s = 0;
+  double run_s = 0;
+  double held_s = 0;  // once for each device or member
+  // Over those holds that have the figure; unknown if none has.
+  std::optional<double> device_s;
+  std::optional<double> energy_j;
+  std::size_t with_energy = 0;
+};
+using TotalsByAccount = std::map<std::string, Totals>;
+
+// Counts the part of each hold that lies between the filter's `since` and `until`, and includes the
+// holds that still run. A wait counts whole, in the period in which it ended. `visit` sees each
+// record that is counted.
+Result<TotalsByAccount> totals_by_account(
+    const Words& devices, const HistoryFilter& filter,
+    const std::function<void(const PastHold&)>& visit = [](const PastHold&) {});
+
+}  // namespace hold
