@@ -1,11 +1,13 @@
 #include <algorithm>
 
+#include "admin/callers_leases.hpp"
 #include "admin/commands.hpp"
 #include "admin/tickets.hpp"
 #include "base/escape.hpp"
 #include "cli/commands.hpp"
 #include "cli/request.hpp"
 #include "device/masks.hpp"
+#include "format/json.hpp"
 #include "job/take.hpp"
 #include "os/log.hpp"
 #include "os/mounts.hpp"
@@ -30,6 +32,7 @@ Syntax acquire_syntax() {
                        "--sweep, and also end the processes with this variable"},
                       {"env_file", "--env-file", "FILE",
                        "Also append the variables there, as NAME=value"},
+                      {"json", "--json", "", "Print its id, members and variables for a program"},
                       option_for("time"),
                       option_for("wait"),
                       kNoWaitOption,
@@ -64,6 +67,24 @@ std::string as_good_as_unset(const std::string& name, const Words& variables) {
   return concat(name, "=", join(all, ","));
 }
 
+// `lines` are NAME=value.
+std::string lease_json(const std::string& lines, const Words& devices) {
+  Json environment = Json::object();
+  for (const std::string_view line : split(lines, '\n')) {
+    const std::size_t equals = line.find('=');
+    environment[std::string(line.substr(0, equals))] = line.substr(equals + 1);
+  }
+  Json members = Json::array();
+  for (const std::string& device : devices) {
+    for (const std::string_view member :
+         split(value_after(lines, members_entry(device, {})).value_or(""), ','))
+      members.push_back(member);
+  }
+  return json_line({{"id", value_after(lines, "HOLD_ID=").value_or("")},
+                    {"members", members},
+                    {"environment", environment}});
+}
+
 Result<Exit> run_acquire(const Arguments& arguments) {
   const auto pid = parse_number<Pid>(arguments.value("pid").value_or(""));
   if (arguments.operands.empty() || !arguments.command.empty() || pid.value_or(Pid{}) <= Pid{})
@@ -77,7 +98,9 @@ Result<Exit> run_acquire(const Arguments& arguments) {
   const auto env_marker = arguments.value("sweep_by");
   if (env_marker && (!contains(*env_marker, "=") || env_marker->ends_with('=')))
     return Error{"--sweep-by takes a variable with its value, such as JOB_ID=42"};
+  Words devices;
   for (Request& request : requests) {
+    devices.push_back(request.paths.device);
     request.lease = {*pid, arguments.has("sweep") || env_marker,
                      env_marker ? Words{*env_marker} : Words{}};
     request.settings.retry = 0;
@@ -100,7 +123,8 @@ Result<Exit> run_acquire(const Arguments& arguments) {
       TRY(os::require_answer(*path));
       TRY(TRY(os::open_to_append(*path)).write(plain));
     }
-    return os::print(script);
+    const bool prints_json = arguments.has("json") && acquired.exit.code == 0;
+    return os::print(prints_json ? lease_json(plain, devices) : script);
   };
   const Result<> handed_over = hand_over();
   if (handed_over) return acquired.exit;
@@ -110,41 +134,15 @@ Result<Exit> run_acquire(const Arguments& arguments) {
 }
 
 Syntax release_syntax() {
-  return {.usage = "hold release [ID|LABEL|DEVICE] [--all]",
-          .summary =
-              "Ends a lease of your own; by default the last one that this shell acquired. A lease "
-              "that\nhas ended already is no error.",
-          .example = "hold release",
-          .options = {{"all", "--all", "", "Every lease that this shell has"}, kQuietOption},
-          .operands = 1};
-}
-
-// By default only the last: a release that is repeated must not end the lease around it.
-Words leases_meant(const Arguments& arguments, const Config& config) {
-  const std::string list = os::variable(kLeaseVariable).value_or("");
-  const auto ids = split(list, ':');
-  Words own(ids.rbegin(), ids.rend());
-  Words words = arguments.all_words();
-  if (words.empty()) {
-    if (!arguments.has("all") && !own.empty()) own.resize(1);
-    return own;
-  }
-  if (!is_among(words[0], known_devices(config))) return words;
-  std::erase_if(own,
-                [&](const std::string& id) { return !Target::find(id, words, config, "release"); });
-  return own.empty() ? words : own;
-}
-
-std::string why_no_lease(const Words& words, const Config& config) {
-  if (words.empty()) {
-    const bool has_earlier = contains(os::variable(kLeaseVariable).value_or(""), ":");
-    return concat("there is no lease in this shell to release",
-                  has_earlier ? ", but --all tries the earlier ones" : "");
-  }
-  if (is_among(words[0], known_devices(config)))
-    return concat("there is no lease on ", words[0],
-                  " in this shell to release; name any other by its id or label");
-  return concat("there is no lease ", quoted_label(words[0]), " to release");
+  return {
+      .usage = "hold release [ID|LABEL|DEVICE] [--all]",
+      .summary =
+          "Ends a lease of your own; by default the last one of the shell or program that "
+          "calls.\nA lease that has ended already is no error. If one of its processes has the "
+          "device open,\nthis exits 125, and the lease lasts until the device is closed.",
+      .example = "hold release",
+      .options = {{"all", "--all", "", "Every lease that this shell or program has"}, kQuietOption},
+      .operands = 1};
 }
 
 Result<Exit> run_release(const Arguments& arguments) {
@@ -152,14 +150,18 @@ Result<Exit> run_release(const Arguments& arguments) {
   if (words.size() > (arguments.has("all") ? 0 : 1))
     return Error{"name one lease, or give --all (try -h)"};
   const Config config = TRY(Config::load());
+  const auto word = words.empty() ? std::nullopt : std::optional(words[0]);
+  const CallersLeases leases = TRY(CallersLeases::find(config));
   std::optional<int> code;
-  for (const std::string& word : leases_meant(arguments, config)) {
-    const Result<Exit> exit = release_lease(word, config);
+  for (const std::string& name : leases.meant_by(word, arguments.has("all"))) {
+    const Result<Exit> exit = release_lease(name, config);
     if (!exit && !exit.failed_with(ENOENT)) return exit.error();
     if (exit) code = std::max(code.value_or(0), exit->code);
   }
-  if (!code && !arguments.has("quiet")) os::say(why_no_lease(words, config));
-  return Exit{code.value_or(0)};
+  if (code) return Exit{*code};
+  const std::string explanation = TRY(leases.explain_none(word, arguments.has("quiet")));
+  if (!arguments.has("quiet")) os::say(explanation);
+  return Exit{};
 }
 
 }  // namespace

@@ -109,7 +109,8 @@ TicketText TicketText::parse(std::string_view text) {
   if (ticket.count > 1) ticket.linked = own.all("linked");
   ticket.lease = own.raw("lease") == "1";
   ticket.acquirer = own.number<Pid>("acquirer");
-  ticket.released = own.raw("released") == "1";
+  ticket.lease_pid = own.number<Pid>("lease_pid");
+  ticket.released = own.raw("released") == "1" && !ticket.cancelled;
   ticket.was_first = own.raw("first") == "1";
   ticket.reason = own.last("reason").value_or("");
   ticket.gate = own.last("gate").value_or("");
@@ -135,6 +136,7 @@ std::string TicketText::format(WallTime enqueued) const {
   if (lease) text += field("lease", 1);
   if (command_at) text += field("command_at", *command_at);
   if (!sweep.empty()) text += field("sweep", sweep);
+  if (lease_pid) text += field("lease_pid", *lease_pid);
   if (acquirer) text += field("acquirer", *acquirer);
   return concat(text, fields("inside", inside), limit_field("time", time), limit_field("cap", cap),
                 order_lines(*this));

@@ -65,6 +65,7 @@ WallTime time_of(Stamp stamp);
 //   backfill=1, max_members=, lane=, preemptible=1, at=NS    what it has asked for
 //   length=, lane_stamp=, account_stamp=                     in NS, under fair order
 //   lease=1                  and later released=1, appended by `hold release`
+//   lease_pid=PID            of a lease: the process that it belongs to
 //   acquirer=PID             of a lease: it is passed while that process is stopped
 //   sweep=ID                 of a job of a sweep: the id of its submission
 //   command_at=OFFSET        for its record, should it be killed
@@ -127,7 +128,8 @@ struct TicketText {
   std::optional<std::string> cancelled{};
   bool lease = false;
   std::optional<Pid> acquirer{};
-  bool released = false;
+  std::optional<Pid> lease_pid{};
+  bool released = false;  // and not cancelled, which overrides a release that still waits
   std::string gate{};
   std::string reason{};
   bool was_first = false;

@@ -3,6 +3,7 @@
 #include "base/escape.hpp"
 #include "base/limits.hpp"
 #include "job/fair_place.hpp"
+#include "job/lease_users.hpp"
 #include "observe/bookings.hpp"
 #include "os/system.hpp"
 
@@ -47,6 +48,7 @@ TicketText text_for(const DeviceHold& device) {
   text.sweep = request.sweep;
   text.command_at = device.command_at;
   text.lease = request.lease.has_value();
+  if (text.lease) text.lease_pid = process_of(*request.lease);
   if (text.lease) text.acquirer = request.lease->acquirer;
   if (request.takes_members()) {
     text.count = request.hardware.count;

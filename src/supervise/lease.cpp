@@ -16,7 +16,17 @@ bool is_ours(const os::Process& process) {
   return process.is_a_wrapper() || process.name == os::Helper::kName;
 }
 
-// The processes that a lease is to end.
+// As they are now, since parents change.
+Processes those_alive(const Processes& processes) {
+  Processes alive;
+  for (const os::Process& earlier : processes) {
+    const auto current = os::Process::find(earlier.pid);
+    if (current && current->is(earlier) && !current->is_dead()) alive.push_back(*current);
+  }
+  return alive;
+}
+
+// The processes that a lease's sweep is to end.
 class LeaseProcesses {
  public:
   LeaseProcesses(const LeaseOwner& owner, const Words& spare)
@@ -93,13 +103,7 @@ class LeaseProcesses {
     }
   }
 
-  // Parents change.
-  void refresh() {
-    for (const os::Process& earlier : std::exchange(known_, {})) {
-      const auto current = os::Process::find(earlier.pid);
-      if (current && current->is(earlier) && !current->is_dead()) known_.push_back(*current);
-    }
-  }
+  void refresh() { known_ = those_alive(known_); }
 
   const Words& env_markers_;
   const std::string& cgroup_name_;
@@ -118,8 +122,8 @@ bool was_cancelled(const os::Event& end, const LeaseOwner& owner) {
 class LeaseRun final : public Supervisor {
  public:
   LeaseRun(os::Events& events, const RunRules& rules, RunObserver& observer,
-           const LeaseOwner& owner, LeaseProcesses& processes)
-      : Supervisor(events, rules, observer), owner_(owner), processes_(processes) {}
+           const LeaseOwner& owner, LeaseProcesses& processes, DeviceUsers& users)
+      : Supervisor(events, rules, observer), owner_(owner), processes_(processes), users_(users) {}
 
  private:
   void handle(const os::Event& event) override {
@@ -131,25 +135,64 @@ class LeaseRun final : public Supervisor {
       end({Cause::kCancelled, {.code = 128 + event.signal.number}});
   }
 
+  void end(const Ending& ending) override {
+    if (ending.cause != Cause::kExited) return Supervisor::end(ending);
+    if (!is_running()) return;
+    asked_to_end_at_ = asked_to_end_at_.value_or(now());
+    end_unless_in_use();
+    if (is_running()) users_.report_waiting_for(awaited_);
+  }
+
+  // A process that the sweep is going to end is not waited for.
+  void end_unless_in_use() {
+    Processes users = users_.find();
+    processes_.add_children();
+    const Processes swept = users.empty() ? Processes{} : processes_.look();
+    std::erase_if(users, [&](const os::Process& user) {
+      return user.is_among(swept) && !user.is_among(awaited_);
+    });
+    awaited_ = std::move(users);
+    if (awaited_.empty()) Supervisor::end({Cause::kExited});
+    next_check_ = now() + std::clamp<Duration>((now() - *asked_to_end_at_) / 10, 100ms, 2s);
+  }
+
   // Once the owner is gone, nothing shows whose they were.
   void advance(bool is_tick) override {
     if (is_tick) processes_.add_children();
+    if (is_tick) users_.remember_descendants();
+    if (is_running() && now() >= next_check_) end_unless_in_use();
   }
+
+  Instant next_step() const override { return next_check_; }
 
   const LeaseOwner& owner_;
   LeaseProcesses& processes_;
+  DeviceUsers& users_;
+  std::optional<Instant> asked_to_end_at_;
+  Processes awaited_;
+  Instant next_check_ = kNever;
 };
 
-Processes end_processes(LeaseProcesses& lease_processes, const LeaseOwner& owner,
-                        const RunRules& rules, RunObserver& observer) {
+// Ends `users` and what the sweep finds, within one grace. Returns the survivors.
+Processes end_processes(LeaseProcesses& lease_processes, const Processes& users,
+                        const LeaseOwner& owner, const RunRules& rules, RunObserver& observer) {
   const auto without_ours = [](Processes processes) {
     std::erase_if(processes, is_ours);
     return processes;
   };
+  const auto living = [&] {
+    Processes processes = lease_processes.look();
+    for (const os::Process& user : those_alive(users)) {
+      if (!user.is_among(processes)) processes.push_back(user);
+    }
+    return processes;
+  };
   lease_processes.add_children();
-  const Processes all = lease_processes.look();
+  const Processes all = living();
   if (all.empty()) return {};
-  if (const Processes named = without_ours(all); !named.empty()) observer.ending_leftovers(named);
+  Processes swept = without_ours(all);
+  std::erase_if(swept, [&](const os::Process& process) { return process.is_among(users); });
+  if (!swept.empty()) observer.ending_leftovers(swept);
 
   Termination termination(rules.grace, rules.settle);
   termination.set_input(owner.input);
@@ -159,12 +202,11 @@ Processes end_processes(LeaseProcesses& lease_processes, const LeaseOwner& owner
       termination.has_heard(process);
   }
   const Instant kill_at = after(now(), rules.grace);
-  Processes left =
-      without_ours(termination.finish([&] { return lease_processes.look(); }, kill_at));
+  Processes left = without_ours(termination.finish(living, kill_at));
   while (!left.empty() && now() < after(kill_at, rules.survive_wait)) {
     for (const os::Process& process : left) process.signal(SIGKILL);
     os::await_child(20ms);
-    left = without_ours(lease_processes.look());
+    left = without_ours(living());
   }
   return left;
 }
@@ -172,13 +214,21 @@ Processes end_processes(LeaseProcesses& lease_processes, const LeaseOwner& owner
 }  // namespace
 
 RunResult supervise_lease(os::Events& events, const RunRules& rules, RunObserver& observer,
-                          const LeaseOwner& owner, const std::function<bool()>& grant) {
+                          const LeaseOwner& owner, const std::function<bool()>& grant,
+                          DeviceUsers&& users) {
   // Before the grant, or a new child could pass for an earlier one.
   LeaseProcesses lease_processes(owner, rules.spare);
   if (!grant()) return {{Cause::kCancelled}, {}};
-  RunResult result{LeaseRun(events, rules, observer, owner, lease_processes).watch(), {}};
+  RunResult result{LeaseRun(events, rules, observer, owner, lease_processes, users).watch(), {}};
   observer.grace_begins();
-  result.survivors = end_processes(lease_processes, owner, rules, observer);
+  // While one process is being ended, its parent may start another that opens the device.
+  constexpr int kMostRounds = 5;
+  for (int round = 0; round < kMostRounds; ++round) {
+    const Processes found = result.ending.cause == Cause::kExited ? Processes{} : users.find();
+    if (!found.empty()) users.report_ending(found);
+    result.survivors = end_processes(lease_processes, found, owner, rules, observer);
+    if (found.empty() || !result.survivors.empty()) break;
+  }
   return result;
 }
 
