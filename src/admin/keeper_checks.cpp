@@ -6,11 +6,34 @@
 namespace hold {
 namespace {
 
+// A keeper in a container has files of its own, so only its version can be compared.
+bool runs_old_program(const AnnouncementText& keeper) {
+  if (keeper.version != HOLD_VERSION) return true;
+  if (keeper.pid_namespace != os::pid_namespace()) return false;
+  const auto installed = os::info_of(keeper.program);
+  return installed ? installed->inode != keeper.program_inode : installed.failed_with(ENOENT);
+}
+
+void check_program(const AnnouncementText& keeper, Findings& findings) {
+  if (!runs_old_program(keeper)) return;
+  const std::string by_hand =
+      concat("hold-keeper ", keeper.name, " --stop && hold-keeper ", keeper.name, " --detach");
+  const bool is_a_unit = contains(os::cgroup_of(keeper.pid), "/hold-keeper@");
+  const bool is_of_a_user = contains(os::cgroup_of(keeper.pid), "/user@");
+  findings.push_back({"upgrade",
+                      concat("the keeper '", keeper.name, "' (pid ", keeper.pid,
+                             ") still runs an old program, from before an upgrade; restart it"),
+                      is_a_unit ? concat(is_of_a_user ? "systemctl --user" : "sudo systemctl",
+                                         " restart hold-keeper@", keeper.name)
+                                : by_hand + "  # with the options that it had"});
+}
+
 void check_running(const AnnouncementText& keeper, Findings& findings) {
   const KeeperFigures& figures = keeper.figures;
   const std::string who = concat("the keeper '", keeper.name, "'");
-  const std::string journal =
-      concat("journalctl -u hold-keeper@", keeper.name, "  # or wherever its stderr goes");
+  const std::string journal = keeper.log.empty() ? concat("journalctl -u hold-keeper@", keeper.name,
+                                                          "  # or wherever its stderr goes")
+                                                 : "tail " + shell_path(keeper.log);
   if (figures.is_failing) {
     findings.push_back(
         {"server",
@@ -51,6 +74,7 @@ bool has_failed(const std::string& unit) {
 void check_keepers(const Paths& paths, const Config& config, Findings& findings) {
   Words absent = config.keepers_with_a_server(paths.device);
   for (const Announcement::Found& keeper : Announcement::find(paths)) {
+    check_program(keeper.text, findings);
     check_running(keeper.text, findings);
     std::erase(absent, keeper.text.name);
   }
@@ -62,7 +86,9 @@ void check_keepers(const Paths& paths, const Config& config, Findings& findings)
     } else {
       findings.push_back({"server",
                           concat("the keeper '", name, "' is configured, and does not run"),
-                          "sudo systemctl enable --now " + unit, false});
+                          os::has_systemd() ? "sudo systemctl enable --now " + unit
+                                            : concat("hold-keeper ", name, " --detach"),
+                          false});
     }
   }
 }

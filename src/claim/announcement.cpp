@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/limits.hpp"
+#include "os/process.hpp"
 #include "os/system.hpp"
 
 namespace hold {
@@ -106,6 +107,20 @@ std::optional<Announcement::Found> Announcement::of(const Paths& paths, Pid keep
     if (found.text.pid == keeper) return std::move(found);
   }
   return std::nullopt;
+}
+
+bool Announcement::is_open_in_its_process(const Paths& paths, const AnnouncementText& keeper) {
+  const auto open_files = os::open_nodes_of(keeper.pid);
+  if (!open_files) return false;
+  const std::string name =
+      keeper.name == paths.device ? kTextName : path_in(kNamedDirectory, keeper.name);
+  for (const std::string& directory : paths.lock_directories()) {
+    const auto file = os::node_at(path_in(directory, name));
+    for (const auto& [number, open_file] : *open_files) {
+      if (file && open_file == *file) return true;
+    }
+  }
+  return false;
 }
 
 // Empty lines cover what was longer, so that it takes one write.

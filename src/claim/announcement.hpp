@@ -28,6 +28,8 @@ class Announcement {
   // Of live keepers only, by name.
   static std::vector<Found> find(const Paths& paths);
   static std::optional<Found> of(const Paths& paths, Pid keeper);
+  // An announcement is anybody's word, so its pid is proved only if that process has the file open.
+  static bool is_open_in_its_process(const Paths& paths, const AnnouncementText& keeper);
 
   // The error for a keeper that meets `other`.
   static Error refusal(const Paths& paths, const std::optional<Found>& other);

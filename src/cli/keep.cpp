@@ -1,8 +1,11 @@
-#include "cli/commands.hpp"
+#include "cli/keep.hpp"
+
 #include "cli/query.hpp"
 #include "cli/request.hpp"
-#include "keeper/keeper.hpp"
 #include "keeper/reload.hpp"
+#include "keeper/start.hpp"
+#include "keeper/stop.hpp"
+#include "os/log.hpp"
 #include "settings/devices.hpp"
 #include "settings/settings.hpp"
 
@@ -14,10 +17,11 @@ Syntax keep_syntax() {
       .usage =
           "hold-keeper DEVICES|NAME [OPTIONS] [--] SERVER [ARG...]\n"
           "       hold-keeper DEVICES|NAME [OPTIONS] --start CMD --stop CMD\n"
-          "       hold-keeper DEVICES|NAME --reload",
+          "       hold-keeper DEVICES|NAME --reload|--stop",
       .summary =
           "Runs SERVER while nobody waits for DEVICE, stops its whole tree when a ticket appears,\n"
           "and starts it again when the queue is empty. TERM, INT or HUP ends both.\n"
+          "--detach starts the keeper in the background, and --stop without a command ends it.\n"
           "With --listen, HTTP requests wait at a front door while the device is lent.\n"
           "Options are also keys of [keeper.DEVICE] in the config, or of a [keeper.NAME] that\n"
           "names its device. D is a duration: 90s, 1.5m, 250ms.",
@@ -30,7 +34,8 @@ Syntax keep_syntax() {
   }
   syntax.options.insert(
       syntax.options.end(),
-      {{"reload", "--reload", "", "Have the running keeper read its config again"},
+      {{"detach", "--detach", "", "Run in the background, with a log that status names"},
+       {"reload", "--reload", "", "Have the running keeper read its config again"},
        {"make_queue", "--make-queue", "", "Only create the shared queue of its devices"},
        kLabelOption,
        kQuietOption,
@@ -107,12 +112,43 @@ Result<Exit> run_keep(const Arguments& arguments) {
     return Error{"no device given; write hold-keeper DEVICE -- SERVER (try -h)"};
   if (arguments.has("reload")) return done(reload(arguments));
   if (arguments.has("make_queue")) return done(make_queues(arguments));
-  return keep_devices([&] { return read_requests(arguments); });
+  Arguments of_the_keeper = arguments;
+  of_the_keeper.options.erase("detach");  // for a hold, it means a detached job
+  const RequestSource source = [&] { return read_requests(of_the_keeper); };
+  return arguments.has("detach") ? done(keep_devices_in_background(source)) : keep_devices(source);
 }
+
+Syntax stop_syntax() {
+  return {
+      .usage = "hold-keeper DEVICES|NAME --stop",
+      .summary = "Ends the running keeper and its server, and returns once both are gone.",
+      .example = "hold-keeper npu --stop",
+      .options = {{"stop", "--stop", "", "End the running keeper"}, kQuietOption, kVerboseOption},
+      .operands = 1};
+}
+
+// A mistake in the config must not keep anybody from stopping a keeper.
+Result<Exit> run_stop(const Arguments& arguments) {
+  auto config = Config::load();
+  if (!config) os::say("warning: " + config.error().message);
+  const std::string& operand = arguments.operands.at(0);
+  return stop_keeper(std::string(trim(operand.substr(0, operand.find(',')))),
+                     std::move(config).value_or({}),
+                     arguments.has("quiet") ? Verbosity::kQuiet : Verbosity::kNormal);
+}
+
+const Command kStopKeeper{"hold-keeper", "Ends a running keeper", stop_syntax, run_stop};
 
 }  // namespace
 
 const Command kKeep{"hold-keeper", "Runs a server while nobody waits for its device", keep_syntax,
                     run_keep};
+
+const Command& keeper_command_for(const Words& words) {
+  const auto is_an_option = [](const std::string& word) { return word.starts_with('-'); };
+  const bool has_only_a_name = std::ranges::count_if(words, std::not_fn(is_an_option)) == 1;
+  return has_only_a_name && is_among("--stop", words) && !is_among("--", words) ? kStopKeeper
+                                                                                : kKeep;
+}
 
 }  // namespace hold

@@ -1,4 +1,4 @@
-#include "cli/commands.hpp"
+#include "cli/keep.hpp"
 #include "os/fd.hpp"
 #include "os/log.hpp"
 #include "os/process_title.hpp"
@@ -11,5 +11,5 @@ int main(int argc, char** argv) {
   if (words == Words{"--version"})
     return os::print("hold-keeper " HOLD_VERSION "\n") ? 0 : kExitRefused;
   os::set_program_name("hold-keeper");
-  return run_command(kKeep, words);
+  return run_command(keeper_command_for(words), words);
 }

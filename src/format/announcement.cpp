@@ -54,7 +54,14 @@ AnnouncementText AnnouncementText::parse(std::string_view text) {
           .count = fields.number<std::size_t>("count").value_or(0),
           .figures = parse_figures(fields),
           .reloaded = fields.text("reloaded").value_or(""),
-          .reload_error = fields.text("reload_error").value_or("")};
+          .reload_error = fields.text("reload_error").value_or(""),
+          .door_port = fields.number<unsigned>("door_port").value_or(0),
+          .log = fields.text("log").value_or(""),
+          .version = fields.text("version").value_or(""),
+          .program = fields.text("program").value_or(""),
+          .program_inode = {fields.number<std::uint64_t>("program_device").value_or(0),
+                            fields.number<std::uint64_t>("program_inode").value_or(0)},
+          .pid_namespace = fields.number<std::uint64_t>("pid_namespace").value_or(0)};
 }
 
 std::string AnnouncementText::format() const {
@@ -64,6 +71,9 @@ std::string AnnouncementText::format() const {
                 field("queue", queue), field("queue_device", queue_inode.device),
                 field("queue_inode", queue_inode.number), field("name", name),
                 field("command", command), fields("member", members), field("count", count),
+                field("door_port", door_port), field("log", log), field("version", version),
+                field("program", program), field("program_device", program_inode.device),
+                field("program_inode", program_inode.number), field("pid_namespace", pid_namespace),
                 field("reload_error", reload_error), field("reloaded", reloaded),
                 figure_lines(figures));
 }

@@ -52,6 +52,13 @@ struct AnnouncementText {
   KeeperFigures figures{};
   std::string reloaded{};  // the id of the last request to reload
   std::string reload_error{};
+  unsigned door_port = 0;
+  std::string log{};  // of a keeper that was started with --detach
+  // Of the program that it runs. A keeper from before these fields has none of them.
+  std::string version{};
+  std::string program{};
+  os::Inode program_inode{};
+  std::uint64_t pid_namespace = 0;
 };
 
 }  // namespace hold

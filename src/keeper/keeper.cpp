@@ -5,10 +5,6 @@
 #include "job/guardian_handle.hpp"
 #include "keeper/figures.hpp"
 #include "keeper/reload.hpp"
-#include "observe/keeper_check.hpp"
-#include "observe/outer_holds.hpp"
-#include "observe/warnings.hpp"
-#include "os/service_manager.hpp"
 #include "os/system.hpp"
 
 namespace hold {
@@ -35,12 +31,10 @@ Machine::Rules rules_of(const Settings& settings) {
 // Gathers what the Machine needs to know, and carries out what it decides.
 class Keeper {
  public:
-  Keeper(Requests requests, const RequestSource& source, os::Events& events,
-         os::ServiceManager manager, std::optional<ProxyProcess> proxy)
-      : next_(std::move(requests)),
-        source_(source),
+  Keeper(KeeperStart& start, os::Events& events, std::optional<ProxyProcess> proxy)
+      : next_(start.requests),
+        start_(start),
         events_(events),
-        manager_(std::move(manager)),
         proxy_(std::move(proxy)),
         machine_(rules_of(settings())) {}
 
@@ -54,14 +48,15 @@ class Keeper {
   Result<Exit> keep() {
     TRY(open_files());
     tell_of_start();
-    manager_.tell("READY=1");  // the keeper is ready; its model may take minutes
+    start_.manager.tell("READY=1");  // the keeper is ready; its model may take minutes
+    start_.on_announced();
     while (!quitting_ || machine_.has_guardian()) {
       const Result<Instant> next_look = act();
       if (!next_look) {  // not exit 2, after which systemd would not try again
         log().alarm(next_look.error().message);
         return Exit{kExitHoldFailed};
       }
-      const Instant next = std::min(*next_look, manager_.feed_watchdog());
+      const Instant next = std::min(*next_look, start_.manager.feed_watchdog());
       const os::Event event =
           events_.wait(next, {link_ ? link_->fd() : -1, proxy_ ? proxy_->fd() : -1});
       take_news();
@@ -113,7 +108,7 @@ class Keeper {
       if (std::exchange(must_restart_, false)) apply_settings(requests_[0]);
     }
     for (ProgressLog& one : logs_)
-      files_.push_back(TRY(KeeperFiles::open(requests_[files_.size()], one)));
+      files_.push_back(TRY(KeeperFiles::open(requests_[files_.size()], one, start_.log)));
     return {};
   }
 
@@ -136,7 +131,7 @@ class Keeper {
   }
 
   Result<> reload() {
-    Requests next = TRY(source_());
+    Requests next = TRY(start_.source());
     const Plan plan = TRY(checked_plan(next[0]));
     TRY(require_reloadable(requests_, next));
     if (!proxy_ && ProxyProcess::is_needed(next[0].settings))
@@ -263,7 +258,7 @@ class Keeper {
       device->announcement.update(text);
     }
     if (std::exchange(shown_, state) == state) return;
-    manager_.tell(concat("STATUS=", name_of(state)));
+    start_.manager.tell(concat("STATUS=", name_of(state)));
     const bool is_news =
         state == KeeperState::kServing && ProxyProcess::knows_readiness(settings());
     is_news ? log().notice("the server is ready") : log().detail(name_of(state));
@@ -297,6 +292,7 @@ class Keeper {
           demand.waiting > 0 ? std::optional(demand.waiting_since) : std::nullopt);
       figures_.demand_changed(demand);
       if (report.kind == Report::Kind::kReady) on_ready();
+      if (report.kind == Report::Kind::kBacklogShrank) machine_.backlog_has_shrunk(now());
       if (report.kind == Report::Kind::kDrained) machine_.server_is_drained();
       if (report.kind == Report::Kind::kDown) server_is_down_ = guardian_.has_value();
     }
@@ -331,14 +327,15 @@ class Keeper {
 
   void quit() {
     quitting_ = true;
-    manager_.tell("STOPPING=1");
+    start_.manager.tell("STOPPING=1");
   }
 
   void on_signal(os::Signal signal) {
     const bool quits = signal.number == SIGTERM || signal.number == SIGINT ||
                        signal.number == SIGHUP || signal.number == SIGQUIT;
     if (quits && signal.is_fatal()) return quit();
-    if (guardian_) guardian_->relay(signal);
+    // A SIGPIPE comes from a write of our own, and is nothing to the server.
+    if (guardian_ && signal.number != SIGPIPE) guardian_->relay(signal);
   }
 
   void on_child() {
@@ -380,13 +377,12 @@ class Keeper {
   Requests requests_;
   std::optional<Requests> next_;  // until no guardian rests on `requests_`
   bool must_restart_ = false;
-  const RequestSource& source_;
+  KeeperStart& start_;
   std::string reloaded_;
   std::string reload_error_;
 
   os::Events& events_;
   std::list<ProgressLog> logs_;
-  os::ServiceManager manager_;
   std::optional<ProxyProcess> proxy_;
   Machine machine_;
   FigureTracker figures_;
@@ -406,29 +402,14 @@ class Keeper {
 
 }  // namespace
 
-Result<Exit> keep_devices(const RequestSource& source) {
-  os::ServiceManager manager = os::ServiceManager::take_over();
-  const Requests requests = TRY(source());
-  TRY(os::require_own_proc());
-  const Plan plan = TRY(checked_plan(requests[0]));
-  for (const Request& one : requests) {
-    TRY(require_guard(one));
-    for (const OuterHold& outer : find_outer_holds(one.paths)) {
-      if (outer.blocks(one.paths)) return outer.refusal(one.program);
-    }
-    for (const std::string& warning :
-         one.verbosity == Verbosity::kQuiet ? Words{} : warnings_about(one))
-      os::say(warning);
-  }
-  if (const Settings& settings = requests[0].settings;
-      settings.max_away != kForever && settings.max_away >= settings.door_wait)
-    os::say("warning: a request is turned away before it has waited max_away; raise door_wait");
+Result<Exit> run_keeper(KeeperStart start) {
   os::Events events = TRY(os::Events::take_over_signals());
   os::never_wait_for_stderr();
   std::optional<ProxyProcess> proxy;
-  if (ProxyProcess::is_needed(requests[0].settings))
-    proxy.emplace(TRY(ProxyProcess::start(requests, plan, events)));
-  return Keeper(requests, source, events, std::move(manager), std::move(proxy)).run();
+  if (ProxyProcess::is_needed(start.requests[0].settings))
+    proxy.emplace(
+        TRY(ProxyProcess::start(start.requests, start.plan, std::move(start.listeners), events)));
+  return Keeper(start, events, std::move(proxy)).run();
 }
 
 }  // namespace hold

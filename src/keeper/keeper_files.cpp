@@ -7,6 +7,11 @@
 
 namespace hold {
 
+std::string keeper_name_of(const Request& request) {
+  const std::string& name = request.settings.keeper_name;
+  return name.empty() ? request.paths.device : name;
+}
+
 std::optional<Share> fixed_members_of(const Request& request) {
   const Hardware& hardware = request.hardware;
   if (hardware.count < hardware.members.size()) return std::nullopt;
@@ -15,20 +20,30 @@ std::optional<Share> fixed_members_of(const Request& request) {
   return all;
 }
 
-Result<std::unique_ptr<KeeperFiles>> KeeperFiles::open(const Request& request, ProgressLog& log) {
+Result<std::unique_ptr<KeeperFiles>> KeeperFiles::open(const Request& request, ProgressLog& log,
+                                                       const std::string& log_file) {
   const Paths paths = TRY(resolve_paths(request.where));
   auto files = TRY(DeviceFiles::open(paths, request.settings, log));
   const bool follows_fleet =
       paths.queue == queue_in_home(os::home_directory().value_or(""), paths.device);
-  const std::string& name = request.settings.keeper_name;
-  const AnnouncementText text{.pid = os::own_pid(),
-                              .command = shell_words(public_command(request)),
-                              .fleet = follows_fleet ? paths.fleet : "",
-                              .queue = paths.queue,
-                              .queue_inode = files->queue.dir().info().inode,
-                              .name = name.empty() ? paths.device : name,
-                              .members = Hardware::ids_of(request.hardware.members),
-                              .count = request.takes_members() ? request.count() : 0};
+  static const std::string program = os::real_path("/proc/self/exe");  // an upgrade deletes it
+  const auto running = os::info_of("/proc/self/exe");
+  const std::string listen = request.settings.listen.value_or("");
+  const AnnouncementText text{
+      .pid = os::own_pid(),
+      .command = shell_words(recorded_command(request)),
+      .fleet = follows_fleet ? paths.fleet : "",
+      .queue = paths.queue,
+      .queue_inode = files->queue.dir().info().inode,
+      .name = keeper_name_of(request),
+      .members = Hardware::ids_of(request.hardware.members),
+      .count = request.takes_members() ? request.count() : 0,
+      .door_port = parse_number<unsigned>(listen.substr(listen.rfind(':') + 1)).value_or(0),
+      .log = log_file,
+      .version = HOLD_VERSION,
+      .program = program,
+      .program_inode = running ? running->inode : os::Inode{},
+      .pid_namespace = os::pid_namespace()};
   Announcement announcement =
       TRY(Announcement::make(paths, files->lock, text, fixed_members_of(request)));
   TRY(require_keepers_see(paths, request.settings));

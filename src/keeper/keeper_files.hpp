@@ -5,12 +5,16 @@
 
 namespace hold {
 
+// That of its section, or else of its device.
+std::string keeper_name_of(const Request& request);
+
 // The members that the keeper always takes. Nothing if it chooses among a pool's.
 std::optional<Share> fixed_members_of(const Request& request);
 
 // The files that the keeper has open and watches. It opens them anew when they move or vanish.
 struct KeeperFiles {
-  static Result<std::unique_ptr<KeeperFiles>> open(const Request& request, ProgressLog& log);
+  static Result<std::unique_ptr<KeeperFiles>> open(const Request& request, ProgressLog& log,
+                                                   const std::string& log_file);
 
   bool is_outdated() const;
   bool is_blocked_by_a_stop() const;

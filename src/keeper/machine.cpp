@@ -163,6 +163,11 @@ void Machine::server_is_ready(Instant now) {
   has_missed_load_ = false;
 }
 
+// They were all passed on at once, so the last may be behind all the others in the server's queue.
+void Machine::backlog_has_shrunk(Instant now) {
+  if (state_ == State::kDraining) state_ends_ = std::max(state_ends_, after(now, rules_.drain));
+}
+
 void Machine::give_device_up() {
   owes_a_job_ = owes_a_job_ || has_device();
   started_at_ = ready_at_ = std::nullopt;

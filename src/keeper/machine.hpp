@@ -62,6 +62,8 @@ class Machine {
   void server_woke();
   void server_is_ready(Instant now);
   void server_is_drained() { is_drained_ = state_ == KeeperState::kDraining; }
+  // While requests that had waited at the door are in flight, each answer renews the drain.
+  void backlog_has_shrunk(Instant now);
   void server_fell_asleep();
   void server_sleeps_on();
   // Whether the front door has a request, waiting or in flight; and since when some have waited.

@@ -1,29 +1,31 @@
 #include "keeper/own_callers.hpp"
 
 #include "claim/held_record.hpp"
+#include "format/held_answers.hpp"
+#include "observe/hold_sockets.hpp"
 #include "os/net.hpp"
 #include "os/system.hpp"
-#include "request/environment.hpp"
 
 namespace hold {
 namespace {
 
-// A lease's commands descend from no process of ours.
-std::vector<Pid> processes_of(const Holder& holder, const Paths& paths) {
+Paths current_paths(const Request& request) {
+  return resolve_paths(request.where).value_or(Paths(request.paths));
+}
+
+// A lease's commands descend from no process of ours, and a script has no held record.
+std::set<std::string> sockets_of(const Holder& holder, const Paths& paths) {
   for (const HeldRecord& record : HeldRecord::all_in(paths.lock_directories())) {
-    if (record.text.who.id != holder.id) continue;
-    if (record.text.pid_namespace != os::pid_namespace()) return {};
-    if (!record.text.lease) break;
-    std::vector<Pid> all = os::Process::all_pids().value_or({});
-    const Words markers{env_marker_of(*holder.id)};
-    std::erase_if(all, [&](Pid pid) { return !os::has_any_in_environment(pid, markers); });
-    return all;
+    const HeldText& hold = record.text;
+    if (hold.who.id != holder.id) continue;
+    std::set<std::string> sockets;
+    if (hold.pid_namespace == os::pid_namespace())
+      sockets = hold.lease ? sockets_under_lease(hold.who.id) : sockets_below(hold.who.pid);
+    for (const std::string& socket : HeldAnswers::in(record.file).door_calls)
+      sockets.insert(socket);
+    return sockets;
   }
-  std::vector<Pid> pids;
-  const auto root = holder.pid ? os::Process::find(*holder.pid) : std::nullopt;
-  for (const os::Process& process : root ? root->with_descendants({}) : std::vector<os::Process>{})
-    pids.push_back(process.pid);
-  return pids;
+  return holder.pid ? sockets_below(*holder.pid) : std::set<std::string>{};
 }
 
 }  // namespace
@@ -35,21 +37,33 @@ bool OwnCallers::keeps_server_away(const Holder& holder, const Request& request)
   return static_cast<std::size_t>(std::ranges::count_if(door_.members, is_left)) < door_.count;
 }
 
+std::size_t OwnCallers::count_reports() const {
+  std::size_t count = 0;
+  for (const Request& request : requests_) {
+    for (const HeldRecord& record : HeldRecord::all_in(current_paths(request).lock_directories()))
+      count += HeldAnswers::in(record.file).door_calls.size();
+  }
+  return count;
+}
+
+bool OwnCallers::has_new_reports() {
+  if (count_reports() == reports_) return false;
+  look();
+  return true;
+}
+
 void OwnCallers::look() {
   looked_ = now();
+  reports_ = count_reports();
   by_id_.clear();
   by_ports_.clear();
   std::map<std::string, std::string> sockets;
   for (const Request& request : requests_) {
-    const Paths paths = resolve_paths(request.where).value_or(Paths(request.paths));
+    const Paths paths = current_paths(request);
     for (const Holder& holder : find_holders(paths, kByPid)) {
       if (!keeps_server_away(holder, request)) continue;
       if (holder.id) by_id_[*holder.id] = holder.label;
-      for (const Pid pid : processes_of(holder, paths)) {
-        for (const auto& [number, name] : os::open_files_of(pid).value_or(os::OpenFiles{})) {
-          if (name.starts_with("socket:")) sockets[name] = holder.label;
-        }
-      }
+      for (const std::string& socket : sockets_of(holder, paths)) sockets[socket] = holder.label;
     }
   }
   for (const os::TcpSocket& socket :

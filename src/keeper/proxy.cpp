@@ -155,12 +155,12 @@ class Connection {
     std::string why;
     for (Instant check_at = arrived + kTimeToKnowCaller; why.empty();) {
       if (gate.is_open()) {
-        const auto flight = gate.flight();
-        if (const auto goes_on = co_await pass_on(request, bytes); goes_on) co_return *goes_on;
+        if (const auto goes_on = co_await pass_on_and_count(request, bytes); goes_on)
+          co_return *goes_on;
       }
       const bool has_room = gate.has_room(proxy_.settings.door_queue);
       if (now() >= deadline || !has_room) why = why_turned_away(has_room);
-      if (why.empty() && now() >= check_at) {
+      if (why.empty() && now() >= arrived + kTimeToKnowCaller) {
         check_at = kNever;
         why = why_it_would_wait_for_itself(bytes, arrived);
       }
@@ -174,6 +174,16 @@ class Connection {
     held_back_.reset();
     if (why.empty()) co_return false;
     co_return co_await refuse(kUnavailable, why);
+  }
+
+  Task<std::optional<bool>> pass_on_and_count(Framing<true>& request, const std::string& bytes) {
+    RequestGate& gate = proxy_.gate;
+    const auto flight = gate.flight();
+    std::optional<RequestGate::ScopedCount> in_backlog;
+    if (held_back_) gate.join_backlog(in_backlog);
+    const std::optional<bool> goes_on = co_await pass_on(request, bytes);
+    if (goes_on) gate.count_answer();
+    co_return goes_on;
   }
 
   std::string why_turned_away(bool has_room) const {
@@ -249,7 +259,9 @@ class Connection {
     server_.pending.clear();
     const bool is_connected = co_await connect(server_.socket, proxy_.plan.upstream);
     proxy_.note_connection(is_connected);
-    if (!is_connected) co_return std::nullopt;
+    // A busy server may be slow to take the connection, and by then may be about to stop.
+    if (held_back_ && !proxy_.gate.is_open()) server_.close();
+    if (!server_.socket.is_open()) co_return std::nullopt;
     server_.prepare();
     const Reply reply = co_await relay(request, bytes);
     if (reply == Reply::kNone)

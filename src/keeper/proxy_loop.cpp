@@ -73,6 +73,10 @@ class Loop {
 
   // What the keeper decides by is told at once, and mere numbers a little later.
   void on_change() {
+    const std::size_t answers = gate_.answers_in_backlog();
+    if (std::exchange(answers_seen_, answers) != answers && awaits_empty_)
+      report(Kind::kBacklogShrank);
+    if (gate_.held_back() > 0 && !std::exchange(is_watching_holds_, true)) watch_holds();
     if (awaits_empty_ && gate_.is_empty()) {
       awaits_empty_ = false;
       ask(Kind::kDrained, probe_->until_not_busy());
@@ -88,6 +92,17 @@ class Loop {
     report_timer_.async_wait([this](ErrorCode /*error*/) {
       is_report_due_ = false;
       report(Kind::kDemand);
+    });
+  }
+
+  // While requests wait, a hold may report that one of them is its own.
+  void watch_holds() {
+    holds_timer_.expires_after(500ms);
+    holds_timer_.async_wait([this](ErrorCode /*error*/) {
+      is_watching_holds_ = gate_.held_back() > 0;
+      if (!is_watching_holds_) return;
+      if (proxy_.own_callers.has_new_reports()) gate_.wake_all();
+      watch_holds();
     });
   }
 
@@ -113,6 +128,9 @@ class Loop {
   ProxyProcess::Demand demand_;
   asio::steady_timer report_timer_{io_};
   bool is_report_due_ = false;
+  std::size_t answers_seen_ = 0;
+  asio::steady_timer holds_timer_{io_};
+  bool is_watching_holds_ = false;
 };
 
 }  // namespace

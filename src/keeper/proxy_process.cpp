@@ -4,6 +4,7 @@
 #include <thread>
 #include "base/limits.hpp"
 #include "claim/announcement.hpp"
+#include "keeper/keeper_files.hpp"
 #include "os/children.hpp"
 #include "os/log.hpp"
 #include "os/process.hpp"
@@ -11,9 +12,7 @@
 
 namespace hold {
 
-namespace {
-
-Result<std::vector<os::Fd>> open_listeners(const Request& request, const Plan& plan) {
+Result<std::vector<os::Fd>> ProxyProcess::open_listeners(const Request& request, const Plan& plan) {
   const Settings& settings = request.settings;
   if (!settings.listen) return {};
   // The proxy of a keeper that was just killed has the port for a moment longer.
@@ -24,9 +23,7 @@ Result<std::vector<os::Fd>> open_listeners(const Request& request, const Plan& p
   }
   const auto keepers = Announcement::find(request.paths);
   const auto same_keeper = std::ranges::find_if(keepers, [&](const Announcement::Found& other) {
-    return other.text.count == 0 ||
-           other.text.name ==
-               (settings.keeper_name.empty() ? request.paths.device : settings.keeper_name);
+    return other.text.count == 0 || other.text.name == keeper_name_of(request);
   });
   const bool has_keeper = same_keeper != keepers.end();
   if (listeners.failed_with(EADDRINUSE) && has_keeper)
@@ -35,11 +32,8 @@ Result<std::vector<os::Fd>> open_listeners(const Request& request, const Plan& p
   return listeners;
 }
 
-}  // namespace
-
 Result<ProxyProcess> ProxyProcess::start(const Requests& requests, const Plan& plan,
-                                         const os::Events& events) {
-  std::vector<os::Fd> listeners = TRY(open_listeners(requests[0], plan));
+                                         std::vector<os::Fd> listeners, const os::Events& events) {
   os::Fd keeper_exit = os::watch_exit(os::own_pid());
   if (!keeper_exit) return os::failure("start", "the front door and the probes");
   os::Pipe orders = TRY(os::Pipe::open());

@@ -28,7 +28,7 @@ class ProxyProcess {
     std::size_t turned_away = 0;
   };
   struct Report {
-    enum class Kind { kReady, kDrained, kDown, kDemand };
+    enum class Kind { kReady, kBacklogShrank, kDrained, kDown, kDemand };
     Kind kind;
     std::uint32_t number;
     Demand demand;
@@ -42,9 +42,11 @@ class ProxyProcess {
     return knows_readiness(settings) || knows_work(settings);
   }
 
+  // None without a front door.
+  static Result<std::vector<os::Fd>> open_listeners(const Request& request, const Plan& plan);
   // Call before any lock is opened.
   static Result<ProxyProcess> start(const Requests& requests, const Plan& plan,
-                                    const os::Events& events);
+                                    std::vector<os::Fd> listeners, const os::Events& events);
 
   void tell(KeeperState state, bool is_failing);
   void configure(const DoorSettings& door) const;

@@ -5,6 +5,7 @@
 
 #include "base/limits.hpp"
 #include "observe/keeper_check.hpp"
+#include "os/lock.hpp"
 #include "os/system.hpp"
 
 namespace hold {
@@ -16,11 +17,13 @@ std::string request_name(const std::string& keeper) {
   return ".reload." + keeper;
 }
 
-std::optional<Announcement::Found> keeper_named(const Paths& paths, const std::string& name) {
-  for (Announcement::Found& found : Announcement::find(paths)) {
-    if (found.text.name == name) return std::move(found);
-  }
-  return std::nullopt;
+// The keeper has room for one request and one answer, so those who ask take turns.
+Result<os::File> await_turn_to_reload(const os::Dir& queue, const std::string& keeper) {
+  os::File lock = TRY(queue.open_common(".reload-lock." + keeper, os::Dir::Writes::kNever));
+  if (TRY(os::lock_within(lock, os::kAllBytes, os::Lock::kExclusive, 2 * kTimeToAnswer)))
+    return lock;
+  return Error{concat("another `hold-keeper ", keeper,
+                      " --reload` does not finish; end it if it is stopped, and try again")};
 }
 
 auto without_effect_on_the_server(auto& settings) {
@@ -34,19 +37,31 @@ auto without_effect_on_the_server(auto& settings) {
 
 }  // namespace
 
+std::optional<Announcement::Found> running_keeper(const Paths& paths, const std::string& name) {
+  for (Announcement::Found& found : Announcement::find(paths)) {
+    if (found.text.name == name) return std::move(found);
+  }
+  return std::nullopt;
+}
+
+Result<> require_own_keeper(const Announcement::Found& keeper, std::string_view verb) {
+  if (os::own_uid() == os::kRoot || os::own_uid() == keeper.account) return {};
+  return Error{concat("REFUSED: the keeper runs as ", os::account_name(keeper.account),
+                      ", and only that account or root may ", verb, " it")};
+}
+
 Result<> ask_to_reload(const Paths& paths, const std::string& name) {
-  const auto keeper = keeper_named(paths, name);
+  const auto keeper = running_keeper(paths, name);
   if (!keeper)
     return Error{
         concat("no keeper '", name, "' runs on ", paths.device, "; start it without --reload")};
-  if (os::own_uid() != os::kRoot && os::own_uid() != keeper->account)
-    return Error{concat("REFUSED: the keeper runs as ", os::account_name(keeper->account),
-                        ", and only that account or root may reload it")};
+  TRY(require_own_keeper(*keeper, "reload"));
   const os::Dir queue = TRY(os::Dir::open(keeper->text.queue));
+  const os::File turn = TRY(await_turn_to_reload(queue, name));
   const std::string id = os::random_id();
   TRY(queue.replace(request_name(name), id));
   for (const Instant limit = now() + kTimeToAnswer; now() < limit;) {
-    const auto latest = keeper_named(paths, name);
+    const auto latest = running_keeper(paths, name);
     if (latest && latest->text.reloaded == id) {
       if (latest->text.reload_error.empty()) return {};
       return Error{latest->text.reload_error + "; the keeper serves on as it was"};

@@ -5,6 +5,10 @@
 // A reload is asked for by a file in the queue, and answered in the keeper's announcement.
 namespace hold {
 
+std::optional<Announcement::Found> running_keeper(const Paths& paths, const std::string& name);
+// Refuses unless we are the keeper's account or root.
+Result<> require_own_keeper(const Announcement::Found& keeper, std::string_view verb);
+
 // Asks the running keeper, and waits for its answer.
 Result<> ask_to_reload(const Paths& paths, const std::string& name);
 

@@ -35,6 +35,8 @@ class RequestGate {
   bool has_demand() const { return requests_ > 0; }
   bool is_empty() const { return in_flight_ == 0; }
   std::size_t held_back() const { return held_back_; }
+  // Of any request, while one that had waited was in flight.
+  std::size_t answers_in_backlog() const { return answers_in_backlog_; }
   std::size_t refused() const { return refused_; }
   bool has_room(std::size_t room) const { return !is_closed_for_good_ && waiting_.size() < room; }
   bool is_closed_for_good() const { return is_closed_for_good_; }
@@ -45,6 +47,11 @@ class RequestGate {
   }
   ScopedCount request() { return {*this, requests_}; }
   ScopedCount flight() { return {*this, in_flight_}; }
+  // For a request in flight that had waited.
+  void join_backlog(std::optional<ScopedCount>& count) { count.emplace(*this, backlog_); }
+  void count_answer() {
+    if (backlog_ > 0) ++answers_in_backlog_;
+  }
   // From a request's first wait until it has reached the server.
   void hold_back(std::optional<ScopedCount>& count) {
     if (!count) count.emplace(*this, held_back_);
@@ -94,11 +101,11 @@ class RequestGate {
   }
   void unpark(Tcp::socket& socket) { parked_.erase(&socket); }
 
- private:
   void wake_all() {
     for (asio::steady_timer* timer : waiting_) timer->cancel();
   }
 
+ private:
   std::function<void()> on_change_;
   std::size_t refused_ = 0;
   bool is_open_ = false;
@@ -106,6 +113,8 @@ class RequestGate {
   std::size_t requests_ = 0;
   std::size_t in_flight_ = 0;
   std::size_t held_back_ = 0;
+  std::size_t backlog_ = 0;
+  std::size_t answers_in_backlog_ = 0;
   std::list<asio::steady_timer*> waiting_;  // oldest first
   std::set<Tcp::socket*> all_;              // to the server
   std::set<Tcp::socket*> parked_;

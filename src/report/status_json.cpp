@@ -82,6 +82,7 @@ Json keeper_json(const KeeperStatus& keeper) {
   json["failures"] = figures.failures;
   json["failing"] = figures.is_failing;
   json["last_failure"] = text_or_null(figures.last_failure);
+  json["log"] = text_or_null(text.log);
   return json;
 }
 

@@ -87,6 +87,13 @@ std::string keeper_line(const KeeperStatus& keeper, const DeviceStatus& device,
                       {join(parts, "; "), Style::kPlain}});
 }
 
+// The path is never cut to fit, so that it can be copied.
+std::string keepers_log_line(const KeeperStatus& keeper, const DeviceStatus& device) {
+  if (keeper.text.log.empty()) return "";
+  return concat("  ", keeper_name(keeper, device), ": its log is ", printable(keeper.text.log),
+                "\n");
+}
+
 // The latest few of the last day. JSON has them all.
 std::string enforcement_lines(const DeviceStatus& device, const Layout& layout) {
   constexpr std::ptrdiff_t kShown = 5;
@@ -135,7 +142,8 @@ std::string status_text(const Statuses& devices, const Layout& layout) {
     text += heading_of(device, layout) + card_table(device, layout) +
             layout.table(rows_of(device), "  ", {"PID", "CLASS", "LANE", "ID"});
     text += job_lines(device, layout);
-    for (const KeeperStatus& keeper : device.keepers) text += keeper_line(keeper, device, layout);
+    for (const KeeperStatus& keeper : device.keepers)
+      text += keeper_line(keeper, device, layout) + keepers_log_line(keeper, device);
     if (!device.outsiders) {
       CardReadings readings;
       for (const DeviceStatus::CardStatus& card : device.cards) readings.push_back(card.reading);

@@ -14,6 +14,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
+#include <mutex>
 #include <string>
 #include <thread>
 
@@ -97,6 +98,13 @@ class Session {
     return say("2\r\nok\r\n0\r\n\r\n");
   }
 
+  bool answer_in_turn() const {
+    static std::mutex one_at_a_time;
+    const std::lock_guard turn(one_at_a_time);
+    usleep(450'000);
+    return reply("ok");
+  }
+
   bool answer(const std::string& header) {
     const auto is = [&](const char* path) { return header.find(path) == header.find(' ') + 1; };
     if (header.starts_with("HEAD")) return say("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n");
@@ -109,6 +117,7 @@ class Session {
       return reply("awake");
     }
     if (is("/tokens")) return stream_tokens();
+    if (is("/serial")) return answer_in_turn();
     if (is("/drop")) return false;
     if (is("/last")) return reply("ok") && !read_more();  // it closes just as the next one comes
     if (is("/old")) return !say("HTTP/1.0 200 OK\r\n\r\nuntil the end");

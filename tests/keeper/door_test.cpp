@@ -81,6 +81,27 @@ TEST_F(DoorPaths, AHoldThatCallsItsOwnDevicesServerIsToldSo) {
   stranger.await_text("ok");
 }
 
+TEST_F(DoorPaths, SoIsAnotherAccountsHoldButNotThatAccountsOtherClients) {
+  NEEDS_ACCOUNTS();
+  run("cp " MODEL_SERVER " bin/model-server");
+  start(as(kBob) + "hold-keeper npu --linger 0" + door() + "-- model-server " + address + " " +
+        std::to_string(kServer))
+      .await_saying("keeping npu");
+  await_state("serving");
+  write("call", "exec 3<>/dev/tcp/" + address + "/" + std::to_string(kProxy) +
+                    "; printf 'GET / HTTP/1.1\\r\\n\\r\\n' >&3; head -n ${1:-9} <&3");
+  write("leased", "eval \"$(hold acquire npu -l own --pid $$)\"; bash call; hold release");
+  EXPECT_THAT(run(as(kAlice) + "bash leased").out, HasSubstr("comes from the hold 'own'"));
+
+  Child& job = start(as(kAlice) + "hold npu -l own -- sh -c 'job a stay; bash call'");
+  await_start("a");
+  Child& unrelated = start(as(kAlice) + "bash call 1");
+  await_waiting_requests(1);
+  finish("a");
+  EXPECT_THAT(job.wait().out, AllOf(HasSubstr("503"), HasSubstr("comes from the hold 'own'")));
+  EXPECT_THAT(unrelated.wait().out, HasSubstr("200"));
+}
+
 TEST_F(DoorPaths, ABodyHasNoLimitAndTheHostCanBeReplaced) {
   keep_server(door() + "--host-header localhost");
   Client& upload = connect();

@@ -82,6 +82,16 @@ TEST_F(Clocked, ADrainEndsWithTheWorkOrAtItsLimit) {
   EXPECT_EQ(after_a(1s, kTicket), KOrder::kDismiss);
 }
 
+TEST_F(Clocked, EachAnswerToABacklogRenewsTheDrain) {
+  serve();
+  after_a(0s, kTicket);
+  for (int answer = 0; answer < 10; ++answer) {
+    EXPECT_EQ(after_a(29s, kTicket), KOrder::kNone);
+    machine.backlog_has_shrunk(clock);
+  }
+  EXPECT_EQ(after_a(30s, kTicket), KOrder::kDismiss);
+}
+
 TEST_F(Clocked, ATicketThatLeavesDuringTheDrainCostsNoRestart) {
   serve();
   after_a(0s, kTicket);

@@ -61,6 +61,22 @@ TEST_F(Reload, ABadConfigIsRefusedAndTheOldOneServesOn) {
   EXPECT_THAT(starts(), ElementsAre("server"));
 }
 
+TEST_F(Reload, SeveralAtOnceAllSucceed) {
+  configure("");
+  Child& keeper = keep("");
+  await_state("serving");
+  stop(keeper.pid());  // so that all have asked before any is answered
+  std::array<Child*, 4> askers{};
+  for (Child*& asker : askers) asker = &start("hold-keeper npu --reload");
+  for (const Child* asker : askers) {
+    await("a reload that has opened the queue", [&] {
+      return has(run("ls -l /proc/" + std::to_string(asker->pid()) + "/fd").out, "npu-queue");
+    });
+  }
+  keeper.signal(SIGCONT);
+  for (Child* asker : askers) EXPECT_THAT(asker->wait(), Prints(""));
+}
+
 TEST_F(Reload, OnlyItsAccountAndRootMayAsk) {
   NEEDS_ACCOUNTS();
   configure("");

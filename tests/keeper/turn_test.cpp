@@ -32,6 +32,30 @@ TEST_F(KeepersTurn, ItQueuesAtTheFrontEndsNoHoldAndYieldsOnceTheRequestIsServed)
   EXPECT_TRUE(status()["keeper"]["serves_in_s"].is_null()) << "b has no limit";
 }
 
+TEST_F(KeepersTurn, EveryRequestThatWaitedIsAnsweredByAServerThatTakesOneAtATime) {
+  holder("a");
+  waiter("b");
+  keep_server(door() + "--max-away 10ms --drain 3s");
+  std::array<Client*, 10> clients{};
+  for (Client*& client : clients) client = &ask("/serial");
+  await_waiting_requests(10);
+  await_queueing();
+  finish("a");
+  for (Client* client : clients) EXPECT_THAT(client->await_text("\r\n"), HasSubstr("200"));
+  await_start("b");
+}
+
+TEST_F(KeepersTurn, AServerThatAnswersNoneOfThemYieldsAfterOneDrain) {
+  holder("a");
+  waiter("b");
+  keep_server(door() + "--max-away 10ms --drain 1s");
+  for (int request = 0; request < 100; ++request) ask("/slow");
+  await_waiting_requests(100);
+  await_queueing();
+  finish("a");
+  await_start("b");
+}
+
 TEST_F(KeepersTurn, StatusShowsEachSideItsBound) {
   keep_server(door() + "--max-away 0 --min-serve 1h --load-time 10m");
   await_state("serving");

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cli/commands.hpp"
+
+namespace hold {
+
+// `--stop CMD` is a setting of the keeper, while `NAME --stop` with no command ends one.
+const Command& keeper_command_for(const Words& words);
+
+}  // namespace hold
