@@ -149,7 +149,7 @@ Result<Exit> run_release(const Arguments& arguments) {
   const Words words = arguments.all_words();
   if (words.size() > (arguments.has("all") ? 0 : 1))
     return Error{"name one lease, or give --all (try -h)"};
-  const Config config = TRY(Config::load());
+  const Config config = Config::load_despite_mistakes();
   const auto word = words.empty() ? std::nullopt : std::optional(words[0]);
   const CallersLeases leases = TRY(CallersLeases::find(config));
   std::optional<int> code;

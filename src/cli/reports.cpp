@@ -15,8 +15,9 @@
 namespace hold {
 namespace {
 
-constexpr Option kSinceOption{"since", "--since", "D",
-                              "Only the last D, such as 7d; or since a date, such as 2026-12-01"};
+constexpr Option kSinceOption{
+    "since", "--since", "D",
+    "Only the last D, such as 7d; or since a date or month, such as 2026-12-01"};
 
 // For --since and --until.
 Result<std::optional<WallTime>> time_asked_for(const Arguments& arguments, std::string_view key) {
@@ -69,7 +70,8 @@ Syntax history_syntax() {
            {"label", "-l,--label", "TEXT", "Only with this label; * and ? match as in a shell"},
            {"outcome", "--outcome", "WORD", "Only those that ended so: ok, failed, timeout, ..."},
            {"last", "-n,--last", "N", "Only the newest N"},
-           {"summary", "--summary", "", "Totals by account"},
+           {"summary", "--summary", "",
+            "Totals by account, of the part of each hold in the period"},
            {"csv", "--csv", "", "Print CSV, for a spreadsheet"},
            kJsonOption},
       .operands = 1};

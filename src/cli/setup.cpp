@@ -92,7 +92,7 @@ Syntax paths_syntax() {
 }
 
 Result<Exit> run_paths(const Arguments& arguments) {
-  const Paths paths = TRY(paths_asked_for(arguments, TRY(Config::load())));
+  const Paths paths = TRY(paths_asked_for(arguments, Config::load_despite_mistakes()));
   if (paths.warning) os::say(*paths.warning);
   return done(os::print(arguments.has("json") ? paths_json(paths) : paths_text(paths)));
 }

@@ -58,6 +58,7 @@ struct Survivor {
 //   passed                                  the same, if it started before that waiter
 //   limit (ns)                              again, when it is extended; the last one counts
 //   mark                                    again, by each hold nested in this one
+//   kept_by, door_call                      see format/held_answers.hpp
 //   unread                                  once nobody reads the command's output
 //   ending                                  once its processes have been asked to end
 //   timed_out                               before that, if a lease has reached its limit

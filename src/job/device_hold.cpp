@@ -264,7 +264,8 @@ os::Command payload_of(const Request& request) {
 void tell_caller(const Request& request, const Record& record, const ProgressLog& log) {
   const auto save = [&]() -> Result<> {
     TRY(os::require_answer(*request.result, 10s));
-    return os::replace_file(*request.result, record.format());
+    // It has the whole command, so the umask decides who may read it.
+    return os::replace_file(*request.result, record.format(), 0644U & ~os::own_umask());
   };
   if (const auto saved = request.result ? save() : Done{}; !saved)
     log.alarm("--result: " + saved.error().message);

@@ -6,6 +6,7 @@
 #include "base/escape.hpp"
 #include "device/masks.hpp"
 #include "job/keeper_admission.hpp"
+#include "job/lease_users.hpp"
 #include "job/take.hpp"
 #include "os/system.hpp"
 #include "recover/leftover_killer.hpp"
@@ -239,7 +240,8 @@ RunResult GuardianJob::hold_lease(const RunRules& rules) {
   const LeaseOwner owner{lease.pid,       lease.env_markers(first_.who.id),
                          lease.subshells, lease.group_signals,
                          lease.input,     first_.confinement.cgroup_name()};
-  RunResult run = supervise_lease(first_.events, rules, watcher_, owner, grant);
+  RunResult run =
+      supervise_lease(first_.events, rules, watcher_, owner, grant, LeaseUsers(devices_, watcher_));
   for (const DeviceHold& device : devices_) {
     std::ranges::copy(
         end_reentries(device.files->paths, first_.who.id, rules.survive_wait, first_.log),

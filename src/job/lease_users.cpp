@@ -13,7 +13,7 @@ CardUsers users_of_cards(const Cards& cards) {
   if (cards.empty()) return {};
   const CardReadings readings = read_cards(without_placeholder(cards, 2s), ReadFor::kUse, 2s);
   auto users = ask_for_users(readings, [] {});
-  return users ? std::move(*users) : find_users(readings);
+  return users ? std::move(*users) : find_users_that_compute(readings);
 }
 
 // The tickets of the leases that have other members of the device, or share ours.

@@ -145,6 +145,7 @@ void ClaimWatcher::readers_gone() {
 
 bool ClaimWatcher::tick() {
   keep_files();
+  door_calls_.report(devices_);
   if (!is_unread_) devices_.front().watch_caller();
   if (const auto file = devices_.front().extra_locks.awaited_by_own_command())
     note(concat("the command waits for a lock on ", *file,

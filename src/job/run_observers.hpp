@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "job/door_calls.hpp"
 #include "job/holding_mark.hpp"
 #include "job/planner.hpp"
 #include "job/sleep_cycle.hpp"
@@ -100,6 +101,7 @@ class ClaimWatcher final : public RunReporter {
   std::size_t extensions_ = 0;
   std::optional<PreemptionWatch> preemption_;
   std::optional<SleepCycle> sleep_;
+  DoorCalls door_calls_;
   bool is_unread_ = false;
   MemoryShortage shortage_;
   Words outsiders_;

@@ -98,7 +98,7 @@ void remove_folder(const std::string& path);
 Result<File> open_in_memory(const char* name);
 // Readers see the old file or the new one, whole. A device or a pipe is simply written to. Another
 // account's link is replaced, and never followed.
-Result<> replace_file(const std::string& path, std::string_view content);
+Result<> replace_file(const std::string& path, std::string_view content, mode_t mode_if_new = 0644);
 // Whether that would be allowed.
 Result<> require_replaceable(const std::string& path);
 // Readable once any of them has been opened.

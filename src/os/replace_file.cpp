@@ -37,12 +37,13 @@ Result<> write_in_place(const Destination& destination, std::string_view content
 }
 
 // The draft's name has no suffix that a collector looks for.
-Result<> write_and_rename(const Destination& destination, std::string_view content) {
+Result<> write_and_rename(const Destination& destination, std::string_view content,
+                          mode_t mode_if_new) {
   const int directory = destination.directory.get();
   const std::string draft = ".hold-draft." + random_id();
   const bool keeps_mode = destination.found && !destination.is_planted();
   const Fd fd(openat(directory, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (fd) fchmod(fd.get(), keeps_mode ? destination.found->mode & 0777U : 0644U);
+  if (fd) fchmod(fd.get(), keeps_mode ? destination.found->mode & 0777U : mode_if_new);
   if (fd && write_all(fd.get(), content) &&
       renameat(directory, draft.c_str(), directory, destination.name.c_str()) == 0)
     return {};
@@ -61,10 +62,11 @@ Result<> require_replaceable(const std::string& path) {
   return failure("write", path);
 }
 
-Result<> replace_file(const std::string& path, std::string_view content) {
+Result<> replace_file(const std::string& path, std::string_view content, mode_t mode_if_new) {
   const Destination destination = TRY(Destination::of(path));
-  return must_be_written_in_place(destination) ? write_in_place(destination, content)
-                                               : write_and_rename(destination, content);
+  return must_be_written_in_place(destination)
+             ? write_in_place(destination, content)
+             : write_and_rename(destination, content, mode_if_new);
 }
 
 }  // namespace hold::os

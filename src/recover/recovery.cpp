@@ -28,6 +28,7 @@ Record lost_record(const HeldText& hold, Uid account) {
                 .ended = wall_now(),
                 .members = hold.share.members,
                 .backfilled = hold.passed.has_value()};
+  record.are_faults_unknown = true;
   if (hold.share.is_shared()) record.shared = hold.share;
   if (hold.started)
     record.waited =

@@ -16,7 +16,7 @@ class Secrets : public Detached {
 TEST_F(Secrets, OnlyItsOwnerAndRootSeeThePastCommand) {
   NEEDS_ACCOUNTS();
   const std::string hold = alice() + "hold ";
-  run(hold + "npu -- true --key hunter2");
+  run("umask 077; " + hold + "npu --result alice/result -- true --key hunter2");
   run(hold + "npu -- env TOKEN=hunter2 true");
   run(hold + "npu -- 'curl -u me:hunter2'");
   run("echo https://me:hunter2@host/ | " + hold + "npu --detach -l s --each - -- true {}");
