@@ -58,8 +58,9 @@ Result<Targets> targets_where(const Config& config, const TargetFilter& fits) {
 std::string describe_jobs(const Selection& jobs) {
   const auto& [batch, indices] = jobs;
   return concat(quoted_label(batch.head().label), " (",
-                indices.size() == 1 ? batch.id_of(indices[0])
-                                    : concat(indices.size(), " jobs of ", batch.id()),
+                indices.size() == 1
+                    ? (batch.head().is_sweep ? "only its job " : "") + batch.id_of(indices[0])
+                    : concat(indices.size(), " jobs of ", batch.id()),
                 ")");
 }
 

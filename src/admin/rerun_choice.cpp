@@ -24,6 +24,7 @@ std::string list_titles(const Words& titles) {
 class LeftAlone {
  public:
   void add(const std::string& why, const Batch& batch) { titles_[why].push_back(title_of(batch)); }
+  bool has_any() const { return !titles_.empty(); }
   void say() const {
     for (const auto& [why, titles] : titles_)
       os::say(concat("not rerun: ", list_titles(titles), ", ", why));
@@ -47,20 +48,21 @@ Selection wanted_of(Selection jobs, const RerunQuery& query) {
   return jobs;
 }
 
+bool is_named_by_id(const Batch& batch, const RerunQuery& query) {
+  return std::ranges::any_of(query.names, [&](const std::string& word) {
+    return word != batch.head().label && (batch.jobs_named(word) || batch.id().starts_with(word));
+  });
+}
+
 Result<Selections> named_jobs(const RerunQuery& query, const JobStore& store,
-                              const ForegroundHolds& foreground, LeftAlone& left_alone) {
+                              LeftAlone& left_alone) {
   Selections chosen;
   for (Selection& named : TRY(store.select(query.names))) {
     Selection jobs = wanted_of(std::move(named), query);
     if (jobs.indices.empty()) continue;
-    const bool is_by_id = std::ranges::any_of(query.names, [&](const std::string& word) {
-      return word != jobs.batch.head().label &&
-             (jobs.batch.jobs_named(word) || jobs.batch.id().starts_with(word));
-    });
-    const auto host = is_by_id ? std::nullopt : jobs.batch.other_host();
-    if (host) return Error{concat(title_of(jobs.batch), " was ", on_other_host(*host))};
-    if (!is_by_id && (query.failed || query.lost) && foreground.later_than(jobs.batch)) {
-      left_alone.add(kReplaced, jobs.batch);
+    if (const auto host =
+            is_named_by_id(jobs.batch, query) ? std::nullopt : jobs.batch.other_host()) {
+      left_alone.add(on_other_host(*host), jobs.batch);
     } else {
       chosen.push_back(std::move(jobs));
     }
@@ -68,22 +70,39 @@ Result<Selections> named_jobs(const RerunQuery& query, const JobStore& store,
   return chosen;
 }
 
-Selections unnamed_jobs(RerunQuery query, const JobStore& store, const ForegroundHolds& foreground,
-                        LeftAlone& left_alone) {
+Selections unnamed_jobs(RerunQuery query, const JobStore& store, LeftAlone& left_alone) {
   const bool wants_failures = query.failed;
   Selections chosen;
   for (ListedBatch& one : JobStore::list(store.contents().batches)) {
     query.failed = wants_failures && one.is_recent() && one.outline.open_failures > 0;
-    if (!query.failed && !(query.lost && one.outline.count(JobState::kLost) > 0)) continue;
+    const bool has_lost = one.outline.count(JobState::kLost) > 0;
+    if (has_lost && !query.lost && !one.is_replaced && !one.other_host)
+      left_alone.add("since --failed takes no lost jobs; `hold rerun --lost` does", one.batch);
+    if (!query.failed && !(query.lost && has_lost)) continue;
     if (one.other_host) {
       left_alone.add(on_other_host(*one.other_host), one.batch);
-    } else if (one.is_replaced || foreground.later_than(one.batch)) {
+    } else if (one.is_replaced) {
       left_alone.add(kReplaced, one.batch);
     } else {
       chosen.push_back(wanted_of(Selection::all_of(std::move(one.batch)), query));
     }
   }
   return chosen;
+}
+
+// The store knows only of detached jobs, but a job may also have been corrected in the foreground.
+void drop_replaced_in_foreground(Selections& chosen, const RerunQuery& query, const JobStore& store,
+                                 const Config& config, LeftAlone& left_alone) {
+  std::vector<const Batch*> batches;
+  for (const Selection& jobs : chosen) batches.push_back(&jobs.batch);
+  const ForegroundHolds foreground(store, config, batches);
+  std::erase_if(chosen, [&](const Selection& jobs) {
+    const bool is_replaced = !is_named_by_id(jobs.batch, query) &&
+                             !std::ranges::all_of(foreground.later_than(jobs.batch),
+                                                  &ForegroundHolds::Hold::never_started);
+    if (is_replaced) left_alone.add(kReplaced, jobs.batch);
+    return is_replaced;
+  });
 }
 
 bool is_chosen(const Selection& jobs, const Selections& chosen) {
@@ -112,7 +131,7 @@ void drop_hopeless(Selections& chosen, const JobStore& store, LeftAlone& left_al
       ++jobs;
       continue;
     }
-    left_alone.add("since an earlier job of --after has not succeeded, and is not rerun",
+    left_alone.add("since it is to come after a job that was cancelled, dismissed or left alone",
                    jobs->batch);
     jobs = chosen.erase(jobs);
   }
@@ -144,15 +163,16 @@ bool RerunQuery::wants(const JobRun& job) const {
 
 Result<Selections> choose_reruns(const RerunQuery& query, const JobStore& store,
                                  const Config& config) {
-  const ForegroundHolds foreground(store, config);
   LeftAlone left_alone;
   const bool has_names = !query.names.empty();
-  Selections chosen = has_names ? TRY(named_jobs(query, store, foreground, left_alone))
-                                : unnamed_jobs(query, store, foreground, left_alone);
+  Selections chosen = has_names ? TRY(named_jobs(query, store, left_alone))
+                                : unnamed_jobs(query, store, left_alone);
   std::erase_if(chosen, [](const Selection& one) { return one.indices.empty(); });
+  drop_replaced_in_foreground(chosen, query, store, config, left_alone);
   std::ranges::sort(chosen, {}, [](const Selection& one) { return one.batch.head().submitted; });
   if (!has_names) drop_hopeless(chosen, store, left_alone);
   left_alone.say();
+  if (has_names && left_alone.has_any()) return Error{"nothing is queued"};
   if (!has_names && !query.all) TRY(require_one_submission(chosen, store));
   return chosen;
 }

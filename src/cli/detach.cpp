@@ -19,6 +19,20 @@
 namespace hold {
 namespace {
 
+// The submission that was meant may have been refused, and yesterday's then stands in for it.
+void say_if_long_done(const Selections& earlier) {
+  WallTime last{};
+  for (const auto& [batch, indices] : earlier) {
+    for (const std::size_t index : indices) {
+      if (batch.job(index).state != JobState::kDone) return;
+      last = std::max(last, batch.job(index).ended.value_or(last));
+    }
+  }
+  if (time_since(last) > 1min)
+    os::say(concat("--after: that succeeded ", roughly(time_since(last)),
+                   " ago, so this queues at once"));
+}
+
 Result<Selections> add_earlier_jobs(Description& description, const std::string& list,
                                     const JobStore& store, const Config& config) {
   for (const std::string_view word : split(list, '\n')) description.after_names.emplace_back(word);
@@ -36,7 +50,26 @@ Result<Selections> add_earlier_jobs(Description& description, const std::string&
                        " has ended as ", job.state_name(), ", so this will not run"));
     }
   }
+  say_if_long_done(*earlier);
   return earlier;
+}
+
+// Whether a failure still counts depends on this, and nobody would guess it.
+void say_what_becomes_of_failures(const std::vector<ListedBatch>& group) {
+  std::size_t failures = 0;
+  bool has_ended = true;
+  for (const ListedBatch& one : group) {
+    if (!one.batch.closed_at()) failures += one.outline.open_failures;
+    has_ended = has_ended && one.outline.has_ended();
+  }
+  if (failures == 0) return;
+  const std::string label = quoted_label(group[0].batch.head().label);
+  const std::string jobs = concat(failures, failures == 1 ? " failed job" : " failed jobs");
+  os::say(has_ended
+              ? concat("this replaces the earlier ", label, ", so its ", jobs,
+                       " will no longer count for `hold wait`, --after or `hold rerun --failed`")
+              : concat("this joins the earlier ", label, ", which has not ended, so its ", jobs,
+                       " will still count for that label"));
 }
 
 Result<> add_lines(Description& description, const std::string& path) {
@@ -53,7 +86,6 @@ Result<Description> describe_submission(const Words& devices, const Arguments& a
                                         const Request& request) {
   Description description{.label = request.label.value_or(""),
                           .devices = devices,
-                          .boot = os::boot_id(),
                           .command = shorten(shell_words(arguments.command), 200),
                           .directory = TRY(os::current_directory()),
                           .umask = os::own_umask(),
@@ -65,7 +97,6 @@ Result<Description> describe_submission(const Words& devices, const Arguments& a
   if (request.booked_for) description.options["at"] = precise_timestamp(*request.booked_for);
   if (const auto path = arguments.value("each")) TRY(add_lines(description, *path));
   TRY(add_input(description, request));
-  description.submitted = wall_now();
   return description;
 }
 
@@ -106,11 +137,13 @@ Result<Exit> run_detached(const Words& devices, const Arguments& arguments, cons
   const Requests requests = TRY(make_requests(Program::kHold, devices, arguments, config));
   const JobStore store = TRY(JobStore::find(config));
   Description description = TRY(describe_submission(devices, arguments, requests[0]));
+  const std::vector<ListedBatch> same_label = store.prepare_for(description.label);
   const auto after = arguments.value("after");
   Selections earlier =
       after ? TRY(add_earlier_jobs(description, *after, store, config)) : Selections{};
   if (!TRY(has_its_programs(description, requests[0]))) return Exit{os::kExitNotFound};
   TRY(leave_surroundings(requests[0].settings));
+  description.submitted = wall_now();
   auto [batch, run] = TRY(store.add(description, name_of(program_in(requests[0].command[0]))));
   // The config may have come through a pipe, and one job that does not wait needs no second
   // reading.
@@ -118,6 +151,7 @@ Result<Exit> run_detached(const Words& devices, const Arguments& arguments, cons
     return own.is_sweep || !own.after.empty() ? requests_of(own) : requests;
   };
   const Result<> started = start_runner(store, batch, description, run, source, std::move(earlier));
+  if (started) say_what_becomes_of_failures(same_label);
   started ? print_ids(batch, run) : batch.remove();
   return done(started);
 }

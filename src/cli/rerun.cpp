@@ -80,9 +80,13 @@ class Reruns {
     for (Batch& batch : store_.contents().batches) {
       if (std::ranges::none_of(batch.head().after, was_queued)) continue;
       const Outline outline = batch.outline();
+      const std::string name = quoted_label(batch.head().label);
       if (outline.count(JobState::kSkipped) + outline.count(JobState::kLost) == batch.head().count)
-        os::say(concat(quoted_label(batch.head().label), " was to come after that; `hold rerun ",
-                       batch.id(), "` queues it too"));
+        os::say(
+            concat(name, " was to come after that; `hold rerun ", batch.id(), "` queues it too"));
+      if (outline.count(JobState::kDone) == batch.head().count)
+        os::say(concat(name, " has used the earlier result; `hold rerun ", batch.id(),
+                       "` runs it again"));
     }
   }
 
@@ -109,8 +113,10 @@ Result<Exit> run_rerun(const Arguments& arguments) {
   Reruns reruns(store, query, std::move(chosen));
   const Exit exit = reruns.queue_all();
   if (reruns.has_queued_any() || exit.code != 0) return exit;
-  if (!is_filtered) return Error{"that has not ended; `hold wait` waits for it"};
-  os::say("there is no such job to run again; `hold status` shows how the recent ones ended");
+  if (!is_filtered)
+    return Error{concat(quoted_label(query.names[0]), " has not ended; `hold wait` waits for it")};
+  os::say(
+      "nothing is queued, as no such job is left to rerun; `hold status` shows the recent ones");
   return exit;
 }
 

@@ -103,8 +103,13 @@ Result<> add_input(Description& description, const Request& request) {
   const auto list = description.options.find("each");
   const bool is_the_list = list != description.options.end() && list->second == "-";
   const bool has_input = os::stdin_is_redirected() && !is_the_list;
-  if (has_input && need == InputNeed::kUnknown)
+  if (has_input && need == InputNeed::kUnknown) {
     description.stdin_kind = Description::Stdin::kUnreadable;
+    if (os::stdin_has_data() && request.verbosity != Verbosity::kQuiet)
+      os::say(
+          "the job will not get what is on stdin; if it needs that, name /dev/stdin or a file in "
+          "its command, and otherwise add </dev/null");
+  }
   if (need == InputNeed::kUnknown) return {};
   if (has_input) {
     description.stdin_kind = Description::Stdin::kStored;

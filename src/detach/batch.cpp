@@ -116,6 +116,10 @@ std::optional<std::string> Batch::other_host() const {
   return host.empty() || host == os::host_name() ? std::nullopt : std::optional(host);
 }
 
+bool Batch::is_deleted() const {
+  return os::info_of(path_in(path_, kDescription)).failed_with(ENOENT);
+}
+
 bool Batch::has_whole_description() const {
   const auto folder = os::Dir::open(path_);
   const auto file = folder ? folder->open_to_read(kDescription) : Error{};

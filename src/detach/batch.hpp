@@ -37,6 +37,7 @@ class Batch {
   const Description& head() const { return head_; }
   Result<Description> description() const;
   bool has_whole_description() const;
+  bool is_deleted() const;
   RunnerNote runner_note() const { return RunnerNote::read(path_); }
   // An empty reason takes it back.
   void show_paused(std::string_view reason) const;

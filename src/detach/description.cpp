@@ -34,7 +34,6 @@ Result<Description> Description::parse_head(std::string_view text) {
                      .count = *count,
                      .is_sweep = head.raw("sweep") == "1",
                      .submitted = head.time("submitted").value_or(WallTime{}),
-                     .boot = head.text("boot").value_or(""),
                      .after = head.all("after"),
                      .after_names = head.all("after_name"),
                      .command = head.text("command").value_or("")};
@@ -64,8 +63,8 @@ std::string Description::format() const {
   std::string text = concat(
       field("hold_jobs_format", kVersion), field("label", label), fields("device", devices),
       field("count", count), field("sweep", is_sweep ? 1 : 0), time_field("submitted", submitted),
-      field("boot", boot), fields("after", after), fields("after_name", after_names),
-      field("command", command), field("directory", directory), field("umask", umask));
+      fields("after", after), fields("after_name", after_names), field("command", command),
+      field("directory", directory), field("umask", umask));
   for (const auto& [key, value] : options) text += field("option", concat(key, "=", value));
   return concat(text, fields("arg", words), fields("env", environment), fields("limit", limits),
                 field("stdin", kStdinNames.at(static_cast<std::size_t>(stdin_kind))),

@@ -10,7 +10,7 @@ namespace hold {
 // What one `hold --detach` asked for: a job, or with --each a job for each line. The file is made
 // of fields, and never changes:
 //
-//   hold_jobs_format, label, device, count, sweep, submitted (ns), boot, after, after_name, command
+//   hold_jobs_format, label, device, count, sweep, submitted (ns), after, after_name, command
 //   directory, umask, option (KEY=VALUE), arg, env, limit, stdin, input, line, end
 //
 // A field that can repeat has a line for each value. Those who only look stop at `directory`.
@@ -33,7 +33,6 @@ struct Description {
   std::size_t count = 1;
   bool is_sweep = false;
   WallTime submitted{};
-  std::string boot{};   // the id of the boot in which it was submitted
   Words after{};        // ids of batches or jobs
   Words after_names{};  // as they were typed
   std::string command{};

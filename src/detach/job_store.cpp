@@ -29,8 +29,7 @@ void mark_replaced(const std::vector<ListedBatch*>& same_label) {
   std::vector<Submission> submissions;
   for (const ListedBatch* one : same_label) {
     const Description& head = one->batch.head();
-    submissions.push_back(
-        {head.submitted, head.boot, one->outline.first_run_ended, one->batch.closed_at()});
+    submissions.push_back({head.submitted, one->outline.first_run_ended, one->batch.closed_at()});
   }
   for (ListedBatch* one : std::span(same_label).first(start_of_latest_group(submissions)))
     one->is_replaced = true;
@@ -44,11 +43,14 @@ Selections select_jobs(std::vector<Batch> batches, JobStore::Uses uses) {
   }
   Selections found;
   for (ListedBatch& one : listed) {
-    const bool is_meant = uses == JobStore::Uses::kAll
-                              ? !one.other_host
-                              : !one.is_replaced && (!one.other_host ||
-                                                     !labels_here.contains(one.batch.head().label));
-    if (is_meant) found.push_back(Selection::all_of(std::move(one.batch)));
+    const bool is_latest = uses == JobStore::Uses::kLatest;
+    if (one.other_host && (!is_latest || labels_here.contains(one.batch.head().label))) continue;
+    const bool is_old = is_latest && one.is_replaced;
+    if (is_old && one.outline.has_ended()) continue;
+    Selection jobs = Selection::all_of(std::move(one.batch));
+    std::erase_if(jobs.indices,
+                  [&](std::size_t index) { return is_old && jobs.batch.job(index).has_ended(); });
+    if (!jobs.indices.empty()) found.push_back(std::move(jobs));
   }
   return found;
 }
@@ -126,6 +128,20 @@ Result<std::pair<Batch, Batch::Run>> JobStore::add(Description& description,
   if (batch) return batch;
   return Error{concat("no log can be kept, so nothing is queued: ", batch.error().message,
                       " (HOLD_JOBS_DIR names another folder)")};
+}
+
+std::vector<ListedBatch> JobStore::prepare_for(const std::string& label) const {
+  const auto folder = os::info_of(path_);
+  if (!folder || folder->age() < kLongestPauseInALoop) return {};
+  std::vector<ListedBatch> listed = list(contents().batches);
+  for (const ListedBatch& one : listed) {
+    if (one.outline.has_ended() && !one.outline.first_run_ended && !one.other_host)
+      one.batch.mark_closed();
+  }
+  std::erase_if(listed, [&](const ListedBatch& one) {
+    return one.batch.head().label != label || one.is_replaced || one.other_host;
+  });
+  return listed;
 }
 
 // A folder without a description is a submission that is under way, or a batch that is being

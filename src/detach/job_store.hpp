@@ -43,6 +43,12 @@ class JobStore {
   Result<std::pair<Batch, Batch::Run>> add(Description& description,
                                            std::string_view program) const;
 
+  // Call before a submission. A job that was lost without a word has no known end, and would keep
+  // its label's group open, so this closes it. Returns the latest group with that label, for the
+  // submitter to hear of its failures. In a loop of submissions it does nothing, to keep that
+  // quick.
+  std::vector<ListedBatch> prepare_for(const std::string& label) const;
+
   struct Contents {
     std::vector<Batch> batches;  // oldest first, with no journal read
     std::vector<UnreadableBatch> unreadable;
@@ -55,7 +61,7 @@ class JobStore {
   Result<Selection> by_id(std::string_view id) const;
 
   // What a label stands for. kLatest is its latest group on this host, or if it has none here, on
-  // the others. kAll is all its batches on this host.
+  // the others; and any older job that is being rerun. kAll is all its batches on this host.
   enum class Uses { kLatest, kAll };
   // By id, or else by label, or else by a start that only one id has. None if nothing is called so.
   Selections by_name(const std::string& word, Uses uses) const;

@@ -1,15 +1,6 @@
 #include "detach/label_groups.hpp"
 
 namespace hold {
-namespace {
-
-constexpr Duration kLongestPauseInALoop = 4s;
-
-bool has_rebooted(const Submission& earlier, const Submission& later) {
-  return !earlier.boot.empty() && !later.boot.empty() && earlier.boot != later.boot;
-}
-
-}  // namespace
 
 std::size_t start_of_latest_group(std::span<const Submission> submissions) {
   std::size_t start = 0;
@@ -22,7 +13,7 @@ std::size_t start_of_latest_group(std::span<const Submission> submissions) {
     all_closed = std::max(all_closed, closed);
 
     const WallTime arrival = submissions[next].submitted;
-    const bool has_live_jobs = all_ended > arrival && !has_rebooted(last, submissions[next]);
+    const bool has_live_jobs = all_ended > arrival;
     const bool is_a_loop = arrival - last.submitted < kLongestPauseInALoop && all_closed > arrival;
     if (has_live_jobs || is_a_loop) continue;
     start = next;

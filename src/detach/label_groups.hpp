@@ -8,12 +8,14 @@
 // and a job that is corrected and submitted again begins the next.
 namespace hold {
 
+constexpr Duration kLongestPauseInALoop = 4s;
+
 // What the rule needs to know of one submission.
 struct Submission {
   WallTime submitted;
-  std::string boot;                // empty if it is unknown
-  std::optional<WallTime> ended;   // its first run; a rerun joins no groups
-  std::optional<WallTime> closed;  // by `hold wait` or `hold cancel`
+  std::optional<WallTime> ended;  // its first run; a rerun joins no groups
+  std::optional<WallTime>
+      closed;  // by `hold wait`, `hold cancel`, or a submission that found it lost
 };
 
 // The index of the first submission of the latest group. They are of one label, oldest first.

@@ -1,6 +1,8 @@
 #include "detach/script_input.hpp"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 namespace hold {
 namespace {
@@ -34,10 +36,17 @@ constexpr std::array kInterpreters{
     Interpreter{"Rscript julia lua luajit", "eEv", "--eval", "tpl"},
     Interpreter{"php", "rfvhim", "", "dc"}};
 
-// Programs that run the rest of their command line, and the words that stand between.
+// Programs that run the rest of their command line.
 constexpr std::string_view kLaunchers =
-    "env uv poetry pipenv pixi conda mamba micromamba bundle sudo nice ionice nohup setsid stdbuf "
-    "time timeout taskset numactl chrt busybox run exec";
+    "env uv poetry pipenv pdm hatch pixi conda mamba micromamba bundle sudo nice ionice nohup "
+    "setsid "
+    "stdbuf time timeout taskset numactl chrt busybox srun xvfb-run flock hold apptainer "
+    "singularity";
+// Those of them that first take a word of any kind: a file, a device or an image.
+constexpr std::string_view kLaunchersWithOperand = "flock hold apptainer singularity";
+constexpr std::string_view kLaunchersValueOptions =
+    "-u -C -n -p -s -e -l --python --with --name --prefix --project --directory --extra --group "
+    "--env-file --environment --unset --chdir --user --bind";
 
 bool is_listed(std::string_view word, std::string_view list) {
   return std::ranges::count(split(list, ' '), word) > 0;
@@ -73,12 +82,25 @@ bool has_no_script(const Interpreter& interpreter, WordSpan arguments) {
   return true;
 }
 
-// An option, its value, an assignment or a number.
-bool may_belong_to_launcher(WordSpan command, std::size_t at) {
-  const std::string& word = command[at];
-  return is_listed(name_of(word), kLaunchers) || contains(word, "=") ||
-         (at > 0 && (word.starts_with('-') || command[at - 1].starts_with('-') ||
-                     !leading_digits(word).empty()));
+// The command that is left once its assignments and launchers have been taken away.
+WordSpan without_launchers(WordSpan command) {
+  bool has_launcher = false;
+  bool expects_operand = false;
+  for (; !command.empty(); command = command.subspan(1)) {
+    const std::string& word = command[0];
+    if (has_launcher && word != "-" && word.starts_with('-')) {
+      const bool has_value = is_listed(word, kLaunchersValueOptions) && command.size() > 2;
+      if (has_value) command = command.subspan(1);
+      continue;
+    }
+    if (word == "exec" || contains(word, "=") || (has_launcher && word == "run")) continue;
+    if (std::exchange(expects_operand, false) || (has_launcher && !leading_digits(word).empty()))
+      continue;
+    if (!is_listed(name_of(word), kLaunchers)) break;
+    has_launcher = true;
+    expects_operand = is_listed(name_of(word), kLaunchersWithOperand);
+  }
+  return command;
 }
 
 InputNeed need_of_words(WordSpan command);
@@ -94,22 +116,30 @@ bool shell_text_reads_a_script(std::string text) {
   });
 }
 
-InputNeed need_of_words(WordSpan command) {
-  for (std::size_t at = 0; at < command.size(); ++at) {
-    const WordSpan rest = command.subspan(at + 1);
-    if (command[at] == "run" && at > 0 && !rest.empty() && rest.back() == "-" &&
-        name_of(command[at - 1]) == "uv")
-      return InputNeed::kScript;
-    const Interpreter* interpreter = interpreter_named(command[at]);
-    if (interpreter != nullptr && has_no_script(*interpreter, rest)) return InputNeed::kScript;
-    if (interpreter != nullptr && interpreter->names == kShell.names) {
-      const auto text = std::ranges::find_if(
-          rest, [](const std::string& word) { return !word.starts_with('-'); });
-      if (text != rest.end() && shell_text_reads_a_script(*text)) return InputNeed::kLikely;
-    }
-    if (!may_belong_to_launcher(command, at)) break;
-  }
-  return InputNeed::kUnknown;
+InputNeed need_of_words(WordSpan words) {
+  const WordSpan command = without_launchers(words);
+  if (command.empty()) return InputNeed::kUnknown;
+  if (command[0] == "-") return InputNeed::kScript;  // as in `uv run -`
+  const Interpreter* interpreter = interpreter_named(command[0]);
+  if (interpreter == nullptr) return InputNeed::kUnknown;
+  if (has_no_script(*interpreter, command.subspan(1))) return InputNeed::kScript;
+  const auto is_text_option = [](const std::string& word) {
+    return word.starts_with('-') && !word.starts_with("--") && contains(word, "c");
+  };
+  const auto option = std::ranges::find_if(command, is_text_option);
+  const bool has_text = interpreter->names == kShell.names && command.end() - option > 1;
+  return has_text && shell_text_reads_a_script(option[1]) ? InputNeed::kLikely
+                                                          : InputNeed::kUnknown;
+}
+
+// `python -` and `bash -s` mean stdin behind any program, also one that we do not know.
+bool has_explicit_reader(const Words& command) {
+  const auto reads_stdin = [](const std::string& program, const std::string& next) {
+    const Interpreter* interpreter = interpreter_named(program);
+    return interpreter != nullptr &&
+           (next == "-" || (interpreter->names == kShell.names && next == "-s"));
+  };
+  return std::ranges::adjacent_find(command, reads_stdin) != command.end();
 }
 
 bool names_stdin(const std::string& word) {
@@ -121,7 +151,7 @@ bool names_stdin(const std::string& word) {
 
 InputNeed input_need_of(const Words& command) {
   const InputNeed need = need_of_words(command);
-  const bool is_named = std::ranges::any_of(command, names_stdin);
+  const bool is_named = std::ranges::any_of(command, names_stdin) || has_explicit_reader(command);
   return need == InputNeed::kUnknown && is_named ? InputNeed::kLikely : need;
 }
 

@@ -7,7 +7,7 @@ namespace hold {
 // What a command needs from its stdin, as far as its words tell.
 enum class InputNeed {
   kUnknown,
-  kLikely,  // it names /dev/stdin, or a shell's -c text runs an interpreter without a script
+  kLikely,  // it names /dev/stdin, or runs an interpreter without a script somewhere inside
   kScript,  // it is an interpreter without a script, and does nothing unless stdin has one
 };
 InputNeed input_need_of(const Words& command);

@@ -24,15 +24,15 @@ std::optional<Words> list_in(const Words& environment, const std::string& name) 
 }
 
 // CUDA does not count a card whose start has failed, so the later ones move up.
-std::optional<Cards> cudas_own_count(const Hardware& hardware) {
+CudaCount cudas_own_count(const Hardware& hardware) {
   const auto is_other = [](const Card& card) { return card.vendor != &nvidia(); };
-  if (!hardware.is_pool() || hardware.vendor != &nvidia()) return std::nullopt;
+  if (!hardware.is_pool() || hardware.vendor != &nvidia()) return {};
   Cards all = find_all_cards(CardKind::kGpu);
   std::erase_if(all, is_other);
-  if (all.size() < 2) return std::nullopt;
+  if (all.size() < 2) return {};
   Cards expected = find_cards(CardKind::kGpu);
   std::erase_if(expected, is_other);
-  return expected.empty() ? std::nullopt : cards_that_cuda_counts(expected);
+  return expected.empty() ? CudaCount{} : cards_that_cuda_counts(expected);
 }
 
 // A card that CUDA does not count becomes a placeholder, which no mask names.
@@ -54,7 +54,10 @@ Cards as_counted(Cards cards, const Cards& counted) {
 
 Words mask_for_command(const Hardware& hardware, Cards held, Cards hidden, Settings settings,
                        const Words& environment) {
-  if (const auto counted = cudas_own_count(hardware)) {
+  const auto [counted, is_unknown] = cudas_own_count(hardware);
+  // Another hold may have learnt that the numbers have moved, and we would name its card.
+  if (is_unknown) settings.mask_by_uuid = true;
+  if (counted) {
     held = as_counted(std::move(held), *counted);
     hidden = as_counted(std::move(hidden), *counted);
     // Whether CUDA counts a card that cannot be opened is unknown, and a UUID is right either way.

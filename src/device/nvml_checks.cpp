@@ -7,6 +7,8 @@
 namespace hold {
 namespace {
 
+constexpr std::string_view kAsExpected = "as expected";
+
 void tell_result_of_start(const Cards& /*placeholder*/, const Fields& /*input*/) {
   os::Helper::say(concat(nvml::start()));
 }
@@ -30,11 +32,17 @@ bool has_left_the_bus(Card card) {
 
 // Listing opens every card, which takes seconds without persistence mode. Counting opens none.
 void tell_cards_if_they_differ(const Cards& expected, const Fields& /*input*/) {
-  unsigned count = 0;
-  if (nvml::start() != nvml::kSuccess ||
-      nvml::call("nvmlDeviceGetCount_v2", &count) != nvml::kSuccess)
+  // After any error but these two, CUDA does not start either, for any hold.
+  constexpr std::array kPassingErrors{10, 999};  // a timeout, and an unknown error
+  const int result = nvml::start();
+  if (result != nvml::kSuccess) {
+    if (std::ranges::count(kPassingErrors, result) == 0) os::Helper::say(kAsExpected);
     return;
-  if (count == expected.size() && std::ranges::none_of(expected, has_left_the_bus)) return;
+  }
+  unsigned count = 0;
+  if (nvml::call("nvmlDeviceGetCount_v2", &count) != nvml::kSuccess) return;
+  if (count == expected.size() && std::ranges::none_of(expected, has_left_the_bus))
+    return os::Helper::say(kAsExpected);
   os::Helper::say("differs=1");
   for (const Card& card : identified({{.vendor = &nvidia()}})) os::Helper::say(fields_of(card));
 }
@@ -53,10 +61,12 @@ std::optional<std::string> why_nvml_fails(Duration timeout) {
   return concat("NVML fails to start with error ", result, ": ", way_out_of(result));
 }
 
-std::optional<Cards> cards_that_cuda_counts(const Cards& expected) {
+CudaCount cards_that_cuda_counts(const Cards& expected) {
   const auto lines = os::Helper::ask(sensor_work(kCompareCards, expected), 20s);
   os::reap_helpers(20ms);
-  return lines && !lines->empty() ? std::optional(cards_in(*lines)) : std::nullopt;
+  if (!lines || lines->empty()) return {.is_unknown = true};
+  if (lines->front() == kAsExpected) return {};
+  return {.cards = cards_in(*lines)};
 }
 
 }  // namespace hold

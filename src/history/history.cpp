@@ -3,11 +3,17 @@
 #include <algorithm>
 #include "base/limits.hpp"
 #include "os/lock.hpp"
+#include "os/mounts.hpp"
 
 namespace hold {
 
 Result<History> History::open(const os::Dir& queue, const Generations& files) {
   return History(TRY(queue.open_common(files.current(), os::Dir::Writes::kAtEnd)));
+}
+
+void History::reserve_room() const {
+  best_effort(
+      os::reserve_space(file_, 16 * limits::kKiB));  // without it, the hold says so at its end
 }
 
 Result<> History::append(const Record& record) const {

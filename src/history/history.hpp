@@ -13,6 +13,8 @@ class History {
 
   // False once it has been rotated or deleted.
   bool is_current_in(const os::Dir& queue) const;
+  // So that a record can still be appended if the disk fills up meanwhile.
+  void reserve_room() const;
   Result<> append(const Record& record) const;
   // For a hold whose owner died, perhaps just after writing its own record.
   Result<> append_unless_present(const Record& record) const;

@@ -9,7 +9,6 @@
 namespace hold {
 namespace {
 
-constexpr int kDirectoryIsGone = ENOTDIR;  // as the code of an error
 // A directory that is being replaced comes back at once. One that stays away was deleted.
 constexpr Duration kWaitForDirectory = 10s;
 
@@ -29,11 +28,11 @@ Result<> DetachedJob::begin() {
 }
 
 // By its path, since an earlier job may have put a new directory in its place.
-Result<> DetachedJob::enter_directory() const {
+Result<> DetachedJob::enter_directory() {
   const Result<> entered = os::change_directory(context_.description.directory);
-  if (entered) return {};
   const bool is_gone = entered.failed_with(ENOENT) || entered.failed_with(ENOTDIR);
-  return Error{entered.error().message, is_gone ? kDirectoryIsGone : 0};
+  directory_gone_since_ = is_gone ? std::min(directory_gone_since_, now()) : kNever;
+  return entered;
 }
 
 // The line goes in once the words have been parsed, so that it is never an option or an assignment.
@@ -73,14 +72,12 @@ Result<> DetachedJob::try_to_run() {
 }
 
 Result<> DetachedJob::hold(bool submitter_waits) {
-  for (Instant had_directory = now();;) {
-    const Instant began = now();
+  for (;;) {
     Result<> result = try_to_run();
     if (result || (submitter_waits && tickets_ == 0)) return result;
-    if (!result.failed_with(kDirectoryIsGone) || now() - began > 1s) had_directory = now();
-    if (now() > had_directory + kWaitForDirectory) return result;
+    if (now() > after(directory_gone_since_, kWaitForDirectory)) return result;
     if (pause(result.error())) continue;
-    record_end(JobState::kLost);
+    record_end(is_called_off() ? JobState::kCancelled : JobState::kLost);
     return {};
   }
 }
@@ -182,7 +179,7 @@ std::string DetachedJob::next_id() const {
 bool DetachedJob::is_called_off() const {
   context_.batch.read_journal();
   const JobRun& job = context_.batch.job(index_);
-  return job.is_cancelled || job.run != context_.run.number;
+  return job.is_cancelled || job.run != context_.run.number || context_.batch.is_deleted();
 }
 
 // A cancel writes to the journal before it looks for tickets, and we look after taking ours.
@@ -207,8 +204,8 @@ void DetachedJob::cancelled(bool with_its_sweep) {
 // Before the command can do anything, so that a job that has run never counts as not started.
 Result<> DetachedJob::starting() {
   const Description& description = context_.description;
-  TRY(enter_directory());
   const auto prepare = [&]() -> Result<> {
+    TRY(enter_directory());
     if (is_called_off()) return Error{"it has been cancelled"};
     if (description.stdin_kind == Description::Stdin::kUnreadable) os::make_stdin_unreadable();
     if (description.stdin_kind == Description::Stdin::kStored)

@@ -45,7 +45,7 @@ class DetachedJob final : HoldListener {
   void recorded(const Record& record) override { record_->recorded(record); }
 
   Result<> begin();
-  Result<> enter_directory() const;
+  Result<> enter_directory();
   Result<Requests> own_requests();
   Result<> try_to_run();
   bool pause(const Error& fault);
@@ -64,6 +64,7 @@ class DetachedJob final : HoldListener {
   Size log_size_{};
   std::size_t tickets_ = 0;  // taken so far
   BackOff pauses_;
+  Instant directory_gone_since_ = kNever;
   bool shows_pause_ = false;
   bool was_cancelled_ = false;
 };

@@ -137,6 +137,8 @@ Ending GuardianJob::hold() {
     if (device.claim->text().cleans_up_alone() && device.claim->text().cleanup &&
         !device.cleanup_failure() && run.survivors.empty())
       best_effort(Recovery(device.recovery_context()).run_deferred_cleanups(device.grant.share));
+    // A killed waiter's ticket shows its command. Short holds follow each other too fast for this.
+    if (record.ran > 20ms) device.files->queue.drop_dead_tickets();
     device.trim_logs();
   }
   tell_caller(first_.request, record, first_.log);

@@ -110,6 +110,7 @@ void ClaimWatcher::started() {
 
 void ClaimWatcher::finish_start() {
   holding_mark_.set();
+  for (const DeviceHold& device : devices_) device.files->history.reserve_room();
   os::own_account_name();  // for the record, while nobody waits for a slow name service
 }
 

@@ -45,8 +45,9 @@ class Runner {
     answer_.close();
   }
 
-  // Unless it has been cancelled.
+  // Unless it has been cancelled, or its folder deleted.
   std::optional<std::size_t> next_job() {
+    if (context_.batch.is_deleted()) return std::nullopt;
     context_.batch.read_journal();
     for (; next_ < run_.indices.size(); ++next_) {
       if (is_pending(run_.indices[next_])) return run_.indices[next_];
@@ -129,7 +130,8 @@ class Runner {
         end_the_rest(JobState::kLost, kExitRefused);
         return answer(started.error().message);
       }
-      if (!started || is_paused_) context_.batch.show_paused(started.error().message);
+      if (!started) context_.batch.show_paused(started.error().message);
+      if (started && is_paused_) context_.batch.show_paused("");
       is_paused_ = !started;
       const Instant retry = is_paused_ ? now() + 1s : kNever;
       if (interruption(context_.events.wait(retry, {news_.reader.get()})) || !read_news()) return;

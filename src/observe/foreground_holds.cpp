@@ -1,7 +1,6 @@
 #include "observe/foreground_holds.hpp"
 
 #include "base/escape.hpp"
-#include "base/limits.hpp"
 #include "history/reader.hpp"
 #include "os/system.hpp"
 #include "queue/queue.hpp"
@@ -10,50 +9,55 @@
 
 namespace hold {
 
-ForegroundHolds::ForegroundHolds(const JobStore& store, const Config& config) : store_(store) {
-  for (const std::string& device : known_devices(config)) {
-    const auto paths = resolve_paths({device});
-    const auto queue = paths ? os::Dir::open(paths->queue) : Error{};
-    if (!queue) continue;
-    add_tickets(*queue);
-    add_records(*queue);
+ForegroundHolds::ForegroundHolds(const JobStore& store, const Config& config,
+                                 const std::vector<const Batch*>& batches)
+    : store_(store) {
+  WallTime since = WallTime::max();
+  for (const Batch* batch : batches) {
+    holds_[batch->head().label];
+    since = std::min(since, batch->head().submitted);
   }
-}
-
-void ForegroundHolds::add(const std::string& label, Hold hold) {
-  if (store_.has(hold.id)) return;
-  const auto [known, is_new] = latest_.try_emplace(label, hold);
-  if (hold.arrived > known->second.arrived || hold.id == known->second.id)
-    known->second = std::move(hold);
+  for (const std::string& device : batches.empty() ? Words{} : known_devices(config)) {
+    const auto paths = resolve_paths({device});
+    if (!paths) continue;
+    add_tickets(paths->queue);  // first, or one that ends meanwhile would be in neither
+    add_records(paths->queue, since);
+  }
 }
 
 // A hold that we run inside is not what we ask about.
-void ForegroundHolds::add_tickets(const os::Dir& queue) {
+void ForegroundHolds::add_tickets(const std::string& queue) {
   const Words environment = os::environment();
-  for (const std::string& name : Queue::names_in(queue).value_or({})) {
-    const Entry ticket = Entry::inspect(queue, name, false, Entry::Depth::kGlance);
-    if (!ticket.locked || ticket.info->owner != os::own_uid() ||
-        is_among(env_marker_of(ticket.text.id), environment))
+  const auto dir = os::Dir::open(queue);
+  for (const std::string& name : dir ? Queue::names_in(*dir).value_or({}) : Words{}) {
+    const Entry ticket = Entry::inspect(*dir, name, false, Entry::Depth::kGlance);
+    const TicketText& text = ticket.text;
+    if (!ticket.locked || ticket.info->owner != os::own_uid() || !holds_.contains(text.label) ||
+        store_.has(text.id) || is_among(env_marker_of(text.id), environment))
       continue;
-    add(ticket.text.label,
-        {ticket.text.id, ticket.text.arrival(name).value_or(ticket.info->modified), std::nullopt});
+    holds_[text.label][text.id] = {text.id, text.arrival(name).value_or(ticket.info->modified), {}};
   }
 }
 
-void ForegroundHolds::add_records(const os::Dir& queue) {
-  HistoryReader reader = HistoryReader::last_bytes(queue, limits::kMiB);
-  while (const auto hold = reader.next()) {
-    if (hold->number("uid") == static_cast<double>(os::own_uid()))
-      add(hold->text("label"),
-          {hold->text("id"), hold->time("enqueued").value_or(WallTime{}), hold->text("outcome")});
+void ForegroundHolds::add_records(const std::string& queue, WallTime since) {
+  auto reader = HistoryReader::open(queue, since);
+  while (const auto hold = reader ? reader->next() : std::nullopt) {
+    const auto same_label = holds_.find(hold->text("label"));
+    if (same_label == holds_.end() || hold->number("uid") != static_cast<double>(os::own_uid()))
+      continue;
+    if (const std::string id = hold->text("id"); !store_.has(id))
+      same_label->second[id] = {id, hold->time("enqueued").value_or(WallTime{}),
+                                hold->text("outcome"), !hold->time("started")};
   }
 }
 
-std::optional<ForegroundHolds::Hold> ForegroundHolds::later_than(const Batch& batch) const {
-  const auto found = latest_.find(batch.head().label);
-  if (found == latest_.end() || found->second.arrived <= batch.head().submitted)
-    return std::nullopt;
-  return found->second;
+std::vector<ForegroundHolds::Hold> ForegroundHolds::later_than(const Batch& batch) const {
+  std::vector<Hold> later;
+  for (const auto& [id, hold] : holds_.at(batch.head().label)) {
+    if (hold.arrived > batch.head().submitted) later.push_back(hold);
+  }
+  std::ranges::sort(later, {}, &Hold::arrived);
+  return later;
 }
 
 Result<Selections> select_for_result(const JobStore& store, const Words& words,
@@ -69,11 +73,14 @@ Result<Selections> select_for_result(const JobStore& store, const Words& words,
     const Batch*& known = newest[head.label];
     if (known == nullptr || known->head().submitted < head.submitted) known = &one.batch;
   }
-  if (newest.empty()) return jobs;
-  const ForegroundHolds foreground(store, config);
+  std::vector<const Batch*> batches;
+  batches.reserve(newest.size());
+  for (const auto& [label, batch] : newest) batches.push_back(batch);
+  const ForegroundHolds foreground(store, config, batches);
   for (const auto& [label, batch] : newest) {
-    const auto hold = foreground.later_than(*batch);
-    if (!hold || hold->outcome == "ok") continue;
+    const auto later = foreground.later_than(*batch);
+    if (later.empty() || later.back().outcome == "ok") continue;
+    const ForegroundHolds::Hold* hold = &later.back();
     return Error{concat("the latest job called ", quoted_label(label), " (", shorten(hold->id, 32),
                         ") is not detached, and ",
                         hold->outcome ? "ended as " + shorten(*hold->outcome, 32) : "has not ended",

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <sys/ioctl.h>
 #include "os/file.hpp"
 
 namespace hold::os {
@@ -10,6 +11,11 @@ namespace hold::os {
 bool stdin_is_redirected() {
   struct stat input {};
   return fstat(STDIN_FILENO, &input) == 0 && !S_ISCHR(input.st_mode);
+}
+
+bool stdin_has_data() {
+  int bytes = 0;
+  return ioctl(STDIN_FILENO, FIONREAD, &bytes) == 0 && bytes > 0;
 }
 
 void make_stdin_unreadable() {

@@ -57,6 +57,12 @@ Entry Queue::inspect(const std::string& name, Entry::Depth depth) const {
   return entry;
 }
 
+void Queue::drop_dead_tickets() const {
+  for (const std::string& name : names().value_or({})) {
+    if (inspect(name, Entry::Depth::kGlance).state == Entry::State::kWaiting) return;
+  }
+}
+
 // Each owner locks another length, which tells a burst of arrivals from one owner that is stopped.
 Result<> Queue::lock_order() const {
   const os::Bytes own{0, now().time_since_epoch() / 1ns};

@@ -27,6 +27,9 @@ class Queue {
   // Removes the ticket if it is dead.
   Entry inspect(const std::string& name, Entry::Depth depth = Entry::Depth::kFull) const;
 
+  // Removes those at the front. A waiter drops the dead tickets before its own, but none behind.
+  void drop_dead_tickets() const;
+
   // Held from reading the clock until the new ticket is visible, so that stamps appear in
   // order. If one owner keeps it for a second we go on without it: it may be stopped.
   Result<> lock_order() const;

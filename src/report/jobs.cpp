@@ -167,7 +167,8 @@ Result<Exit> wait_for_jobs(Selections jobs, SelfWaitCheck check, bool is_quiet) 
       const std::string hint =
           job.state == JobState::kLost
               ? "`hold rerun --lost` queues "
-              : concat("see `hold logs ", batch.id_of(index), "` for the output of ");
+              : concat("see `hold logs ", batch.id_of(index),
+                       job.started ? "` for the output of " : "` for what kept back ");
       if (!is_quiet) os::say(concat(tally.text(), "; ", hint, quoted_label(batch.head().label)));
       return Exit{job.code_for_wait()};
     }

@@ -1,5 +1,9 @@
 #include "settings/toml.hpp"
 
+// Some ordinary typos, such as a lone "[", break what toml++ asserts about its input. It reports
+// them properly as long as it neither checks its assertions nor lets the compiler rely on them.
+#undef NDEBUG
+#define TOML_ASSERT(condition) static_cast<void>(0)
 #include <toml++/toml.h>
 
 #include <algorithm>

@@ -183,7 +183,9 @@ class Run final : Supervisor {
   void end(const Ending& ending) override {
     if (state_ != State::kRunning && state_ != State::kSettling) return;
     tree_was_asked_ = state_ == State::kRunning;
-    if (is_running()) ending_ = ending;
+    // What the command has left may be its real work, which a cancel now cuts short.
+    const bool is_a_cancel = ending.cause == Cause::kCancelled && ending.signal == 0;
+    if (is_running() || is_a_cancel) ending_ = ending;
     start_grace();
     if (group_signals_ && group_signals_->has_seen(SIGTERM)) {  // its relay is still on the way
       for (const os::Process& process : tree_.members()) {

@@ -149,6 +149,26 @@ TEST_F(BadDay, TheCommandsThatPeopleNeedWorkWithABrokenConfig) {
   EXPECT_THAT(run("hold cancel a"), Exits(0, {"warning"}));
 }
 
+TEST_F(BadDay, AHalfWrittenHeadingIsAnOrdinaryMistake) {
+  for (const char* text :
+       {"[", "[[[", "[.gpu]", "[$DEV]", "[=", "[ #x", "a = [}", "[\u201cdevice\u201d]"}) {
+    write("hold.toml", text + std::string("\n"));
+    EXPECT_THAT(run("hold npu -- true"), Exits(2, {"hold.toml:1"})) << text;
+    EXPECT_THAT(run("hold status"), Exits(0, {"hold.toml:1"})) << text;
+  }
+}
+
+TEST_F(BadDay, ASweepWhoseFolderIsDeletedLeavesNoProcess) {
+  holder("first");
+  const std::string id = submit("--each - -- job {}", "seq 20 | hold npu")[0].substr(0, 6);
+  await("a full window", [&] { return status()["waiters"].size() == 4; });
+  const pid_t runner = std::stoi(run("ps -o ppid= " + status()["waiters"][0]["pid"].dump()).out);
+  remove(kStore + id);
+  finish("first");
+  await("the end of its processes", [&] { return !lives(runner); });
+  EXPECT_THAT(starts(), ElementsAre("first"));
+}
+
 TEST_F(BadDay, AKeyWithEndlessDotsIsRefused) {
   run("(yes a. | head -400000 | tr -d '\\n'; echo 'a = 1') >hold.toml");
   EXPECT_THAT(run("hold npu -- true"), Exits(2, {"more dots than the limit"}));

@@ -10,15 +10,14 @@ using Labels = Detached;
 TEST(LabelGroups, BeginOnceTheJobsHaveEndedAndTheLoopIsOver) {
   const WallTime t = wall_now();
   const auto latest = [](const std::vector<Submission>& all) { return start_of_latest_group(all); };
-  const Submission failed{t, "boot", t + 1ms, {}};
-  EXPECT_EQ(latest({failed, {t + 3s, "boot", t + 3s, {}}, {t + 6s, "boot", {}, {}}}), 0U);
-  EXPECT_EQ(latest({failed, {t + 5s, "boot", {}, {}}}), 1U);
-  EXPECT_EQ(latest({{t, "boot", t + 1ms, t + 2ms}, {t + 3ms, "boot", {}, {}}}), 1U);
-  EXPECT_EQ(latest({failed, {t + 1s, "boot", t + 1s, t + 2s}, {t + 3s, "boot", {}, {}}}), 0U)
+  const Submission failed{t, t + 1ms, {}};
+  EXPECT_EQ(latest({failed, {t + 3s, t + 3s, {}}, {t + 6s, {}, {}}}), 0U);
+  EXPECT_EQ(latest({failed, {t + 5s, {}, {}}}), 1U);
+  EXPECT_EQ(latest({{t, t + 1ms, t + 2ms}, {t + 3ms, {}, {}}}), 1U);
+  EXPECT_EQ(latest({failed, {t + 1s, t + 1s, t + 2s}, {t + 3s, {}, {}}}), 0U)
       << "nobody has heard of the first failure";
-  const Submission endless{t, "boot", {}, {}};
-  EXPECT_EQ(latest({endless, {t + 1h, "boot", t + 1h, {}}, {t + 2h, "boot", {}, {}}}), 0U);
-  EXPECT_EQ(latest({endless, {t + 1h, "next boot", {}, {}}}), 1U);
+  const Submission endless{t, {}, {}};
+  EXPECT_EQ(latest({endless, {t + 1h, t + 1h, {}}, {t + 2h, {}, {}}}), 0U);
 }
 
 TEST_F(Labels, ACorrectedJobReplacesTheFailureForGood) {
@@ -31,6 +30,33 @@ TEST_F(Labels, ACorrectedJobReplacesTheFailureForGood) {
   EXPECT_THAT(run("hold rerun --failed --all"), Exits(0, {"not rerun: 'train' (" + broken}));
   EXPECT_THAT(run("hold rerun train --failed && hold wait train && cat model").out, "good\n");
   EXPECT_THAT(run("hold rerun --failed " + broken).out, broken + "r2\n");
+}
+
+TEST_F(Labels, AJobThatWasLostWithoutAWordIsReplacedToo) {
+  submit("-l train -- job old stay");
+  await_start("old");
+  cut_the_power();
+  set_clock(10);
+  submit("-l train -- job new");
+  EXPECT_THAT(run("hold wait train && hold rerun --lost"), Exits(0, {"not rerun"}));
+  EXPECT_THAT(starts(), ElementsAre("old", "new"));
+}
+
+TEST_F(Labels, ASubmissionSaysWhichFailuresItReplacesAndWhichOldSuccessItFollows) {
+  submit("-l lr --each - -- false {}", "seq 2 | hold npu");
+  await("both failures", [&] { return batch("lr")["failed"] == 2; });
+  set_clock(10);
+  EXPECT_THAT(run("hold npu --detach -l lr -- true && hold wait lr"),
+              Exits(0, {"replaces", "2 failed jobs"}));
+  set_clock(3600);
+  EXPECT_THAT(run("hold npu --detach --after lr -- true"), Exits(0, {"succeeded 59m"}));
+}
+
+TEST_F(Labels, AnOldJobThatIsBeingRerunCountsForItsLabel) {
+  const std::string old = submit("-l a -- sh -c 'test -e again && job old stay'")[0];
+  run("hold wait a; hold npu --detach -l a -- true; hold wait a; touch again; hold rerun " + old);
+  submit("-l next --after a -- job next", "hold gpu");
+  EXPECT_EQ(batch("next", "gpu")["after"].size(), 2U);
 }
 
 TEST_F(Labels, ASkippedJobIsRerunAfterTheCorrectedOne) {
@@ -77,6 +103,14 @@ TEST_F(Labels, AForegroundJobReplacesAFailureToo) {
   submit("-l train -- false");
   EXPECT_THAT(run("hold wait train; hold npu -l train -- true; hold rerun --failed"),
               AllOf(Exits(0, {"not rerun"}), testing::Field(&Output::out, "")));
+  EXPECT_THAT(run("hold rerun train"), Exits(2, {"not rerun"}));
+}
+
+TEST_F(Labels, AForegroundJobThatNeverStartedReplacesNothing) {
+  submit("-l train -- false");
+  run("hold wait train");
+  holder("other");
+  EXPECT_EQ(lines_of(run("hold npu -n -l train -- true; hold rerun --failed").out).size(), 1U);
 }
 
 TEST_F(Labels, AnUnknownResultIsNoSuccess) {

@@ -28,7 +28,8 @@ TEST_F(Success, OtherInputIsUnreadableAndALoopKeepsItsList) {
   run("seq 3 | while read -r n; do hold npu --detach -l loop -- job $n; done");
   EXPECT_THAT(run("hold wait loop"), Exits(0));
   EXPECT_THAT(starts(), ElementsAre("1", "2", "3"));
-  submit("-l a -- cat", "echo data | hold npu");
+  EXPECT_THAT(run("hold npu --detach -l a -- cat <<<data"),
+              Exits(0, {"will not get what is on stdin"}));
   EXPECT_THAT(run("hold wait a"), Exits(1));
   EXPECT_THAT(run("mkfifo open; hold npu --detach -- true 3<>open <open"), Exits(0));
 }
@@ -58,15 +59,21 @@ TEST(ScriptInput, IsToldFromTheCommandsWords) {
                            "uv run -",
                            "uv run --python 3.12 --with numpy python",
                            "timeout 5m nice -n 5 bash",
-                           "conda run -n ml python"})
+                           "conda run -n ml python",
+                           "flock lk python3",
+                           "hold gpu -- python3 -",
+                           "apptainer exec --nv x.sif python"})
     EXPECT_EQ(need(line), InputNeed::kScript) << line;
   for (const char* line :
        {"bash x.sh", "bash -ec true", "bash -o pipefail x.sh", "python -m pytest",
         "python -uc pass", "python -W ignore x.py", "python --version", "perl -ne print",
         "ruby -e 1", "node --eval=1", "R CMD BATCH x", "R -f x.R", "uv run x.py",
-        "env A=1 which python", "grep bash", "cat -"})
+        "env A=1 which python", "grep bash", "uv run --frozen eval.py --lang python",
+        "./run --lang python", "cat -"})
     EXPECT_EQ(need(line), InputNeed::kUnknown) << line;
   EXPECT_EQ(input_need_of({"sh", "-c", "cd x && python3 - >out"}), InputNeed::kLikely);
+  EXPECT_EQ(input_need_of({"bash", "-o", "pipefail", "-c", "python3 -"}), InputNeed::kLikely);
+  EXPECT_EQ(need("docker run -i image python -"), InputNeed::kLikely);
   EXPECT_EQ(input_need_of({"sh", "-c", "cat x | python3 -"}), InputNeed::kUnknown);
 }
 
@@ -130,6 +137,14 @@ TEST_F(Success, AScriptThatSignalsItsGroupIsNotLost) {
 TEST_F(Success, ACancelledCommandThatExits0IsNoSuccess) {
   Child& job = start("hold npu -l a -- bash -c 'trap \"exit 0\" TERM; job a stay & wait'");
   await_start("a");
+  EXPECT_THAT(run("hold cancel a"), Exits(0));
+  EXPECT_THAT(job.wait(), Exits(143));
+}
+
+TEST_F(Success, ACancelOfWhatTheCommandLeftRunningIsNoSuccess) {
+  Child& job = start("hold npu -l a --settle 1m -- sh -c 'echo $$ >shell; job a stay &'");
+  await_start("a");
+  await("the command's end", [&] { return !lives(std::stoi(read("shell"))); });
   EXPECT_THAT(run("hold cancel a"), Exits(0));
   EXPECT_THAT(job.wait(), Exits(143));
 }

@@ -100,6 +100,12 @@ TEST_F(UsableCards, ACardWhoseStartFailedIsLostAndMasksCountWithoutIt) {
   EXPECT_EQ(members_by_init(), "0,1,2,3");
 }
 
+TEST_F(UsableCards, WithoutAnAnswerOnTheCountAMaskNamesTheCardByItsUuid) {
+  server_with_a_failed_start(0);
+  write("nvml/start_error", "999");
+  EXPECT_THAT(given("--member 1", "CUDA_VISIBLE_DEVICES"), testing::StartsWith("GPU-"));
+}
+
 TEST_F(UsableCards, APoolOfOneLostCardIsNotShownItsNeighbour) {
   server_with_a_failed_start(0);
   pool(1);

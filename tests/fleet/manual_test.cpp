@@ -41,7 +41,7 @@ class Manual : public Box {
 TEST_F(Manual, NoOtherPageHasCommands) {
   EXPECT_THAT(
       run("cd $SOURCE; grep -c '^```sh' README.md docs/*.md | grep -v :0 | xargs"),
-      Prints("README.md:3 docs/ci.md:1 docs/containers.md:3 docs/detached.md:2 docs/devices.md:1 "
+      Prints("README.md:3 docs/ci.md:1 docs/containers.md:3 docs/detached.md:3 docs/devices.md:1 "
              "docs/glossary.md:1 docs/keeper.md:2 "
              "docs/operating.md:3 docs/order.md:4 docs/protocol.md:1 docs/reference.md:1 "
              "docs/scripts.md:1 "
@@ -96,6 +96,8 @@ TEST_F(Manual, DetachedJobs) {
   EXPECT_THAT(run("set -e\n" + blocks[0] + "hold wait eval\n" + blocks[1]), Exits(0));
   EXPECT_THAT(starts(), ElementsAre("0.1", "0.01", "eval"));
   EXPECT_TRUE(exists("told"));
+  EXPECT_THAT(run(blocks[2] + "hold wait 'bash-*'"), Exits(0));
+  EXPECT_EQ(starts().size(), 5U);
 }
 
 TEST_F(Manual, Ci) {

@@ -42,6 +42,20 @@ TEST_F(Secrets, AHoldThatIsLostOrBlockedLeavesNoneBehind) {
   EXPECT_THAT(run(alice() + "hold history | grep -c hunter2"), Prints("2\n"));
 }
 
+TEST_F(Secrets, AKilledWaitersTicketGoesWithTheHolder) {
+  NEEDS_ACCOUNTS();
+  Child& first = holder("a");
+  Child& killed = start(alice() + "hold npu -- true hunter2");
+  killed.await_saying("waiting");
+  kill_together({killed.pid(), guardian_of(killed)});
+  await("a hold that is not short", [&] {
+    return status()["holders"][0]["label"] == "a" && !has(run("hold status npu").out, "ms");
+  });
+  finish("a");
+  first.wait();
+  EXPECT_EQ(leaks(), "");
+}
+
 TEST_F(Secrets, AFileThatAnotherAccountHasPlantedGetsNone) {
   NEEDS_ACCOUNTS();
   run(as(kBob) + "sh -c 'umask 0; touch fleet/npu-queue/.commands.61001'");
