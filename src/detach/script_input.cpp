@@ -103,7 +103,7 @@ WordSpan without_launchers(WordSpan command) {
   return command;
 }
 
-InputNeed need_of_words(WordSpan command);
+InputNeed need_of_words(WordSpan words);
 
 // It knows no quoting, so it may miss an interpreter.
 bool shell_text_reads_a_script(std::string text) {

@@ -71,10 +71,24 @@ Card with_names(Card card) {
   return card;
 }
 
+std::string information_on(const Card& card) {
+  return read_attribute(hardware_path("/proc/driver/nvidia/gpus/" + card.address + "/information"));
+}
+
+// For when the library has not told them. /proc has question marks until a card has first started.
+Cards with_uuids_from_proc(Cards cards) {
+  for (Card& card : cards) {
+    if (!card.uuid.empty() || card.address.empty()) continue;
+    const std::string text = information_on(card);
+    const std::string_view uuid = value_after(text, "GPU UUID:").value_or("");
+    if (!contains(uuid, "?")) card.uuid = uuid;
+  }
+  return cards;
+}
+
 // /dev/nvidiaN, where /proc tells the card's N.
 Words own_nodes_of(const Card& card) {
-  const std::string text =
-      read_attribute(hardware_path("/proc/driver/nvidia/gpus/" + card.address + "/information"));
+  const std::string text = information_on(card);
   const auto minor = value_after(text, "Device Minor:");
   return minor ? Words{hardware_path(concat("/dev/nvidia", *minor))} : Words{};
 }
@@ -109,7 +123,8 @@ class Nvidia final : public Vendor {
 
   // CUDA's own order is fastest first, and some servers read the mask as integers.
   Words mask(const Cards& cards, bool by_uuid, const Cards& hidden) const override {
-    return {"CUDA_VISIBLE_DEVICES=" + indices_of(cards, by_uuid, hidden),
+    return {"CUDA_VISIBLE_DEVICES=" +
+                indices_of(by_uuid ? with_uuids_from_proc(cards) : cards, by_uuid, hidden),
             "CUDA_DEVICE_ORDER=PCI_BUS_ID"};
   }
 

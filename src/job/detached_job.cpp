@@ -29,7 +29,7 @@ Result<> DetachedJob::begin() {
 
 // By its path, since an earlier job may have put a new directory in its place.
 Result<> DetachedJob::enter_directory() {
-  const Result<> entered = os::change_directory(context_.description.directory);
+  Result<> entered = os::change_directory(context_.description.directory);
   const bool is_gone = entered.failed_with(ENOENT) || entered.failed_with(ENOTDIR);
   directory_gone_since_ = is_gone ? std::min(directory_gone_since_, now()) : kNever;
   return entered;

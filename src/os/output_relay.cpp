@@ -55,6 +55,7 @@ Result<std::vector<OutputRelay>> OutputRelay::for_piped_streams() {
       streams_by_file[{info.inode.device, info.inode.number}].push_back(stream);
   }
   std::vector<OutputRelay> relays;
+  relays.reserve(streams_by_file.size());
   for (const auto& [file, streams] : streams_by_file)
     relays.push_back(TRY(start(streams, write_to_stderr_or_drop)));
   return relays;

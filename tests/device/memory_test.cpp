@@ -133,7 +133,7 @@ TEST_F(CardMemoryInUse, AnApuHasTheLargerOfItsTwoMemories) {
 
 TEST_F(CardMemoryInUse, UnifiedMemoryIsTheHosts) {
   spark();
-  set_memory(6 * 1024);
+  set_memory(6L * 1024);
   EXPECT_EQ(card(0)["memory_total_bytes"], 16 * kGiB);
   EXPECT_EQ(card(0)["state"], "free");
   EXPECT_EQ(given("--vram 6G"), "0");
@@ -153,7 +153,7 @@ class HostMemory : public Machine {
 
 TEST_F(HostMemory, WhatARunningHoldHasAskedForIsNotAvailableOnAnyDevice) {
   pool(3);
-  set_memory(15 * 1024);
+  set_memory(15L * 1024);
   holder("a", "hold gpu --need-memory 10G");
   EXPECT_THAT(run("hold npu -n --need-memory 10G -- true"), Exits(75, {"do not use yet"}));
   EXPECT_THAT(run("hold npu -n --need-memory 5G -- true"), Exits(0));
@@ -165,7 +165,7 @@ TEST_F(HostMemory, WhatARunningHoldHasAskedForIsNotAvailableOnAnyDevice) {
 }
 
 TEST_F(HostMemory, HoldsThatArriveTogetherOnSeveralDevicesDoNotAllGetIt) {
-  set_memory(15 * 1024);
+  set_memory(15L * 1024);
   EXPECT_THAT(run("mkdir fleet/d{1..8}-queue; for n in {1..8}; do WITNESS= hold d$n --quiet "
                   "--need-memory 10G -- job $n & done; wait"),
               Prints(""));
@@ -195,7 +195,7 @@ TEST_F(HostMemory, TheLargestUserIsEndedFirst) {
 }
 
 TEST_F(HostMemory, AContainersLimitCounts) {
-  set_memory(15 * 1024);
+  set_memory(15L * 1024);
   write("sysroot/sys/fs/cgroup/memory.max", std::to_string(8 * kGiB));
   write("sysroot/sys/fs/cgroup/memory.current", std::to_string(5 * kGiB));
   write("sysroot/sys/fs/cgroup/memory.stat", "inactive_file " + std::to_string(kGiB) + "\n");

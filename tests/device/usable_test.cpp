@@ -103,7 +103,8 @@ TEST_F(UsableCards, ACardWhoseStartFailedIsLostAndMasksCountWithoutIt) {
 TEST_F(UsableCards, WithoutAnAnswerOnTheCountAMaskNamesTheCardByItsUuid) {
   server_with_a_failed_start(0);
   write("nvml/start_error", "999");
-  EXPECT_THAT(given("--member 1", "CUDA_VISIBLE_DEVICES"), testing::StartsWith("GPU-"));
+  run("echo 'GPU UUID: \t GPU-second' >>sysroot/proc/driver/nvidia/gpus/0000:02:00.0/information");
+  EXPECT_EQ(given("--member 1", "CUDA_VISIBLE_DEVICES"), "GPU-second");
 }
 
 TEST_F(UsableCards, APoolOfOneLostCardIsNotShownItsNeighbour) {

@@ -12,7 +12,8 @@ class OverSsh : public Box {
     env["PATH"] += std::string(":") + std::getenv("PATH");  // tools/test may have unpacked sshd
     if (run("type ssh sshd").code != 0) GTEST_SKIP() << "needs ssh and sshd";
     std::string variables;
-    for (const auto& [name, value] : env) variables += " " + name + "=" + value;
+    for (const auto& [name, value] : env)
+      variables.append(" ").append(name).append("=").append(value);
     write("sshd_config", "HostKey " + path("key") + "\nAuthorizedKeysFile " + path("key.pub") +
                              "\nStrictModes no\nPidFile none\nSetEnv" + variables + "\n");
     write("sshd",
@@ -142,7 +143,7 @@ TEST_F(Races, ACancelReachesATicketThatMovesMeanwhile) {
   const Lines before = tickets();
   Child& cancel = start("strace -P /etc/passwd -e inject=openat:signal=STOP:when=1 hold cancel b");
   cancel.await_saying("stopped by SIGSTOP");
-  set_clock(2 * 24 * 3600);
+  set_clock(2L * 24 * 3600);
   booking.signal(SIGCONT);
   await("the move", [&] { return tickets().size() == 2 && tickets() != before; });
   kill(-cancel.pid(), SIGCONT);
