@@ -56,7 +56,8 @@ struct CgroupFiles {
 // The kernel drops the cache of files before it kills anything, so that counts as available.
 std::optional<CgroupRoom> room_in_cgroup(const std::string& directory, const CgroupFiles& files) {
   const auto limit = parse_number<Size>(read_attribute(path_in(directory, files.limit)));
-  if (!limit) return std::nullopt;
+  constexpr Size kNoLimitInVersion1{std::uint64_t{1} << 62U};
+  if (!limit || *limit >= kNoLimitInVersion1) return std::nullopt;
   Size used = parse_number<Size>(read_attribute(path_in(directory, files.used))).value_or(Size{});
   const std::string figures = read_attribute(path_in(directory, "memory.stat"));
   for (const char* cache : {"inactive_file ", "active_file "}) {

@@ -110,7 +110,7 @@ void ClaimWatcher::started() {
 
 void ClaimWatcher::finish_start() {
   holding_mark_.set();
-  for (const DeviceHold& device : devices_) device.files->history.reserve_room();
+  if (devices_.front().request.is_detached) reserve_room_for_record();
   os::own_account_name();  // for the record, while nobody waits for a slow name service
 }
 
@@ -138,6 +138,12 @@ void ClaimWatcher::before_kill() {
   first.confinement.end(first.request.settings.spare, 0s);
 }
 
+// A hold of under a second in the foreground is spared the cost. Its caller hears if that mattered.
+void ClaimWatcher::reserve_room_for_record() {
+  if (std::exchange(has_reserved_room_, true)) return;
+  for (const DeviceHold& device : devices_) device.files->history.reserve_room();
+}
+
 void ClaimWatcher::readers_gone() {
   is_unread_ = true;
   keep_note("its caller went away while it ran: nobody read the rest of its output");
@@ -146,6 +152,7 @@ void ClaimWatcher::readers_gone() {
 
 bool ClaimWatcher::tick() {
   keep_files();
+  reserve_room_for_record();
   door_calls_.report(devices_);
   if (!is_unread_) devices_.front().watch_caller();
   if (const auto file = devices_.front().extra_locks.awaited_by_own_command())

@@ -92,6 +92,7 @@ class ClaimWatcher final : public RunReporter {
   std::optional<Ending::Cause> act_on(const std::optional<Danger>& danger, DeviceHold& device);
 
   void finish_start();
+  void reserve_room_for_record();
   bool has_idled_too_long();
   std::optional<Ending::Cause> obey(const TicketText& ticket);
 
@@ -102,6 +103,7 @@ class ClaimWatcher final : public RunReporter {
   std::optional<PreemptionWatch> preemption_;
   std::optional<SleepCycle> sleep_;
   DoorCalls door_calls_;
+  bool has_reserved_room_ = false;
   bool is_unread_ = false;
   MemoryShortage shortage_;
   Words outsiders_;

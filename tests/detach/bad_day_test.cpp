@@ -62,6 +62,7 @@ TEST_F(BadDay, ASweepWaitsOutAFullQueueDisk) {
   filler.wait();
   run(there + "rm fleet/fill");
   expect_each_ran_once();
+  EXPECT_EQ(lines_of(run(there + "hold history --json").out).size(), std::size_t{kLines});
 }
 
 TEST_F(BadDay, ASweepWaitsOutAQuotaOfFiles) {

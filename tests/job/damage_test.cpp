@@ -151,8 +151,9 @@ TEST_F(Damage, ADiskThatFillsDuringAHoldStrandsNobody) {
   const Output output =
       run("unshare -m bash -c 'mount -t tmpfs -o size=128k none fleet; mkdir fleet/npu-queue;"
           " hold npu -- sh -c \"cat /dev/zero >fleet/fill; exit 7\"; echo $?;"
-          " rm fleet/fill; hold npu -n -- job b; hold history --json | wc -l'");
-  EXPECT_EQ(output.out, "7\n2\n") << "room for its record was reserved";
+          " rm fleet/fill; hold npu -n -- job b; echo $?'");
+  EXPECT_EQ(output.out, "7\n0\n");
+  EXPECT_THAT(output.err, HasSubstr("missing from the history"));
 }
 
 TEST_F(Damage, WaitersMoveInOrderToAQueueThatBecomesShared) {
