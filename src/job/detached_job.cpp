@@ -110,7 +110,8 @@ void DetachedJob::end(const Ending& ending, int exit_code) {
       ending.cause == Ending::Cause::kExited || ending.cause == Ending::Cause::kWorkCutShort;
   if (has_exited && !ending.reason.empty())
     notes.push_back("hold ended what it left running: " + ending.reason);
-  if (!log_->flush(context_.events)) notes.emplace_back("its log lacks output: the disk was full");
+  if (!log_->flush(context_.events))
+    notes.emplace_back("its log may lack output: the disk was full");
   record_end(state, ending.never_started() ? std::nullopt : std::optional(exit_code), notes);
 }
 

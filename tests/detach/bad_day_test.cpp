@@ -120,7 +120,7 @@ TEST_F(BadDay, ALogThatFillsTheDiskMakesRoomAndSaysSo) {
   const std::string hold = mount_small_disk("home", "size=1m") + "hold";
   submit("-l loud -- sh -c 'echo first; yes | head -c 30M; echo last'", hold + " npu");
   submit("-l next -- true", hold + " npu");
-  EXPECT_THAT(run(hold + " wait loud next"), Exits(0, {"its log lacks output"}));
+  EXPECT_THAT(run(hold + " wait loud next"), Exits(0, {"its log may lack output"}));
   EXPECT_THAT(run(hold + " logs loud | sed -n '1p;$p'"), Prints("first\nlast\n"));
 }
 

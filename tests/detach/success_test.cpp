@@ -129,8 +129,8 @@ TEST_F(Success, AJobEntersItsDirectoryWhenItStarts) {
 
 TEST_F(Success, AScriptThatSignalsItsGroupIsNotLost) {
   submit("-l a -- bash -c 'trap \"kill 0\" EXIT; job a'");
-  run("hold wait a; hold rerun --lost");
-  EXPECT_EQ(batch("a")["lost"], 0);
+  EXPECT_THAT(run("hold wait a"), Exits(143, {"1 failed"}));
+  EXPECT_THAT(run("hold rerun --lost").out, IsEmpty());
   EXPECT_THAT(starts(), ElementsAre("a"));
 }
 
