@@ -218,6 +218,11 @@ Result<> assign(Settings& settings, const Setting& setting, const Words& words, 
 }
 
 Value value_of(const Settings& settings, const Setting& setting) {
+  // A choice that is true or false is a switch, in JSON too.
+  if (const auto* choice = std::get_if<ChoiceField>(&setting.field)) {
+    const std::string& word = settings.*choice->member;
+    if (word == "true" || word == "false") return word == "true";
+  }
   return std::visit(Getter{settings}, setting.field);
 }
 

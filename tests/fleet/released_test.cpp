@@ -130,9 +130,9 @@ TEST_F(Released, LiveTicketsAreShownAndSteered) {
 TEST_F(Released, ItsHistoryIsReadWhole) {
   run(old + " npu -l 'a \"b\"' -- true; " + old + " gpu,npu -- false; " + old +
       " npu -t 1ms -- sleep 600");
-  // The summary also counts outcomes that the release did not have.
+  // The summary also counts running holds, and outcomes that the release did not have.
   for (const std::string query : {" history --json", " history --summary --json"})
-    EXPECT_THAT(run("hold" + query + " | sed -E 's/\"(preempted|idle)\":0,//g'"),
+    EXPECT_THAT(run("hold" + query + " | sed -E 's/\"(preempted|idle|running)\":0,//g'"),
                 Prints(run(old + query).out));
   EXPECT_EQ(lines_of(run("hold npu -- true; " + old + " history --json").out).size(), 4U);
 }
@@ -149,8 +149,9 @@ TEST_F(Released, ItsConfigMeansTheSame) {
       if (key == "harmless_xids" && !has(setting["origin"], "hold.toml")) {
         EXPECT_THAT(today["value"].get<Lines>(),
                     testing::IsSupersetOf(setting["value"].get<Lines>()));
-      } else {
-        EXPECT_EQ(today, setting) << key;
+      } else if (has(setting["origin"], "hold.toml") ||
+                 !is_among(key, Words{"record_command", "on_fault"})) {
+        EXPECT_EQ(today, setting) << key;  // the changelog has those two new defaults
       }
       from_file += has(setting["origin"], "hold.toml") ? 1 : 0;
     }
