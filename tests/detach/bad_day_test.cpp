@@ -118,8 +118,10 @@ TEST_F(BadDay, OnAFullHomeNothingStartsButEndsAndCancelsAreRecorded) {
 TEST_F(BadDay, ALogThatFillsTheDiskMakesRoomAndSaysSo) {
   NEEDS_NAMESPACES();
   const std::string hold = mount_small_disk("home", "size=1m") + "hold";
+  holder("first");
   submit("-l loud -- sh -c 'echo first; yes | head -c 30M; echo last'", hold + " npu");
   submit("-l next -- true", hold + " npu");
+  finish("first");
   EXPECT_THAT(run(hold + " wait loud next"), Exits(0, {"its log may lack output"}));
   EXPECT_THAT(run(hold + " logs loud | sed -n '1p;$p'"), Prints("first\nlast\n"));
 }

@@ -49,7 +49,8 @@ TEST_F(Labels, ASubmissionSaysWhichFailuresItReplacesAndWhichOldSuccessItFollows
   EXPECT_THAT(run("hold npu --detach -l lr -- true && hold wait lr"),
               Exits(0, {"replaces", "2 failed jobs"}));
   set_clock(3600);
-  EXPECT_THAT(run("hold npu --detach --after lr -- true"), Exits(0, {"succeeded 59m"}));
+  EXPECT_THAT(run("hold npu --detach --after lr -- true"),
+              Exits(0, {"ago, so this queues at once"}));
 }
 
 TEST_F(Labels, AnOldJobThatIsBeingRerunCountsForItsLabel) {
