@@ -152,7 +152,9 @@ Result<> require_unambiguous(const std::string& word, const Selections& named,
                              const Config& config) {
   const Targets others = TRY(targets_where(config, [&](const Target& one) {
     const TicketText& text = one.entry().text;
-    return is_own(one) && (text.label == word || text.id.starts_with(word)) && !is_of(named, one);
+    const bool starts_its_id =
+        word.size() >= limits::kShortestIdPrefix && text.id.starts_with(word);
+    return is_own(one) && (text.label == word || starts_its_id) && !is_of(named, one);
   }));
   if (others.empty()) return {};
   return Error{concat(quoted_label(word), " is ambiguous; name one by its id: the detached ",

@@ -39,7 +39,8 @@ Result<> History::append_unless_present(const Record& record) const {
 
 std::string History::tail(std::size_t bytes) const {
   const std::uint64_t size = file_.info().size;
-  return file_.read(bytes, size - std::min<std::uint64_t>(size, bytes)).value_or("");
+  const std::uint64_t length = std::min<std::uint64_t>(size, bytes);  // others may append meanwhile
+  return file_.read(length, size - length).value_or("");
 }
 
 bool History::is_current_in(const os::Dir& queue) const {

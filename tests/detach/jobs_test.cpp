@@ -166,6 +166,13 @@ TEST_F(Detached, ALabelThatATicketHasTooIsAmbiguousToCancel) {
   EXPECT_THAT(run("hold cancel a"), Exits(2, {"ambiguous"}));
 }
 
+TEST_F(Detached, ALabelThatIsTheFirstLetterOfATicketsIdIsNotAmbiguous) {
+  holder("first");
+  const std::string letter = status()["holders"][0]["id"].get<std::string>().substr(0, 1);
+  submit("-l " + letter + " -- true");
+  EXPECT_THAT(run("hold cancel " + letter), Exits(0));
+}
+
 TEST_F(Detached, ALabelMeansItsLatestUse) {
   set_clock(-3600);
   submit("-l a -- false");
