@@ -47,8 +47,10 @@ TEST_F(AlsoLock, NoHoldJoinsAPoolsHoldersWhileTheOtherToolWaits) {
   Child& idler = holder("idler", "hold gpu --preemptible");
   start("flock locks/gpu job other stay");
   idler.await_saying("another process waits for it");
+  stop(idler.pid());  // the kernel wakes those who sleep on a flock in no fixed order
   finish("a");
   await_start("other");
+  idler.signal(SIGCONT);
   finish("other");
   await_start("idler", 2);
   EXPECT_THAT(starts(), ElementsAre("a", "idler", "other", "idler"));
