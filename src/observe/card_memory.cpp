@@ -3,23 +3,16 @@
 #include "claim/held_record.hpp"
 #include "device/open_cards.hpp"
 #include "observe/outsiders.hpp"
+#include "observe/running_holds.hpp"
 #include "os/system.hpp"
 
 namespace hold {
 namespace {
 
 std::vector<HeldText> sharers_of(const Share& member, const Paths& paths) {
-  std::vector<HeldText> sharers;
-  Words counted;  // each has two records
-  for (const HeldRecord& record : HeldRecord::all_in(paths.lock_directories())) {
-    const HeldText& hold = record.text;
-    if (!hold.share.is_shared() || !hold.share.overlaps(member) || !record.has_owner() ||
-        is_among(hold.who.id, counted))
-      continue;
-    counted.push_back(hold.who.id);
-    sharers.push_back(hold);
-  }
-  return sharers;
+  return running_holds_in(paths.lock_directories(), [&](const HeldText& hold) {
+    return hold.share.is_shared() && hold.share.overlaps(member);
+  });
 }
 
 bool is_client_of(const Client& client, const HeldText& hold) {

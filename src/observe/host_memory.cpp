@@ -2,6 +2,7 @@
 
 #include "claim/held_record.hpp"
 #include "device/memory.hpp"
+#include "observe/running_holds.hpp"
 #include "os/system.hpp"
 #include "settings/devices.hpp"
 
@@ -25,17 +26,8 @@ Words lock_directories_of_all_devices(const Paths& own) {
   return directories;
 }
 
-std::vector<HeldText> running_holds_in(const Words& directories) {
-  std::vector<HeldText> holds;
-  Words counted;  // each has two records on each of its devices
-  for (const HeldRecord& record : HeldRecord::all_in(directories)) {
-    const HeldText& hold = record.text;
-    const bool minds_memory = hold.need_memory > Size{} || hold.memory_floor > Size{};
-    if (!minds_memory || !record.has_owner() || is_among(hold.who.id, counted)) continue;
-    counted.push_back(hold.who.id);
-    holds.push_back(hold);
-  }
-  return holds;
+bool minds_memory(const HeldText& hold) {
+  return hold.need_memory > Size{} || hold.memory_floor > Size{};
 }
 
 // A lease's processes are not below its guardian.
@@ -66,7 +58,8 @@ bool was_a_hold_just_ended(const std::string& directory) {
 
 Size memory_promised_to_holds(const Paths& own, const Words& except) {
   Size promised{};
-  for (const HeldText& hold : running_holds_in(lock_directories_of_all_devices(own))) {
+  for (const HeldText& hold :
+       running_holds_in(lock_directories_of_all_devices(own), minds_memory)) {
     if (hold.need_memory > Size{} && !is_among(hold.who.id, except))
       promised = promised + (hold.need_memory - host_memory_used_by(hold).value_or(Size{}));
   }
@@ -76,7 +69,7 @@ Size memory_promised_to_holds(const Paths& own, const Words& except) {
 bool MemoryShortage::must_end(const std::string& id, const Paths& own, Size available) {
   if (now() > std::exchange(last_seen_, now()) + 5s) began_ = now();
   const Words directories = lock_directories_of_all_devices(own);
-  if (does_another_go_first(id, running_holds_in(directories), available))
+  if (does_another_go_first(id, running_holds_in(directories, minds_memory), available))
     waits_until_ = now() + kTimeForMemoryToReturn;
   const bool waits =
       now() < waits_until_ || std::ranges::any_of(directories, was_a_hold_just_ended);
