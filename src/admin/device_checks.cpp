@@ -108,46 +108,7 @@ void check_card_memory(const CardReadings& cards, const Paths& paths, const Sett
   }
 }
 
-// A slice or a partition conflicts with its whole card, but not with the card's other parts.
-bool are_one_card(const Card& a, const Card& b) {
-  if (a.vendor == nullptr || a.vendor != b.vendor || a.kind != b.kind) return false;
-  if (a.is_placeholder() || b.is_placeholder())
-    return a.vendor->can_be_asked(a) && b.vendor->can_be_asked(b);
-  if (a.is_a_part() && b.is_a_part()) return a.name() == b.name();
-  if (!a.address.empty() && !b.address.empty()) return a.address == b.address;
-  return (a.index && a.index == b.index) || (!a.uuid.empty() && a.uuid == b.uuid);
-}
-
 }  // namespace
-
-void check_shared_cards(const Words& devices, const Config& config, Findings& findings) {
-  struct Device {
-    std::string name;
-    Words with;
-    Cards cards;
-  };
-  std::vector<Device> all;
-  for (const std::string& name : known_devices(config)) {
-    const auto settings = resolve_settings({name, name}, config);
-    const auto hardware =
-        settings ? Hardware::of(name, settings->for_the_whole_device(), 3s) : Error{};
-    if (hardware && hardware->kind) all.push_back({name, settings->with, hardware->cards});
-  }
-  for (auto a = all.begin(); a != all.end(); ++a) {
-    for (auto b = a + 1; b != all.end(); ++b) {
-      const auto card = std::ranges::find_first_of(a->cards, b->cards, are_one_card);
-      if (card == a->cards.end() || is_among(a->name, b->with) || is_among(b->name, a->with) ||
-          (!is_among(a->name, devices) && !is_among(b->name, devices)))
-        continue;
-      findings.push_back(
-          {"same card",
-           concat(a->name, " and ", b->name, " name the same card",
-                  card->is_placeholder() ? "" : concat(", ", card->name()),
-                  ", so two holds can have it at once"),
-           "hold config  # names the file; list each card under `members` of only one device"});
-    }
-  }
-}
 
 void check_device(const Paths& paths, const Settings& settings, Findings& findings) {
   check_blocks(paths, settings, findings);

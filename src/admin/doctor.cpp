@@ -7,6 +7,7 @@
 #include "os/accounts.hpp"
 #include "os/mark.hpp"
 #include "os/system.hpp"
+#include "own/held_record.hpp"
 #include "settings/config.hpp"
 #include "settings/devices.hpp"
 #include "settings/settings.hpp"
@@ -40,6 +41,18 @@ void check_classes(const Config& config, Findings& findings) {
              concat("the class '", one.name, "' is for ", name, ", which this box does not know"),
              "hold config  # names the file to correct", false});
     }
+  }
+}
+
+// Such work may have been paused when it was lost, and then stays so until somebody ends it.
+void check_background_work(Findings& findings) {
+  const auto paths = resolve_paths({kBackground});
+  if (!paths) return;
+  for (const HeldRecord& lost : HeldRecord::lost_in(*paths)) {
+    findings.push_back({"background",
+                        concat("the background work ", quoted_label(lost.text.who.label),
+                               " was lost, and may have left processes"),
+                        "hold background -- true  # as its account or as root; that ends them"});
   }
 }
 
@@ -106,6 +119,7 @@ Result<Exit> run_doctor(const std::optional<std::string>& device, bool as_json) 
     }
   }
   check_shared_cards(devices, config, findings);
+  check_background_work(findings);
   check_classes(config, findings);
   check_system(findings);
   findings = without_repeats(findings);

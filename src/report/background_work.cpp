@@ -19,9 +19,8 @@ Result<DeviceStatus> DeviceStatus::look_at_background() {
     if (MeasuringFlag::is_paused(*holder.id)) status.paused_ids.push_back(*holder.id);
   }
   for (const HeldRecord& lost : HeldRecord::lost_in(*paths)) {
-    if (lost.has_payload())
-      status.reason = concat(quoted_label(lost.text.who.label),
-                             " was lost; its account's next hold ends what it has left");
+    status.reason = concat(quoted_label(lost.text.who.label),
+                           " was lost; its account's next hold ends what it has left");
   }
   return status;
 }

@@ -35,6 +35,22 @@ TEST_F(AnyVendor, MistakesInTheConfigAreNamed) {
   EXPECT_THAT(starts(), IsEmpty());
 }
 
+TEST_F(AnyVendor, DoctorTellsCardsApartByTheirNodesAndNotByTheirNumbers) {
+  const auto said_beside_the_pool = [&](const std::string& keys) {
+    write("hold.toml", "[device.gpu]\nmembers = [0, 1]\nnodes = ['" + path("witness.{}") +
+                           "']\n[device.npu]\n" + keys);
+    return run("hold doctor").out;
+  };
+  const auto nodes = [&](const std::string& name) { return "nodes = ['" + path(name) + "']\n"; };
+  run("ln -s witness.1 alias");
+  const std::string same = "name the same card, " + path("witness.1");
+  EXPECT_THAT(said_beside_the_pool(nodes("witness.1")), HasSubstr(same));
+  EXPECT_THAT(said_beside_the_pool(nodes("alias")), HasSubstr(same));
+  EXPECT_THAT(said_beside_the_pool(nodes("witness.2")), Not(HasSubstr("same card")));
+  EXPECT_THAT(said_beside_the_pool(nodes("witness.1") + "with = ['gpu']"),
+              Not(HasSubstr("same card")));
+}
+
 TEST_F(AnyVendor, TheShareOfAHoldWithTheDeviceOpenIsRecordedAndSummedUp) {
   EXPECT_THAT(run("hold npu -l used -- sh -c 'exec sleep 1.5 <witness'"), Exits(0));
   EXPECT_GT(last_record("npu")["open_share"], 0.6);

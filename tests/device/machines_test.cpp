@@ -182,6 +182,12 @@ TEST_F(Machines, DoctorSaysWhenTwoDevicesNameOneCard) {
   EXPECT_THAT(said("members = [2]"), Not(HasSubstr("same card")));
 }
 
+TEST_F(Machines, DoctorSaysWhenTheNodesOfOneDeviceAreACardOfAnother) {
+  add_card("amdxdna", "c6", "accel0");
+  write("hold.toml", "[device.fpga]\nnodes = ['" + path("sysroot/dev/accel/accel0") + "']\n");
+  EXPECT_THAT(run("hold doctor").out, HasSubstr("npu and fpga name the same card"));
+}
+
 TEST_F(Machines, AnNpuWhoseSensorCannotBeReadGoesByTheDie) {
   const std::string sensor = add_card("amdxdna", "c6", "accel0") + "/hwmon/hwmon5/temp1_input";
   set_temperature(95);

@@ -113,6 +113,20 @@ TEST_F(Background, TheNextHoldEndsPausedWorkThatHasLostItsHold) {
   EXPECT_THAT(run("hold history background").out, HasSubstr("lost"));
 }
 
+TEST_F(Background, StatusAndDoctorNameLostWorkThatHasClosedItsFiles) {
+  Child& build = daemon_holder("build", "hold background");
+  EXPECT_THAT(run("hold doctor").out, Not(HasSubstr("was lost")));
+  kill_together({build.pid(), guardian_of(build)});
+  build.wait();
+  EXPECT_THAT(run("hold doctor").out,
+              AllOf(HasSubstr("problem: the background work 'build' was lost"),
+                    HasSubstr("hold background -- true")));
+  EXPECT_THAT(run("hold status").out, HasSubstr("'build' was lost"));
+  EXPECT_THAT(run("hold background -- true"), Exits(0));
+  EXPECT_FALSE(lives(pid_of("build")));
+  EXPECT_THAT(run("hold doctor").out, Not(HasSubstr("was lost")));
+}
+
 TEST_F(Background, AHoldInsideItIsNotPausedWhileItHasADevice) {
   write("script", "HOLD_DEVICES=x job beside stay & hold gpu -- job inner stay");
   start("hold background -- sh script");
