@@ -13,7 +13,7 @@ void RunReporter::notice(const RunEvent& event) {
   } else if (std::holds_alternative<event::CallerEnded>(event)) {
     if (request_.program != Program::kKeeper) events_.report(event::CallerEnded{});
   } else if (const auto* change = std::get_if<event::StopChanged>(&event)) {
-    follow_stop(change->is_stopped);
+    follow_stop(*change);
   } else if (const auto* timeout = std::get_if<event::TimeIsUp>(&event)) {
     log_.time_is_up(timeout->limit + request_.time_in_earlier_periods);
   } else if (const auto* crash = std::get_if<event::Crashed>(&event)) {
@@ -29,14 +29,18 @@ void RunReporter::notice(const RunEvent& event) {
 
 // Stops and continues `hold` along with the command. A shell takes its terminal back only when its
 // own child stops, and its child is `hold`.
-void RunReporter::follow_stop(bool is_stopped) {
-  if (!is_stopped && stopped_hold_) std::exchange(stopped_hold_, std::nullopt)->signal(SIGCONT);
-  if (!is_stopped || request_.program == Program::kKeeper) return;
+void RunReporter::follow_stop(const event::StopChanged& change) {
+  if (!change.is_stopped && stopped_hold_)
+    std::exchange(stopped_hold_, std::nullopt)->signal(SIGCONT);
+  if (!change.is_stopped || request_.program == Program::kKeeper) return;
   // When background work is paused for a measurement, the shell should not see a stopped job.
   if (request_.is_background() && MeasuringFlag::is_anybody_measuring()) return;
   const auto hold = os::Process::find(log_.pid());
   if (!hold || hold->pid != os::parent_pid() || !hold->is_in_foreground || hold->is_stopped())
     return;
+  // `hold` may be running because `fg` has just continued both. Only a second look can tell.
+  const auto command = os::Process::find(change.command);
+  if (!command || !command->is_stopped()) return;
   hold->signal(SIGTSTP);
   stopped_hold_ = hold;
 }

@@ -20,7 +20,7 @@ class RunReporter final : public Watch {
   Instant next_watch() const override;
 
  private:
-  void follow_stop(bool is_stopped);
+  void follow_stop(const event::StopChanged& change);
   void report_crash(os::ExitStatus status) const;
 
   const Request& request_;

@@ -34,8 +34,9 @@ bool is_from_manager(const signalfd_siginfo& info) {
   return sender && (sender->name == "systemd" || sender->name == "slurmstepd");
 }
 
-// A guardian gets signals from the terminal only before its payload has started. The payload has
-// not received such a signal, so it does not count as coming from the terminal.
+// A guardian leaves the terminal just after it has started its payload. The payload may have missed
+// a signal that came until then, so that signal does not count as coming from the terminal. It is
+// better to deliver it twice than never.
 bool is_from_terminal(const signalfd_siginfo& info, bool in_guardian) {
   if (info.ssi_code != SI_KERNEL || in_guardian) return false;
   // The kernel sends a hang-up only to the session's leader.

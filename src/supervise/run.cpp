@@ -103,7 +103,7 @@ class Run final : Supervisor {
     const bool any_left = tree_.reap();
     if (group_was_killed()) return lose_hold();
     const auto payload = tree_.watched_status() ? std::nullopt : os::Process::find(payload_);
-    observer_.notice(event::StopChanged{payload && payload->is_stopped()});
+    observer_.notice(event::StopChanged{payload_, payload && payload->is_stopped()});
     if (!any_left) {
       state_ = State::kOver;
     } else if (state_ == State::kInGrace) {

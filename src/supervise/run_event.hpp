@@ -28,6 +28,7 @@ struct CallerEnded {};
 struct ReadersGone {};
 // The command has been stopped, or continued.
 struct StopChanged {
+  Pid command;
   bool is_stopped;
 };
 struct Crashed {

@@ -1,3 +1,4 @@
+#include "base/text.hpp"
 #include "support/box.hpp"
 #include "support/pty.hpp"
 
@@ -22,6 +23,8 @@ class Terminal : public Box {
           "echo start counter >>journal; mkfifo never; while :; do read -rt 0.01 <>never; done");
     Child& hold = start("hold npu -- bash counter" + pty.redirections());
     await_start("counter");
+    await("the guardian to leave the terminal",
+          [&] { return getsid(guardian_of(hold)) != getsid(hold.pid()); });
     return hold;
   }
   void await_line(const std::string& line) {
@@ -119,6 +122,31 @@ TEST_F(Terminal, ABackgroundHoldThatReadsIsStoppedUntilFg) {
   pty.await_showing("Stopped");
   pty.type("fg\nlater\n");
   pty.await_showing("<later>");
+}
+
+// The guardian has seen the command stopped, and is halted just before it looks at `hold`.
+TEST_F(Terminal, AQuickFgIsNotUndoneByTheStopBeforeIt) {
+  if (!is_root()) GTEST_SKIP() << "only root may attach to any process";
+  open_shell();
+  write("reader", "echo $PPID >guardian; job a stay; read line; echo \"<$line>\"");
+  pty.type("set -b; hold npu -- sh reader & echo $! >hold\n");
+  await_start("a");
+  const pid_t guardian = std::stoi(read("guardian"));
+  await("the pid of hold", [&] { return read("hold").ends_with('\n'); });
+  const pid_t hold = std::stoi(read("hold"));
+  Child& tracer = start(concat("strace -p ", guardian, " -P /proc/", hold,
+                               "/stat -e inject=openat:signal=STOP:when=1"));
+  tracer.await_saying("attached");
+  finish("a");
+  pty.await_showing("Stopped");
+  tracer.await_saying("stopped by SIGSTOP");
+  pty.type("fg; echo code $?\n");
+  await("hold to continue", [&] { return state_of(hold) != 'T'; });
+  kill(guardian, SIGCONT);
+  await("the guardian to sleep again", [&] { return state_of(guardian) == 'S'; });
+  pty.type("later\n");
+  pty.await_showing("<later>");
+  pty.await_showing("code 0");
 }
 
 TEST_F(Terminal, APagerGetsTheKeyboard) {
