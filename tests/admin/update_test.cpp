@@ -16,6 +16,14 @@ class Updating : public Lab {
     run("install -d -o 61001 alice");
     return "env HOME=$BOX/alice " + as(kAlice);
   }
+  // Runs a command that changes a job, and stops it just before it stores the change. It opens the
+  // job's description twice: once to find the job, and once at that moment.
+  Child& stopped_before_storing(const std::string& job_id, const std::string& command) {
+    Child& child = start("strace -P $BOX/home/.local/state/hold/jobs/" + job_id +
+                         "/description -e inject=openat:signal=STOP:when=2 " + command);
+    child.await_saying("stopped by SIGSTOP");
+    return child;
+  }
   void await_waiters(std::size_t count) {
     await("the waiters", [&] { return in_line("gpu").size() == count; });
   }
@@ -207,10 +215,7 @@ TEST_F(Updating, AJobThatWaitsForAnotherIsChangedInItsJournal) {
 TEST_F(Updating, AJobThatEndsWhileItIsBeingPausedIsNotPausedInItsRerun) {
   run("hold npu --detach -l first -- job first stay");
   const std::string id = lines_of(run("hold npu --detach -l b --after first -- job b").out).at(0);
-  // The first open finds the job, and the second comes just before the change is stored.
-  Child& pause = start("strace -P $BOX/home/.local/state/hold/jobs/" + id +
-                       "/description -e inject=openat:signal=STOP:when=2 hold pause --job b");
-  pause.await_saying("stopped by SIGSTOP");
+  Child& pause = stopped_before_storing(id, "hold pause --job b");
   EXPECT_THAT(run("hold cancel b"), Exits(0));
   kill(-pause.pid(), SIGCONT);
   EXPECT_THAT(pause.wait(), Exits(2, {"has just started or ended"}));
@@ -222,9 +227,7 @@ TEST_F(Updating, AJobThatEndsWhileItIsBeingUpdatedKeepsItsLimitInItsRerun) {
   run("hold npu --detach -l first -- job first stay");
   const std::string id =
       lines_of(run("hold npu --detach -l b -t 1h --after first -- job b stay").out).at(0);
-  Child& update = start("strace -P $BOX/home/.local/state/hold/jobs/" + id +
-                        "/description -e inject=openat:signal=STOP:when=2 hold update b -t 2h");
-  update.await_saying("stopped by SIGSTOP");
+  Child& update = stopped_before_storing(id, "hold update b -t 2h");
   EXPECT_THAT(run("hold cancel b"), Exits(0));
   kill(-update.pid(), SIGCONT);
   EXPECT_THAT(update.wait(), Exits(2, {"has just started or ended"}));

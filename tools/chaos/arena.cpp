@@ -17,6 +17,7 @@
 #include <set>
 #include <stdexcept>
 #include "box_faults.hpp"
+#include "detach/batch.hpp"
 #include "os/dir.hpp"
 
 namespace hold::chaos {
@@ -199,8 +200,7 @@ Words Arena::batches_after_a_failed_submission(const std::string& status_file) {
   const auto status = nlohmann::json::parse(std::ifstream(status_file));
   const std::string printed = os::read_file("stderr", std::string::npos).value_or("");
   const auto has_failed = [&](const std::string& job_or_batch) {
-    constexpr std::size_t kLengthOfABatchId = 6;
-    const std::string id = job_or_batch.substr(0, kLengthOfABatchId);
+    const std::string id = job_or_batch.substr(0, Batch::kIdLength);
     return !fs::exists(fs::path(status_file).parent_path() / id) && !contains(printed, "\n" + id);
   };
   Words ids;
