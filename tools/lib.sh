@@ -120,6 +120,12 @@ need_test_packages() {
     python3 python3-pytest openssh-client binutils
 }
 
+need_test_servers() {
+  need_unpacked promtool prometheus
+  need_packages libwrap0
+  need_unpacked sshd openssh-server
+}
+
 # One at a time, since several `tools/run` may well start together.
 in_turn() {
   mkdir -p "$build" || die "cannot create $build; HOLD_BUILD_DIR names another place"
