@@ -12,10 +12,18 @@ namespace hold {
 namespace {
 
 constexpr std::size_t kPiece = 64 * limits::kKiB;
+constexpr std::size_t kHashedBytes = 256;
 
-std::uint64_t hash_before(const os::File& log, std::uint64_t offset) {
-  const std::uint64_t length = std::min<std::uint64_t>(offset, 256);
-  return stable_hash(log.read(length, offset - length).value_or(""));
+std::uint64_t hash_of_end(std::string_view bytes) {
+  return stable_hash(bytes.substr(bytes.size() - std::min(bytes.size(), kHashedBytes)));
+}
+
+// A cut during a read would join old bytes to new ones, so we read until two reads agree.
+Result<std::string> read_between_cuts(const os::File& log, std::size_t size, std::uint64_t offset) {
+  for (;;) {
+    std::string bytes = TRY(log.read(size, offset));
+    if (TRY(log.read(bytes.size(), offset)) == bytes) return bytes;
+  }
 }
 
 // Finds the line that marks the gap. During a cut, that line is missing and is about to be
@@ -35,15 +43,23 @@ Result<std::uint64_t> start_of_gap(const os::File& log, std::uint64_t before) {
 Result<bool> print_next_piece(const std::string& path, LogPlace& place) {
   const auto log = TRY(os::Dir::open(parent_of(path))).open_to_read(name_of(path));
   if (!log) return log.failed_with(ENOENT) ? Result<bool>(false) : log.error();
-  if (place.hash_of_last_bytes != 0 && place.hash_of_last_bytes != hash_before(*log, place.offset))
-    place = {TRY(start_of_gap(*log, place.offset))};
-  const std::string bytes = TRY(log->read(kPiece, place.offset));
-  if (bytes.empty()) return false;
-  // Take the hash first: printing may take long, and the log may be cut meanwhile.
-  const LogPlace next{place.offset + bytes.size(), hash_before(*log, place.offset + bytes.size())};
-  TRY(os::print(bytes));
-  place = next;
-  return true;
+  for (;;) {
+    // One read gets both the new bytes and the old ones that show whether the place still exists.
+    const std::size_t old_size = std::min<std::uint64_t>(place.offset, kHashedBytes);
+    const std::string bytes =
+        TRY(read_between_cuts(*log, old_size + kPiece, place.offset - old_size));
+    const std::string_view old_bytes = std::string_view(bytes).substr(0, old_size);
+    const bool has_changed =
+        place.hash_of_last_bytes != 0 && place.hash_of_last_bytes != hash_of_end(old_bytes);
+    if (old_bytes.size() < old_size || has_changed) {
+      place = {TRY(start_of_gap(*log, place.offset))};
+      continue;
+    }
+    const std::string_view new_bytes = std::string_view(bytes).substr(old_size);
+    if (!new_bytes.empty()) TRY(os::print(new_bytes));
+    place = {place.offset + new_bytes.size(), hash_of_end(bytes)};
+    return !new_bytes.empty();
+  }
 }
 
 }  // namespace hold

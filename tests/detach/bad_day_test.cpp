@@ -1,5 +1,6 @@
 #include <sys/wait.h>
 
+#include "base/text.hpp"
 #include "support/detached.hpp"
 
 // A fault of the box is no failure of a detached job.
@@ -192,6 +193,31 @@ TEST_F(BadDay, ALongLogKeepsItsBeginningAndItsEnd) {
   EXPECT_THAT(run("hold logs a").out,
               AllOf(testing::StartsWith("1\n2\n"), HasSubstr("left out here"),
                     testing::EndsWith("499999\n500000\n"), testing::SizeIs(testing::Le(65536U))));
+}
+
+// The follower is halted after each of its first reads in turn, and the log is cut meanwhile.
+TEST_F(BadDay, AFollowerShowsTheGapAndTheEndWheneverTheLogIsCut) {
+  write("hold.toml", "log_size = '16K'\n");
+  int round = 0;
+  for (const std::string options : {"-f", "-f --tail 0"}) {
+    for (int reads = 1; reads <= 10; ++reads) {
+      const std::string name = concat("a", ++round);
+      SCOPED_TRACE(concat(options, ", after read ", reads));
+      const std::string id =
+          submit(concat("-- sh -c 'seq 3300; job ", name, " stay; seq 50000'")).at(0);
+      const std::string log = json("hold show --json " + id)["log"];
+      await("the first lines", [&] { return has(contents(log), "\n3300\n"); });
+      Child& follower =
+          start(concat("strace -P ", log, " -e inject=pread64:signal=STOP:when=", reads,
+                       " hold logs ", options, " ", id));
+      follower.await_saying("stopped by SIGSTOP");
+      finish(name);
+      EXPECT_THAT(run("hold wait " + id), Exits(0));
+      kill(-follower.pid(), SIGCONT);
+      EXPECT_THAT(follower.wait().out,
+                  AllOf(HasSubstr("left out here"), testing::EndsWith("49999\n50000\n")));
+    }
+  }
 }
 
 TEST_F(BadDay, PythonsOutputOutlivesItsBeingEnded) {
