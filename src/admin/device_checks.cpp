@@ -13,8 +13,6 @@
 #include "own/held_record.hpp"
 #include "own/leftovers.hpp"
 #include "own/token.hpp"
-#include "settings/devices.hpp"
-#include "settings/settings.hpp"
 #include "state/pause.hpp"
 
 namespace hold {
